@@ -6,58 +6,18 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
 import time
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryDirectory
 
 import numpy as np
-import psutil
 
 from benchmarks._peers import estimates, refuters, tables
 from benchmarks._shared import show
+from benchmarks._timing import BIN, median, timed
 from whymake.data.examples import discount as customers
-
-ROOT, BIN = Path(__file__).resolve().parents[1], Path(sys.executable).parent
-
-
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    gib: float
-    """The peak, over the process and its children together."""
-    output: str
-
-    def __str__(self):
-        return f"{self.seconds:.1f} s" + (f", {self.gib:.2f} GiB" if self.gib else "")
-
-
-def timed(program, *arguments, cwd=ROOT, memory=False):
-    with TemporaryFile("w+") as out, TemporaryFile("w+") as errors:
-        start, peak = time.perf_counter(), 0
-        process = psutil.Popen([BIN / program, *arguments], cwd=cwd, stdout=out, stderr=errors)
-        while memory and process.poll() is None:
-            peak = max(peak, _resident(process))
-            time.sleep(0.2)
-        code, seconds = process.wait(), time.perf_counter() - start
-        out.seek(0), errors.seek(0)
-        if code:
-            raise subprocess.SubprocessError(errors.read()[-2000:])
-        return Cost(seconds, peak / 2**30, out.read())
-
-
-def _resident(process):
-    try:
-        return sum(each.memory_info().rss for each in [process, *process.children(recursive=True)])
-    except psutil.NoSuchProcess:
-        return 0
-
-
-def median(measure, times=3):
-    return sorted((measure() for _ in range(times)), key=lambda cost: cost.seconds)[times // 2]
 
 
 def faster(ours, peer):
@@ -140,7 +100,12 @@ def refuter(folder):
 def accuracy(folder):
     def judged(tool):
         start = time.perf_counter()
-        found = np.array([np.array(tool(frame, "att")) - truth for frame, truth in tables.acic()])
+        found = np.array(
+            [
+                tool(frame, "att") - effects[frame["t"] == 1].mean()
+                for frame, effects in tables.acic()
+            ]
+        )
         (error, low, high), seconds = found.T, time.perf_counter() - start
         return seconds, (
             f"RMSE {np.sqrt(np.mean(error**2)):.3f}, width {np.mean(high - low):.2f}, "

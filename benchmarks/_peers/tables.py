@@ -22,11 +22,11 @@ def large(rows, columns=20):
 
 
 def acic():
-    """causallib's ten ACIC 2016 instances, each with the mean effect over its treated rows."""
+    """causallib's ten ACIC 2016 instances, each with its rows' true effects."""
     folder = Path(find_spec("causallib").origin).parent / "datasets/data/acic_challenge_2016"
     x = pd.read_csv(folder / "x.csv")
     for instance in range(1, 11):
         world = pd.read_csv(folder / f"zymu_{instance}.csv")
         treated = world["z"] == 1
         frame = x.assign(t=world["z"], y=world["y1"].where(treated, world["y0"]))
-        yield frame, (world["mu1"] - world["mu0"])[treated].mean()
+        yield frame, (world["mu1"] - world["mu0"]).to_numpy()
