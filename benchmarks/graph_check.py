@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from whymake.checks.independence import graph_check
+from whymake.checks.confounding.graph import graph_check
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.graph.read import read_graph

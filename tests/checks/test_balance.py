@@ -6,8 +6,8 @@ from scipy.stats import ks_2samp
 from tests.checks.support import CHECKS, copied, only, reweighted, task_of, trial_of
 from tests.simulate import X, confounded
 from tests.support import row
-from whymake.checks.balance import balance
-from whymake.checks.weights import effective_sample_size
+from whymake.checks.arms.balance import balance
+from whymake.checks.arms.weights import effective_sample_size
 
 
 def unweighted(frame, covariates=X, **options):

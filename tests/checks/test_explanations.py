@@ -6,9 +6,9 @@ from sklearn import metrics
 from tests.checks.support import CHECKS, task_of
 from tests.simulate import X, confounded
 from tests.support import row
-from whymake.checks.counterfactual import counterfactuals
-from whymake.checks.gap import naive_gap
-from whymake.checks.predictive import held_out_fit, importance
+from whymake.checks.explanations.counterfactual import counterfactuals
+from whymake.checks.explanations.gap import naive_gap
+from whymake.checks.explanations.predictive import held_out_fit, importance
 
 
 def test_the_parts_add_up_to_the_gap_between_two_regressions():

@@ -6,8 +6,7 @@ import pytest
 from scipy.special import expit
 
 from tests.support import public, row
-from whymake.checks import independence
-from whymake.checks.independence import graph_check
+from whymake.checks.confounding.graph import MOST_ROWS, MOST_TESTS, TRIVIAL, graph_check
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.graph.identify import valid_sets
@@ -96,14 +95,14 @@ def test_a_trivial_arrow_passes_on_a_huge_table():
     check, table = checked(simulate(n=300_000, direct=lambda z: 0.03 * z))
     assert check.status == "pass"
     assert "20,000 rows drawn at random" in check.message
-    assert table["n"].max() == independence.MOST_ROWS
+    assert table["n"].max() == MOST_ROWS
 
 
 def test_copied_rows_count_once_when_clustered():
     frame = simulate(n=100).loc[np.repeat(range(100), 100)].reset_index(drop=True)
     clustered = checked(frame, cluster=np.repeat(range(100), 100))[0]
     assert clustered.status == "pass"
-    assert clustered.limit > 3 * independence.TRIVIAL
+    assert clustered.limit > 3 * TRIVIAL
 
 
 def test_weights_undo_selection_on_a_collider():
@@ -155,5 +154,5 @@ def test_a_wide_graph_is_capped_and_still_tests_what_matters():
     frame = simulate(direct=lambda z: 0.5 * z)
     noise = pd.DataFrame(np.random.default_rng(6).normal(size=(len(frame), 40))).add_prefix("x")
     check, table = checked(frame.join(noise), f"{', '.join(noise)} -> t, y; {GRAPH}")
-    assert (check.status, len(table)) == ("fail", independence.MOST_TESTS)
+    assert (check.status, len(table)) == ("fail", MOST_TESTS)
     assert "implies more" in check.message

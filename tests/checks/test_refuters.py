@@ -8,7 +8,7 @@ from tests.simulate import X, confounded
 from whymake.checks.base import Trial
 from whymake.checks.refuters import alterations
 from whymake.checks.refuters.check import REFUTERS
-from whymake.checks.subsets import stand_in, thinned
+from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.spec.errors import NotApplicable
 from whymake.spec.settings.checks import Checks
 

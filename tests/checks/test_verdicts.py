@@ -7,7 +7,7 @@ import pytest
 from tests.checks.support import CHECKS, NSW, QUICK, only, task_of
 from tests.simulate import X, confounded
 from tests.support import public, row, study
-from whymake.checks.negative_control import negative_control
+from whymake.checks.confounding.negative_control import negative_control
 
 QUESTION = {"treatment": "t", "outcome": "y"}
 SALES = "visits -> discount -> sales\nvisits -> sales\ndiscount -> is_loyal <- sales"

@@ -5,7 +5,7 @@ import statsmodels.api as sm
 
 from tests.support import row, study
 from tests.uplift.support import fitted
-from whymake.checks.doses import dose_overlap
+from whymake.checks.overlap.doses import dose_overlap
 from whymake.data.sample import Sample
 from whymake.estimators import dose
 from whymake.estimators.base import Task

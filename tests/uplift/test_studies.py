@@ -13,7 +13,7 @@ from tests.support import ROOT, public, reference, row, study
 from tests.uplift.support import step
 from tests.uplift.test_doses import DOSES, dosed
 from whymake import StudyError
-from whymake.checks.allocation import allocation
+from whymake.checks.arms.allocation import allocation
 from whymake.data.examples import email
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task

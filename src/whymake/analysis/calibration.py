@@ -10,7 +10,7 @@ import pandas as pd
 
 from whymake.analysis.designs.base import Comparison, Prepared, Shared
 from whymake.analysis.preparation import why_not
-from whymake.checks.calibration import World
+from whymake.checks.models.calibration import World
 from whymake.estimators.base import Task
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import NotApplicable

@@ -1,19 +1,30 @@
-"""What an answer by adjustment takes for granted, and the check that looks at each part."""
+"""What an answer takes for granted, and the check that looks at each part."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
 import pandas as pd
 
-from whymake.checks.assumed import NO_INTERFERENCE
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.spec.results import Findings
 from whymake.spec.settings.checks import Checks
 
+_NO_INTERFERENCE = "One row's treatment does not change another row's outcome."
+
+
+def assuming(checked_by: Mapping[str, str]) -> Callable[[Any, Any], Findings]:
+    """A diagnostic that lists these assumptions, each with the check that bears on it, if any."""
+    return lambda *_: _table([*checked_by.items(), (_NO_INTERFERENCE, "")])
+
 
 def assumptions(task: Task[Sample], checks: Checks) -> Findings:
-    table = pd.DataFrame(_listed(task), columns=["assumption", "check"])
-    return Findings.of(assumptions=table)
+    """Those of an answer by adjustment."""
+    return _table(_listed(task))
+
+
+def _table(rows: Iterable[tuple[str, str]]) -> Findings:
+    return Findings.of(assumptions=pd.DataFrame(rows, columns=["assumption", "check"]))
 
 
 def _listed(task: Task[Sample]) -> Iterator[tuple[str, str]]:
@@ -36,7 +47,7 @@ def _listed(task: Task[Sample]) -> Iterator[tuple[str, str]]:
         yield "The models fit well enough that another method would agree.", "agreement"
         if not (task.randomised or sample.dose):
             yield "The adjustment makes the arms alike in what was measured.", "balance"
-    yield NO_INTERFERENCE, ""
+    yield _NO_INTERFERENCE, ""
     yield f"Each value of {treatment} means the same thing for every row that has it.", ""
     yield f"Whether a row is in the table does not depend on {outcome}.", ""
     units = "Rows" if sample.cluster is None else "Clusters"

@@ -7,7 +7,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from whymake.checks.dependence import Conditions
+from whymake.checks.confounding.dependence import Conditions
 from whymake.spec.errors import listing
 from whymake.spec.results import Check
 from whymake.spec.words import number

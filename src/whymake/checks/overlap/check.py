@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from whymake.checks.doses import dose_overlap
+from whymake.checks.arms.weights import ARMS, effective_size
+from whymake.checks.overlap.doses import dose_overlap
 from whymake.checks.overlap.holes import Hole, Survey, scaled
-from whymake.checks.subsets import thinned
-from whymake.checks.weights import ARMS, effective_size
+from whymake.checks.tools.subsets import thinned
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.models import bounded

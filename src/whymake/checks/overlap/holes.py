@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, xlogy
 
-from whymake.checks.noise import intraclass
 from whymake.checks.overlap.rules import Rule, Search, covered
+from whymake.checks.tools.noise import intraclass
 from whymake.data.sample import Sample
 from whymake.estimators.features import independent, one_hot, standardise
 from whymake.estimators.glm import logistic

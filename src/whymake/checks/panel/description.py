@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from whymake.checks.assumed import assuming
+from whymake.checks.assumptions import assuming
 from whymake.data.panel import Panel
 from whymake.estimators.base import Task
 from whymake.estimators.panel.block import SHORTEST

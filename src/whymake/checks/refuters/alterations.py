@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from whymake.checks.noise import scattered
-from whymake.checks.subsets import fraction
-from whymake.checks.surfaces import additive_fit
+from whymake.checks.tools.noise import scattered
+from whymake.checks.tools.subsets import fraction
+from whymake.checks.tools.surfaces import additive_fit
 from whymake.data.sample import Sample
 
 Draw = Callable[[np.random.Generator], Sample]

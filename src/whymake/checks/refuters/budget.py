@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from whymake.checks.base import Trial
-from whymake.checks.subsets import thinned, width
+from whymake.checks.tools.subsets import thinned, width
 from whymake.data.sample import Sample
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import NotApplicable

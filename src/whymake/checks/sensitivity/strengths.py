@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from whymake.checks.base import Trial
-from whymake.checks.subsets import stand_in, thinned, width
-from whymake.checks.surfaces import linear_fit
+from whymake.checks.tools.subsets import stand_in, thinned, width
+from whymake.checks.tools.surfaces import linear_fit
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.linear import LeastSquares

@@ -1,23 +1,23 @@
 """The checks of an analysis that adjusts for measured confounders."""
 
-from whymake.checks.agreement import agreement, confounding, flexible_estimate, linear_model
-from whymake.checks.allocation import allocation
+from whymake.checks.arms.allocation import allocation
+from whymake.checks.arms.balance import balance
+from whymake.checks.arms.weights import effective_sample_size
 from whymake.checks.assumptions import assumptions
-from whymake.checks.balance import balance
 from whymake.checks.base import Suite
-from whymake.checks.calibration import calibration
-from whymake.checks.counterfactual import counterfactuals
-from whymake.checks.exceedance import exceedance
-from whymake.checks.gap import naive_gap
-from whymake.checks.independence import graph_check
-from whymake.checks.negative_control import negative_control
+from whymake.checks.confounding.graph import graph_check
+from whymake.checks.confounding.negative_control import negative_control
+from whymake.checks.explanations.counterfactual import counterfactuals
+from whymake.checks.explanations.exceedance import exceedance
+from whymake.checks.explanations.gap import naive_gap
+from whymake.checks.explanations.predictive import held_out_fit, importance
+from whymake.checks.models.agreement import agreement, confounding, flexible_estimate, linear_model
+from whymake.checks.models.calibration import calibration
+from whymake.checks.models.specifications import specification_curve, specifications
 from whymake.checks.overlap.check import overlap
-from whymake.checks.predictive import held_out_fit, importance
 from whymake.checks.refuters.check import REFUTERS
 from whymake.checks.sensitivity import strengths
 from whymake.checks.sensitivity.appraisal import e_value, robustness_value
-from whymake.checks.specifications import specification_curve, specifications
-from whymake.checks.weights import effective_sample_size
 from whymake.data.describe import describe
 
 SUITE = Suite(

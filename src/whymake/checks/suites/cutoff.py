@@ -1,6 +1,6 @@
 """The checks of a regression discontinuity."""
 
-from whymake.checks.assumed import assuming
+from whymake.checks.assumptions import assuming
 from whymake.checks.base import Suite
 from whymake.checks.discontinuity import bins, continuity, stability
 

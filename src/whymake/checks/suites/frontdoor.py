@@ -1,6 +1,6 @@
 """The checks of an analysis by the front door. That of overlap comes with the estimate."""
 
-from whymake.checks.routes import route_suite
+from whymake.checks.suites.routes import route_suite
 
 SUITE = route_suite(
     {

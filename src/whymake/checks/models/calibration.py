@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import bdtr
 
 from whymake.checks.base import Decision
-from whymake.checks.noise import scattered
-from whymake.checks.surfaces import additive_fit, flexible_fit
+from whymake.checks.tools.noise import scattered
+from whymake.checks.tools.surfaces import additive_fit, flexible_fit
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.stages import BOTH_ARMS

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from whymake.checks.base import Decision
-from whymake.checks.stored import amount, answers, clearance
-from whymake.checks.subsets import width
-from whymake.checks.surfaces import additive_fit
+from whymake.checks.tools.stored import amount, answers, clearance
+from whymake.checks.tools.subsets import width
+from whymake.checks.tools.surfaces import additive_fit
 from whymake.data.sample import Sample
 from whymake.estimators import aipw, regression
 from whymake.estimators.base import Task

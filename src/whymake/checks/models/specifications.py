@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from whymake.checks.base import Decision
-from whymake.checks.stored import amount, answers, clearance
-from whymake.checks.subsets import stand_in, thinned
+from whymake.checks.tools.stored import amount, answers, clearance
+from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.data.sample import Sample
 from whymake.estimators import aipw, regression
 from whymake.estimators.arms import require_arms

@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from whymake.checks.dependence import Conditions, Dependence
+from whymake.checks.confounding.dependence import Conditions, Dependence
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.graph.dag import Dag

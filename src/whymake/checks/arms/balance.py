@@ -8,9 +8,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from whymake.checks.arms.weights import effective_size, worst
 from whymake.checks.base import Trial
-from whymake.checks.subsets import stand_in, thinned
-from whymake.checks.weights import effective_size, worst
+from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.data.sample import Sample
 from whymake.estimators.inference import critical
 from whymake.spec.results import Check, Findings

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from whymake.checks.subsets import stand_in, thinned, width
-from whymake.checks.surfaces import flexible_fit, linear_fit
+from whymake.checks.tools.subsets import stand_in, thinned, width
+from whymake.checks.tools.surfaces import flexible_fit, linear_fit
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.folds import assign

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from whymake.checks.assumed import assuming
+from whymake.checks.assumptions import assuming
 from whymake.checks.base import Suite, Trial
-from whymake.checks.independence import graph_check
-from whymake.checks.negative_control import judge_controls
+from whymake.checks.confounding.graph import graph_check
+from whymake.checks.confounding.negative_control import judge_controls
 from whymake.checks.refuters.check import REFUTERS
-from whymake.checks.subsets import width
+from whymake.checks.tools.subsets import width
 from whymake.data.describe import describe
 from whymake.data.sample import Sample
 from whymake.estimators.inference import critical

@@ -7,7 +7,7 @@ how far the arms differ in each times its slope (Gelbach 2016). Their order does
 import numpy as np
 import pandas as pd
 
-from whymake.checks.surfaces import linear_fit
+from whymake.checks.tools.surfaces import linear_fit
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.spec.errors import NotApplicable

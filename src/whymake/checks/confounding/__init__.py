@@ -1,0 +1,1 @@
+"""Signs in the data that a confounder was left out."""

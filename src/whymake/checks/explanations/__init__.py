@@ -1,0 +1,1 @@
+"""Tables that help to read the answer. They judge nothing."""

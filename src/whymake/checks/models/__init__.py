@@ -1,0 +1,1 @@
+"""Whether the answer hangs on the choice of model."""

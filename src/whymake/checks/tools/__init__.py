@@ -1,0 +1,1 @@
+"""What several checks use. None of it is a check."""
