@@ -5,9 +5,8 @@ import statsmodels.api as sm
 from scipy.special import expit
 
 from tests.data.support import cohort, customers, notices
-from whymake.data.imputation import chain
+from whymake.data.imputation import chain, impute
 from whymake.data.imputation.conditionals import ridge, softmax_regression
-from whymake.data.impute import impute
 from whymake.spec.errors import StudyError
 
 

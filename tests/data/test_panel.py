@@ -7,7 +7,7 @@ import pytest
 from benchmarks.panel import COMMON, ONE, STAGGERED, World
 from tests.panels import fit, panel_of, prepared, run
 from tests.support import row
-from whymake.data.periods import order_periods
+from whymake.data.panel.periods import order_periods
 from whymake.spec.errors import StudyError
 
 SMALL = World(6, {3: 8}, 8)

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.data.support import cohort, customers, notices, opened, spoilt
-from whymake.data.numerals import read_numbers
 from whymake.data.table import Table
+from whymake.data.table.numerals import read_numbers
 from whymake.spec.errors import StudyError
 
 CLEAN = customers()

@@ -16,10 +16,9 @@ from pydantic import ValidationError
 
 from tests.data.support import customers
 from tests.support import public
-from whymake.data import remote
-from whymake.data.credentials import expand, explain
 from whymake.data.examples import discount, nhefs
-from whymake.data.source import example_names, fetch
+from whymake.data.source import example_names, fetch, remote
+from whymake.data.source.credentials import expand, explain
 from whymake.data.table import Table
 from whymake.spec.errors import StudyError
 from whymake.spec.load import validate

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from whymake.data.kinds import as_covariate, is_text, more_values_than
 from whymake.data.rows import select_rows
+from whymake.data.rows.kinds import as_covariate, is_text, more_values_than
 from whymake.data.table import Table
 from whymake.graph.read import read_graph
 from whymake.spec.errors import StudyError, listing

@@ -9,9 +9,9 @@ import pandas as pd
 
 from whymake.analysis.designs.base import Comparison
 from whymake.analysis.heterogeneity import fit_stack, stakes_of
-from whymake.data.kinds import as_number
-from whymake.data.labels import as_category, find
+from whymake.data.rows.kinds import as_number
 from whymake.data.table import Table
+from whymake.data.table.labels import as_category, find
 from whymake.estimators.uplift.stack import Stack
 from whymake.estimators.uplift.targeting import SEGMENTS, Segmenter
 from whymake.estimators.uplift.variants import best_arms

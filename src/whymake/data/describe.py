@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from whymake.data.kinds import is_text, more_values_than
-from whymake.data.labels import show
+from whymake.data.rows.kinds import is_text, more_values_than
 from whymake.data.sample import Sample
+from whymake.data.table.labels import show
 from whymake.spec.results import Findings
 
 MOST_SUMMARISED = 40

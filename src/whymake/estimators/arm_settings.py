@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from whymake.data.labels import find
+from whymake.data.table.labels import find
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.settings.base import Level
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from whymake.data.labels import tidy
+from whymake.data.table.labels import tidy
 from whymake.graph.dag import Dag
 from whymake.graph.formats.arrows import read_arrows
 from whymake.graph.formats.braces import read_braces

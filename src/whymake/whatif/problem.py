@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from whymake.data.rows import select_rows
-from whymake.data.sieve import ALL
+from whymake.data.rows.sieve import ALL
+from whymake.data.rows.where import Filter
 from whymake.data.table import Table
-from whymake.data.where import Filter
 from whymake.graph.read import match_columns, read_graph
 from whymake.spec.errors import StudyError, did_you_mean, listing
 from whymake.spec.results import Findings

@@ -9,9 +9,9 @@ from typing import Self
 import networkx as nx
 import numpy as np
 
-from whymake.data.labels import find, show
+from whymake.data.rows.where import Filter
 from whymake.data.table import Table
-from whymake.data.where import Filter
+from whymake.data.table.labels import find, show
 from whymake.spec.errors import StudyError, did_you_mean, listing
 from whymake.spec.settings.scenarios import Change, Operation, Scenario
 from whymake.spec.words import count

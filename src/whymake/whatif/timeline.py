@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from whymake.data.kinds import is_date
-from whymake.data.periods import order_periods
+from whymake.data.panel.periods import order_periods
+from whymake.data.rows.kinds import is_date
 from whymake.spec.errors import StudyError
 from whymake.spec.settings.scenarios import Lag
 from whymake.whatif.variables import Earlier, Observed

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from whymake.data.kinds import as_floats, is_text, more_values_than
-from whymake.data.labels import find, show
+from whymake.data.rows.kinds import as_floats, is_text, more_values_than
+from whymake.data.table.labels import find, show
 
 
 @dataclass(frozen=True, eq=False)

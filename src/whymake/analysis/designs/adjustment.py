@@ -9,7 +9,7 @@ from whymake.analysis.designs.base import Comparison, Prepared, Request
 from whymake.analysis.designs.population import Drawn, draw, whole_population
 from whymake.analysis.designs.routes import Routes, find_routes, study_graph
 from whymake.data.cohort import Cohort, Contrast, select_cohort
-from whymake.data.impute import impute
+from whymake.data.imputation import impute
 from whymake.data.rows import filter_columns
 from whymake.data.sample import Sample
 from whymake.data.table import Table

@@ -7,7 +7,7 @@ import numpy as np
 
 from whymake.analysis.designs.base import Comparison, Prepared, Request
 from whymake.data.panel import Panel
-from whymake.data.panel_rows import Layout, select_panel
+from whymake.data.panel.selection import Layout, select_panel
 from whymake.data.rows import filter_columns
 from whymake.data.table import Table
 from whymake.estimators.base import Task

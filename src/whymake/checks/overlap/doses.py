@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from whymake.data.arms import within_reach
+from whymake.data.rows.arms import within_reach
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.dose.density import Density

@@ -13,7 +13,7 @@ import pandas as pd
 
 from whymake.data.imputation.conditionals import Line, ridge, softmax_regression
 from whymake.data.imputation.expansion import Expansion
-from whymake.data.kinds import as_floats, is_text
+from whymake.data.rows.kinds import as_floats, is_text
 
 CANDIDATES = 24
 """Values tried for each blank number in a sweep."""

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from whymake.data.kinds import is_text
+from whymake.data.rows.kinds import is_text
 
 MOST_DUMMIES = 500
 MOST_INTERACTIONS = 200

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from whymake.data.arms import within_reach
+from whymake.data.rows.arms import within_reach
 from whymake.data.sample import Sample
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.dose.curve import Curve

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from whymake.data.snapshots import checksum
+from whymake.data.source.snapshots import checksum
 from whymake.pipeline.scaffold.draft import TEMPLATES, Draft, scalar
 from whymake.pipeline.scaffold.versioning import version
 from whymake.spec.assets import asset

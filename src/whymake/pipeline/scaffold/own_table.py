@@ -7,10 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from whymake.data.cohort import select_cohort
-from whymake.data.kinds import is_text
-from whymake.data.labels import as_category
+from whymake.data.rows.kinds import is_text
 from whymake.data.source import fetch
 from whymake.data.table import Table
+from whymake.data.table.labels import as_category
 from whymake.pipeline.scaffold.draft import Draft, quoted, scalar
 from whymake.spec.errors import StudyError
 from whymake.spec.load import validate

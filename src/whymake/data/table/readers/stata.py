@@ -6,9 +6,9 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from whymake.data.readers.base import Column, Reader
-from whymake.data.readers.frame import from_pandas
-from whymake.data.readers.packing import unpack
+from whymake.data.table.readers.base import Column, Reader
+from whymake.data.table.readers.frame import from_pandas
+from whymake.data.table.readers.packing import unpack
 from whymake.spec.settings.data import Data
 
 

@@ -6,7 +6,8 @@ from math import lgamma, log
 import numpy as np
 import pandas as pd
 
-from whymake.data.kinds import as_floats, is_text
+from whymake.data.correlation import correlation
+from whymake.data.rows.kinds import as_floats, is_text
 from whymake.spec.errors import StudyError, listing
 
 _EXACT = 1e-11
@@ -103,25 +104,14 @@ def _combinations(
         if not (frame[name].hasnans or is_constant(frame[name]))
         and (not is_text(frame[name]) or len(frame[name].cat.categories) == 2)
     ]
-    correlation = _correlation([as_floats(frame[name]) for name in usable])
-    left, found = correlation.copy(), {}
+    matrix = correlation([as_floats(frame[name]) for name in usable])
+    left, found = matrix.copy(), {}
     basis: list[int] = []
     for j, name in enumerate(usable):
         if left[j, j] < _EXACT:
-            shares = np.linalg.lstsq(correlation[np.ix_(basis, basis)], correlation[basis, j])[0]
+            shares = np.linalg.lstsq(matrix[np.ix_(basis, basis)], matrix[basis, j])[0]
             found[name] = [usable[i] for i, s in zip(basis, shares, strict=True) if abs(s) > 1e-6]
         elif name not in targets:
             basis.append(j)
             left[j + 1 :, j + 1 :] -= np.outer(left[j + 1 :, j], left[j, j + 1 :]) / left[j, j]
     return found
-
-
-def _correlation(columns: Sequence[np.ndarray], block: int = 50_000) -> np.ndarray:
-    """Worked out a block of rows at a time, so that the table is never copied whole."""
-    products = np.zeros((len(columns), len(columns)))
-    means = np.array([column.mean() for column in columns])
-    for start in range(0, len(columns[0]) if columns else 0, block):
-        centred = np.array([column[start : start + block] for column in columns]) - means[:, None]
-        products += centred @ centred.T
-    scale = np.sqrt(np.diag(products))
-    return products / np.outer(scale, scale)

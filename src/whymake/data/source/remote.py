@@ -6,8 +6,8 @@ Errors show `source`, which is as the user wrote it, and never `url`, which may 
 import time
 from pathlib import Path
 
-from whymake.data.credentials import explain
-from whymake.data.snapshots import is_part
+from whymake.data.source.credentials import explain
+from whymake.data.source.snapshots import is_part
 from whymake.spec.errors import StudyError
 
 TIMEOUT = 30.0
@@ -71,7 +71,7 @@ def run_query(source: str, url: str, query: str, study: Path, target: Path) -> N
     import pyarrow.parquet as pq
     import sqlalchemy
 
-    from whymake.data.readers.records import arrow_table
+    from whymake.data.table.readers.records import arrow_table
 
     try:
         address = sqlalchemy.make_url(url)

@@ -7,11 +7,11 @@ from typing import Self
 
 import pandas as pd
 
-from whymake.data.cells import interpret
-from whymake.data.formats import format_of
-from whymake.data.readers.base import Reader
-from whymake.data.readers.frame import Frame
-from whymake.data.snapshots import Snapshot
+from whymake.data.source.formats import format_of
+from whymake.data.source.snapshots import Snapshot
+from whymake.data.table.cells import interpret
+from whymake.data.table.readers.base import Reader
+from whymake.data.table.readers.frame import Frame
 from whymake.spec.errors import StudyError, did_you_mean, listing
 from whymake.spec.lazy import resolve
 from whymake.spec.settings.data import Data, Format
@@ -35,7 +35,7 @@ class Table:
         kind = "parquet" if data.query else data.format or format_of(path)
         if data.sheet and kind != "excel":
             raise StudyError(f"`data.sheet` is set, but `{data.source}` is not a workbook.")
-        reader = resolve(f"data.readers.{_READERS[kind]}")
+        reader = resolve(f"data.table.readers.{_READERS[kind]}")
         with _reading(data):
             return cls(reader(path, data), data)
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from whymake.data.labels import as_category
-from whymake.data.numerals import read_numbers
 from whymake.data.table import Table
+from whymake.data.table.labels import as_category
+from whymake.data.table.numerals import read_numbers
 from whymake.spec.errors import StudyError
 
 MOST_LEVELS = 5_000

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from whymake.data.kinds import as_number, has_stray_text, is_date, is_text, more_values_than
-from whymake.data.labels import as_category, find, fold, show
-from whymake.data.sieve import MOST_ARMS, Sieve
+from whymake.data.rows.kinds import as_number, has_stray_text, is_date, is_text, more_values_than
+from whymake.data.rows.sieve import MOST_ARMS, Sieve
+from whymake.data.table.labels import as_category, find, fold, show
 from whymake.spec.errors import StudyError, did_you_mean, listing
 from whymake.spec.settings.base import Level
 from whymake.spec.settings.question import Question

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from whymake.data.arms import (
+from whymake.data.cohort.guards import is_constant, prune, refuse_separation
+from whymake.data.rows import settle
+from whymake.data.rows.arms import (
     Contrast,
     compared,
     constant_outcome,
@@ -14,12 +16,10 @@ from whymake.data.arms import (
     read_treatment,
     remove_other_arms,
 )
-from whymake.data.guards import is_constant, prune, refuse_separation
-from whymake.data.labels import as_category
-from whymake.data.rows import settle
+from whymake.data.rows.sieve import Sieve
 from whymake.data.sample import Sample
-from whymake.data.sieve import Sieve
 from whymake.data.table import Table
+from whymake.data.table.labels import as_category
 from whymake.spec.errors import StudyError
 from whymake.spec.results import Findings
 from whymake.spec.settings.data import Data

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from whymake.data.readers.base import Column, Reader
-from whymake.data.readers.records import arrow_column, as_text
+from whymake.data.table.readers.base import Column, Reader
+from whymake.data.table.readers.records import arrow_column, as_text
 
 
 class Frame(Reader):

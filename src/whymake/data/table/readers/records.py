@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from whymake.data.numerals import EXACT, looks_numeric
+from whymake.data.table.numerals import EXACT, looks_numeric
 
 HEAD = 200
 """Rows that are searched for the header."""

@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from whymake.data.labels import NAMES, categorise
-from whymake.data.numerals import EXACT, read_numbers
-from whymake.data.readers.base import Column
+from whymake.data.table.labels import NAMES, categorise
+from whymake.data.table.numerals import EXACT, read_numbers
+from whymake.data.table.readers.base import Column
 from whymake.spec.errors import StudyError, listing
 
 BLANKS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N")

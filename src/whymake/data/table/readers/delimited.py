@@ -14,11 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from whymake.data.cells import blank_numbers
-from whymake.data.numerals import EXACT, decimal_mark, looks_numeric
-from whymake.data.readers.base import Column, Reader
-from whymake.data.readers.packing import unpack
-from whymake.data.readers.records import HEAD, header_row
+from whymake.data.table.cells import blank_numbers
+from whymake.data.table.numerals import EXACT, decimal_mark, looks_numeric
+from whymake.data.table.readers.base import Column, Reader
+from whymake.data.table.readers.packing import unpack
+from whymake.data.table.readers.records import HEAD, header_row
 from whymake.spec.errors import StudyError
 from whymake.spec.settings.data import Data
 from whymake.spec.words import count

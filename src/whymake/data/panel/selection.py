@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from whymake.data.adoption import Adoption
-from whymake.data.arms import constant_outcome
-from whymake.data.kinds import as_number
 from whymake.data.panel import Panel
-from whymake.data.periods import label, order_periods
+from whymake.data.panel.adoption import Adoption
+from whymake.data.panel.periods import label, order_periods
 from whymake.data.rows import Rows, select_rows
+from whymake.data.rows.arms import constant_outcome
+from whymake.data.rows.kinds import as_number
 from whymake.data.table import Table
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.results import Findings

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from whymake.data.numerals import looks_numeric
+from whymake.data.table.numerals import looks_numeric
 from whymake.spec.settings.base import Level
 
 NAMES = 100

@@ -7,10 +7,10 @@ from typing import Any
 
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from whymake.data.numerals import decimal_mark
-from whymake.data.readers.base import Column, Reader
-from whymake.data.readers.packing import unpack
-from whymake.data.readers.records import HEAD, arrow_column, as_text, header_row
+from whymake.data.table.numerals import decimal_mark
+from whymake.data.table.readers.base import Column, Reader
+from whymake.data.table.readers.packing import unpack
+from whymake.data.table.readers.records import HEAD, arrow_column, as_text, header_row
 from whymake.spec.errors import StudyError, did_you_mean, listing
 from whymake.spec.settings.data import Data
 

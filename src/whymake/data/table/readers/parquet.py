@@ -6,9 +6,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from whymake.data.formats import is_parquet
-from whymake.data.readers.base import Column, Reader
-from whymake.data.snapshots import parts
+from whymake.data.source.formats import is_parquet
+from whymake.data.source.snapshots import parts
+from whymake.data.table.readers.base import Column, Reader
 from whymake.spec.errors import StudyError
 from whymake.spec.settings.data import Data
 

@@ -7,10 +7,11 @@ from functools import partial
 from importlib import import_module, metadata
 from pathlib import Path
 
-from whymake.data import examples, remote
-from whymake.data.credentials import expand
-from whymake.data.formats import ending
-from whymake.data.snapshots import Shelf, Snapshot, checksum, parts
+from whymake.data import examples
+from whymake.data.source import remote
+from whymake.data.source.credentials import expand
+from whymake.data.source.formats import ending
+from whymake.data.source.snapshots import Shelf, Snapshot, checksum, parts
 from whymake.spec.errors import StudyError, did_you_mean, listing
 from whymake.spec.settings.data import Data
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from whymake.data.kinds import is_date, is_text, more_values_than
-from whymake.data.labels import as_category
+from whymake.data.rows.kinds import is_date, is_text, more_values_than
+from whymake.data.rows.where import Filter
 from whymake.data.table import Table
-from whymake.data.where import Filter
+from whymake.data.table.labels import as_category
 from whymake.spec.errors import StudyError, did_you_mean, listing
 from whymake.spec.results import Findings
 from whymake.spec.settings.data import Data

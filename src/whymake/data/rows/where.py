@@ -10,9 +10,9 @@ from typing import Any, Self
 
 import pandas as pd
 
-from whymake.data.kinds import as_number, has_stray_text, is_date, is_text
-from whymake.data.labels import find
+from whymake.data.rows.kinds import as_number, has_stray_text, is_date, is_text
 from whymake.data.table import Table
+from whymake.data.table.labels import find
 from whymake.spec.errors import StudyError, did_you_mean, listing
 
 _TOKEN = re.compile(

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from whymake.data.arms import read_indicator, read_outcome
-from whymake.data.kinds import (
+from whymake.data.rows.arms import read_indicator, read_outcome
+from whymake.data.rows.kinds import (
     as_covariate,
     as_number,
     is_text,
@@ -15,9 +15,9 @@ from whymake.data.kinds import (
     named_like_an_id,
     refusal,
 )
-from whymake.data.sieve import Sieve
+from whymake.data.rows.sieve import Sieve
+from whymake.data.rows.where import Filter
 from whymake.data.table import Table
-from whymake.data.where import Filter
 from whymake.spec.errors import StudyError
 from whymake.spec.results import Findings
 from whymake.spec.settings.data import Data
