@@ -5,10 +5,10 @@ import pytest
 
 from tests.checks.support import CHECKS, copied, only, task_of, trial_of
 from tests.simulate import X, confounded
-from whymake.checks.base import Trial
 from whymake.checks.refuters import alterations
 from whymake.checks.refuters.check import REFUTERS
 from whymake.checks.tools.subsets import stand_in, thinned
+from whymake.estimators import ipw, regression
 from whymake.spec.errors import NotApplicable
 from whymake.spec.settings.checks import Checks
 
@@ -35,10 +35,10 @@ def stuck(task, monkeypatch, unaltered, altered):
     """A trial whose refits always give the same number."""
     trial = trial_of(task, "regression")
 
-    def refit(self, sample, seed):
-        return replace(trial.fit.estimate, estimate=unaltered if sample is task.sample else altered)
+    def refit(sample):
+        return unaltered if sample is task.sample else altered, trial.fit.estimate.se
 
-    monkeypatch.setattr(Trial, "refit", refit)
+    monkeypatch.setattr(regression, "refitter", lambda *_: refit)
     return trial
 
 
@@ -50,6 +50,27 @@ def test_identical_repetitions_are_judged_by_their_gap(task, monkeypatch):
     assert only(REFUTERS["placebo_treatment"](same, FEW)).status == "warn"
     assert REFUTERS["permuted_outcome"](same, FEW)["refuters"]["p_effect"].item() == 1
     assert only(REFUTERS["data_subset"](stuck(task, monkeypatch, 2.0, 3.0), FEW)).status == "warn"
+
+
+@pytest.mark.parametrize("name", REFUTERS)
+@pytest.mark.parametrize(
+    ("estimator", "options"),
+    [
+        (regression, {}),
+        (regression, {"terms": "a * b"}),
+        (ipw, {"propensity": "logistic"}),
+        (ipw, {"terms": "a * b"}),
+    ],
+)
+def test_a_shortcut_gives_what_a_whole_fit_gives(estimator, options, name):
+    frame, _ = confounded(300, curved=True)
+    frame = frame.assign(y=frame["y"] + 1e6, c=np.where(frame.index, frame["c"], 2).astype(str))
+    task = task_of(frame, X, shared=False, weights=1.0 + frame.index.to_numpy() % 3)
+    trial = trial_of(task, estimator.__name__.rpartition(".")[2], **options)
+    altered = REFUTERS[name].alter(task.sample)(task.rng())
+    whole = estimator.estimate(replace(task, sample=altered), trial.options).estimate
+    quick = estimator.refitter(replace(task, quick=True), trial.options)(altered)
+    assert quick == pytest.approx((whole.estimate, whole.se), rel=1e-6)
 
 
 def test_the_random_covariate_enters_the_model(task):

@@ -2,20 +2,26 @@
 
 An estimator is a module with `estimate(task, options) -> Fit`, which raises `NotApplicable` when
 it cannot answer. It may also have `vet(sample, options)`, which fits nothing and raises
-`StudyError` for options that do not suit the data.
+`StudyError` for options that do not suit the data, and `refitter(task, options)`, which gives a
+`Refitter` that is quicker than `estimate`, or None.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from whymake.data.sample import Sample
 from whymake.graph.dag import Dag
 from whymake.spec.results import Adjustment, Estimate, Findings
 from whymake.spec.seeds import derive
 from whymake.spec.settings.base import Estimand, Model
 
 S = TypeVar("S")
+Refitter = Callable[[Sample], tuple[float, float]]
+"""The estimate and standard error on a copy of the task's sample with some of its rows, another
+treatment or outcome, or further covariates after its own."""
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.linalg.lapack import dpstrf
 
+from whymake.data.correlation import correlation
 from whymake.data.sample import Sample
 from whymake.spec.errors import StudyError, did_you_mean, listing
-
-_BLOCK = 4096
 
 
 @dataclass(frozen=True)
@@ -59,13 +58,7 @@ def independent(values: np.ndarray) -> np.ndarray:
     varying = np.flatnonzero(np.ptp(values, axis=0) > 0)
     if len(varying) < 2:
         return varying
-    means, products = values.mean(axis=0), np.zeros((values.shape[1], values.shape[1]))
-    for start in range(0, len(values), _BLOCK):
-        centred = values[start : start + _BLOCK] - means
-        products += centred.T @ centred
-    products = products[np.ix_(varying, varying)]
-    spread = np.sqrt(np.diag(products))
-    _, pivots, rank, _ = dpstrf(products / np.outer(spread, spread), tol=1e-10)
+    _, pivots, rank, _ = dpstrf(correlation([values[:, j] for j in varying]), tol=1e-10)
     return np.sort(varying[pivots[:rank] - 1])
 
 

@@ -1,12 +1,14 @@
 """Linear and logistic regression with an offset, and a ridge penalty that the data choose."""
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 _PENALTIES = 10.0 ** np.arange(-3, 7.1, 0.25)
 _BLOCK = 4096
 _CLOSE = 0.4
-"""A mean step in log odds over which a quadratic approximation holds."""
+"""A step in log odds over which a quadratic approximation holds."""
+_STILL = 0.01
+"""A step in log odds so short that the curvature need not be worked out again."""
 UNPENALISED = 1e-9
 """Keeps the fit finite when a column separates the classes, and changes nothing otherwise."""
 
@@ -15,7 +17,9 @@ def logistic(
     x: np.ndarray, y: np.ndarray, weights: np.ndarray, penalty: float = UNPENALISED
 ) -> np.ndarray:
     """Maximum-likelihood coefficients. `x` is standardised and starts with a constant."""
-    return _newton(x, y, weights, np.zeros(len(y)), 1, penalty, np.zeros(x.shape[1]), 1e-13)
+    start = np.zeros(x.shape[1])
+    start[0] = logit(np.clip(np.average(y, weights=weights), 1e-6, 1 - 1e-6)) / x[0, 0]
+    return _newton(x, y, weights, np.zeros(len(y)), 1, penalty, start, 1e-13)
 
 
 def logistic_influence(
@@ -23,10 +27,11 @@ def logistic_influence(
 ) -> np.ndarray:
     """What fitting a logistic model adds to the influence values of a statistic.
 
-    `gradient` is the statistic's derivative with respect to the coefficients.
+    `gradient` is the statistic's derivative with respect to the coefficients. Given a row of
+    them for each of several statistics, the result has a row for each.
     """
     hessian = _gram(x, weights * fitted * (1 - fitted)) + UNPENALISED * np.eye(x.shape[1])
-    return len(x) * weights * (y - fitted) * (x @ np.linalg.solve(hessian, gradient))
+    return len(x) * weights * (y - fitted) * (np.linalg.solve(hessian, gradient.T).T @ x.T)
 
 
 def ridge(
@@ -101,22 +106,27 @@ def _newton(
     """Minimise the penalised log loss, halving any step that overshoots."""
     penalties = np.where(np.arange(x.shape[1]) < free, UNPENALISED, penalty)
 
-    def at(coefficients: np.ndarray) -> tuple[np.ndarray, float]:
-        score = offset + x @ coefficients
+    def loss_at(coefficients: np.ndarray, score: np.ndarray) -> float:
         softplus = np.maximum(score, 0) + np.log1p(np.exp(-np.abs(score)))
-        return score, weights @ (softplus - y * score) + penalties @ coefficients**2 / 2
+        return weights @ (softplus - y * score) + penalties @ coefficients**2 / 2
 
-    coefficients, (score, loss) = start, at(start)
+    coefficients, score, moved = start, offset + x @ start, np.inf
+    loss = loss_at(coefficients, score)
     for _ in range(50):
         fitted = expit(score)
         gradient = x.T @ (weights * (y - fitted)) - penalties * coefficients
-        hessian = _gram(x, weights * fitted * (1 - fitted)) + np.diag(penalties)
+        if moved > _STILL:
+            hessian = _gram(x, weights * fitted * (1 - fitted)) + np.diag(penalties)
         step = np.linalg.solve(hessian, gradient)
-        for size in 0.5 ** np.arange(30):
-            score, new_loss = at(coefficients + size * step)
-            if new_loss <= loss * (1 + 1e-12):
-                break
-        coefficients, loss = coefficients + size * step, new_loss
+        change = x @ step
+        size, moved = 1.0, np.abs(change).max()
+        # A short step cannot overshoot, since no row's curvature changes by much along it.
+        if moved > _CLOSE:
+            before = loss * (1 + 1e-12)
+            for size in 0.5 ** np.arange(30):
+                if (loss := loss_at(coefficients + size * step, score + size * change)) <= before:
+                    break
+        coefficients, score = coefficients + size * step, score + size * change
         if gradient @ step < tolerance * (1 + loss):
             break
     return coefficients

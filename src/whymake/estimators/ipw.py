@@ -4,20 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
-from whymake.estimators.base import Fit, Task
-from whymake.estimators.features import Terms, controls, standardise
-from whymake.estimators.glm import logistic, logistic_influence
+from whymake.estimators.base import Fit, Refitter, Task
+from whymake.estimators.features import Terms
+from whymake.estimators.glm import logistic_influence
 from whymake.estimators.nuisance.models import bounded, propensity_model
 from whymake.estimators.nuisance.named import build
+from whymake.estimators.scores import logistic_columns, logistic_scores, require_meeting
 from whymake.estimators.tilting import arm_means, balancing_weights, difference, tilt
-from whymake.spec.errors import NotApplicable, StudyError
+from whymake.spec.errors import StudyError
 from whymake.spec.results import Findings
 from whymake.spec.settings.adjustment import Ipw
 from whymake.spec.settings.learners import Learner
+
+_FEWEST = 5
 
 
 def vet(sample: Sample, options: Ipw) -> None:
@@ -29,8 +31,8 @@ def vet(sample: Sample, options: Ipw) -> None:
 
 
 def estimate(task: Task[Sample], options: Ipw) -> Fit:
-    require_arms(task.sample, rows=5)
-    if options.terms or options.propensity == "logistic":
+    require_arms(task.sample, rows=_FEWEST)
+    if _is_logistic(options):
         return _logistic(task, options.terms)
     model = propensity_model(task, options.propensity)
     if model.best == "linear":
@@ -49,40 +51,55 @@ def estimate(task: Task[Sample], options: Ipw) -> Fit:
     )
 
 
-def _logistic(task: Task[Sample], terms: str | None) -> Fit:
+def refitter(task: Task[Sample], options: Ipw) -> Refitter | None:
+    """A logistic model's columns are built once for all the copies that have them."""
+    if not _is_logistic(options):
+        return None
+    whole, known = task.sample, logistic_columns(task.sample, options.terms)
+
+    def refit(sample: Sample) -> tuple[float, float]:
+        require_arms(sample, rows=_FEWEST)
+        same = len(sample) == len(whole) and sample.covariates == whole.covariates
+        fit = _logistic(replace(task, sample=sample), options.terms, known if same else None)
+        return fit.estimate.estimate, fit.estimate.se
+
+    return refit
+
+
+def _is_logistic(options: Ipw) -> bool:
+    return bool(options.terms) or options.propensity == "logistic"
+
+
+def _logistic(task: Task[Sample], terms: str | None, x: np.ndarray | None = None) -> Fit:
     """An unpenalised model on all rows. The error allows for its having been fitted."""
     sample = task.sample
-    x = standardise(controls(sample, terms).values)
-    e = expit(x @ logistic(x, sample.t, sample.w)).clip(1e-12, 1 - 1e-12)
-    if e[sample.t == 1].min() > e[sample.t == 0].max() + 0.5:
-        control, treated = sample.arms
-        raise NotApplicable(
-            f"The covariates separate the {treated:,} treated from the {control:,} control rows "
-            "completely, so no weights can make them alike."
-        )
-    weights = _weights(sample, e, task.estimand)
+    x = logistic_columns(sample, terms) if x is None else x
+    e = logistic_scores(sample, terms, x)
+    require_meeting(sample, e)
+    weights = _weights(task, e)
     means, influence = arm_means(sample, weights, sample.y)
     height, slope = tilt(e, task.estimand)
     # The derivative of each weight's logarithm with respect to the row's log odds.
     response = slope * e * (1 - e) / height - (sample.t - e)
-    for arm in (0, 1):
-        gradient = (influence[:, arm] * response) @ x / len(x)
-        influence[:, arm] += logistic_influence(x, sample.t, sample.w, e, gradient)
+    gradients = (influence.T * response) @ x / len(x)
+    influence += logistic_influence(x, sample.t, sample.w, e, gradients).T
     result, pair = difference(sample, means, influence, task.estimand)
     return Fit(result, weights=weights, means=pair)
 
 
 def _learnt(task: Task[Sample], propensity: np.ndarray) -> Fit:
     sample = task.sample
-    weights = _weights(sample, propensity, task.estimand)
+    weights = _weights(task, propensity)
     result, pair = difference(sample, *arm_means(sample, weights, sample.y), task.estimand)
     interval = f"{result.interval}, weights taken as known"
     return Fit(replace(result, interval=interval), weights=weights, means=pair)
 
 
-def _weights(sample: Sample, propensity: np.ndarray, estimand: str) -> np.ndarray:
-    if estimand in ("att", "atc", "ato"):
-        return sample.w * balancing_weights(sample.t, propensity, estimand)
+def _weights(task: Task[Sample], propensity: np.ndarray) -> np.ndarray:
+    """causallib weights for the ATE alone, and takes longer to import than all the refits take."""
+    sample = task.sample
+    if task.quick or task.estimand in ("att", "atc", "ato"):
+        return sample.w * balancing_weights(sample.t, propensity, task.estimand)
     from causallib.estimation import IPW
 
     scores, arms = pd.DataFrame({"propensity": propensity}), pd.Series(sample.t.astype(int))

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
-from scipy.linalg.blas import dtrmm
 
 from whymake.estimators.inference import unit_sums, wald
+from whymake.estimators.span import Span, inflation
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import Estimate
 
@@ -28,33 +27,20 @@ class LeastSquares:
     cluster: np.ndarray | None = None
 
     @cached_property
-    def _decomposition(self) -> tuple[np.ndarray, np.ndarray]:
-        """An orthonormal basis of the weighted columns, and the map from it to coefficients."""
-        basis = np.ones((len(self.x), self.x.shape[1] + 1), order="F")
-        np.subtract(self.x, self.weights @ self.x / self.weights.sum(), out=basis[:, 1:])
-        basis *= np.sqrt(self.weights)[:, None]
-        gram = basis.T @ basis
-        scale = np.sqrt(np.diag(gram))
-        root = cholesky(gram / np.outer(scale, scale)) * scale
-        inverse = solve_triangular(root, np.eye(len(root)))
-        return dtrmm(1.0, inverse, basis, side=1, overwrite_b=True), inverse[1:]
+    def _span(self) -> Span:
+        return Span.of(self.x, self.weights)
 
     @cached_property
     def _projection(self) -> tuple[np.ndarray, np.ndarray]:
         """The outcome in that basis, and its weighted residuals."""
-        basis, _ = self._decomposition
-        y = (self.y - np.average(self.y, weights=self.weights)) * np.sqrt(self.weights)
+        basis = self._span.basis
+        y = (self.y - np.average(self.y, weights=self.weights)) * self._span.root
         coordinates = basis.T @ y
         return coordinates, y - basis @ coordinates
 
-    @cached_property
-    def _leverage(self) -> np.ndarray:
-        basis, _ = self._decomposition
-        return np.einsum("ij,ij->i", basis, basis)
-
     @property
     def coefficients(self) -> np.ndarray:
-        return self._decomposition[1] @ self._projection[0]
+        return self._span.inverse @ self._projection[0]
 
     @property
     def residuals(self) -> np.ndarray:
@@ -69,13 +55,13 @@ class LeastSquares:
     @property
     def classical_covariance(self) -> np.ndarray:
         """Of the coefficients, if the noise is independent and of one size."""
-        residuals, inverse = self._projection[1], self._decomposition[1]
+        residuals, inverse = self._projection[1], self._span.inverse
         return inverse @ inverse.T * (residuals @ residuals / self.residual_dof)
 
     @property
     def standard_errors(self) -> np.ndarray:
         """Of all the coefficients at once: robust, with the plain correction for their number."""
-        basis, inverse = self._decomposition
+        basis, inverse = self._span.basis, self._span.inverse
         scores = unit_sums(basis * self._projection[1][:, None], self.cluster)
         units = len(scores)
         correction = units / (units - 1) * (len(basis) - 1) / self.residual_dof
@@ -83,7 +69,7 @@ class LeastSquares:
 
     def loadings(self, contrast: np.ndarray) -> np.ndarray:
         """The weight that the contrast puts on each row's outcome."""
-        return self._direction(contrast) * np.sqrt(self.weights)
+        return self._direction(contrast) * self._span.root
 
     def influence(self, contrast: np.ndarray) -> np.ndarray:
         """The contrast's influence values, corrected for leverage."""
@@ -95,7 +81,7 @@ class LeastSquares:
             raise NotApplicable(
                 f"{len(self.x)} rows are too few for {self.x.shape[1] + 1} coefficients."
             )
-        basis, _ = self._decomposition
+        basis = self._span.basis
         corrected = self._corrected(contrast)
         scores = unit_sums(corrected * self._projection[1], self.cluster)
         # The variance estimate is a quadratic form in the noise, with matrix diag(own) − bb'.
@@ -116,23 +102,19 @@ class LeastSquares:
         )
 
     def _direction(self, contrast: np.ndarray) -> np.ndarray:
-        basis, inverse = self._decomposition
+        basis, inverse = self._span.basis, self._span.inverse
         return basis @ (contrast @ inverse)
 
     def _corrected(self, contrast: np.ndarray) -> np.ndarray:
-        """The direction times (I − H)^(−1/2), unit by unit. A unit fitted exactly adds nothing."""
-        basis, _ = self._decomposition
+        """The direction times (I − H)^(−1/2), unit by unit."""
+        basis = self._span.basis
         direction = self._direction(contrast)
         if self.cluster is None:
-            return direction * _inverse_root(1 - self._leverage)
+            return direction * np.sqrt(inflation(1 - self._span.leverage))
         sizes = np.unique(self.cluster, return_counts=True)[1]
         if len(sizes) > _FEW_CLUSTERS:
             return direction * np.sqrt(len(sizes) / (len(sizes) - 1))
         for rows in np.split(np.argsort(self.cluster, kind="stable"), np.cumsum(sizes)[:-1]):
             u, s, _ = np.linalg.svd(basis[rows], full_matrices=False)
-            direction[rows] += u @ ((_inverse_root(1 - s**2) - 1) * (u.T @ direction[rows]))
+            direction[rows] += u @ ((np.sqrt(inflation(1 - s**2)) - 1) * (u.T @ direction[rows]))
         return direction
-
-
-def _inverse_root(values: np.ndarray) -> np.ndarray:
-    return np.where(values > 1e-8, 1 / np.sqrt(np.maximum(values, 1e-8)), 0.0)

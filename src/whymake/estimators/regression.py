@@ -8,11 +8,12 @@ from scipy.special import expit
 
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
-from whymake.estimators.base import Fit, Means, Task
+from whymake.estimators.base import Fit, Means, Refitter, Task
 from whymake.estimators.features import Columns, Terms, controls, independent, standardise
 from whymake.estimators.glm import logistic, logistic_influence
 from whymake.estimators.inference import covariance
 from whymake.estimators.linear import LeastSquares
+from whymake.estimators.span import Span
 from whymake.estimators.tilting import difference, weighted_mean
 from whymake.spec.errors import NotApplicable, StudyError
 from whymake.spec.results import Findings
@@ -44,6 +45,30 @@ def estimate(task: Task[Sample], options: Regression) -> Fit:
         weights=None if sample.dose else model.loadings(contrast) * (2 * sample.t - 1),
         means=None if sample.dose else _means(task, model, contrast),
     )
+
+
+def refitter(task: Task[Sample], options: Regression) -> Refitter | None:
+    """The covariates are decomposed once for all the copies that keep every row."""
+    whole = task.sample
+    if options.link == "logit" or whole.cluster is not None:
+        return None
+
+    def span_of(sample: Sample) -> Span:
+        own = replace(sample.unselected(), covariates=whole.covariates)
+        return Span.of(controls(own, options.terms).values, own.w)
+
+    known = span_of(whole)
+
+    def refit(sample: Sample) -> tuple[float, float]:
+        require_arms(sample, rows=2)
+        span = known if len(sample) == len(whole) else span_of(sample)
+        added = (
+            sample.frame[name].to_numpy() for name in sample.covariates[len(whole.covariates) :]
+        )
+        slope, error = span.last_slope([*added, sample.t], sample.y)
+        return sample.step * slope, abs(sample.step) * error
+
+    return refit
 
 
 def regressors(sample: Sample, terms: str | None) -> Columns:

@@ -50,19 +50,30 @@ def scores(task: Task[Sample], options: Scored) -> Scores:
         else:
             model = fit.best if choice == "auto" else choice
             found = Scores(fit.best_predictions.mean(axis=0).clip(1e-4, 1 - 1e-4), model)  # type: ignore[arg-type]
-    if found.values[sample.t == 1].min() > found.values[sample.t == 0].max() + 1e-9:
-        control, treated = sample.arms
-        raise NotApplicable(
-            f"The covariates separate the {treated:,} treated from the {control:,} control rows "
-            "completely, so no rows are alike."
-        )
+    require_meeting(sample, found.values)
     return found
 
 
-def logistic_scores(sample: Sample, terms: str | None) -> np.ndarray:
-    """From an unpenalised model of all rows. Equal rows get exactly equal scores."""
-    x = standardise(controls(sample, terms).values)
-    return expit((x * logistic(x, sample.t, sample.w)).sum(axis=1)).clip(1e-12, 1 - 1e-12)
+def require_meeting(sample: Sample, propensity: np.ndarray) -> None:
+    """Raise `NotApplicable` if every treated row's score is above every control's."""
+    shifted = propensity - 2 * sample.t  # The least is a treated row's, the greatest a control's.
+    if shifted.min() + 2 > shifted.max() + 1e-9:
+        raise NotApplicable(
+            f"The covariates separate the {sample.arms[1]:,} treated from the {sample.arms[0]:,} "
+            "control rows completely, so no rows are alike."
+        )
+
+
+def logistic_columns(sample: Sample, terms: str | None) -> np.ndarray:
+    return standardise(controls(sample, terms).values)
+
+
+def logistic_scores(sample: Sample, terms: str | None, x: np.ndarray | None = None) -> np.ndarray:
+    """From an unpenalised model of all rows. `x` is its `logistic_columns`, if they are at hand."""
+    x = logistic_columns(sample, terms) if x is None else x
+    # Column by column, so that equal rows get exactly equal scores.
+    log_odds = sum(b * each for b, each in zip(logistic(x, sample.t, sample.w), x.T, strict=True))
+    return expit(log_odds).clip(1e-12, 1 - 1e-12)
 
 
 def _forest(rows: int) -> Learner:

@@ -46,7 +46,7 @@ def arm_means(
     means, influence = zip(
         *(weighted_mean(values, weights * (sample.t == arm)) for arm in (0, 1)), strict=True
     )
-    return np.array(means), np.column_stack(influence)
+    return np.array(means), np.array(influence).T
 
 
 def augmented_means(

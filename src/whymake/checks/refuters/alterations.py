@@ -22,11 +22,13 @@ def shuffled_treatment(sample: Sample) -> Draw:
     place = np.argsort(order) - starts[groups]
 
     def draw(rng: np.random.Generator) -> Sample:
-        donor = rng.permutation(len(sizes))[groups]
-        rows = order[starts[donor] + (place + rng.integers(sizes)[donor]) % sizes[donor]]
+        rows = rng.permutation(len(sizes))
+        if sample.cluster is not None:
+            donor = rows[groups]
+            rows = order[starts[donor] + (place + rng.integers(sizes)[donor]) % sizes[donor]]
         altered = sample
         for name in (sample.treatment, *sample.instruments):
-            altered = altered.with_column(name, sample.frame[name].array[rows])
+            altered = altered.with_column(name, sample.frame[name].values[rows])
         return altered
 
     return draw

@@ -1,7 +1,6 @@
 """The four refuters. They test the estimator, not the assumptions, so they only ever warn."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,11 +10,10 @@ from whymake.checks.base import Trial
 from whymake.checks.refuters import alterations
 from whymake.checks.refuters.alterations import Draw
 from whymake.checks.refuters.budget import Budget
+from whymake.checks.refuters.refits import Refits
 from whymake.data.sample import Sample
 from whymake.estimators.inference import critical
-from whymake.spec.errors import NotApplicable
 from whymake.spec.results import Check, Findings, Status
-from whymake.spec.seeds import derive
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 
@@ -39,10 +37,11 @@ class Refuter:
     def __call__(self, trial: Trial[Sample], checks: Checks) -> Findings:
         budget = Budget.of(trial, checks)
         repetitions = budget.permutations if self.tests_effect else budget.repetitions
-        refits = _refit(trial, self.alter(budget.sample), self.name, repetitions)
+        refit = Refits(trial, budget.sample)
+        refits = refit(self.alter(budget.sample), self.name, repetitions)
         # A refit is quicker than the real fit, and may have fewer rows: compare like with like.
         unaltered = 1 if self.erases else _BASELINES
-        baseline = _refit(trial, lambda _: budget.sample, "unaltered", unaltered)
+        baseline = refit(lambda _: budget.sample, "unaltered", unaltered)
         expected = np.zeros(1) if self.erases else baseline["estimate"].to_numpy()
         error = refits["se"].median()
         row = compare(refits["estimate"].to_numpy(), expected, self.tolerance * error)
@@ -84,21 +83,6 @@ def compare(estimates: np.ndarray, expected: np.ndarray, tolerance: float) -> di
         "limit": max(tolerance, critical(max(len(estimates) - 1, 1), 0.999) * noise),
         "spread": estimates.std(),
     }
-
-
-def _refit(trial: Trial[Sample], draw: Draw, label: str, repetitions: int) -> pd.DataFrame:
-    """A draw can leave an arm too small to fit. A few such draws are passed over."""
-    rows = []
-    for repetition in range(repetitions):
-        sample = draw(trial.task.rng(label, repetition))
-        with suppress(NotApplicable):
-            refit = trial.refit(sample, derive(trial.task.seed, label, repetition))
-            rows.append((refit.estimate, refit.se))
-    refits = pd.DataFrame(rows, columns=["estimate", "se"], dtype=float)
-    refits = refits[np.isfinite(refits["estimate"])]
-    if 2 * len(refits) < repetitions:
-        raise NotApplicable("Most altered copies of the data were too small to fit.")
-    return refits
 
 
 def _p_effect(refits: pd.DataFrame, baseline: pd.DataFrame) -> float:

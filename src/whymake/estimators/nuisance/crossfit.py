@@ -1,7 +1,6 @@
 """Out-of-fold predictions from several candidates, and their best blend."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +11,8 @@ from whymake.data.sample import Sample
 from whymake.estimators.inference import covariance
 from whymake.estimators.nuisance.folds import assign
 from whymake.estimators.nuisance.learners import SIMPLE, Recipe, learn
-from whymake.estimators.nuisance.stages import BOTH_ARMS, THREADED_ROWS, Training
+from whymake.estimators.nuisance.stages import BOTH_ARMS, Training
+from whymake.estimators.threads import cores_for, spread
 
 _EDGE = 1e-6
 _BLOCK = 200_000
@@ -57,7 +57,7 @@ def cross_fit(
         for repetition, folds in enumerate(splits)
         for fold in np.unique(folds)
     ]
-    threads = _threads() if len(sample) >= THREADED_ROWS else 1
+    threads = cores_for(data.z.size)
     workers = min(threads, len(jobs))
 
     def fit(job: tuple[int, np.ndarray, Training]) -> None:
@@ -67,23 +67,13 @@ def cross_fit(
             predicted = predict(data.z[block], None if data.t is None else BOTH_ARMS)
             predictions[:, repetition][..., block] = list(predicted.values())
 
-    with ThreadPoolExecutor(workers) as pool:
-        list((pool.map if workers > 1 else map)(fit, jobs))
+    spread(fit, jobs, workers)
     return stack(sample, data, list(candidates), predictions)
 
 
 def stopping(sample: Sample, data: Training, rng: np.random.Generator) -> Training:
     """Draw afresh the rows on which boosting decides when to stop."""
     return replace(data, held_out=assign(sample, 6 if len(sample) < 50_000 else 10, rng) == 0)
-
-
-def _threads() -> int:
-    """OpenMP's current limit, which the pipeline sets to the job's share of the cores."""
-    import lightgbm  # noqa: F401  Loads OpenMP.
-    from threadpoolctl import threadpool_info
-
-    limits = [each["num_threads"] for each in threadpool_info() if each["user_api"] == "openmp"]
-    return min(limits, default=1)
 
 
 def stack(sample: Sample, data: Training, names: list[str], predictions: np.ndarray) -> CrossFit:

@@ -1,0 +1,29 @@
+"""Spreading independent fits over the cores. The results are the same on any number of them."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+_CELLS = 200_000
+"""On a smaller matrix most of the time goes to Python, where threads only wait for each other."""
+
+
+def cores_for(cells: int) -> int:
+    """How many to use on a matrix of this size. The pipeline gives a job's share as OpenMP's."""
+    if cells < _CELLS:
+        return 1
+    from joblib import cpu_count
+
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return max(int(limit), 1) if limit.isdigit() else cpu_count()
+
+
+def spread(function: Callable[[Job], Result], jobs: Sequence[Job], cores: int) -> list[Result]:
+    if cores == 1:
+        return list(map(function, jobs))
+    with ThreadPoolExecutor(cores) as pool:
+        return list(pool.map(function, jobs))
