@@ -127,3 +127,11 @@ def test_a_rule_selects_exactly_the_rows_that_gain(values, data):
     wanted = x["x"].to_numpy() <= data.draw(st.sampled_from(sorted(values)[:-1]))
     rule = Search(x).best(np.where(wanted, 1.0, -50.0), np.zeros(len(x)))
     assert (covered(rule, x) == wanted).all()
+
+
+def test_a_pool_of_mostly_ineligible_controls_leaves_the_att_standing():
+    frame, _ = confounded(8000, strength=0)
+    frame["eligible"] = frame.index < 300
+    frame["t"] *= frame["eligible"]
+    assert judged(frame, "att", shared=False).status == "pass"
+    assert judged(frame, "ate", shared=False).status == "fail"

@@ -190,7 +190,8 @@ def _judge(trial: Trial[Sample], table: pd.DataFrame, limit: float) -> Check:
         return Check("balance", "warn", message, gap, limit)
     message = (
         f"Over {count(len(means), 'covariate column')}, the arms' means differ by at most "
-        f"{gap:.2f} standard deviations, and no spread or distribution differs beyond the limit."
+        f"{gap:.2f} standard deviations, and no spread or distribution clearly differs by "
+        f"more than {limit:g}."
     )
     return Check("balance", "pass", message, gap, limit)
 

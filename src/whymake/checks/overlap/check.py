@@ -19,7 +19,7 @@ from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 
 _SEARCHED_ROWS = 20_000
-_EXTREME = 0.05
+_EXTREME, _IN_COMMON = 0.05, 0.05
 _NEEDS = {"att": (0,), "atc": (1,), "ato": ()}
 """The arms in which each estimand needs a counterpart for every row of its population."""
 _WHO = {"att": "the treated", "atc": "the controls", "ato": "the rows that could go either way"}
@@ -102,7 +102,9 @@ def _judge(
     stranded = np.any(
         [np.zeros(len(task.sample), bool), *(h.rows for h in holes if h.real)], axis=0
     )
-    if any(stranded[task.sample.t == arm].mean() > 0.95 for arm in (0, 1)):
+    # Against the smaller arm, since a few of a large pool of controls can be plenty.
+    left = (np.sum(~stranded & (task.sample.t == arm)) for arm in (0, 1))
+    if min(left) < _IN_COMMON * min(task.sample.arms):
         return "fail", (
             f"{table['hole'].iloc[0]}. The arms have almost no rows in common, so the data cannot "
             "compare them. If a rule assigned the treatment, use a discontinuity design."
