@@ -94,8 +94,23 @@ def test_a_deterministic_collider_does_not_fire():
 def test_a_trivial_arrow_passes_on_a_huge_table():
     check, table = checked(simulate(n=300_000, direct=lambda z: 0.03 * z))
     assert check.status == "pass"
-    assert "20,000 rows drawn at random" in check.message
-    assert table["n"].max() == MOST_ROWS
+    assert f"{table['n'].max():,} rows drawn at random" in check.message
+    assert table["n"].max() == pytest.approx(MOST_ROWS, rel=0.03)
+
+
+@pytest.mark.parametrize(("slope", "status"), [(0, "pass"), (0.4, "fail")])
+@pytest.mark.parametrize("rare", ["t", "y"])
+def test_an_arrow_into_something_rare_is_not_trivial(rare, slope, status):
+    rng = np.random.default_rng(0)
+    c, z = rng.normal(size=(2, 200_000))
+    event = rng.binomial(1, expit(-6 + 0.3 * c + slope * z))
+    if rare == "t":
+        columns, graph = {"t": event, "y": rng.normal(c + z)}, "c -> t -> y; c, z -> y"
+    else:
+        columns, graph = {"t": rng.binomial(1, expit(c + z)), "y": event}, GRAPH
+    frame = pd.DataFrame({"c": c, "z": z, **columns}, dtype=float)
+    task = Task(Sample(frame, "t", "y", ("c",)), dag=read_graph(graph))
+    assert row(graph_check(task, Checks())["checks"]).status == status
 
 
 def test_copied_rows_count_once_when_clustered():

@@ -126,6 +126,19 @@ def test_a_negative_control_sees_a_confounder_that_was_left_out(shape):
     assert only(negative_control(task_of(frame, X), checks)).status == "pass"
 
 
+@pytest.mark.parametrize(
+    ("rows", "treated", "events", "status"),
+    [(2040, 40, (53, 0), "pass"), (400_000, 200_000, (400, 560), "fail")],
+    ids=["none in a small arm is chance", "40% more is not tiny"],
+)
+def test_a_rare_negative_control(rows, treated, events, status):
+    at = np.arange(rows)
+    event = (at < events[1]) | (at >= rows - events[0])
+    frame = pd.DataFrame({"t": at < treated, "y": at % 7, "before": event})
+    checks = CHECKS.model_copy(update={"negative_controls": ("before",)})
+    assert only(negative_control(task_of(frame, []), checks)).status == status
+
+
 def test_a_negative_control_that_is_adjusted_for_is_no_pass():
     found = run(confounded(300)[0], checks={"repetitions": 0, "negative_controls": ["a"]})
     assert "negative_control" in found.answers[0].unchecked

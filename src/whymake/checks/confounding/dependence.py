@@ -76,7 +76,8 @@ class Conditions:
         root = np.sqrt(self.weights)[:, None]
         within = self._within(values) * root
         left = (within - self._basis @ (self._basis.T @ within)) / root
-        free = np.average(left**2, axis=0, weights=self.weights) > DETERMINED
+        centred = values - np.average(values, axis=0, weights=self.weights)
+        free = self.weights @ left**2 > DETERMINED * (self.weights @ centred**2)
         return Side(values[:, free] - left[:, free], left[:, free])
 
     @cached_property
@@ -151,7 +152,8 @@ class Comparison:
         if left.var(axis=0).min() < DETERMINED:
             return None
         near = features[:, :_NEAR_COLUMNS]
-        left -= _of_neighbours(near + rng.normal(0, 1e-6, near.shape), left, parts % 10)
+        near = near + rng.normal(0, 1e-6, near.shape)
+        left -= _of_neighbours(near, left, rows.weights, parts % 10)
         return self._measure(*left.T)
 
     @cached_property
@@ -168,7 +170,8 @@ class Comparison:
         correlation = float(products.sum())
         # Squares are taken about zero, as the hypothesis says, which is safe with rare levels.
         variance = float(np.sum(np.bincount(rows.groups, products) ** 2))
-        variance = max(variance, 1 / len(w)) * len(w) / (len(w) - rows.rank)
+        least = min(np.average(w, weights=w * each**2) for each in (a, b)) / w.sum()
+        variance = max(variance, least) * len(w) / (len(w) - rows.rank)
         tries = self.a.left.shape[1] * self.b.left.shape[1]
         return Dependence(correlation, float(np.sqrt(variance)), rows.units - 1, tries)
 
@@ -219,11 +222,14 @@ def _boosted_out(
     return values - np.clip(trust, 0, 1.5) * predicted
 
 
-def _of_neighbours(points: np.ndarray, values: np.ndarray, folds: np.ndarray) -> np.ndarray:
+def _of_neighbours(
+    points: np.ndarray, values: np.ndarray, weights: np.ndarray, folds: np.ndarray
+) -> np.ndarray:
     """The mean of the nearest rows in other folds, which share a row's misfit but not its noise."""
     means = np.zeros_like(values)
     for fold in np.unique(folds):
         held = folds == fold
         _, nearest = KDTree(points[~held]).query(points[held], _NEIGHBOURS)
-        means[held] = values[~held][nearest].mean(axis=1)
+        shares = weights[~held][nearest, None]
+        means[held] = (shares * values[~held][nearest]).sum(axis=1) / shares.sum(axis=1)
     return means

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from math import prod
 
-import numpy as np
 import pandas as pd
 
 from whymake.checks.confounding.dependence import Conditions, Dependence
+from whymake.checks.confounding.rarity import evenness
+from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.graph.dag import Dag
@@ -22,7 +24,8 @@ from whymake.spec.words import count, number
 ALPHA = 0.01
 """The chance that any test of a true graph is significant, by Bonferroni's bound."""
 TRIVIAL = 0.05
-"""A partial correlation below this is ignored, however many rows make it significant."""
+"""A partial correlation below this is ignored, however many rows make it significant. It shrinks
+for a rare treatment or outcome."""
 MOST_TESTS, MOST_FAILURES, MOST_ROWS = 100, 10, 20_000
 
 
@@ -32,10 +35,11 @@ class Result:
     found: Dependence
     rows: int
     tests: int
+    trivial: float
 
     @property
     def limit(self) -> float:
-        return max(TRIVIAL, self.found.by_chance(ALPHA / self.tests))
+        return max(self.trivial, self.found.by_chance(ALPHA / self.tests))
 
     @property
     def excess(self) -> float:
@@ -56,8 +60,8 @@ def graph_check(task: Task[Sample], checks: Checks) -> Findings:
             "The graph implies no independence among measured variables, so data cannot "
             "contradict it."
         )
-    if len(sample) > MOST_ROWS:
-        sample = sample.take(np.sort(task.rng("graph").choice(len(sample), MOST_ROWS, False)))
+    # Rows from every cluster say more than the same number from a few.
+    sample = stand_in(sample, thinned(replace(sample, cluster=None), MOST_ROWS, task.rng("graph")))
     results = list(_results(sample, claims[:MOST_TESTS], task))
     if not results:
         return _unevaluated(
@@ -78,7 +82,7 @@ def graph_check(task: Task[Sample], checks: Checks) -> Findings:
     if len(claims) > MOST_TESTS or len(failures) == MOST_FAILURES:
         message += " The graph implies more; those that bear most on the answer came first."
     if sample is not task.sample:
-        message += f" The tests used {MOST_ROWS:,} rows drawn at random."
+        message += f" The tests used {len(sample):,} rows drawn at random."
     check = Check("graph", status, message, abs(worst.found.correlation), worst.limit)
     return Findings.of(check, independencies=pd.DataFrame(map(_row, results, statuses)))
 
@@ -93,18 +97,20 @@ def _results(
     """Each claim that the rows can test, until enough have failed."""
     present, failures = sample.frame.notna(), 0
     last, conditions = None, None
+    shrink = {sample.treatment: evenness(task.sample.t), sample.outcome: evenness(task.sample.y)}
     for place, claim in enumerate(claims):
-        given = list(claim.given)
-        complete = present[[claim.cause, claim.effect, *given]].all(axis=1).to_numpy()
-        complete = complete & (sample.w > 0)
-        frame = sample.frame[complete]
+        pair, given = [claim.cause, claim.effect], list(claim.given)
+        complete = present[pair + given].all(axis=1).to_numpy() & (sample.w > 0)
+        frame = sample.frame[pair][complete]
         if conditions is None or last != (given, complete.tobytes()):
             last = given, complete.tobytes()
-            conditions = Conditions(frame[given], sample.w[complete], sample.groups[complete])
+            held = sample.frame[given][complete]
+            conditions = Conditions(held, sample.w[complete], sample.groups[complete])
         comparison = conditions.test(frame[claim.cause], frame[claim.effect])
         if comparison is None:
             continue
-        result = Result(claim, comparison.dependence, len(frame), len(claims))
+        trivial = TRIVIAL * prod(shrink.get(name, 1.0) for name in pair)
+        result = Result(claim, comparison.dependence, len(frame), len(claims), trivial)
         if result.excess > 1:
             if (found := comparison.confirmed(task.rng("graph", place))) is None:
                 continue

@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
+from whymake.checks.confounding.rarity import evenness
 from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.data.sample import Sample
 from whymake.estimators import aipw, regression
-from whymake.estimators.base import Task
+from whymake.estimators.base import Fit, Task
 from whymake.estimators.inference import critical
 from whymake.estimators.nuisance.models import fit_nuisances, outcome_model
+from whymake.estimators.rare import allow_for_rarity
 from whymake.estimators.robust import doubly_robust
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import LEVEL, Check, Estimate, Findings, Status
@@ -62,7 +64,8 @@ def _outcomes(task: Task[Sample], name: str) -> Iterator[tuple[str, Sample]]:
             "It is the treatment, the outcome or adjusted for, so it cannot reveal a confounder. "
             "Name an outcome that is none of those."
         )
-    sample = sample.take(sample.frame[name].notna().to_numpy())
+    if sample.frame[name].hasnans:
+        sample = sample.take(sample.frame[name].notna().to_numpy())
     if sample.frame[name].nunique() < 2 or not np.ptp(sample.t):
         raise NotApplicable("It has fewer than two values, or has values in one arm only.")
     sample = replace(sample, outcome=name)
@@ -81,17 +84,24 @@ def _test(
     rows = thinned(whole, _ROWS, task.rng(_NAME))
     sample = stand_in(whole, rows)
     shared = rows if len(whole) == len(task.sample) else None
-    effect = method(sample) if method else _effect(task, sample, shared)
-    contrast = 2 * sample.t.std() / abs(sample.step) if sample.dose else 1.0
+    if method:
+        effect = method(sample)
+    else:
+        effect = allow_for_rarity(_fit(task, sample, shared), sample).estimate
+        # Small counts widen the interval on one side, and it is the side towards zero that counts.
+        edge = effect.ci_low if effect.estimate > 0 else effect.ci_high
+        effect = replace(effect, se=abs(effect.estimate - edge) / critical(effect.dof))
+    contrast = 2 * whole.t.std() / abs(sample.step) if sample.dose else 1.0
     statistic = abs(effect.estimate) / effect.se if effect.se else np.inf
     return asdict(effect) | {
         "control": label,
-        "standardised": effect.estimate * contrast / sample.y.std(),
+        "standardised": effect.estimate * contrast / whole.y.std(),
+        "negligible": _NEGLIGIBLE * evenness(whole.y),
         "p": 2 * stdtr(min(effect.dof, 1e9), -statistic),
     }
 
 
-def _effect(task: Task[Sample], sample: Sample, rows: np.ndarray | None) -> Estimate:
+def _fit(task: Task[Sample], sample: Sample, rows: np.ndarray | None) -> Fit:
     """By flexible models where the rows allow, so that a curve is not taken for a confounder.
 
     The effect is that among overlapping rows, which is the one that can be measured best.
@@ -102,15 +112,15 @@ def _effect(task: Task[Sample], sample: Sample, rows: np.ndarray | None) -> Esti
     )
     try:
         if sample.dose:
-            return aipw.estimate(own, Aipw()).estimate
+            return aipw.estimate(own, Aipw())
         if task.shared and rows is not None:
             once = replace(own, shared=replace(task.shared, splits=task.shared.splits[:1, rows]))
             outcome = outcome_model(once, "spline").predictions
-            return doubly_robust(own, task.shared.propensity.mean[None, rows], outcome).estimate
+            return doubly_robust(own, task.shared.propensity.mean[None, rows], outcome)
         models = fit_nuisances(own, Learners(repeats=1))
-        return aipw.estimate(replace(own, shared=models), Aipw()).estimate
+        return aipw.estimate(replace(own, shared=models), Aipw())
     except NotApplicable:
-        return regression.estimate(own, Regression()).estimate
+        return regression.estimate(own, Regression())
 
 
 def _judge(row: pd.Series, rows: int) -> Check:
@@ -129,7 +139,7 @@ def _judge(row: pd.Series, rows: int) -> Check:
             f"The effect on {name}, which should be none, is {found}: within chance. A confounder "
             f"that moved it by less than {number(row['limit'], 2)} would go unseen."
         )
-    elif abs(row["standardised"]) < _NEGLIGIBLE:
+    elif abs(row["standardised"]) < row["negligible"]:
         status = "warn"
         message = (
             f"The treatment seems to change {name} by {found}, which it cannot. That is tiny, but "
