@@ -121,5 +121,5 @@ def test_every_dependency_is_in_the_keys_unless_it_cannot_change_a_result():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     names = {re.match(r"[\w.-]+", line)[0] for line in project["dependencies"]}
     plumbing = ("dvc", "filelock", "fsspec", "ipykernel", "mlflow", "requests", "rich", "ruamel")
-    plumbing += ("snakemake", "sqlalchemy", "threadpoolctl", "typer")
+    plumbing += ("joblib", "snakemake", "sqlalchemy", "threadpoolctl", "typer")
     assert not {name for name in names - set(keys.LIBRARIES) if not name.startswith(plumbing)}

@@ -70,6 +70,12 @@ class Sample:
         return bool(((self.y == 0) | (self.y == 1)).all())
 
     @property
+    def width(self) -> int:
+        """The number of columns that the covariates make in a regression."""
+        levels = (column.cat.categories for _, column in self.x.select_dtypes("category").items())
+        return len(self.covariates) + sum(max(len(each) - 2, 0) for each in levels)
+
+    @property
     def step(self) -> float:
         """The change in treatment whose effect is asked for."""
         return self.doses[1] - self.doses[0] if self.doses else 1.0

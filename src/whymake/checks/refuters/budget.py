@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from whymake.checks.base import Trial
-from whymake.checks.tools.subsets import thinned, width
+from whymake.checks.tools.subsets import thinned
 from whymake.data.sample import Sample
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import NotApplicable
@@ -36,7 +36,7 @@ class Budget:
                 "`regression` test the same model."
             )
         learnt = method.shared or trial.estimator == "matching"
-        columns = width(whole)
+        columns = whole.width
         most = checks.rows or max(_LEARNT_ROWS if learnt else _ROWS, 5 * columns)
         rows = thinned(whole, most, trial.task.rng("refuters"))
         cost = (14 if learnt else 1) * (

@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 
 from whymake.data.sample import Sample
 from whymake.estimators.inference import covariance
+from whymake.estimators.nuisance.bins import Bins
 from whymake.estimators.nuisance.folds import assign
 from whymake.estimators.nuisance.learners import SIMPLE, Recipe, learn
 from whymake.estimators.nuisance.stages import BOTH_ARMS, Training
@@ -39,7 +40,9 @@ class CrossFit:
 def training(sample: Sample, z: np.ndarray, y: np.ndarray, *, arms: bool = False) -> Training:
     """The sample's rows with this target. With `arms`, models of it also see the treatment."""
     binary = bool(((y == 0) | (y == 1)).all())
-    return Training(z, y, sample.w, binary, np.zeros(len(y), bool), sample.t if arms else None)
+    t = sample.t if arms else None
+    bins = Bins(z, t, np.arange(len(y), dtype=np.int32))
+    return Training(z, y, sample.w, binary, np.zeros(len(y), bool), bins, t)
 
 
 def cross_fit(

@@ -7,6 +7,7 @@ from whymake.data.sample import Sample
 from whymake.spec.settings.learners import Learners
 
 _NESTED = 0.1
+_REPEATED_CELLS = 1_500_000
 
 
 def assign(sample: Sample, folds: int, rng: np.random.Generator) -> np.ndarray:
@@ -31,7 +32,8 @@ def splits(sample: Sample, learners: Learners, rng: np.random.Generator) -> np.n
     """A row of folds for each repetition. The smaller the table, the more of both."""
     n = len(sample)
     folds = learners.folds or (5 if n <= 50_000 else 3 if n <= 200_000 else 2)
-    repeats = learners.repeats or (5 if n <= 2_000 else 3 if n <= 10_000 else 1)
+    affordable = max(_REPEATED_CELLS // max(n * sample.width, 1), 1)
+    repeats = learners.repeats or min(5 if n <= 2_000 else 3 if n <= 10_000 else 1, affordable)
     folds = min(folds, int(_units(sample).max()) + 1)
     return np.array([assign(sample, folds, rng) for _ in range(repeats)])
 

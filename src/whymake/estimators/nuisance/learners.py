@@ -14,9 +14,9 @@ from whymake.estimators.nuisance.stages import (
     Training,
     by_arm,
     ridge_stage,
-    tree_stage,
 )
 from whymake.estimators.nuisance.terms import term_stage
+from whymake.estimators.nuisance.trees import tree_stage
 from whymake.spec.settings.learners import Learner
 
 Recipe = tuple[Stage, ...]

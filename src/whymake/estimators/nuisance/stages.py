@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from whymake.estimators.glm import ridge
+from whymake.estimators.nuisance.bins import Bins, with_arm
 
 Score = Callable[[np.ndarray, np.ndarray | None], np.ndarray]
 """From covariates and treatment to a prediction, in log odds for a yes/no target.
@@ -18,8 +19,6 @@ BOTH_ARMS = np.array([[0.0], [1.0]])
 RIDGE_ROWS = 100_000
 """A ridge stage is fitted on at most this many rows, by which its noise is negligible."""
 _CHUNK = 2048
-THREADED_ROWS = 20_000
-"""On fewer rows, threads only wait for each other."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +31,8 @@ class Training:
     binary: bool
     held_out: np.ndarray
     """Marks the rows on which boosting decides when to stop. Clusters are kept whole."""
+    bins: Bins
+    """The same rows of `z` and `t`, as trees take them."""
     t: np.ndarray | None = None
     """The arm, in a model of the outcome."""
     threads: int = 0
@@ -44,6 +45,7 @@ class Training:
             y=self.y[rows],
             weights=self.weights[rows],
             held_out=self.held_out[rows],
+            bins=self.bins.take(rows),
             t=None if self.t is None else self.t[rows],
         )
 
@@ -88,24 +90,6 @@ def _thin(data: Training, offset: np.ndarray) -> tuple[Training, np.ndarray]:
     return replace(thinned, weights=weights / weights.mean()), offset[rows]
 
 
-def tree_stage(leaves: int | None = None) -> Stage:
-    """Boosted trees, stopped early. Unless given, their size grows with the number of rows."""
-
-    def fit(data: Training, offset: np.ndarray) -> Score:
-        x = with_arm(data.z, data.t)
-        threads = data.threads if len(x) >= THREADED_ROWS else 1
-        booster, rounds = _boost(x, data, offset, leaves, threads)
-
-        def predict(x: np.ndarray) -> np.ndarray:
-            if rounds == 0 or len(x) == 0:
-                return np.zeros(len(x))
-            return booster.predict(x, num_iteration=rounds, raw_score=True, num_threads=threads)
-
-        return arm_last(predict, data)
-
-    return fit
-
-
 def by_arm(stage: Stage) -> Stage:
     """The same stage within each arm, which lets the effect vary."""
 
@@ -115,10 +99,6 @@ def by_arm(stage: Stage) -> Stage:
         return lambda z, t: np.where(t == 1, treated(z, None), untreated(z, None))
 
     return fit
-
-
-def with_arm(z: np.ndarray, t: np.ndarray | None) -> np.ndarray:
-    return z if t is None else np.column_stack([z, t.astype(z.dtype)])
 
 
 def arm_last(predict: Callable[[np.ndarray], np.ndarray], data: Training) -> Score:
@@ -132,47 +112,3 @@ def arm_last(predict: Callable[[np.ndarray], np.ndarray], data: Training) -> Sco
         return np.reshape([predict(with_arm(z, arm)) for arm in np.atleast_2d(arms)], arms.shape)
 
     return score
-
-
-def _boost(
-    x: np.ndarray, data: Training, offset: np.ndarray, leaves: int | None, threads: int
-) -> tuple[Any, int]:
-    """A booster, and the number of its trees that predicts the held-out rows best."""
-    import lightgbm
-
-    n, held_out = len(x), data.held_out
-    if x.shape[1] == 0 or min(held_out.sum(), n - held_out.sum()) < 5:
-        return None, 0
-    # LightGBM keeps labels in single precision, so a numeric target is centred on its offset.
-    label, start = (data.y, offset) if data.binary else (data.y - offset, np.zeros(n))
-    params = {
-        "objective": "binary" if data.binary else "regression",
-        "num_leaves": leaves or int(np.clip(np.sqrt(n) / 8, 4, 31)),
-        "learning_rate": 0.1 if n < 50_000 else 0.2,
-        "min_data_in_leaf": int(np.clip(n / 50, 5, 20)),
-        "lambda_l2": 1.0,
-        "max_bin": 127,
-        "bin_construct_sample_cnt": 50_000,
-        "feature_pre_filter": False,
-        "deterministic": True,
-        "force_col_wise": True,
-        "num_threads": threads,
-        "verbosity": -1,
-    }
-    whole: Any = lightgbm.Dataset(x, label, weight=data.weights, init_score=start, params=params)
-    if not any(whole.construct().feature_num_bin(i) > 1 for i in range(x.shape[1])):
-        return None, 0
-    train, valid = (whole.subset(np.flatnonzero(rows)) for rows in (~held_out, held_out))
-    booster = lightgbm.Booster(params, train).add_valid(valid, "held out")
-    best, least = 0, booster.eval_valid()[0][2]
-    # On many rows, further trees keep helping a little, at a cost out of all proportion.
-    for rounds in range(1, 1 + int(np.clip(30_000_000 / n, 100, 1000))):
-        if booster.update():
-            break
-        if rounds % 5 == 0:
-            if (loss := booster.eval_valid()[0][2]) < least * (1 - 1e-4):
-                best, least = rounds, loss
-            elif rounds - best >= 10 + best // 5:
-                break
-    booster.free_dataset()
-    return booster, best

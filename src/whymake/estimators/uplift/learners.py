@@ -8,8 +8,9 @@ from scipy.special import expit, logit
 
 from whymake.estimators.glm import ridge
 from whymake.estimators.nuisance.learners import learn
-from whymake.estimators.nuisance.stages import Score, Training, ridge_stage, tree_stage
+from whymake.estimators.nuisance.stages import Score, Training, ridge_stage
 from whymake.estimators.nuisance.terms import term_stage
+from whymake.estimators.nuisance.trees import tree_stage
 
 CONSTANT = "constant"
 _LEVEL = ridge_stage(lambda z: z[:, :0])

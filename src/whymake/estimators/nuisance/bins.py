@@ -1,0 +1,49 @@
+"""A table in LightGBM's bins. Binning costs more than boosting, so fits on its rows share it."""
+
+from dataclasses import dataclass, field, replace
+from threading import Lock
+from typing import Any, Self
+
+import numpy as np
+
+BINNING = {
+    "max_bin": 127,
+    "bin_construct_sample_cnt": 50_000,
+    "feature_pre_filter": False,
+    "verbosity": -1,
+}
+
+
+def with_arm(z: np.ndarray, t: np.ndarray | None) -> np.ndarray:
+    return z if t is None else np.column_stack([z, t.astype(z.dtype)])
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """Some rows of a table. The bins depend on no target, so folds can share them."""
+
+    z: np.ndarray
+    t: np.ndarray | None
+    rows: np.ndarray
+    _tables: dict[bool, Any] = field(default_factory=dict)
+    _lock: Any = field(default_factory=Lock)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, rows=self.rows[rows])
+
+    def table(self, *, arm: bool, threads: int) -> Any:
+        """All the rows, with or without the arm as a last column. None if no column can split."""
+        with self._lock:
+            if arm not in self._tables:
+                self._tables[arm] = _binned(with_arm(self.z, self.t if arm else None), threads)
+        return self._tables[arm]
+
+
+def _binned(x: np.ndarray, threads: int) -> Any:
+    import lightgbm
+
+    if x.shape[1] == 0:
+        return None
+    params = BINNING | {"num_threads": threads}
+    table = lightgbm.Dataset(x, np.zeros(len(x), np.float32), params=params).construct()
+    return table if any(table.feature_num_bin(i) > 1 for i in range(x.shape[1])) else None
