@@ -94,3 +94,13 @@ def test_a_compiled_model_is_reused_with_each_tables_own_data():
         )
         assert bayes.estimate == pytest.approx(plain.estimate, abs=0.1 * plain.se)
         assert bayes.se == pytest.approx(plain.se, rel=0.1)
+
+
+def test_draws_keep_within_the_bounds_of_their_priors():
+    frame, _ = confounded(200)
+    priors = {"t": {"dist": "Uniform", "lower": -3, "upper": -2}}
+    bounded = whymake.estimate(
+        frame, **NAMES, confounders=X, estimator="bayes", options={"priors": priors}
+    )
+    # The data favour a positive effect, so the posterior piles up against the upper bound.
+    assert -2.5 < bounded.ci_low < bounded.ci_high < -2

@@ -1,17 +1,16 @@
-"""The bambi model, on a few rows that carry the same likelihood as the whole table."""
+"""The bambi model: its terms, their priors, and draws of the coefficients."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
 
 from whymake.data.sample import Sample
+from whymake.estimators.bayes.likelihood import Likelihood, binary, gaussian
 from whymake.estimators.features import Columns
-from whymake.estimators.glm import logistic
-from whymake.spec.errors import NotApplicable
 from whymake.spec.settings.adjustment import Bayes
 from whymake.spec.settings.priors import Prior
 
@@ -19,7 +18,6 @@ INTERCEPT, SIGMA = "Intercept", "sigma"
 _WIDTH = 2.5
 """Of the default priors, in standard deviations of the outcome per one of the covariate."""
 _PRIOR_DRAWS = 200
-_EXACT_ROWS, _MOST_CELLS = 2000, 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +45,6 @@ class Draws:
     divergences: int = 0
 
 
-@dataclass(frozen=True)
-class _Likelihood:
-    x: np.ndarray
-    response: dict[str, np.ndarray]
-    folded: int = 0
-    """Rows of the table beyond those of `x`. Each adds a factor of 1/sigma."""
-    note: str = ""
-
-
 def sample_model(
     regressors: Regressors, sample: Sample, options: Bayes, logit: bool, rng: np.random.Generator
 ) -> tuple[Draws, Draws, str]:
@@ -67,7 +56,7 @@ def sample_model(
         centre[0] = sample.y.mean()
     # Under its default prior, sigma is sampled in units of the outcome's spread.
     unit = 1.0 if SIGMA in options.priors else spread
-    likelihood = _binary(x, sample, scale) if logit else _gaussian(x, sample.y - centre[0], unit)
+    likelihood = binary(x, sample, scale) if logit else gaussian(x, sample.y - centre[0], unit)
     maps, priors = _blocks(regressors, options, likelihood.x, scale)
     described = {
         name: (owner != SIGMA and options.priors.get(owner)) or _normal(centre[i], scale[i])
@@ -77,14 +66,14 @@ def sample_model(
         priors[SIGMA] = options.priors.get(SIGMA) or _half_t(1.0)
         described[SIGMA] = options.priors.get(SIGMA) or _half_t(unit)
 
-    def unpack(group: Any, divergences: int = 0) -> Draws:
-        parts = (np.atleast_3d(group[name].values) @ to.T for name, to in maps.items())
-        sigma = None if logit else unit * group[SIGMA].values
+    def unpack(drawn: Mapping[str, np.ndarray], divergences: int = 0) -> Draws:
+        parts = (np.atleast_3d(drawn[name]) @ to.T for name, to in maps.items())
+        sigma = None if logit else unit * drawn[SIGMA]
         return Draws(centre + sum(parts), sigma, described, divergences)
 
-    prior, fitted = _run(likelihood, maps, priors, options, int(rng.integers(2**31)))
-    divergences = int(fitted.sample_stats["diverging"].sum())
-    return unpack(prior.prior), unpack(fitted.posterior, divergences), likelihood.note
+    seed = int(rng.integers(2**31))
+    prior, posterior, divergences = _run(likelihood, maps, priors, options, seed)
+    return unpack(prior), unpack(posterior, divergences), likelihood.note
 
 
 def _normal(mu: float, sigma: float) -> Prior:
@@ -116,55 +105,23 @@ def _blocks(
     return maps, priors
 
 
-def _gaussian(x: np.ndarray, y: np.ndarray, unit: float = 1.0) -> _Likelihood:
-    """The triangle of a QR decomposition has the same sum of squares at any coefficients."""
-    rows = np.empty((0, x.shape[1] + 1))
-    for start in range(0, len(x), 20_000):
-        block = np.column_stack([x[start : start + 20_000], y[start : start + 20_000]])
-        rows = np.asarray(np.linalg.qr(np.vstack([rows, block]), mode="r"))
-    rows /= unit
-    return _Likelihood(rows[:, :-1], {"y": rows[:, -1]}, folded=len(x) - len(rows))
-
-
-def _binary(x: np.ndarray, sample: Sample, scale: np.ndarray) -> _Likelihood:
-    """Counts for each distinct row or, given plenty of events, the normal approximation."""
-    y, arm = sample.y, np.zeros(len(x)) if sample.dose else sample.t
-    rarest = min(np.sum((y == v) & (arm == a)) for v in (0, 1) for a in np.unique(arm))
-    if len(x) > _EXACT_ROWS and rarest >= max(50, 5 * x.shape[1]):
-        mode = logistic(x * scale, y, np.ones(len(y)), penalty=1.0) * scale
-        risk = expit(x @ mode).clip(1e-9, 1 - 1e-9)
-        root = np.sqrt(risk * (1 - risk))
-        normal = _gaussian(x * root[:, None], root * (x @ mode) + (y - risk) / root)
-        note = "With this many events, the likelihood is taken as normal in the coefficients."
-        return _Likelihood(normal.x, normal.response, note=note)
-    cell = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(x), index=False))[0]
-    first = np.unique(cell, return_index=True)[1]
-    if len(first) * (x.shape[1] + 20) > _MOST_CELLS:
-        raise NotApplicable(
-            f"Sampling a logit model on {len(x):,} rows would take too long, and {rarest} events "
-            "in an arm are too few to approximate it. Set `link: identity`."
-        )
-    counts = {"events": np.bincount(cell, y).astype(int), "trials": np.bincount(cell)}
-    return _Likelihood(x[first], counts)
-
-
 def _run(
-    likelihood: _Likelihood,
+    likelihood: Likelihood,
     maps: dict[str, np.ndarray],
     priors: dict[str, Prior],
     options: Bayes,
     seed: int,
-) -> tuple[Any, Any]:
+) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray], int]:
     import bambi
     import pytensor.tensor as pt
 
-    from whymake.estimators.bayes import sampler
+    from whymake.estimators.bayes import density, sampler
 
     counts = "trials" in likelihood.response
     given = {name: bambi.Prior(prior.dist, **prior.parameters) for name, prior in priors.items()}
     # An array, so that the sampler takes it for data.
     folded = pt.as_tensor(np.array([likelihood.folded, 0.0]))
-    with sampler.compiling(), warnings.catch_warnings(action="ignore"):
+    with density.compiling(), warnings.catch_warnings(action="ignore"):
         model = bambi.Model(
             f"{'p(events, trials)' if counts else 'y'} ~ 0 + {' + '.join(maps)}",
             pd.DataFrame(likelihood.response),
@@ -177,6 +134,6 @@ def _run(
         model.build()
         structure = (counts, repr(priors), *(to.shape[1] for to in maps.values()))
         settings = options.model_dump(include={"draws", "tune", "chains"})
-        fitted = sampler.sample(model.backend.model, structure, seed=seed, **settings)
+        posterior, diverged = sampler.sample(model.backend.model, structure, seed=seed, **settings)
         prior = model.prior_predictive(_PRIOR_DRAWS, var_names=list(priors), random_seed=seed)
-    return prior, fitted
+    return {name: prior.prior[name].values for name in priors}, posterior, diverged
