@@ -102,3 +102,16 @@ def test_imputing_keeps_a_weak_instruments_interval():
     data = {"missing": "impute", "imputations": 2}
     found = whymake.estimate(frame, **NAMES, graph=INSTRUMENTED, estimator="iv", data=data)
     assert (found.ci_low, found.ci_high) == (-np.inf, np.inf)
+
+
+def test_the_graph_is_judged_for_the_route_that_gives_the_answer():
+    """The missing `w -> m` leaves the instrument valid, but not the front door."""
+    rng = np.random.default_rng(0)
+    z, w, hidden = rng.normal(size=(3, 2000))
+    t = rng.binomial(1, expit(z + w + hidden))
+    m = rng.normal(t + w)
+    frame = pd.DataFrame({"z": z, "w": w, "t": t, "m": m, "y": rng.normal(m + hidden)})
+    graph = "z -> t -> m -> y\nt <-> y\nw <-> t"
+    found = study(frame, question=NAMES | {"estimand": "ate"}, graph=graph, **QUICK)
+    assert (found.answers[0].estimator, found.answers[0].failed) == ("frontdoor", ["graph"])
+    assert "mediator_overlap" in set(found.findings["assumptions"]["check"])

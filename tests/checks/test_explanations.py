@@ -7,8 +7,10 @@ from tests.checks.support import CHECKS, task_of
 from tests.simulate import X, confounded
 from tests.support import row
 from whymake.checks.explanations.counterfactual import counterfactuals
+from whymake.checks.explanations.fit import held_out_fit
 from whymake.checks.explanations.gap import naive_gap
-from whymake.checks.explanations.predictive import held_out_fit, importance
+from whymake.checks.explanations.importance import importance
+from whymake.checks.tools.lines import Lines
 
 
 def test_the_parts_add_up_to_the_gap_between_two_regressions():
@@ -49,7 +51,7 @@ def test_held_out_scores_match_scikit_learns(binary):
         return function(frame["y"], values, sample_weight=task.sample.w)
 
     if binary:
-        called = predicted > 0.5
+        called = predicted > np.average(frame["y"], weights=task.sample.w)
         expected = {
             "accuracy": score(metrics.accuracy_score, called),
             "precision": score(metrics.precision_score, called),
@@ -77,3 +79,14 @@ def test_importance_sees_a_curve_that_a_coefficient_misses():
     assert abs(row(table, variable="c")["importance"]) < 0.01
     slopes = smf.ols("y ~ t + a + b + c", frame / frame.std()).fit().params
     assert table["coefficient"].tolist() == pytest.approx(slopes[table["variable"]].tolist())
+
+
+def test_sums_of_products_give_the_regression_despite_large_means_and_redundant_columns():
+    frame, _ = confounded(45_000)
+    weights = 1 + frame["c"].to_numpy()
+    expected = smf.wls("y ~ t + a + b + c", frame, weights=weights).fit()
+    awkward = frame.assign(a=frame["a"] + 1e8, same=0.1, again=frame["c"])
+    lines = Lines.of(task_of(awkward, [*X, "same", "again"], shared=False, weights=weights).sample)
+    assert lines.owners == ("t", *X)
+    assert lines.coefficients == pytest.approx(expected.params[1:].to_numpy())
+    assert np.diag(lines.classical_covariance) == pytest.approx(expected.bse[1:].to_numpy() ** 2)

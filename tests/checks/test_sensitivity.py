@@ -71,7 +71,7 @@ def test_the_threshold_decides_whether_a_covariates_twin_would_matter():
     )
     assert (far["status"], near["status"]) == ("pass", "warn")
     assert far["value"] > far["limit"] > near["value"]
-    assert "weaker than `a`" in near["message"]
+    assert "as strong as `a`" in near["message"]
 
 
 def test_the_e_value_is_measured_from_the_threshold():

@@ -10,8 +10,9 @@ import pandas as pd
 
 from whymake.analysis.designs.base import Comparison, Prepared, Shared
 from whymake.analysis.preparation import why_not
-from whymake.checks.models.calibration import World
+from whymake.checks.models.world import World
 from whymake.estimators.base import Task
+from whymake.estimators.rare import allow_for_rarity
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import NotApplicable
 from whymake.spec.lazy import resolve
@@ -72,7 +73,9 @@ def _attempt(task: Task[Any], name: str, options: Model) -> dict[str, Any]:
     estimate = resolve(f"estimators.{ESTIMATORS[name].module}:estimate")
     result = None
     try:
-        result = estimate(replace(task, quick=True), options).estimate
+        result = allow_for_rarity(
+            estimate(replace(task, quick=True), options), task.sample
+        ).estimate
     except NotApplicable:
         pass
     except Exception:  # It counts as a miss, and must not lose the study.

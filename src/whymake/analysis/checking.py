@@ -1,11 +1,12 @@
 """The steps that check the design, and each estimator's fit."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
-from whymake.analysis.designs.base import Prepared, Shared
+from whymake.analysis.designs.base import Comparison, Prepared, Shared
 from whymake.analysis.estimation import Fitted
+from whymake.analysis.preparation import why_not
 from whymake.checks.base import Suite, Trial
 from whymake.spec.capabilities import ESTIMATORS, Strategy
 from whymake.spec.errors import NotApplicable, StudyError
@@ -17,12 +18,18 @@ from whymake.spec.settings.checks import Checks
 log = logging.getLogger(__name__)
 
 
-def diagnose(prepared: Prepared, shared: Shared, checks: Checks) -> Findings:
-    """The checks that bear on every estimator."""
+def diagnose(
+    prepared: Prepared, shared: Shared, checks: Checks, primary: Collection[Strategy] = ()
+) -> Findings:
+    """The checks that bear on every estimator.
+
+    One that several strategies have, such as `graph`, is made for the strategy that will give the
+    answer. `primary` holds those that may, and left out, any may.
+    """
     parts = []
     for comparison in prepared.comparisons:
         done: set[str] = set()
-        for strategy in comparison.samples:
+        for strategy in _answering_first(comparison, primary):
             task = next(prepared.tasks(comparison, strategy, shared))
             diagnostics = suite(strategy).diagnostics
             new = {name: each for name, each in diagnostics.items() if name not in done}
@@ -30,6 +37,12 @@ def diagnose(prepared: Prepared, shared: Shared, checks: Checks) -> Findings:
             found = run_checks(new, task, checks)
             parts += [part.tag(**comparison.labels, estimator="") for part in found]
     return Findings.merge(parts)
+
+
+def _answering_first(comparison: Comparison, primary: Collection[Strategy]) -> Iterable[Strategy]:
+    usable = (ESTIMATORS[n].strategy for n in comparison.ranking if not why_not(n, comparison))
+    answering = [strategy for strategy in usable if strategy in primary or not primary]
+    return dict.fromkeys([*answering, *comparison.samples])
 
 
 def check(

@@ -37,14 +37,15 @@ def conclude(
     for comparison in prepared.comparisons:
         mine = findings.where(**comparison.labels)
         row = _primary_row(mine["estimates"], comparison, primary)
-        decision = Decision(mine, row["estimator"], threshold_for(threshold, comparison.outcome))
+        own = threshold_for(threshold, comparison.outcome)
+        decision = Decision(mine, row["estimator"], own, comparison.binary)
         appraisals = {n: f for s in comparison.samples for n, f in suite(s).appraisals.items()}
         appraised = Findings.merge(
             part.tag(**comparison.labels, estimator="")
             for part in run_checks(appraisals, decision, checks)
         )
         findings += appraised
-        answers.append(_answer(comparison, row, (mine + appraised)["checks"], decision.threshold))
+        answers.append(_answer(comparison, row, (mine + appraised)["checks"], own))
     return Conclusion(answers, findings)
 
 

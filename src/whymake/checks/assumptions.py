@@ -38,7 +38,8 @@ def _listed(task: Task[Sample]) -> Iterator[tuple[str, str]]:
             f"Nothing that was left out affects both {treatment} and {outcome}.",
             "negative_control",
         )
-        yield "Every kind of row in the population could have had either treatment.", "overlap"
+        other = "another dose" if sample.dose else "either treatment"
+        yield f"Every kind of row in the population could have had {other}.", "overlap"
     if task.dag is not None:
         yield "The graph leaves out no arrow that matters.", "graph"
         yield "Each arrow of the graph points the right way.", ""
@@ -51,4 +52,4 @@ def _listed(task: Task[Sample]) -> Iterator[tuple[str, str]]:
     yield f"Each value of {treatment} means the same thing for every row that has it.", ""
     yield f"Whether a row is in the table does not depend on {outcome}.", ""
     units = "Rows" if sample.cluster is None else "Clusters"
-    yield f"{units} are independent of each other, or the interval is too narrow.", ""
+    yield f"{units} are independent of each other.", ""

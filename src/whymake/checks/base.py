@@ -35,6 +35,8 @@ class Decision:
     findings: Findings
     primary: str
     threshold: float
+    binary: bool
+    """The outcome is yes/no."""
 
 
 @dataclass(frozen=True)

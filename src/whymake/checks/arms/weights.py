@@ -9,6 +9,7 @@ from whymake.estimators.inference import unit_sums
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.results import Check, Findings, Status
 from whymake.spec.settings.checks import Checks
+from whymake.spec.words import number
 
 ARMS = ("control", "treated")
 _NAME = "effective_sample_size"
@@ -37,7 +38,8 @@ def effective_sample_size(trial: Trial[Sample], checks: Checks) -> Findings:
     units = "rows" if sample.cluster is None else "clusters"
     message = (
         f"Once weighted, the {arm['units']:,} {arm['arm']} {units} are worth "
-        f"{arm['effective']:,.0f}, and the heaviest row carries {arm['largest']:.1%} of that arm."
+        f"{arm['effective']:,.0f}, and the heaviest row carries "
+        f"{number(100 * arm['largest'], 2)}% of that arm."
     )
     remedy = "Ask for `estimand: ato`, or set `data.trim`. Either changes whom the answer is about."
     status: Status = "pass"

@@ -7,7 +7,7 @@ how far the arms differ in each times its slope (Gelbach 2016). Their order does
 import numpy as np
 import pandas as pd
 
-from whymake.checks.tools.surfaces import linear_fit
+from whymake.checks.tools.lines import Lines
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.spec.errors import NotApplicable
@@ -23,17 +23,12 @@ def naive_gap(task: Task[Sample], checks: Checks) -> Findings:
     if not sample.covariates:
         return Findings()
     try:
-        model, columns = linear_fit(sample)
+        lines = Lines.of(sample)
     except NotApplicable:  # Nothing is judged here, and `regression` gives the reason.
         return Findings()
-    centred = sample.t - np.average(sample.t, weights=sample.w)
-    loadings = sample.step * sample.w * centred / (sample.w @ centred**2)
+    *differences, naive = sample.step * lines.products[0] / lines.products[0, 0]
     table = pd.DataFrame(
-        {
-            "covariate": columns.owners,
-            "difference": loadings @ columns.values,
-            "slope": model.coefficients,
-        }
+        {"covariate": lines.owners, "difference": differences, "slope": lines.coefficients}
     ).iloc[1:]
     table["amount"] = table["difference"] * table["slope"]
     parts = table.groupby("covariate", sort=False).sum().reset_index()
@@ -42,10 +37,10 @@ def naive_gap(task: Task[Sample], checks: Checks) -> Findings:
     parts = parts.sort_values("amount", key=np.abs, ascending=False, kind="stable")
     rest = parts["amount"].iloc[_NAMED:]
     rows = [
-        {"part": "naive", "amount": loadings @ sample.y},
+        {"part": "naive", "amount": naive},
         *parts.iloc[:_NAMED].assign(part="covariate").to_dict("records"),
         *([{"part": "others", "amount": rest.sum()}] if len(rest) else []),
-        {"part": "adjusted", "amount": sample.step * model.coefficients[0]},
+        {"part": "adjusted", "amount": sample.step * lines.coefficients[0]},
     ]
     table = pd.DataFrame(rows, columns=["part", *parts.columns])
     table = table.fillna({"covariate": "", "kind": ""})

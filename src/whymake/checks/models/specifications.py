@@ -33,9 +33,9 @@ def specifications(task: Task[Sample], checks: Checks) -> Findings:
     if task.shared is None:
         return Findings()
     kept = thinned(task.sample, _ROWS, task.rng("specifications"))
-    rows = []
+    few, rows = stand_in(task.sample, kept), []
     for index, names in enumerate(_sets(task)):
-        variant = replace(task, sample=stand_in(task.sample, kept).adjusting_for(names), quick=True)
+        variant = replace(task, sample=few.adjusting_for(names), quick=True)
         with suppress(NotApplicable):
             found = _by_dose(variant) if task.sample.dose else _by_arms(variant, kept, index == 0)
             for method, trim, each in found:
@@ -88,12 +88,13 @@ def specification_curve(decision: Decision, checks: Checks) -> Findings:
         return Findings()
     primary = rows.loc[decision.primary]
     side = 1 if primary["estimate"] > decision.threshold else -1
-    # Against an inconclusive answer, only a conclusive one is news.
-    errors = 1 if clearance(primary, decision.threshold) else 2
+    # Against an inconclusive answer, or from a part of the rows, only a conclusive one is news.
+    capped = curve["capped"].any()
+    errors = 1 if clearance(primary, decision.threshold) and not capped else 2
     contrary = curve[side * (curve["estimate"] - decision.threshold) < -errors * curve["se"]]
     message = (
-        f"Over {count(len(curve), 'choice')} of adjustment set, method and trimming, the estimate "
-        f"runs from {amount(decision, curve['estimate'].min())} to "
+        f"Over {count(len(curve), 'defensible choice')} of analysis, the estimate runs from "
+        f"{amount(decision, curve['estimate'].min(), unit=False)} to "
         f"{amount(decision, curve['estimate'].max())}. "
     )
     if contrary.empty:
@@ -103,7 +104,7 @@ def specification_curve(decision: Decision, checks: Checks) -> Findings:
             f"In {len(contrary)} it lies clearly on the other side of the threshold, so the "
             "conclusion depends on those choices. See which they are before acting on it."
         )
-    if curve["capped"].any():
+    if capped:
         message += f" They were fitted on {curve['n'].max():,} of the rows."
     status: Status = "pass" if contrary.empty else "warn"
     check = Check("specification_curve", status, message, len(contrary), 0)

@@ -82,12 +82,13 @@ def _words(
     name = f"`{strongest['covariate']}`, the strongest measured confounder"
     if strongest["times"] >= 1:
         return "pass", (
-            f"{message} To reach the threshold it must be {number(strongest['times'], 2)} times "
-            f"as strong as {name}. The data cannot say whether there is one."
+            f"{message} To reach the threshold it would have to be "
+            f"{number(strongest['times'], 2)} times as strong as {name}. The data cannot say "
+            "whether there is one."
         )
     if not to_interval:
         return "pass", message
-    return "warn", f"{message} That is weaker than {name}, {_REMEDY}"
+    return "warn", f"{message} One as strong as {name}, would be enough, {_REMEDY}"
 
 
 def _percent(share: float) -> str:

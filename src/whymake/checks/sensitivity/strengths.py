@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from whymake.checks.base import Trial
-from whymake.checks.tools.subsets import stand_in, thinned, width
-from whymake.checks.tools.surfaces import linear_fit
+from whymake.checks.tools.lines import Lines
+from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
-from whymake.estimators.linear import LeastSquares
 from whymake.estimators.nuisance.models import bounded, outcome_model, propensity_model
 from whymake.estimators.tilting import tilt
 from whymake.spec.errors import NotApplicable
@@ -44,28 +43,28 @@ def _findings(task: Task[Sample], model: str, scale: float, strengths: pd.DataFr
 
 def _linear(task: Task[Sample], terms: str | None) -> Findings:
     """Cinelli and Hazlett's, from the classical standard error."""
-    model, columns = linear_fit(task.sample.unselected(), terms)
-    scale = np.sqrt(model.classical_covariance[0, 0] * model.residual_dof) * abs(task.sample.step)
-    return _findings(task, "linear", scale, _partial(model, columns.owners))
+    lines = Lines.of(task.sample.unselected(), terms)
+    scale = np.sqrt(lines.classical_covariance[0, 0] * lines.residual_dof) * abs(task.sample.step)
+    return _findings(task, "linear", scale, _partial(lines))
 
 
-def _partial(outcome: LeastSquares, owners: tuple[str, ...]) -> pd.DataFrame:
+def _partial(outcome: Lines) -> pd.DataFrame:
     """Bounds on a confounder that is as strong as each covariate, and unrelated to them all."""
-    if len(owners) == 1:
+    if len(outcome.owners) == 1:
         return pd.DataFrame(columns=STRENGTHS)
-    treatment = LeastSquares(outcome.x[:, 1:], outcome.x[:, 0], outcome.weights)
-    d = _partial_r2(treatment, owners[1:]).clip(upper=0.499)
-    y = _partial_r2(outcome, owners)[d.index]
+    d = _partial_r2(outcome.of_first()).clip(upper=0.499)
+    y = _partial_r2(outcome)[d.index]
     collided = d**2 / (1 - d) ** 2
     y = (1 + np.sqrt(collided)) ** 2 / (1 - collided) * y / (1 - y)
     return _table(d.index, d / (1 - d), y)
 
 
-def _partial_r2(model: LeastSquares, owners: tuple[str, ...]) -> pd.Series:
+def _partial_r2(model: Lines) -> pd.Series:
     """By covariate. A category is docked what its further columns would explain by chance."""
     coefficients, covariance, shares = model.coefficients, model.classical_covariance, {}
+    owners = np.array(model.owners, object)
     for owner in dict.fromkeys(owners):
-        at = np.flatnonzero([each == owner for each in owners])
+        at = np.flatnonzero(owners == owner)
         wald = coefficients[at] @ np.linalg.pinv(covariance[np.ix_(at, at)]) @ coefficients[at]
         shares[owner] = max(wald - len(at) + 1, 0) / (wald + model.residual_dof)
     return pd.Series(shares)
@@ -92,12 +91,11 @@ def _refitted(task: Task[Sample]) -> pd.DataFrame:
     names = task.sample.covariates
     if task.randomised or not names:
         return pd.DataFrame(columns=STRENGTHS)
-    most = max(_BENCHMARK_ROWS, 3 * width(task.sample))
+    most = max(_BENCHMARK_ROWS, 3 * task.sample.width)
     sample = stand_in(task.sample, thinned(task.sample, most, task.rng("benchmarks")))
     linear = pd.DataFrame(0.0, list(names[:_BENCHMARKS]), STRENGTHS[1:])
     with suppress(NotApplicable):
-        model, columns = linear_fit(sample)
-        linear = _partial(model, columns.owners).set_index("covariate")
+        linear = _partial(Lines.of(sample)).set_index("covariate")
 
     def without(name: str | None) -> tuple[float, float]:
         fewer = replace(sample, covariates=tuple(c for c in sample.covariates if c != name))

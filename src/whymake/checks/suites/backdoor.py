@@ -7,12 +7,15 @@ from whymake.checks.assumptions import assumptions
 from whymake.checks.base import Suite
 from whymake.checks.confounding.graph import graph_check
 from whymake.checks.confounding.negative_control import negative_control
+from whymake.checks.confounding.unadjusted import confounding
 from whymake.checks.explanations.counterfactual import counterfactuals
 from whymake.checks.explanations.exceedance import exceedance
+from whymake.checks.explanations.fit import held_out_fit
 from whymake.checks.explanations.gap import naive_gap
-from whymake.checks.explanations.predictive import held_out_fit, importance
-from whymake.checks.models.agreement import agreement, confounding, flexible_estimate, linear_model
+from whymake.checks.explanations.importance import importance
+from whymake.checks.models.agreement import agreement
 from whymake.checks.models.calibration import calibration
+from whymake.checks.models.linearity import flexible_estimate, linear_model
 from whymake.checks.models.specifications import specification_curve, specifications
 from whymake.checks.overlap.check import overlap
 from whymake.checks.refuters.check import REFUTERS

@@ -5,7 +5,8 @@ from whymake.checks.suites.routes import route_suite
 SUITE = route_suite(
     {
         "The treatment affects the outcome through the mediators alone.": "",
-        "Nothing unmeasured acts on the mediators and on the treatment or outcome.": "graph",
+        "Nothing unmeasured acts on the mediators and on the treatment or outcome.": "",
+        "The graph leaves out no arrow that matters.": "graph",
         "The mediators vary for reasons besides the treatment.": "mediator_overlap",
         "The effects of any controls are linear.": "linear_model",
     }

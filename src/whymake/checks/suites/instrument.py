@@ -6,7 +6,8 @@ SUITE = route_suite(
     {
         "The instrument moves the treatment.": "weak_instrument",
         "The instrument affects the outcome through the treatment alone.": "overidentification",
-        "Given the controls, the instrument is as good as random.": "graph",
+        "Given the controls, the instrument is as good as random.": "",
+        "The graph leaves out no arrow that matters.": "graph",
         "The instrument pushes no row the opposite way to the rest.": "",
         "The controls' effects on the instrument, or on the outcome, are linear.": "linear_model",
     }

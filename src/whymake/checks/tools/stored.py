@@ -24,7 +24,8 @@ def clearance(row: pd.Series, threshold: float) -> float:
     return max(row["ci_low"] - threshold, threshold - row["ci_high"], 0.0)
 
 
-def amount(decision: Decision, effect: float) -> str:
+def amount(decision: Decision, effect: float, *, unit: bool = True) -> str:
     """An effect as the report's headline writes it: in points, if the outcome is yes/no."""
-    binary = "risk_ratio" in set(decision.findings["ratios"].get("measure", ()))
-    return f"{number(round(100 * effect, 12))} percentage points" if binary else number(effect)
+    if not decision.binary:
+        return number(effect)
+    return number(round(100 * effect, 12)) + " percentage points" * unit

@@ -43,9 +43,3 @@ def fraction(sample: Sample, share: float, rng: np.random.Generator) -> Sample:
     """This share of the independent units."""
     units = int(sample.groups.max()) + 1
     return sample.take((rng.permutation(units) < round(share * units))[sample.groups])
-
-
-def width(sample: Sample) -> int:
-    """The number of columns that the covariates make in a regression."""
-    levels = (column.cat.categories for _, column in sample.x.select_dtypes("category").items())
-    return len(sample.covariates) + sum(max(len(each) - 2, 0) for each in levels)

@@ -1,0 +1,71 @@
+"""Which variables predict the outcome. None of it is causal."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from whymake.checks.tools.lines import Lines
+from whymake.checks.tools.subsets import stand_in, thinned
+from whymake.checks.tools.surfaces import flexible_fit
+from whymake.data.sample import Sample
+from whymake.estimators.base import Task
+from whymake.estimators.features import one_hot
+from whymake.estimators.nuisance.folds import assign
+from whymake.spec.errors import NotApplicable
+from whymake.spec.results import Findings
+from whymake.spec.settings.checks import Checks
+
+_SHOWN, _ROWS, _SHUFFLED_ROWS = 12, 20_000, 3_000
+
+
+def importance(task: Task[Sample], checks: Checks) -> Findings:
+    """Standardised coefficients, and how much worse predictions get when a column is shuffled."""
+    whole, rng = task.sample, task.rng("importance")
+    if task.shared is None or not whole.covariates or not np.ptp(whole.y):
+        return Findings()
+    sample = stand_in(whole, thinned(whole, max(_ROWS, 5 * whole.width), rng))
+    table = pd.DataFrame({"importance": _shuffled(sample, rng)})
+    table["coefficient"] = _standardised(sample)
+    table = table.nlargest(_SHOWN, "importance").rename_axis("variable").reset_index()
+    return Findings.of(importance=table.assign(rows=len(sample)))
+
+
+def _standardised(sample: Sample) -> pd.Series:
+    """Of each variable that has a single column."""
+    try:
+        lines = Lines.of(sample)
+    except NotApplicable:
+        return pd.Series(dtype=float)
+    values = pd.Series(lines.coefficients * lines.spreads[:-1] / lines.spreads[-1], lines.owners)
+    return values[~values.index.duplicated(keep=False)]
+
+
+def _shuffled(sample: Sample, rng: np.random.Generator) -> pd.Series:
+    """The drop in held-out R²."""
+    names = (sample.treatment, *sample.covariates)
+    held_out = assign(sample, 3, rng) == 0
+    train, test = sample.take(~held_out), sample.take(held_out)
+    test = stand_in(test, thinned(test, _SHUFFLED_ROWS, rng))
+    if sample.dose:  # The dose is one more covariate, and the arms are a coin's.
+        train = replace(train, covariates=names, treatment="\0", dose=False)
+        train = train.with_column("\0", np.arange(len(train)) % 2.0)
+    encoder, predict = flexible_fit(train, rng)
+    test = test.take(np.tile(np.arange(len(test)), -(-_SHUFFLED_ROWS // len(test))))
+    x = test.frame[list(train.covariates)]
+    z, t = encoder(x), test.t * (not sample.dose)
+    owners = np.array(one_hot(x.iloc[:0], drop_first=False).owners, object)
+
+    def error(t: np.ndarray) -> float:
+        return np.average((test.y - predict(z, t)) ** 2, weights=test.w)
+
+    def error_without(name: str) -> float:
+        order, own = rng.permutation(len(test)), owners == name
+        kept = z[:, own]
+        z[:, own] = kept[order]  # In place, since a copy for each of many columns is slow.
+        found = error(t[order] if name == sample.treatment else t)
+        z[:, own] = kept
+        return found
+
+    errors = pd.Series(map(error_without, names), names)
+    return (errors - error(t)) / np.cov(sample.y, aweights=sample.w, ddof=0)

@@ -1,0 +1,122 @@
+"""The `linear_model` check: straight lines must not have moved the answer."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from whymake.checks.base import Decision, Trial
+from whymake.checks.models.agreement import by_chance
+from whymake.checks.tools.stored import amount, answers, clearance
+from whymake.checks.tools.surfaces import additive_fit
+from whymake.data.sample import Sample
+from whymake.estimators import aipw, regression
+from whymake.estimators.base import Task
+from whymake.estimators.inference import critical
+from whymake.estimators.nuisance.encoding import Encoder
+from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.errors import NotApplicable
+from whymake.spec.results import Check, Estimate, Findings, Status
+from whymake.spec.settings.adjustment import Aipw, Regression
+from whymake.spec.settings.checks import Checks
+from whymake.spec.words import number
+
+_ROWS_PER_COLUMN, _MOST_CELLS = 15, 100_000_000
+_LINEAR = [name for name, method in ESTIMATORS.items() if "linear_model" in method.gates]
+_MATERIAL = 0.1
+"""A gap matters if it is this share of the effect, or if it changes the verdict."""
+
+
+def flexible_estimate(task: Task[Sample], checks: Checks) -> Findings:
+    """The yardstick for linear models, whether or not `aipw` is among the estimators."""
+    if not (task.sample.covariates or task.sample.dose):
+        return Findings()
+    result = aipw.estimate(task, Aipw()).estimate if task.shared else _curved(task)
+    kept = ("estimate", "se", "ci_low", "ci_high")
+    row = {key: getattr(result, key) for key in kept}
+    # With few rows to a column, as under fixed effects, flexible models must shrink them, and the
+    # linear model may well be the better one.
+    row["firm"] = len(task.sample) >= 20 * task.sample.width
+    return Findings.of(flexible_estimate=pd.DataFrame([row]))
+
+
+def _curved(task: Task[Sample]) -> Estimate:
+    """With an arm too small to cross-fit: the regression, with a spline fit as one more control."""
+    sample, name = task.sample, "\0curves"
+    (curves,) = additive_fit(sample, np.full(len(sample), sample.t.mean()))
+    wider = replace(sample.with_column(name, curves), covariates=(*sample.covariates, name))
+    return regression.estimate(replace(task, sample=wider, quick=True), Regression()).estimate
+
+
+def linear_model(decision: Decision, checks: Checks) -> Findings:
+    """Straight lines, and one effect for all, must not have moved the answer."""
+    rows, parts = answers(decision), []
+    if "flexible_estimate" not in decision.findings:
+        return Findings()
+    flexible = decision.findings["flexible_estimate"].iloc[0]
+    for name in rows.index.intersection(_LINEAR):
+        check = _against(rows.loc[name], flexible, decision, checks.alpha)
+        parts.append(Findings.of(check).tag(estimator=name))
+    return Findings.merge(parts)
+
+
+def _against(row: pd.Series, flexible: pd.Series, decision: Decision, alpha: float) -> Check:
+    threshold = decision.threshold
+    gap, errors = abs(row["estimate"] - flexible["estimate"]), (row["se"], flexible["se"])
+    limit = by_chance(*errors, alpha)
+    # If the linear model is right it is the more precise, and the two err together (Hausman).
+    hint = max(by_chance(np.sqrt(abs(errors[0] ** 2 - errors[1] ** 2)), 0, alpha), limit / 2)
+    found = (
+        f"It gives {amount(decision, row['estimate'])}, and flexible models give "
+        f"{amount(decision, flexible['estimate'])}"
+    )
+    if gap <= hint + 1e-9 * abs(row["estimate"]):
+        return Check("linear_model", "pass", f"{found}, which is within error.", gap, limit)
+    verdicts = {
+        np.sign(each["estimate"] - threshold) * (clearance(each, threshold) > 0)
+        for each in (row, flexible)
+    }
+    material = len(verdicts) > 1 or gap > _MATERIAL * abs(flexible["estimate"])
+    status: Status = "fail" if gap > limit and material and flexible["firm"] else "warn"
+    cause = "its straight lines do not fit"
+    if row["estimand"] == "constant_effect":
+        cause += ", or the effect varies from row to row"
+    message = (
+        f"{found}. That is {'more' if gap > limit else 'probably more'} than chance explains: "
+        f"{cause}. Use `primary: aipw`, or describe the curves in `terms`."
+    )
+    return Check("linear_model", status, message, gap, limit if gap > limit else hint)
+
+
+def linear_controls(trial: Trial[Sample], checks: Checks) -> Findings:
+    """An instrument's or a front door's controls are let bend, and the method is fitted again."""
+    sample, own = trial.task.sample, trial.fit.estimate
+    encoder = Encoder.learn(sample.x)
+    z = encoder(sample.x)
+    if len(encoder.knots) == 0 and len(encoder.numeric) < 2:
+        return Findings()
+    room = min(len(sample) // _ROWS_PER_COLUMN - sample.width, _MOST_CELLS // len(sample))
+    if room < len(encoder.knots):
+        raise NotApplicable("The table's size does not allow a curve in each control to be fitted.")
+    extra = encoder.bends(z)[:, len(encoder.numeric) :]
+    if extra.shape[1] + encoder.products(z[:1]).shape[1] <= room:
+        extra = np.hstack([extra, encoder.products(z)])
+    # No column of the user's can have such a name.
+    names = [f"\0{i}" for i in range(extra.shape[1])]
+    frame = sample.frame.join(pd.DataFrame(extra.astype(float), sample.frame.index, names))
+    bent = replace(sample, frame=frame, covariates=(*sample.covariates, *names))
+    other = trial.refit(bent, trial.task.seed)
+    gap, limit = abs(other.estimate - own.estimate), critical() * max(own.se, other.se)
+    facts = (
+        f"With curves in the controls, the estimate is {number(other.estimate)} in place of "
+        f"{number(own.estimate)}"
+    )
+    if gap <= limit + 1e-9 * abs(own.estimate):
+        check = Check("linear_model", "pass", f"{facts}, which is within error.", gap, limit)
+    else:
+        message = (
+            f"{facts}, so straight lines do not adjust for them. Add columns for their curves, "
+            "such as a square, to the table and the graph."
+        )
+        check = Check("linear_model", "fail", message, gap, limit)
+    return Findings.of(check)
