@@ -125,7 +125,7 @@ def select_cohort(
     # These rows stay in the frame, but are in no sample.
     if other_arms and every_arm:
         remove_other_arms(sieve, treatment, contrasts)
-    sieve.remove(sieve.frame[outcome].isna(), f"no value for {outcome}")
+    sieve.remove({f"no value for {outcome}": sieve.frame[outcome].isna()})
     kept = tuple(name for name in covariates if name in adjusted or name in spared)
     findings = sieve.findings(by_arm=not dose) + Findings.notice(*notices)
     return Cohort(

@@ -109,10 +109,9 @@ def select_panel(
     for cells in losses.values():
         panel = panel.only(~cells)
     _need_both_arms(panel, adoption, treatment)
-    rows.sieve.remove(layout.cells.loc[frame.index].duplicated(), "exact repeat of another row")
-    for reason, cells in losses.items():
-        left = layout.cells.loc[rows.sieve.frame.index].to_numpy()
-        rows.sieve.remove(pd.Series(np.broadcast_to(cells, layout.shape).ravel()[left]), reason)
+    at = layout.cells.loc[frame.index]
+    lost = {why: np.broadcast_to(cells, layout.shape).ravel()[at] for why, cells in losses.items()}
+    rows.sieve.remove({"exact repeat of another row": at.duplicated(), **lost})
     panel = panel.take(panel.seen.any(axis=1), panel.seen.any(axis=0))
     if panel.count(np.arange(len(panel.y))) == len(panel.y):
         panel = replace(panel, cluster=None)

@@ -97,7 +97,10 @@ def settle(
     extra: Sequence[str],
     imputes: Sequence[str],
 ) -> tuple[pd.DataFrame, np.ndarray | None, np.ndarray | None]:
-    """Remove the rows that cannot be used, then give the typed frame, weights and clusters."""
+    """Remove the rows that cannot be used, then give the typed frame, weights and clusters.
+
+    The covariates and `extra` columns leave the sieve, so that none is held in two forms.
+    """
     table, data = sieve.table, sieve.data
     needed = [*numbers, *covariates, *labels, *filter(None, [data.weights, data.cluster])]
     if data.missing == "impute":
@@ -106,17 +109,17 @@ def settle(
     sieve.remove_blanks(needed, imputable=bool(imputes))
     weights = _weights(sieve, data.weights) if data.weights else None
     cluster = _clusters(sieve, data.cluster) if data.cluster else None
-    columns = {name: as_number(sieve.frame[name], table) for name in numbers}
-    for name in [*covariates, *extra]:
-        if name not in columns:
-            columns[name] = column = as_covariate(sieve.frame[name], table)
+    columns = {name: sieve.frame[name] for name in labels}
+    columns |= {name: as_number(sieve.frame[name], table) for name in numbers}
+    for name in dict.fromkeys([*covariates, *extra]):
+        if name not in numbers:
+            columns[name] = column = as_covariate(sieve.frame.pop(name), table)
             coded = named_like_an_id(name) and not is_text(column) and more_values_than(column, 2)
             if coded and name not in data.numeric:
                 sieve.notices.append(
                     f"`{name}` was read as a quantity. If its numbers are codes, list it in "
                     "`data.categorical`."
                 )
-    columns = {name: sieve.frame[name] for name in labels} | columns
     return pd.DataFrame(columns, sieve.frame.index, copy=False), weights, cluster
 
 
@@ -124,7 +127,7 @@ def _weights(sieve: Sieve, name: str) -> np.ndarray:
     weights = as_number(sieve.frame[name], sieve.table)
     if (negative := weights.to_numpy() < 0).any():
         raise refusal(sieve.table, weights, negative, "but a sampling weight cannot be negative.")
-    sieve.remove(weights == 0, "zero weight")
+    sieve.remove({"zero weight": weights == 0})
     return weights[weights > 0].to_numpy()
 
 

@@ -69,7 +69,7 @@ def compared(contrasts: Sequence[Contrast]) -> list[str | float | None]:
 def remove_other_arms(sieve: Sieve, name: str, contrasts: Sequence[Contrast]) -> None:
     arms = sieve.frame[name]
     if others := [arm for arm in arms.cat.categories if arm not in compared(contrasts)]:
-        sieve.remove(arms.isin(others), "in another arm")
+        sieve.remove({"in another arm": arms.isin(others)})
         sieve.notices.append(f"Rows whose `{name}` is {listing(others)} were not compared.")
 
 

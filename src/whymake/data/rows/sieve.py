@@ -1,6 +1,6 @@
 """Narrowing a table to the analysis rows, with a count of each loss by arm and reason."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -34,23 +34,29 @@ class Sieve:
         self._size = len(self.frame)
         self._losses: list[tuple[str, pd.Index]] = []
         self._arms = self.frame[arm] if arm else None
-        whole = self.frame
         if where:
-            passed = where.test(self.frame, self.table)
-            self.remove(~passed.fillna(True), "left out by the filter")
-            undecided = passed[self.frame.index].isna()
-            if undecided.any():
-                self._undecided(undecided, where.columns)
-        if self._size - 1 in self.frame.index:
-            self._refuse_totals(whole)
+            self._filter(where)
+        else:
+            self._refuse_totals()
 
-    def remove(self, rows: pd.Series, reason: str) -> None:
-        mask = rows.to_numpy(bool)
-        if mask.all():
-            raise StudyError(f"No rows are left: the last {len(mask):,} were lost as “{reason}”.")
-        if mask.any():
-            self._losses.append((reason, self.frame.index[mask]))
-            self.frame = self.frame[~mask].copy(deep=False)
+    def remove(self, losses: Mapping[str, pd.Series | np.ndarray]) -> None:
+        """Remove rows, given by reason. A row is counted under the first reason that takes it."""
+        kept = np.ones(len(self.frame), bool)
+        for reason, rows in losses.items():
+            lost = kept & np.asarray(rows, bool)
+            kept &= ~lost
+            if not kept.any():
+                raise StudyError(
+                    f"No rows are left: the last {lost.sum():,} were lost as “{reason}”."
+                )
+            if lost.any():
+                self._losses.append((reason, self.frame.index[lost]))
+        if not kept.all():
+            # A column at a time, so that the table is never held twice.
+            old = {name: column.array for name, column in self.frame.items()}
+            self.frame = pd.DataFrame(index=self.frame.index[kept])
+            new = {name: old.pop(name)[kept] for name in list(old)}
+            self.frame = pd.DataFrame(new, self.frame.index, copy=False)
 
     def remove_blanks(self, names: Sequence[str], *, imputable: bool = True) -> None:
         """Apply `data.missing` to these columns."""
@@ -62,8 +68,7 @@ class Sieve:
             raise StudyError(f"`{name}` is empty in every row. Fill it in, or leave it out.")
         if self.data.missing == "stop":
             raise StudyError(self._blanks_message(blank, imputable))
-        for name in blank:
-            self.remove(self.frame[name].isna(), f"no value for {name}")
+        self.remove({f"no value for {name}": blank[name] for name in blank})
         self.notices.append(
             f"Dropped {rows.sum():,} of {count(len(rows), 'row')} ({rows.mean():.1%}) for empty "
             f"cells in {listing(blank)}. If they differ from the rest, the answer is biased."
@@ -100,21 +105,26 @@ class Sieve:
         policies = "`drop` or `impute`" if imputable else "`drop`"
         return "\n".join([*lines, f"Fill them in, or set `data.missing` to {policies}."])
 
-    def _undecided(self, rows: pd.Series, columns: Sequence[str]) -> None:
-        name = next(name for name in columns if self.frame.loc[rows, name].hasnans)
-        if self.data.missing == "stop":
-            first = self.table.cite(name, self.frame.loc[rows, name].isna().idxmax())
-            raise StudyError(
-                f"`data.where` cannot judge {count(rows.sum(), 'row')}: `{name}` has {first}. "
-                "Say what to do with `is blank` or `is not blank`, or set `data.missing: drop`."
-            )
-        self.notices.append(
-            f"Dropped {count(rows.sum(), 'row')} that the filter could not judge for empty cells."
-        )
-        self.remove(rows, "no value for the filter")
+    def _filter(self, where: Filter) -> None:
+        passed, columns = where.test(self.frame, self.table), list(where.columns)
+        if passed.iloc[-1:].any():
+            self._refuse_totals()
+        undecided = passed.isna()
+        if undecided.any():
+            rows = count(undecided.sum(), "row")
+            if self.data.missing == "stop":
+                name, cells = next(blanks(self.frame.loc[undecided, columns], columns).items())
+                raise StudyError(
+                    f"`data.where` cannot judge {rows}: `{name}` has "
+                    f"{self.table.cite(name, cells.idxmax())}. Say what to do with `is blank` or "
+                    "`is not blank`, or set `data.missing: drop`."
+                )
+            self.notices.append(f"Dropped {rows} that the filter could not judge for empty cells.")
+        failed = ~passed.fillna(True)
+        self.remove({"left out by the filter": failed, "no value for the filter": undecided})
 
-    def _refuse_totals(self, frame: pd.DataFrame) -> None:
-        for name, column in frame.items():
+    def _refuse_totals(self) -> None:
+        for name, column in self.frame.items():
             if is_text(column) or is_date(column):
                 continue
             last, above = column.iloc[-1], column.iloc[:-1]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import pandas as pd
+import pyarrow as pa
 
 from whymake.data.source.formats import format_of
 from whymake.data.source.snapshots import Snapshot
@@ -60,12 +61,12 @@ class Table:
         """As `load`, with notices of what was assumed."""
         names = list(dict.fromkeys(columns))
         positions = [self.position(name) for name in names]
-        with _reading(self.data):
-            raw = self.reader.read(positions) if names else []
         values, notices = {}, []
-        for name in names:
-            values[name], said = interpret(name, raw.pop(0), self.decimal, self.data.blanks)
-            notices += said
+        with _reading(self.data):
+            for name, raw in zip(names, self.reader.read(positions), strict=False):
+                values[name], said = interpret(name, raw, self.decimal, self.data.blanks)
+                notices += said
+                pa.default_memory_pool().release_unused()  # Or the table would be held twice.
         return pd.DataFrame(values, copy=False), notices
 
     @property

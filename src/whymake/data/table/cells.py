@@ -38,6 +38,8 @@ def interpret(
         return _dates(column.cast(pa.timestamp("us"), safe=False).to_pandas()), []
     if pa.types.is_duration(kind):
         raise StudyError(f"`{name}` holds durations. Give it as a number, such as of days.")
+    if pa.types.is_float32(kind):  # Its 0.7 would otherwise fall below a cutoff of 0.7.
+        column = column.cast(pa.large_string())
     if pa.types.is_floating(kind) or pa.types.is_boolean(kind) or _is_short_integer(column):
         return _numbers(np.asarray(column.cast(pa.float64())).copy(), blanks), []
     try:

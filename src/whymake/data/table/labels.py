@@ -24,10 +24,10 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", tidy(text)).casefold()
 
 
-def show(value: object) -> str:
+def show(value: object, decimal: str | None = None) -> str:
     """A value as a label: 3.0 is `3`."""
     if isinstance(value, float):
-        return str(value + 0.0).removesuffix(".0")
+        return str(value + 0.0).removesuffix(".0").replace(".", decimal or ".")
     return str(value).removesuffix(" 00:00:00")
 
 

@@ -1,6 +1,6 @@
 """What every reader does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Protocol, TypeAlias
 
 import pyarrow as pa
@@ -16,13 +16,13 @@ class Reader(Protocol):
     layout: str = ""
     """What was assumed in finding the header, for an error that says a column is absent."""
 
-    def read(self, columns: Sequence[int]) -> list[Column]:
-        """These columns, by position."""
+    def read(self, columns: Sequence[int]) -> Iterator[Column]:
+        """These columns, by position. Each is let go once handed over, to spare memory."""
 
     def place(self, row: int) -> str:
         """Where the user finds this row, such as `line 12`."""
 
     def text(self, row: int, column: int) -> str:
         """One cell as it was typed."""
-        cell = self.read([column])[0][row].as_py()
+        cell = next(self.read([column]))[row].as_py()
         return "" if cell is None or cell != cell else str(cell).strip()

@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
@@ -17,8 +17,8 @@ import pyarrow.csv
 from whymake.data.table.cells import blank_numbers
 from whymake.data.table.numerals import EXACT, decimal_mark, looks_numeric
 from whymake.data.table.readers.base import Column, Reader
+from whymake.data.table.readers.header import HEAD, header_row
 from whymake.data.table.readers.packing import unpack
-from whymake.data.table.readers.records import HEAD, header_row
 from whymake.spec.errors import StudyError
 from whymake.spec.settings.data import Data
 from whymake.spec.words import count
@@ -26,6 +26,8 @@ from whymake.spec.words import count
 BLOCK = 1 << 22
 """Bytes that are read at a time, and so the most that a row may hold."""
 csv.field_size_limit(max(BLOCK, csv.field_size_limit()))
+GUESSES = 3
+"""Attempts to read numbers as such, before every column is read as text."""
 
 Record = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
@@ -61,21 +63,15 @@ class Delimited(Reader):
             columns = zip_longest(*self.head, fillvalue="")
             self.decimal = None if any(map(_points_may_group, columns)) else "."
 
-    def read(self, columns: Sequence[int]) -> list[Column]:
-        try:
-            found = self._parse({c: self._kind(c) for c in columns})
-        except pa.ArrowInvalid:
-            found = []
-        if not found or any(map(_inexact, found)):
-            try:
-                found = self._parse(dict.fromkeys(columns, pa.string()))
-            except pa.ArrowInvalid:
-                _ = self._filled  # Names the line at fault, if it can.
-                raise
-        hollow = np.logical_and.reduce([_hollow(column) for column in found])
-        if hollow.any() or self._lines > self.skip + len(hollow):
-            return [column.filter(self._filled) for column in found]
-        return found
+    def read(self, columns: Sequence[int]) -> Iterator[Column]:
+        found = self._typed(columns)
+        hollow = reduce(np.logical_and, map(_hollow, found))
+        gaps = hollow.any() or self._lines > self.skip + len(hollow)
+        for c in columns:
+            column = found.pop(0)
+            if _inexact(column):
+                (column,) = self._parse({c: pa.string()})
+            yield column.filter(self._filled) if gaps else column
 
     def place(self, row: int) -> str:
         return f"line {self._record(row)[0]:,}"
@@ -83,10 +79,28 @@ class Delimited(Reader):
     def text(self, row: int, column: int) -> str:
         return self._record(row)[1][column].strip()
 
+    def _typed(self, columns: Sequence[int]) -> list[Column]:
+        """A column that belies its guess is read again as text, and all are if several do."""
+        kinds = {c: self._kind(c) for c in columns}
+        for _ in range(GUESSES):
+            try:
+                return self._parse(kinds)
+            except pa.ArrowInvalid as error:
+                culprit = re.match(r"In CSV column #(\d+).* to double", str(error))
+                if not culprit:
+                    break
+                kinds[int(culprit[1])] = pa.string()
+        try:
+            return self._parse(dict.fromkeys(columns, pa.string()))
+        except pa.ArrowInvalid:
+            _ = self._filled  # Names the line at fault, if it can.
+            raise
+
     def _kind(self, column: int) -> pa.DataType:
         """A guess, which only saves time: text is read into numbers later if it can be."""
         cells = (cells[column].strip() for cells in self.head if column < len(cells))
-        plain = re.compile(rf"-?\d+({re.escape(self.decimal or '.')}\d*)?([eE][-+]?\d+)?", re.ASCII)
+        mark = re.escape(self.decimal or ".")
+        plain = re.compile(rf"-?(\d+({mark}\d*)?|{mark}\d+)([eE][-+]?\d+)?", re.ASCII)
         numeric = self.decimal and all(c in self.blanks or plain.fullmatch(c) for c in cells)
         return pa.float64() if numeric else pa.string()
 

@@ -1,21 +1,22 @@
 """A pandas frame in memory, which is never changed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from whymake.data.table.labels import show
 from whymake.data.table.readers.base import Column, Reader
-from whymake.data.table.readers.records import arrow_column, as_text
+from whymake.data.table.readers.records import arrow_column
 
 
 class Frame(Reader):
     def __init__(self, frame: pd.DataFrame) -> None:
         self.frame, self.names, self.decimal = frame, list(map(str, frame.columns)), None
 
-    def read(self, columns: Sequence[int]) -> list[Column]:
-        return [from_pandas(self.frame.iloc[:, c]) for c in columns]
+    def read(self, columns: Sequence[int]) -> Iterator[Column]:
+        return (from_pandas(self.frame.iloc[:, c]) for c in columns)
 
     def place(self, row: int) -> str:
         return f"the row with index {self.frame.index[row]}"
@@ -24,10 +25,12 @@ class Frame(Reader):
 def from_pandas(column: pd.Series) -> Column:
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes = column.cat.codes.to_numpy()
-        levels = pa.array(map(as_text, column.cat.categories), pa.string())
+        levels = pa.array(map(show, column.cat.categories), pa.string())
         return pa.DictionaryArray.from_arrays(codes, levels, mask=codes < 0)
     if isinstance(column.dtype, pd.SparseDtype):
         column = column.sparse.to_dense()
+    if column.dtype == object and pd.api.types.infer_dtype(column, skipna=False) == "string":
+        return pa.array(column, pa.large_string())
     if column.dtype == object or isinstance(column.dtype, pd.PeriodDtype | pd.IntervalDtype):
         values = column.astype(object).where(column.notna(), None)
         return arrow_column([v.item() if isinstance(v, np.generic) else v for v in values])

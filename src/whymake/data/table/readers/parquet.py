@@ -1,6 +1,6 @@
 """A Parquet file, or a folder of them with Hive's `column=value` partitions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,6 +11,9 @@ from whymake.data.source.snapshots import parts
 from whymake.data.table.readers.base import Column, Reader
 from whymake.spec.errors import StudyError
 from whymake.spec.settings.data import Data
+
+BATCH = 5
+"""Columns that are read at a time."""
 
 
 class Parquet(Reader):
@@ -32,10 +35,11 @@ class Parquet(Reader):
         self.names, self.decimal = [name.strip() for name in found.schema.names], data.decimal
         self.dataset = found
 
-    def read(self, columns: Sequence[int]) -> list[Column]:
+    def read(self, columns: Sequence[int]) -> Iterator[Column]:
         names = self.dataset.schema.names
-        fields = {str(c): ds.field(names[c]) for c in columns}
-        return self.dataset.to_table(columns=fields).columns
+        for start in range(0, len(columns), BATCH):
+            fields = {str(c): ds.field(names[c]) for c in columns[start : start + BATCH]}
+            yield from self.dataset.to_table(columns=fields).columns
 
     def place(self, row: int) -> str:
         return f"row {row + 1:,}"

@@ -1,6 +1,6 @@
 """Stata's .dta files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -23,11 +23,11 @@ class Stata(Reader):
             # pandas has no public way to ask which set of labels a column uses.
             self.labels = [labels.get(name, {}) for name in stata._lbllist]
 
-    def read(self, columns: Sequence[int]) -> list[Column]:
+    def read(self, columns: Sequence[int]) -> Iterator[Column]:
         with unpack(self.path) as file:
             names = [self.names[c] for c in columns]
             frame = pd.read_stata(file, columns=names, convert_categoricals=False)
-        return [self._labelled(frame[self.names[c]], self.labels[c]) for c in columns]
+        return (self._labelled(frame[self.names[c]], self.labels[c]) for c in columns)
 
     def place(self, row: int) -> str:
         return f"observation {row + 1:,}"
@@ -37,6 +37,4 @@ class Stata(Reader):
             values = set(column.dropna().unique())
             if values <= labels.keys() and not values <= {0, 1}:
                 return pa.array(column.map(labels), from_pandas=True).dictionary_encode()
-        if column.dtype == "float32":  # Stata's 0.7 would otherwise fall below a cutoff of 0.7.
-            return from_pandas(column).cast(pa.string()).cast(pa.float64())
         return from_pandas(column)
