@@ -149,6 +149,11 @@ def test_every_lost_row_is_counted_by_arm_and_reason():
     assert "Unused columns: `unused`." in notices(result)
 
 
+def test_a_row_with_several_blanks_is_lost_once():
+    lost = cohort(gappy(), missing="drop").findings["attrition"].groupby("reason")["removed"].sum()
+    assert [lost[f"no value for {name}"] for name in ("y", "income", "t")] == [4, 4, 1]
+
+
 def test_under_impute_only_rows_without_a_treatment_go():
     result = cohort(gappy(), missing="impute")
     assert result.frame.isna().sum().to_dict() == {

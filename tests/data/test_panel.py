@@ -29,8 +29,8 @@ def lost(frame, reason, **more):
         [2, 9, 10.5],
         ["2", "9", "10"],
         [False, True],
+        ["Mar-19", "Nov-21"],
         list(pd.date_range("2023-12-25", periods=3, freq="7D")),
-        list(pd.period_range("2023-11", periods=3, freq="M")),
         ["2023-12", "2024-01", "2024-10"],
         ["week 2", "week 9", "week 10"],
         ["Q4 2023", "Q1 2024", "Q2 2024"],
@@ -52,7 +52,15 @@ def test_periods_are_put_in_order_of_time(labels):
 
 @pytest.mark.parametrize(
     "labels",
-    [["01/02/2024", "02/01/2024"], ["spring", "autumn"], ["Nov", "Dec", "Jan"], ["Q4 19", "Q1 20"]],
+    [
+        ["01/02/2024", "02/01/2024"],
+        ["spring", "autumn"],
+        ["Nov", "Dec", "Jan"],
+        ["Q4 19", "Q1 20"],
+        ["22-Jan", "29-Jan", "05-Feb"],
+        ["Mar 31", "Apr 30", "May 31"],
+        list(pd.date_range("2023-02-01", "2023-03-20").strftime("%b %d")),
+    ],
 )
 def test_an_unclear_order_is_refused_until_it_is_listed(labels):
     column = pd.Series(labels, name="t")
@@ -61,6 +69,10 @@ def test_an_unclear_order_is_refused_until_it_is_listed(labels):
     assert list(order_periods(column, labels[::-1])[0]) == list(range(len(labels)))[::-1]
     with pytest.raises(StudyError, match="leaves out"):
         order_periods(column, labels[1:])
+
+
+def test_listed_periods_match_numbers_however_they_are_typed():
+    assert list(order_periods(pd.Series([2, 2.5, 1]), ["2.50", "01", "2"])[0]) == [2, 0, 1]
 
 
 def test_names_codings_and_row_order_change_no_number():

@@ -82,22 +82,39 @@ def test_any_way_of_saving_gives_the_clean_table(tmp_path, way):
 
 
 @pytest.mark.parametrize(
-    "name", ["a.CSV", "a.csv.gz", "a.csv.bz2", "a.csv.xz", "a.zip", "a.xlsx", "a.parquet", "a.dta"]
+    "name",
+    [
+        "a.CSV",
+        "a.csv.gz",
+        "a.csv.bz2",
+        "a.csv.xz",
+        "a.zst",
+        "a.zip",
+        "a.xlsx",
+        "a.parquet",
+        "a.dta",
+    ],
 )
 def test_every_format_gives_the_same_numbers(tmp_path, name):
     write = {".xlsx": CLEAN.to_excel, ".parquet": CLEAN.to_parquet}.get(name[1:], CLEAN.to_csv)
     if name == "a.dta":
         CLEAN.astype({"region": "category"}).to_stata(tmp_path / name, version=118)
+    elif name == "a.zst":
+        with pa.output_stream(tmp_path / name) as file:
+            file.write(as_csv().encode())
     else:
         write(tmp_path / name)
     assert_clean(tmp_path / name)
     assert pickle.loads(pickle.dumps(opened(tmp_path / name))).columns[-1] == "y"
 
 
-def test_stata_floats_are_the_numbers_that_were_typed(tmp_path):
+def test_short_floats_are_the_numbers_that_were_typed(tmp_path):
     typed = pd.DataFrame({"score": [0.7, 0.1, np.nan, 1234.56]})
     typed.astype("float32").to_stata(tmp_path / "a.dta")
-    assert opened(tmp_path / "a.dta").load(["score"]).equals(typed)
+    typed.astype("float32").to_parquet(tmp_path / "a.pq")
+    for table in (opened(tmp_path / "a.dta"), opened(tmp_path / "a.pq")):
+        assert table.load(["score"]).equals(typed)
+    assert Table.of(typed.astype("float32")).load(["score"]).equals(typed)
 
 
 def test_parts_of_a_parquet_folder_may_differ_in_type(tmp_path):
@@ -164,9 +181,13 @@ def test_numbers_with_units_are_not_taken_for_labels(shape):
         cohort(CLEAN.assign(visits=(CLEAN["visits"] + 10).map(shape.format)))
 
 
-def test_late_surprises_in_a_long_file_are_read(tmp_path):
-    frame = spoilt(customers(600), "visits", 500, "1,200")
-    assert cohort(written(tmp_path, as_csv(frame))).frame["visits"][500] == 1200
+@pytest.mark.parametrize("surprises", [1, 2, 5])
+def test_late_surprises_in_a_long_file_are_read(tmp_path, surprises):
+    frame = pd.DataFrame(np.arange(3600).reshape(600, 6), columns=list("abcdef"))
+    frame.iloc[500, :surprises] = 1200
+    typed = frame.astype(object)
+    typed.iloc[500, :surprises] = "1,200"
+    assert opened(written(tmp_path, as_csv(typed))).load("fedcba").equals(frame[list("fedcba")])
 
 
 @pytest.mark.parametrize("value", ["n/a", "unknown", "12,5", "#DIV/0!", "inf"])
@@ -239,6 +260,18 @@ def test_long_ids_stay_apart(tmp_path):
     decimals = frame.assign(account=list(map(Decimal, frame["account"])))  # As databases give them.
     for source in (frame, decimals, written(tmp_path, as_csv(frame))):
         assert len(set(cohort(source, cluster="account").cluster)) == 60
+
+
+def test_codes_that_are_one_number_stay_apart(tmp_path):
+    def codes(*texts):
+        path = written(tmp_path, as_csv(CLEAN.assign(k=np.resize(texts, 120))))
+        labels = cohort(path, ["k"], categorical="k").frame["k"].cat.categories
+        assert len(set(cohort(path, cluster="k").cluster)) == len(labels)
+        return set(labels)
+
+    assert codes("250.1", "250.10", "7") == {"250.1", "250.10", "7"}
+    assert codes("01", "1", "7") == {"01", "1", "7"}
+    assert codes("1", "1.0", "07") == {"1", "7"}
 
 
 def test_blank_words_among_labels(tmp_path):

@@ -100,6 +100,10 @@ def test_wrong_names_and_checksums_are_explained(tmp_path, get):
     (tmp_path / "sales.csv").write_bytes(BODY)
     with pytest.raises(StudyError, match=r"Did you mean `sales\.csv`"):
         get("sale.csv")
+    with pytest.raises(StudyError, match=r"Did you mean `sales\.csv`"):
+        get("~$sales.csv")
+    with pytest.raises(StudyError, match="too long"):
+        get("x" * 300)
     with pytest.raises(StudyError, match="Did you mean `nhefs`"):
         get("example:nhef")
     with pytest.raises(StudyError, match=hashlib.sha256(BODY).hexdigest()):
@@ -176,6 +180,7 @@ def test_a_librarys_error_is_scrubbed(monkeypatch):
         "postgresql://ann:hunter2@db/sales",
         "postgresql://ann:hunter2/x@db:5432/sales",
         "https://example.org/a.csv?x=1&access_token=hunter2",
+        "https://pat_0123456789_hunter2@example.org/a.csv",
         "mssql+pyodbc:///?odbc_connect=UID%3Dann%3BPWD%3Dhunter2",
     ],
 )
@@ -220,8 +225,9 @@ def test_a_query_is_run_afresh_and_changes_nothing(tmp_path, get):
     first = get(source, query=query)
     loaded = Table.open(first, Data(source=source, query=query)).load(frame.columns)
     pd.testing.assert_frame_equal(loaded, Table.of(frame).load(frame.columns), check_exact=True)
-    with pytest.raises(StudyError, match="readonly"):
-        get(source, query="drop table sales")
+    for options in ("", "?timeout=5"):
+        with pytest.raises(StudyError, match="readonly"):
+            get(source + options, query="drop table sales")
     with pytest.raises(StudyError, match="no such table: sale"):
         get(source, query="select * from sale")
     assert get(source, query=query) == first

@@ -60,6 +60,7 @@ def test_filters(where, rows):
         ("day > '31/01/2024'", "2024-01-31"),
         ("age > 99", "No rows are left"),
         ("age", "must be a comparison"),
+        ("class in ('' 'a')", "missing before `a`"),
         ("age >", "could not be read"),
         ("age + 1 > 2", r"`\+` has no meaning"),
         ("age == [1, 2]", "needs `in`"),

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 import yaml as old_yaml
 from hypothesis import given, settings
@@ -63,10 +64,15 @@ def test_ways_of_writing_a_number(read, typed):
     assert read(asking(f"threshold: {typed}")).question.threshold == 0.001
 
 
-@pytest.mark.parametrize("label", ["yes", "No", "on", "007", "2020-01-31", "10:30", "="])
+@pytest.mark.parametrize("label", ["yes", "No", "on", "007", "18_24", "2020-01-31", "10:30", "="])
 def test_labels_and_columns_stay_as_typed(read, label):
     found = read(f"{HEAD}  treated: {label}\nconfounders:\n- {label}\n")
     assert (found.question.treated, found.confounders) == (label, (label,))
+
+
+def test_a_frames_columns_will_do_for_a_list():
+    values = old_yaml.safe_load(HEAD) | {"confounders": pd.Index(["a", "b"])}
+    assert validate(values).confounders == ("a", "b")
 
 
 def test_every_problem_is_reported_at_once(refusal):
@@ -124,6 +130,10 @@ def test_every_problem_is_reported_at_once(refusal):
         (HEAD + "graph: |\nt -> y\nc -> y\n", "arrows indented"),
         (PLAIN.replace("  treatment", "\u00a0\u00a0treatment"), "no-break spaces"),
         (PLAIN.replace("outcome: y", "outcome: []"), "should not be empty"),
+        (HEAD + "graph: ~$dag.txt\n", "there is no file"),
+        (HEAD + "graph: [a, b -> t, a, b -> y, t -> y]\n", "each comma ends a statement"),
+        (PLAIN.replace("t.csv", "t.csv\n  delimiter: tab"), "for a tab, not `tab`"),
+        (PLAIN.replace("t.csv", "t.csv\n  blanks: [NA, NULL]"), "Put it in quotes"),
         (HEAD + "graph: ''\n", "`graph` is empty"),
         (PLAIN.replace("c]", "é]").encode("cp1252"), "not UTF-8"),
     ],

@@ -1,6 +1,6 @@
 """The one table of what each estimator can do, and which checks can veto its answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from whymake.spec.settings import adjustment, discontinuity, panel, strata
@@ -28,7 +28,7 @@ class Method:
     """The module under `whymake.estimators` whose `estimate(task, options)` implements it."""
     options: type[Model] = NoOptions
     strategy: Strategy = "backdoor"
-    gates: tuple[str, ...] = ()
+    gates: tuple[str, ...] = field(kw_only=True)
     """Checks that make its answer `unreliable` when they fail."""
     estimands: tuple[Estimand, ...] = ("ate", "att", "atc", "ato")
     """The questions that it takes. Its row names what it really estimated."""

@@ -20,6 +20,8 @@ MOST_BYTES = 8_000_000
 Key = tuple[str | int, ...]
 """The way from the top of the document to a value."""
 
+_CODE = re.compile(r"0\d+|(?!\d{1,3}(_\d{3})+$)\d+(_\d+)+")
+"""Like dates, `007` and `18_24` are labels, to be matched as they were typed."""
 _BLOCK = "Write `graph: |`, and the arrows indented on the lines below it."
 _ADVICE = {
     r"'\\t'": "YAML does not allow a tab here. Use spaces.",
@@ -101,8 +103,7 @@ class _Reader:
         if isinstance(node, SequenceNode):
             return [self.value(item, (*key, i), depth + 1) for i, item in enumerate(node.value)]
         kind = str(node.tag).removeprefix("tag:yaml.org,2002:")
-        # Dates, and codes such as 007, are labels, to be matched as they were typed.
-        if kind in ("str", "timestamp", "value", "merge") or re.fullmatch(r"0\d+", node.value):
+        if kind in ("str", "timestamp", "value", "merge") or _CODE.fullmatch(node.value):
             return node.value
         try:
             if kind in ("null", "bool", "int", "float"):
@@ -130,12 +131,17 @@ class _Reader:
             else:
                 self.document.lines[place] = line
                 own[name.value] = self.value(child, place, depth)
-                if place == ("graph",) and isinstance(child, ScalarNode):
+                if place == ("graph",):
                     own[name.value] = self._unfolded(child, line) or own[name.value]
         return inherited | own
 
-    def _unfolded(self, node: ScalarNode, key_line: int) -> str | None:
+    def _unfolded(self, node: Node, key_line: int) -> str | None:
         """A graph's own lines, which YAML joins if `|` is forgotten or written as `>`."""
+        if not isinstance(node, ScalarNode):
+            bare = (item for item in node.value if isinstance(item, ScalarNode) and not item.style)
+            if node.flow_style and any(not re.search("[-<>→←↔]", item.value) for item in bare):
+                raise self._error(node, f"in brackets, each comma ends a statement. {_BLOCK}")
+            return None
         typed = self.text[node.start_mark.index : node.end_mark.index]
         if node.style == ">":
             return textwrap.dedent(typed.partition("\n")[2])

@@ -1,5 +1,6 @@
 """Reading and writing params.yaml."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -81,7 +82,7 @@ def _graph_text(graph: Any, folder: Path) -> Any:
         raise StudyError("`graph` is empty. Write one arrow to a line, as `cause -> effect`.")
     if isinstance(graph, str) and _GRAPH_TEXT.search(name):
         return graph
-    path = folder / Path(name).expanduser()
+    path = folder / os.path.expanduser(name)  # noqa: PTH111 (pathlib's raises on `~$a.txt`)
     if len(name) > 255 or not path.is_file():
         beside = [file.name for file in path.parent.glob("*")] if len(name) <= 255 else []
         raise StudyError(

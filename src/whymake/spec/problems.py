@@ -24,6 +24,10 @@ _WANTED = {
     "tuple|list": "a list",
     "dict|model": "a block of keys",
 }
+_SHAPES: dict[str | int, str] = {
+    "delimiter": 'one character, such as `";"`, or `"\\t"` for a tab',
+    "sha256": "64 hexadecimal digits",
+}
 _BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
 
 
@@ -104,7 +108,7 @@ def _messages(key: Key, errors: list[ErrorDetails]) -> list[str]:
     hint = did_you_mean(str(given), choices_at(key))
     if isinstance(given, str) and re.fullmatch(r"[-+]?[\d., ]+%?", given):
         hint = " Write numbers plainly, such as `4000` or `0.05`."
-    elif isinstance(given, bool) and "text" in wanted:
+    elif isinstance(given, bool | None) and "text" in wanted:
         hint = " Put it in quotes."
     subject = name if key else "The settings"
     return [f"{subject} should be {', or '.join(wanted)}, not {_shown(given)}.{hint}"]
@@ -113,6 +117,8 @@ def _messages(key: Key, errors: list[ErrorDetails]) -> list[str]:
 def _wanted(key: Key, error: ErrorDetails) -> str | None:
     if error["type"] in ("literal_error", "union_tag_invalid"):
         return _either(choices_at(key)) or error["ctx"].get("expected")
+    if error["type"] == "string_pattern_mismatch":
+        return _SHAPES.get(key[-1])
     for bound, words in _BOUNDS.items():
         if bound in error.get("ctx", {}):
             return f"{words} {error['ctx'][bound]:,.10g}"

@@ -20,8 +20,8 @@ INTRODUCTION = f"""\
 
 <!-- Written by `python -m whymake.spec.reference`. Edit the settings models, not this page. -->
 
-A study's settings are in its `params.yaml`. Only `data.source`, `question.treatment`,
-`question.outcome` and one of `graph`, `confounders` and `design` are required.
+A study's settings are in its `params.yaml`. Most studies need only `data.source`,
+`question.treatment`, `question.outcome` and one of `graph`, `confounders` and `design`.
 
 - The file is YAML 1.2 in UTF-8: `1e-3` is a number, while `yes`, `on`, `007` and dates are text.
 - A key with nothing after it counts as left out. One name will do for a list of one.

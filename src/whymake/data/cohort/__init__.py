@@ -8,14 +8,8 @@ import pandas as pd
 
 from whymake.data.cohort.guards import is_constant, prune, refuse_separation
 from whymake.data.rows import settle
-from whymake.data.rows.arms import (
-    Contrast,
-    compared,
-    constant_outcome,
-    read_outcome,
-    read_treatment,
-    remove_other_arms,
-)
+from whymake.data.rows.arms import Contrast, compared, read_treatment, remove_other_arms
+from whymake.data.rows.outcome import constant_outcome, read_outcome
 from whymake.data.rows.sieve import Sieve
 from whymake.data.sample import Sample
 from whymake.data.table import Table

@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date
 
 import numpy as np
 import pandas as pd
 
+from whymake.data.table.labels import find, show
 from whymake.spec.errors import StudyError, listing
 
 _PHASES = (("pre", "post"), ("before", "after"), ("baseline", "endline"))
 _DAYS = ("%d-%m-{}", "%m-%d-{}", "%d-%b-{}", "%d-%B-{}", "%b-%d-{}", "%B-%d-{}")
 _MONTHS = ("%b-{}", "%B-{}", "{}-%b", "{}-%B")
-_DATES = [form.format(year) for form in (*_DAYS, *_MONTHS) for year in ("%Y", "%y")]
 
 
 def order_periods(column: pd.Series, listed: Sequence[str] = ()) -> tuple[np.ndarray, np.ndarray]:
@@ -21,24 +20,18 @@ def order_periods(column: pd.Series, listed: Sequence[str] = ()) -> tuple[np.nda
     names = label(values)
     if listed:
         keys = _as_listed(names, listed, str(column.name))
-    elif isinstance(values, pd.CategoricalIndex) and values.ordered:
-        keys = values.codes
     else:
-        keys = _keys(pd.Index(values.tolist()), names, str(column.name))
+        keys = _keys(values, names, str(column.name))
     rank = np.unique(keys, return_inverse=True)[1]
     return rank[codes], names[np.unique(rank, return_index=True)[1]]
 
 
 def label(values: pd.Index) -> np.ndarray:
-    """Values as text, with `2007` for 2007.0 and no time of day on a date."""
-    plain = pd.Index(values.tolist())
-    if plain.dtype.kind == "f" and (plain % 1 == 0).all():
-        plain = plain.astype("int64")
-    return plain.astype(str).str.strip().to_numpy(object)
+    return np.array([show(value) for value in values], object)
 
 
 def _as_listed(names: np.ndarray, listed: Sequence[str], column: str) -> np.ndarray:
-    keys = pd.Index(listed).get_indexer(names)
+    keys = pd.Index(listed).get_indexer([find(name, listed) for name in names])
     if (keys < 0).any():
         raise StudyError(
             f"`design.periods` leaves out {listing(names[keys < 0])}, which `{column}` holds. "
@@ -49,7 +42,7 @@ def _as_listed(names: np.ndarray, listed: Sequence[str], column: str) -> np.ndar
 
 def _keys(values: pd.Index, names: np.ndarray, column: str) -> np.ndarray:
     """Numbers that rise with time. Text must have one order, however it is read."""
-    if values.dtype != object or all(isinstance(value, bool | date) for value in values):
+    if values.dtype.kind != "O":
         return values.to_numpy()
     text = pd.Series(names).str.casefold()
     for read in (_numbers, _iso_dates, _counted, _dates, _words):
@@ -91,7 +84,17 @@ def _counted(text: pd.Series) -> list[pd.Series]:
 
 def _dates(text: pd.Series) -> list[pd.Series]:
     dashed = text.str.replace(r"[\s/.,]+", "-", regex=True)
-    return [pd.to_datetime(dashed, format=form, errors="coerce") for form in _DATES]
+
+    def read(dates: pd.Series, forms: Sequence[str], year: str) -> list[pd.Series]:
+        found = (pd.to_datetime(dates, format=form.format(year), errors="coerce") for form in forms)
+        return [each for each in found if not each.hasnans]
+
+    months = read(dashed, _MONTHS, "%y")
+    years = sorted({year % 100 for each in months for year in each.dt.year})
+    # `Jan 15` may be a day, unless the numbers make an unbroken run that is shorter than a month.
+    if years and not (years[-1] - years[0] < len(years) < 28 and years[-1] < 30):
+        months += read(dashed + "-2000", _DAYS, "%Y")
+    return [*months, *read(dashed, _DAYS + _MONTHS, "%Y"), *read(dashed, _DAYS, "%y")]
 
 
 def _words(text: pd.Series) -> list[pd.Series]:

@@ -10,8 +10,8 @@ from whymake.data.panel import Panel
 from whymake.data.panel.adoption import Adoption
 from whymake.data.panel.periods import label, order_periods
 from whymake.data.rows import Rows, select_rows
-from whymake.data.rows.arms import constant_outcome
-from whymake.data.rows.kinds import as_number
+from whymake.data.rows.kinds import as_floats, as_number, is_text
+from whymake.data.rows.outcome import constant_outcome
 from whymake.data.table import Table
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.results import Findings
@@ -49,10 +49,8 @@ class Layout:
 
     def spread(self, values: pd.Series) -> np.ndarray:
         """A column as a matrix of units by periods, with categories as their codes."""
-        if isinstance(values.dtype, pd.CategoricalDtype):
-            values = values.cat.codes.where(values.notna())
         matrix = np.full(self.shape, np.nan)
-        matrix.flat[self.cells.loc[values.index].to_numpy()] = values.to_numpy(float)
+        matrix.flat[self.cells.loc[values.index].to_numpy()] = as_floats(values)
         return matrix
 
 
@@ -83,7 +81,7 @@ def select_panel(
         raise constant_outcome(frame[outcome])
     repeats = _repeats(rows, layout, design, [treatment, outcome, *covariates])
     adoption = Adoption.of(layout.spread(layout.status))
-    coded = [name for name in covariates if isinstance(frame[name].dtype, pd.CategoricalDtype)]
+    coded = [name for name in covariates if is_text(frame[name])]
     weights = None if rows.weights is None else layout.spread(pd.Series(rows.weights, frame.index))
     panel = Panel(
         layout.spread(frame[outcome]),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from whymake.data.rows.arms import read_indicator, read_outcome
+from whymake.data.rows.arms import read_indicator
 from whymake.data.rows.kinds import (
     as_covariate,
     as_number,
@@ -15,6 +15,7 @@ from whymake.data.rows.kinds import (
     named_like_an_id,
     refusal,
 )
+from whymake.data.rows.outcome import read_outcome
 from whymake.data.rows.sieve import Sieve
 from whymake.data.rows.where import Filter
 from whymake.data.table import Table

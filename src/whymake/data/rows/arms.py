@@ -1,11 +1,11 @@
-"""Reading the treatment as arms or as a dose, and the outcome as a number or an event."""
+"""Reading the treatment as arms or as a dose."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
-from whymake.data.rows.kinds import as_number, has_stray_text, is_date, is_text, more_values_than
+from whymake.data.rows.kinds import as_number, has_stray_text, is_date, is_text
 from whymake.data.rows.sieve import MOST_ARMS, Sieve
 from whymake.data.table.labels import as_category, find, fold, show
 from whymake.spec.errors import StudyError, did_you_mean, listing
@@ -17,7 +17,6 @@ FEW_VALUES = 6
 """A numeric treatment with no more values than this is read as arms."""
 
 _OFF_AND_ON = (("0", "1"), ("false", "true"))
-_NO_AND_YES = (*_OFF_AND_ON, ("no", "yes"), ("n", "y"))
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ def read_indicator(sieve: Sieve, name: str, question: Question) -> None:
     if sieve.frame[name].nunique() > 2 and (question.control is None or question.treated is None):
         raise StudyError(
             f"This design needs a treatment with two values, and `{name}` is "
-            f"{_found(as_category(sieve.frame[name]))}. Recode it as 0 and 1."
+            f"{tally(as_category(sieve.frame[name]))}. Recode it as 0 and 1."
         )
     contrast, *_ = read_treatment(sieve, name, question)
     if contrast.dose:
@@ -86,48 +85,6 @@ def read_indicator(sieve: Sieve, name: str, question: Question) -> None:
     remove_other_arms(sieve, name, [contrast])
     arms = sieve.frame[name]
     sieve.frame[name] = (arms == contrast.treated).astype(float).mask(arms.isna())
-
-
-def read_outcome(sieve: Sieve, name: str, question: Question) -> None:
-    """Recode a two-valued outcome so that 1 is the event. Any other must be numbers."""
-    column = sieve.frame[name]
-    # With several outcomes, `event` is for those that have it.
-    insisted = question.event is not None and len(question.outcome) == 1
-    if more_values_than(column, 2):
-        remedy = " An outcome must be a number, or have just two values."
-        sieve.frame[name] = as_number(column, sieve.table, remedy=remedy)
-        if insisted:
-            raise StudyError(f"`question.event` is set, but `{name}` has more than two values.")
-        return
-    labels = as_category(column)
-    levels = list(labels.cat.categories)
-    if len(levels) == 1:
-        raise constant_outcome(column)
-    event = None if question.event is None else find(question.event, levels)
-    if event is None and insisted and levels:
-        raise _no_such("event", question.event, labels)
-    if event is None and tuple(map(fold, levels)) in _NO_AND_YES:
-        event = levels[1]
-    if event is not None:
-        sieve.frame[name] = (labels == event).astype(float).mask(labels.isna())
-        if event != "1":
-            sieve.notices.append(f"Effects are changes in the chance that `{name}` is `{event}`.")
-    elif levels and is_text(column):
-        raise StudyError(
-            f"The outcome `{name}` is {_found(labels)}. Name the event in `question.event`."
-        )
-    elif levels:
-        sieve.notices.append(
-            f"The outcome `{name}` is always {' or '.join(levels)}, and was read as a number. "
-            "To count one value as an event, set `question.event`."
-        )
-
-
-def constant_outcome(column: pd.Series) -> StudyError:
-    return StudyError(
-        f"The outcome `{column.name}` is `{show(column.dropna().iloc[0])}` in every row that is "
-        "used, so there is no effect to estimate."
-    )
 
 
 def _is_dose(sieve: Sieve, name: str, values: int) -> bool:
@@ -155,7 +112,7 @@ def _arms(arms: pd.Series, question: Question, coded: bool) -> tuple[str, list[s
         else:
             key = "treated" if len(levels) == 2 else "control"
             raise StudyError(
-                f"The treatment `{arms.name}` is {_found(arms)}. Name the {key} arm in "
+                f"The treatment `{arms.name}` is {tally(arms)}. Name the {key} arm in "
                 f"`question.{key}`."
             )
     if control == treated:
@@ -192,18 +149,18 @@ def _doses(column: pd.Series, question: Question) -> Contrast:
 def _named(key: str, level: Level | None, arms: pd.Series) -> str | None:
     label = None if level is None else find(level, list(arms.cat.categories))
     if level is not None and label is None:
-        raise _no_such(key, level, arms)
+        raise no_such(key, level, arms)
     return label
 
 
-def _no_such(key: str, level: Level | None, labels: pd.Series) -> StudyError:
+def no_such(key: str, level: Level | None, labels: pd.Series) -> StudyError:
     hint = did_you_mean(str(level), labels.cat.categories)
     return StudyError(
-        f"`question.{key}` is `{level}`, but `{labels.name}` is {_found(labels)}.{hint}"
+        f"`question.{key}` is `{level}`, but `{labels.name}` is {tally(labels)}.{hint}"
     )
 
 
-def _found(labels: pd.Series) -> str:
+def tally(labels: pd.Series) -> str:
     """`a` (10 rows) or `b` (3 rows)."""
     shown = [f"`{arm}` ({count(n, 'row')})" for arm, n in labels.value_counts(sort=False).items()]
     if len(shown) > 10:

@@ -76,6 +76,8 @@ class Filter:
                 source.append(repr(int(word)) if word.isdigit() else word)
             elif kind == "sign":
                 raise _problem(f"`{word}` has no meaning here. {_GRAMMAR}")
+            elif source and source[-1][-1] in "'\"":  # Python would join the two into one.
+                raise _problem(f"A comma, `and` or `or` is missing before `{word}`.")
             else:
                 source.append(repr(word))
         try:

@@ -25,12 +25,16 @@ def fetch(data: Data, study: Path, cache: Path) -> Snapshot:
     """Copy the source into `cache`, unless it is there. A relative path starts at `study`."""
     shelf, address = Shelf(cache), expand(data.source)
     pinned = data.sha256.lower() if data.sha256 else None
-    if address.startswith("example:"):
-        snapshot = _example(address.removeprefix("example:").strip(), shelf)
-    elif "://" in address or data.query:
-        snapshot = _remote(data, address, pinned, study, shelf)
-    else:
-        snapshot = _local(data.source, study / Path(address).expanduser(), shelf)
+    try:
+        if address.startswith("example:"):
+            snapshot = _example(address.removeprefix("example:").strip(), shelf)
+        elif "://" in address or data.query:
+            snapshot = _remote(data, address, pinned, study, shelf)
+        else:
+            path = os.path.expanduser(address)  # noqa: PTH111 (pathlib's raises on `~$a.xlsx`)
+            snapshot = _local(data.source, study / path, shelf)
+    except OSError as error:
+        raise StudyError(f"Could not copy `{data.source}`: {error.strerror}.") from None
     if pinned and snapshot.sha256 != pinned:
         raise StudyError(
             f"`{data.source}` is not the table that `data.sha256` pins: its checksum is "
@@ -61,10 +65,7 @@ def _local(source: str, path: Path, shelf: Shelf) -> Snapshot:
     if path.is_dir() and shelf.folder.resolve().is_relative_to(path.resolve()):
         raise StudyError(f"`{source}` is a folder that holds the study. Name the table in it.")
     suffix = ending(path.name)
-    try:
-        return shelf.find(checksum(path), suffix) or shelf.add(copy, suffix)
-    except OSError as error:
-        raise StudyError(f"Could not copy `{source}`: {error.strerror}.") from None
+    return shelf.find(checksum(path), suffix) or shelf.add(copy, suffix)
 
 
 def _remote(data: Data, url: str, pinned: str | None, study: Path, shelf: Shelf) -> Snapshot:

@@ -75,9 +75,10 @@ def run_query(source: str, url: str, query: str, study: Path, target: Path) -> N
 
     try:
         address = sqlalchemy.make_url(url)
-        if address.get_backend_name() == "sqlite" and address.database and not address.query:
-            file = (study / address.database).resolve()
-            address = address.set(database=file.as_uri(), query={"mode": "ro", "uri": "true"})
+        if address.get_backend_name() == "sqlite" and address.database:
+            if "uri" not in address.query:
+                address = address.set(database=(study / address.database).resolve().as_uri())
+            address = address.update_query_dict({"mode": "ro", "uri": "true"})
         engine = sqlalchemy.create_engine(address, poolclass=sqlalchemy.NullPool)
         with engine.connect() as connection:
             connection.execution_options(no_parameters=True, stream_results=True)

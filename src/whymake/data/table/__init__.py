@@ -64,7 +64,7 @@ class Table:
         values, notices = {}, []
         with _reading(self.data):
             for name, raw in zip(names, self.reader.read(positions), strict=False):
-                values[name], said = interpret(name, raw, self.decimal, self.data.blanks)
+                values[name], said = interpret(name, raw, self.decimal, self.data)
                 notices += said
                 pa.default_memory_pool().release_unused()  # Or the table would be held twice.
         return pd.DataFrame(values, copy=False), notices

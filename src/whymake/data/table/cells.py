@@ -13,6 +13,7 @@ from whymake.data.table.labels import NAMES, categorise
 from whymake.data.table.numerals import EXACT, read_numbers
 from whymake.data.table.readers.base import Column
 from whymake.spec.errors import StudyError, listing
+from whymake.spec.settings.data import Data
 
 BLANKS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "\\N")
 
@@ -28,10 +29,10 @@ def blank_numbers(blanks: Sequence[str] | None) -> tuple[str, ...]:
 
 
 def interpret(
-    name: str, column: Column, decimal: str | None, blanks: Sequence[str] | None
+    name: str, column: Column, decimal: str | None, data: Data
 ) -> tuple[Values, list[str]]:
     """The column's values, and notices. True and false become 1 and 0, and times are local."""
-    kind = column.type
+    kind, blanks = column.type, data.blanks
     if pa.types.is_timestamp(kind) and kind.tz:
         column = pc.local_timestamp(column)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
@@ -51,11 +52,17 @@ def interpret(
     encoded = pc.utf8_trim_whitespace(texts).fill_null("").dictionary_encode()
     levels, codes = encoded.dictionary, np.asarray(encoded.indices)
     # A column that was stored as a category stays one, whatever its labels look like.
-    if not pa.types.is_dictionary(kind):
-        values = _parse(levels, "." if pa.types.is_decimal(kind) else decimal, blanks)
-        if values is not None:
-            return values[codes], []
-    return _labels(name, levels.to_pylist(), codes, blanks)
+    mark = "." if pa.types.is_decimal(kind) else decimal
+    values = None if pa.types.is_dictionary(kind) else _parse(levels, mark, blanks)
+    if values is not None and not (name in data.coded and _merges(levels, values)):
+        return values[codes], []
+    labels, notices = _labels(name, levels.to_pylist(), codes, blanks)
+    if values is not None:
+        notices.append(
+            f"In `{name}`, codes that spell one number in two ways, as `01` and `1` do, were kept "
+            "apart. If they are one, spell them alike."
+        )
+    return labels, notices
 
 
 def _is_short_integer(column: Column) -> bool:
@@ -78,7 +85,9 @@ def _numbers(values: np.ndarray, blanks: Sequence[str] | None) -> np.ndarray:
     return values.astype(np.int64) if whole else values
 
 
-def _parse(levels: pa.Array, decimal: str | None, blanks: Sequence[str] | None) -> Values | None:
+def _parse(
+    levels: pa.Array, decimal: str | None, blanks: Sequence[str] | None
+) -> np.ndarray | None:
     """The levels as numbers or dates, if all of them are."""
     filled = ~np.asarray(pc.is_in(levels, pa.array(blank_numbers(blanks), levels.type)))
     texts, values = levels.filter(filled), np.full(len(levels), np.nan)
@@ -96,6 +105,13 @@ def _parse(levels: pa.Array, decimal: str | None, blanks: Sequence[str] | None) 
     values[filled] = read_numbers(texts, decimal).values
     long_ids = all_match(r"^-?\d+$") and (np.abs(values) >= EXACT).any()
     return None if long_ids or np.isnan(values[filled]).any() else _numbers(values, blanks)
+
+
+def _merges(levels: pa.Array, values: np.ndarray) -> bool:
+    """Whether codes such as `1.1` and `1.10`, or `01` and `1`, would become one number."""
+    filled = ~pd.isna(values)
+    spellings = pc.replace_substring_regex(pc.utf8_lower(levels.filter(filled)), r"[.,]0+$", "")
+    return len(spellings.unique()) > len(pd.unique(values[filled]))
 
 
 def _labels(

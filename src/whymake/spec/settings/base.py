@@ -9,6 +9,8 @@ Level = bool | int | float | str
 
 
 def as_list(value: Any) -> Any:
+    """A pandas index or an array is a list too."""
+    value = value.tolist() if hasattr(value, "tolist") else value
     return value if isinstance(value, list | tuple) else [value]
 
 

@@ -16,6 +16,7 @@ VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SECRET = re.compile(
     r"://[^/:]*:(?!\d*(?:/|$))[^?]*?[^?:]@"
     r"|://[^/:]*:[^/]+@"
+    r"|https?://[^/:@]{16,}@"
     r"|://.*(?:[?&;_-]|%3B)(?:password|passwd|pwd|secret|token|sig|signature|api_?key)(?:=|%3D)[^&;]",
     re.IGNORECASE,
 )
@@ -46,8 +47,8 @@ class Data(Model):
     encoding: str = "utf-8"
     """The encoding of a text file, such as `cp1252` or `utf-16`."""
     blanks: Names | None = None
-    """What stands for an empty cell, such as `[NA, -999]`. Left out: `NA`, `N/A`, `#N/A`, `NaN`
-    and `NULL`, and `.` among numbers."""
+    """What stands for an empty cell, such as `[NA, -999]`. Left out: `NA`, `NULL` and the other
+    usual marks."""
     categorical: Names = ()
     """Columns whose numbers are category codes. Text columns are categorical anyway."""
     numeric: Names = ()
@@ -65,6 +66,11 @@ class Data(Model):
     trim: float = Field(0.0, ge=0, lt=0.5)
     """Leave out rows whose propensity is within this distance of 0 or 1. This changes the
     population that the answer describes."""
+
+    @property
+    def coded(self) -> tuple[str, ...]:
+        """The columns whose numbers are known to be codes."""
+        return (*self.categorical, *filter(None, [self.cluster]))
 
     @field_validator("source")
     @classmethod

@@ -36,6 +36,7 @@ Record = tuple[int, list[str]]
 class Delimited(Reader):
     def __init__(self, path: Path, data: Data) -> None:
         self.path, self.encoding, self.blanks = path, data.encoding, blank_numbers(data.blanks)
+        self.coded = data.coded
         with self._open() as file:
             lines = list(islice(file, HEAD + (data.header or 0)))
         start = (data.header or 1) - 1
@@ -102,7 +103,7 @@ class Delimited(Reader):
         mark = re.escape(self.decimal or ".")
         plain = re.compile(rf"-?(\d+({mark}\d*)?|{mark}\d+)([eE][-+]?\d+)?", re.ASCII)
         numeric = self.decimal and all(c in self.blanks or plain.fullmatch(c) for c in cells)
-        return pa.float64() if numeric else pa.string()
+        return pa.float64() if numeric and self.names[column] not in self.coded else pa.string()
 
     def _parse(self, kinds: dict[int, pa.DataType]) -> list[Column]:
         def unless_empty(row: pyarrow.csv.InvalidRow) -> str:
