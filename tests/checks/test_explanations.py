@@ -82,7 +82,7 @@ def test_importance_sees_a_curve_that_a_coefficient_misses():
 
 
 def test_sums_of_products_give_the_regression_despite_large_means_and_redundant_columns():
-    frame, _ = confounded(45_000)
+    frame, _ = confounded(150_000)
     weights = 1 + frame["c"].to_numpy()
     expected = smf.wls("y ~ t + a + b + c", frame, weights=weights).fit()
     awkward = frame.assign(a=frame["a"] + 1e8, same=0.1, again=frame["c"])

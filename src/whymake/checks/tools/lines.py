@@ -11,7 +11,7 @@ from whymake.data.sample import Sample
 from whymake.estimators.features import Terms
 from whymake.spec.errors import NotApplicable
 
-_BLOCK = 20_000
+_CELLS, _FEWEST_ROWS = 500_000, 2_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +75,9 @@ def _products(sample: Sample, terms: Terms) -> tuple[np.ndarray, tuple[str, ...]
 
     origin = columns(slice(1))
     sums, products = np.zeros(len(origin)), np.zeros((len(origin), len(origin)))
-    for start in range(0, len(sample), _BLOCK):
-        rows = slice(start, start + _BLOCK)
+    step = max(_CELLS // len(origin), _FEWEST_ROWS)
+    for start in range(0, len(sample), step):
+        rows = slice(start, start + step)
         root = np.sqrt(sample.w[rows])
         block = (columns(rows) - origin) * root
         sums += block @ root
