@@ -11,6 +11,7 @@ import pandas as pd
 from whymake.analysis.designs.base import Comparison, Prepared, Shared
 from whymake.analysis.preparation import why_not
 from whymake.estimators.base import Fit, Task
+from whymake.estimators.omission import trimmed
 from whymake.estimators.pooling import pool
 from whymake.estimators.rare import allow_for_rarity
 from whymake.estimators.ratios import ratios
@@ -104,8 +105,8 @@ def _attempt(
         return Findings.of(estimates=pd.DataFrame([row])), None
     note = " ".join(filter(None, [fit.estimate.note, comparison.note]))
     row |= asdict(fit.estimate) | {"status": "ok", "note": note}
-    if comparison.trimmed and row["estimand"] in ("ate", "att", "atc"):
-        row["estimand"] += "_trimmed"
+    if comparison.trimmed:
+        row["estimand"] = trimmed(row["estimand"])
     tables = dict(fit.findings.tables)
     if adjustment == "everything":
         tables.pop("checks", None)  # A fit that is wrong on purpose must not move a verdict.

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.special import expit, logit
 
+from whymake.estimators.products import crossed, gram, times
+
 _PENALTIES = 10.0 ** np.arange(-3, 7.1, 0.25)
-_BLOCK = 4096
 _CLOSE = 0.4
 """A step in log odds over which a quadratic approximation holds."""
 _STILL = 0.01
@@ -30,7 +31,7 @@ def logistic_influence(
     `gradient` is the statistic's derivative with respect to the coefficients. Given a row of
     them for each of several statistics, the result has a row for each.
     """
-    hessian = _gram(x, weights * fitted * (1 - fitted)) + UNPENALISED * np.eye(x.shape[1])
+    hessian = gram(x, weights * fitted * (1 - fitted)) + UNPENALISED * np.eye(x.shape[1])
     return len(x) * weights * (y - fitted) * (np.linalg.solve(hessian, gradient.T).T @ x.T)
 
 
@@ -48,14 +49,14 @@ def ridge(
     coefficients = np.zeros(x.shape[1])
     # The penalty is chosen on a quadratic approximation, which improves once the fit is close.
     for _ in range(2):
-        step = x @ coefficients
+        step = times(x, coefficients)
         fitted = expit(offset + step).clip(1e-6, 1 - 1e-6)
         variance = fitted * (1 - fitted)
         guess, penalty = _best_step(x, step + (y - fitted) / variance, weights * variance, free)
         if np.isinf(penalty):
             plain = _newton(x[:, :free], y, weights, offset, free, 0.0, np.zeros(free), 1e-6)
             return np.pad(plain, (0, x.shape[1] - free))
-        close = np.abs(x @ guess - step).mean() < _CLOSE
+        close = np.abs(times(x, guess) - step).mean() < _CLOSE
         start = guess if close else coefficients
         coefficients = _newton(x, y, weights, offset, free, penalty, start, 1e-4)
         if close:
@@ -63,22 +64,14 @@ def ridge(
     return coefficients
 
 
-def _gram(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    total, root = np.zeros((x.shape[1], x.shape[1])), np.sqrt(weights)[:, None]
-    for start in range(0, len(x), _BLOCK):
-        scaled = x[start : start + _BLOCK] * root[start : start + _BLOCK]
-        total += scaled.T @ scaled
-    return total
-
-
 def _best_step(
     x: np.ndarray, y: np.ndarray, weights: np.ndarray, free: int, total: float | None = None
 ) -> tuple[np.ndarray, float]:
     """Ridge coefficients and their penalty. `total` is y's sum of squares, if its scale is free."""
-    gram, score = _gram(x, weights), x.T @ (weights * y)
-    inverse = np.linalg.pinv(gram[:free, :free], hermitian=True)
-    spill = inverse @ gram[:free, free:]
-    sizes, axes = np.linalg.eigh(gram[free:, free:] - gram[free:, :free] @ spill)
+    cross, score = gram(x, weights), crossed(x, weights * y)
+    inverse = np.linalg.pinv(cross[:free, :free], hermitian=True)
+    spill = inverse @ cross[:free, free:]
+    sizes, axes = np.linalg.eigh(cross[free:, free:] - cross[free:, :free] @ spill)
     sizes = sizes.clip(min=0)
     signal = axes.T @ (score[free:] - spill.T @ score[:free])
     explained = (signal**2 / (sizes + _PENALTIES[:, None])).sum(axis=1)
@@ -110,15 +103,15 @@ def _newton(
         softplus = np.maximum(score, 0) + np.log1p(np.exp(-np.abs(score)))
         return weights @ (softplus - y * score) + penalties @ coefficients**2 / 2
 
-    coefficients, score, moved = start, offset + x @ start, np.inf
+    coefficients, score, moved = start, offset + times(x, start), np.inf
     loss = loss_at(coefficients, score)
     for _ in range(50):
         fitted = expit(score)
-        gradient = x.T @ (weights * (y - fitted)) - penalties * coefficients
+        gradient = crossed(x, weights * (y - fitted)) - penalties * coefficients
         if moved > _STILL:
-            hessian = _gram(x, weights * fitted * (1 - fitted)) + np.diag(penalties)
+            hessian = gram(x, weights * fitted * (1 - fitted)) + np.diag(penalties)
         step = np.linalg.solve(hessian, gradient)
-        change = x @ step
+        change = times(x, step)
         size, moved = 1.0, np.abs(change).max()
         # A short step cannot overshoot, since no row's curvature changes by much along it.
         if moved > _CLOSE:

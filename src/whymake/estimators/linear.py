@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from whymake.estimators.inference import unit_sums, wald
+from whymake.estimators.products import gram
 from whymake.estimators.span import Span, inflation
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import Estimate
@@ -61,11 +62,15 @@ class LeastSquares:
     @property
     def standard_errors(self) -> np.ndarray:
         """Of all the coefficients at once: robust, with the plain correction for their number."""
-        basis, inverse = self._span.basis, self._span.inverse
-        scores = unit_sums(basis * self._projection[1][:, None], self.cluster)
-        units = len(scores)
-        correction = units / (units - 1) * (len(basis) - 1) / self.residual_dof
-        return np.sqrt(correction * np.diag(inverse @ (scores.T @ scores) @ inverse.T).clip(min=0))
+        n = len(self.x)
+        units = n if self.cluster is None else len(np.unique(self.cluster))
+        correction = units / (units - 1) * (n - 1) / self.residual_dof
+        return self._sandwich(self._projection[1]) * np.sqrt(correction)
+
+    @property
+    def corrected_errors(self) -> np.ndarray:
+        """The same, corrected for leverage as in `infer`."""
+        return self._sandwich(self._corrected(self._projection[1]))
 
     def loadings(self, contrast: np.ndarray) -> np.ndarray:
         """The weight that the contrast puts on each row's outcome."""
@@ -73,7 +78,7 @@ class LeastSquares:
 
     def influence(self, contrast: np.ndarray) -> np.ndarray:
         """The contrast's influence values, corrected for leverage."""
-        return len(self.x) * self._corrected(contrast) * self._projection[1]
+        return len(self.x) * self._corrected(self._direction(contrast)) * self._projection[1]
 
     def infer(self, contrast: np.ndarray, estimand: str) -> Estimate:
         """HC2 or CR2 errors, with the degrees of freedom of Bell and McCaffrey (2002)."""
@@ -81,17 +86,15 @@ class LeastSquares:
             raise NotApplicable(
                 f"{len(self.x)} rows are too few for {self.x.shape[1] + 1} coefficients."
             )
-        basis = self._span.basis
-        corrected = self._corrected(contrast)
+        corrected = self._corrected(self._direction(contrast))
         scores = unit_sums(corrected * self._projection[1], self.cluster)
         # The variance estimate is a quadratic form in the noise, with matrix diag(own) − bb'.
         own = unit_sums(corrected**2, self.cluster)
-        b = unit_sums(basis * corrected[:, None], self.cluster)
-        shared = np.einsum("ij,ij->i", b, b)
+        shared, products = self._scores(corrected)
         trace = own.sum() - shared.sum()
         if len(scores) < 2 or trace <= 1e-8 * np.sum(self._direction(contrast) ** 2):
             raise NotApplicable("Each arm is a single row or cluster, so no error can be found.")
-        dof = trace**2 / (own @ (own - 2 * shared) + np.sum((b.T @ b) ** 2))
+        dof = trace**2 / (own @ (own - 2 * shared) + np.sum(products**2))
         return wald(
             contrast @ self.coefficients,
             np.sqrt(scores @ scores),
@@ -101,20 +104,30 @@ class LeastSquares:
             dof=float(dof),
         )
 
+    def _sandwich(self, residuals: np.ndarray) -> np.ndarray:
+        inverse = self._span.inverse
+        return np.sqrt(np.diag(inverse @ self._scores(residuals)[1] @ inverse.T).clip(min=0))
+
+    def _scores(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With b the basis times these values, summed by unit: each unit's square, and b′b."""
+        if self.cluster is None:
+            return self._span.leverage * values**2, gram(self._span.basis, values**2)
+        b = unit_sums(self._span.basis * values[:, None], self.cluster)
+        return np.einsum("ij,ij->i", b, b), b.T @ b
+
     def _direction(self, contrast: np.ndarray) -> np.ndarray:
         basis, inverse = self._span.basis, self._span.inverse
         return basis @ (contrast @ inverse)
 
-    def _corrected(self, contrast: np.ndarray) -> np.ndarray:
-        """The direction times (I − H)^(−1/2), unit by unit."""
-        basis = self._span.basis
-        direction = self._direction(contrast)
+    def _corrected(self, values: np.ndarray) -> np.ndarray:
+        """These values times (I − H)^(−1/2), unit by unit."""
         if self.cluster is None:
-            return direction * np.sqrt(inflation(1 - self._span.leverage))
+            return values * np.sqrt(inflation(1 - self._span.leverage))
         sizes = np.unique(self.cluster, return_counts=True)[1]
         if len(sizes) > _FEW_CLUSTERS:
-            return direction * np.sqrt(len(sizes) / (len(sizes) - 1))
+            return values * np.sqrt(len(sizes) / (len(sizes) - 1))
+        corrected = values.copy()
         for rows in np.split(np.argsort(self.cluster, kind="stable"), np.cumsum(sizes)[:-1]):
-            u, s, _ = np.linalg.svd(basis[rows], full_matrices=False)
-            direction[rows] += u @ ((np.sqrt(inflation(1 - s**2)) - 1) * (u.T @ direction[rows]))
-        return direction
+            u, s, _ = np.linalg.svd(self._span.basis[rows], full_matrices=False)
+            corrected[rows] += u @ ((np.sqrt(inflation(1 - s**2)) - 1) * (u.T @ values[rows]))
+        return corrected

@@ -7,6 +7,11 @@ from whymake.spec.results import Check, Estimate, Findings
 _WHOSE = {"att": "treated rows", "atc": "control rows"}
 
 
+def trimmed(estimand: str) -> str:
+    """Its name once rows are left out. Other estimands describe no fixed population anyway."""
+    return f"{estimand}_trimmed" if estimand in ("ate", "att", "atc") else estimand
+
+
 def omitting(
     estimate: Estimate, left_out: int, total: int, *, reason: str, remedy: str
 ) -> tuple[Estimate, Findings]:
@@ -18,6 +23,6 @@ def omitting(
     loss = f"{left_out:,} of {total:,} {whose} are left out: {reason}."
     message = f"{loss} The estimate describes only the rest. {remedy}"
     renamed = replace(
-        estimate, estimand=f"{estimate.estimand}_trimmed", note=f"{estimate.note} {loss}".strip()
+        estimate, estimand=trimmed(estimate.estimand), note=f"{estimate.note} {loss}".strip()
     )
     return renamed, Findings.of(Check("rows_left_out", "warn", message, left_out / total, 0.0))

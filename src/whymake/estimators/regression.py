@@ -117,7 +117,7 @@ def _coefficients(model: LeastSquares, columns: Columns) -> pd.DataFrame:
         {
             "term": shown,
             "estimate": model.coefficients[:SHOWN_TERMS],
-            "se": model.standard_errors[:SHOWN_TERMS],
+            "se": model.corrected_errors[:SHOWN_TERMS],
         }
     )
     return table.assign(terms=len(columns.names))

@@ -13,6 +13,7 @@ from whymake.checks.refuters.budget import Budget
 from whymake.checks.refuters.refits import Refits
 from whymake.data.sample import Sample
 from whymake.estimators.inference import critical
+from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.results import Check, Findings, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
@@ -46,12 +47,15 @@ class Refuter:
         error = refits["se"].median()
         row = compare(refits["estimate"].to_numpy(), expected, self.tolerance * error)
         row |= {"refits": len(refits), "rows": len(budget.sample), "p_effect": np.nan}
-        message = self._finding(row)
+        message = self._finding(row, points=budget.sample.binary)
         if row["gap"] <= row["limit"] > 4 * error:
             message += " The refits scatter so widely that only a large fault would show."
         if not (self.erases or np.isclose(row["expected"], trial.fit.estimate.estimate)):
-            message += " Refits are quicker than the real fit, so they start from another value."
-        if self.tests_effect:
+            message += (
+                " Refits are quicker and may use fewer rows, so they start from another value."
+            )
+        # Along other routes, treatment and outcome are tied even where there is no effect.
+        if self.tests_effect and ESTIMATORS[trial.estimator].strategy == "backdoor":
             row["p_effect"] = _p_effect(refits, baseline)
             message += (
                 " Apart from that, the permutation p-value against no effect given the "
@@ -62,12 +66,15 @@ class Refuter:
         check = Check(self.name, status, message + budget.note, row["gap"], row["limit"])
         return Findings.of(check, refuters=pd.DataFrame([{"check": self.name} | row]))
 
-    def _finding(self, row: dict[str, float]) -> str:
+    def _finding(self, row: dict[str, float], *, points: bool) -> str:
         should, none = ("be", "effect") if self.erases else ("stay at", "change")
+        scale, unit = (100, " percentage points") if points else (1, "")
+        expected, observed = (number(scale * row[key]) for key in ("expected", "observed"))
+        gap, limit = (number(scale * row[key], 2) for key in ("gap", "limit"))
         return (
-            f"With {self.did}, the estimate should {should} {number(row['expected'])}. It averaged "
-            f"{number(row['observed'])} over {count(int(row['refits']), 'refit')}, a gap of "
-            f"{number(row['gap'], 2)} where up to {number(row['limit'], 2)} is allowed"
+            f"With {self.did}, the estimate should {should} {expected}{unit}. It averaged "
+            f"{observed} over {count(int(row['refits']), 'refit')}, a gap of {gap} where up to "
+            f"{limit} is allowed"
         ) + (f": no {none}, as expected." if row["gap"] <= row["limit"] else f". {self.fault}")
 
 

@@ -25,6 +25,7 @@ Predictor = Callable[[np.ndarray, np.ndarray | None], dict[str, np.ndarray]]
 
 SIMPLE = ("linear", "spline", "boosted")
 """The candidates that a user can name, the simplest first."""
+_MANY_NUMBERS = 100
 
 
 def recipes(encoder: Encoder, choice: str | Learner, *, arms: bool, seed: int) -> dict[str, Recipe]:
@@ -43,8 +44,8 @@ def recipes(encoder: Encoder, choice: str | Learner, *, arms: bool, seed: int) -
     }
     if encoder.rows <= RIDGE_ROWS:
         candidates["selected terms"] = (term_stage, lines, *([trees] if arms else []))
-    else:
-        # Trees have enough rows to mend the splines' errors, and need far fewer rounds for that.
+    if encoder.rows > RIDGE_ROWS or len(encoder.numeric) > _MANY_NUMBERS:
+        # Trees that only mend the splines' errors need far fewer rounds, which are dear here.
         candidates["boosted"] = candidates.pop("spline, then boosted")
     name = "linear" if choice == "logistic" else choice
     return candidates if name == "auto" else {name: candidates[name]}

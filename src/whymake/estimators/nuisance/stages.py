@@ -61,7 +61,7 @@ def ridge_stage(basis: Callable[[np.ndarray], np.ndarray]) -> Stage:
         if len(offset) > RIDGE_ROWS:
             data, offset = _thin(data, offset)
         free = [np.ones(len(offset))] + ([] if data.t is None else [data.t])
-        x = np.empty((len(offset), len(free) + basis(data.z[:1]).shape[1]), order="F")
+        x = np.empty((len(offset), len(free) + basis(data.z[:1]).shape[1]), np.float32, "F")
         x[:, : len(free)] = np.transpose(free)
         for start in range(0, len(x), _CHUNK):
             x[start : start + _CHUNK, len(free) :] = basis(data.z[start : start + _CHUNK])

@@ -66,8 +66,9 @@ def _boost(data: Training, offset: np.ndarray, leaves: int | None, threads: int)
     }
     booster = lightgbm.Booster(params, subset(~held_out)).add_valid(subset(held_out), "held out")
     best, least = 0, booster.eval_valid()[0][2]
-    # On many rows, further trees keep helping a little, at a cost out of all proportion.
-    for rounds in range(1, 1 + int(np.clip(30_000_000 / n, 100, 1000))):
+    # On a large table, further trees keep helping a little, at a cost out of all proportion.
+    cost = max(30 * n, int(np.count_nonzero(data.z)))
+    for rounds in range(1, 1 + int(np.clip(900_000_000 / cost, 100, 1000))):
         if booster.update():
             break
         if rounds == _PROVEN:
