@@ -8,7 +8,8 @@ import pytest
 from tests.report.support import section_html, text_of
 from whymake.graph.identify import drawing_tables, identify, identify_listed
 from whymake.graph.read import read_graph
-from whymake.report.graph import draw, section
+from whymake.report.figures.drawing import draw
+from whymake.report.graph import section
 from whymake.spec.folder import Run
 from whymake.spec.load import validate
 

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from tests.report import made
 from tests.report.support import section_html, text_of
 from whymake.report import blocks as b
+from whymake.report.figures.style import canvas
 from whymake.report.markup import MOST_ROWS, inline
 from whymake.report.notebook import BROKE, Report
 
@@ -36,7 +37,7 @@ def test_no_block_lets_markup_through():
         b.Facts({name: name}),
         b.Code(name),
         b.Grid(pd.DataFrame({name: [name], "Status": [name]}), name),
-        b.Details(name, [b.Plot(b.canvas()[0], name, name)]),
+        b.Details(name, [b.Plot(canvas()[0], name, name)]),
         b.Svg(f"<svg>{name}</svg>", name, name),
     )
     assert "<script" not in html
@@ -66,7 +67,7 @@ def test_labels_in_figures_are_plain_text(label):
     drawn = []
 
     def section(view):
-        figure, axes = b.canvas()
+        figure, axes = canvas()
         axes.plot([1, 1000], label=label)
         axes.plot([1, 2])
         axes.set(xlabel=label, yscale="log")
@@ -82,7 +83,7 @@ def test_labels_in_figures_are_plain_text(label):
 
 def test_letters_that_the_font_lacks_are_left_to_the_browser():
     def section(view):
-        figure, axes = b.canvas()
+        figure, axes = canvas()
         axes.set_xlabel("売上")
         yield b.Plot(figure, "sales", "")
 

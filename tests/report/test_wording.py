@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.report.made import answer, settings
-from whymake.report.wording import Scale, headline, ruling, short, title
+from whymake.report.headline import headline, ruling, title
+from whymake.report.scale import Scale
+from whymake.report.wording import short
 
 
 @pytest.mark.parametrize(
@@ -79,7 +81,7 @@ def test_long_labels_keep_both_ends():
 
 def test_the_snakefile_can_list_notebooks_without_heavy_imports():
     code = (
-        "import sys, whymake.report.contents, whymake.report.wording;"
+        "import sys, whymake.report.contents, whymake.report.headline;"
         "print({'pandas', 'matplotlib', 'papermill'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

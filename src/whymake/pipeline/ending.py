@@ -56,7 +56,8 @@ class Ending:
 
 
 def _answers(run: "Run") -> Iterator[tuple[str, str]]:
-    from whymake.report.wording import check_names, headline, ruling
+    from whymake.report.headline import headline, ruling
+    from whymake.report.wording import check_names
 
     for answer in run.answers:
         unchecked = [f"Not checked: {check_names(answer.unchecked)}."] if answer.unchecked else []

@@ -6,19 +6,15 @@ renderer escapes; `backticks` set a name apart.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
-from matplotlib.figure import Figure
 
-from whymake.report import style
 from whymake.spec.results import Answer, Findings
 from whymake.spec.settings.study import Settings
 
-canvas, panels = style.canvas, style.panels
-INK, MUTED, GRID = style.INK, style.MUTED, style.GRID
-CONTROL, TREATED, PRIMARY = style.CONTROL, style.TREATED, style.PRIMARY
-GOOD, WARN, BAD = style.GOOD, style.WARN, style.BAD
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Tone = Literal["plain", "firm", "good", "warn", "bad"]
 
@@ -90,7 +86,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Plot:
-    figure: Figure
+    figure: "Figure"
     name: str
     """Names its file in MLflow."""
     caption: str

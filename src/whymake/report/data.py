@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from whymake.report.blocks import Block, Details, Facts, Grid, Plot, Text, View, canvas
-from whymake.report.curves import by_arm
+from whymake.report.blocks import Block, Details, Facts, Grid, Plot, Text, View
+from whymake.report.figures.curves import by_arm
+from whymake.report.figures.style import canvas
 from whymake.report.wording import arms_of, short
 from whymake.spec.results import Answer
 from whymake.spec.words import number

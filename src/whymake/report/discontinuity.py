@@ -5,21 +5,10 @@ from collections.abc import Iterator
 import pandas as pd
 from matplotlib.axes import Axes
 
-from whymake.report.blocks import (
-    CONTROL,
-    INK,
-    MUTED,
-    PRIMARY,
-    TREATED,
-    Block,
-    Grid,
-    Plot,
-    Text,
-    View,
-    canvas,
-    panels,
-)
-from whymake.report.wording import Scale, short
+from whymake.report.blocks import Block, Grid, Plot, Text, View
+from whymake.report.figures.style import CONTROL, INK, MUTED, PRIMARY, TREATED, canvas, panels
+from whymake.report.scale import Scale
+from whymake.report.wording import short
 from whymake.spec.settings.discontinuity import DiscontinuityDesign
 from whymake.spec.words import number
 

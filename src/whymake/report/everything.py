@@ -6,7 +6,7 @@ import pandas as pd
 
 from whymake.report.blocks import Block, Bullets, Grid, Text, View
 from whymake.report.reading import bad_controls, own_row
-from whymake.report.wording import Scale
+from whymake.report.scale import Scale
 from whymake.spec.capabilities import ESTIMATORS
 
 

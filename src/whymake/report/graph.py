@@ -5,11 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from whymake.report.blocks import Block, Details, Grid, Text, View
-from whymake.report.drawing import draw
+from whymake.report.figures.drawing import draw
 from whymake.spec.errors import listing
 from whymake.spec.words import count
-
-__all__ = ["draw", "section"]
 
 _UNFOLDED = 15
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from whymake.report import blocks as b
-from whymake.report.style import picture
+from whymake.report.figures.style import picture
 from whymake.spec.words import number
 
 MOST_ROWS = 200

@@ -8,7 +8,8 @@ from importlib.util import find_spec
 from whymake.report.blocks import Block, Callout, Facts, Heading, Text, View
 from whymake.report.notebook import each
 from whymake.report.reading import own_row, vetoes
-from whymake.report.wording import Scale, check_names, whose
+from whymake.report.scale import Scale
+from whymake.report.wording import check_names, whose
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.lazy import resolve
 

@@ -10,8 +10,8 @@ from typing import Any, Literal, Self
 from matplotlib import style
 
 from whymake.report.blocks import Block, Callout, Details, Section, View
+from whymake.report.figures.style import RC
 from whymake.report.markup import Piece, pieces
-from whymake.report.style import RC
 from whymake.report.wording import comparison
 from whymake.spec.folder import Run, load
 from whymake.spec.results import PRIVATE, Answer, Findings

@@ -4,8 +4,8 @@ import re
 from html import escape
 from importlib.resources import files
 
+from whymake.report.headline import title
 from whymake.report.markup import inline
-from whymake.report.wording import title
 from whymake.spec.settings.study import Settings
 
 _LANDMARK = re.compile(r"<(/?)details\b|<h([23])>(.*?)</h\2>", re.DOTALL)

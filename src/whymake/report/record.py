@@ -8,7 +8,8 @@ from ruamel.yaml import YAML
 
 from whymake.report.blocks import Block, Code, Details, Grid, Text, View
 from whymake.report.reading import checks_on
-from whymake.report.wording import check_title, exact, joined
+from whymake.report.scale import exact
+from whymake.report.wording import check_title, joined
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.words import count
 

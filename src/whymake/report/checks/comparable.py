@@ -7,22 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
-from whymake.report.blocks import (
-    CONTROL,
-    GRID,
-    MUTED,
-    PRIMARY,
-    TREATED,
-    Block,
-    Details,
-    Grid,
-    Plot,
-    Text,
-    View,
-    canvas,
-)
+from whymake.report.blocks import Block, Details, Grid, Plot, Text, View
 from whymake.report.checks.common import featured, finding, fixed, methods, percent, statuses
-from whymake.report.style import SERIES
+from whymake.report.figures.style import CONTROL, GRID, MUTED, PRIMARY, SERIES, TREATED, canvas
 from whymake.report.wording import short
 from whymake.spec.capabilities import ESTIMATORS
 

@@ -5,21 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from whymake.report.blocks import (
-    CONTROL,
-    MUTED,
-    PRIMARY,
-    TREATED,
-    Block,
-    Bullets,
-    Callout,
-    Grid,
-    Plot,
-    Text,
-    View,
-    canvas,
-)
-from whymake.report.wording import Scale, short
+from whymake.report.blocks import Block, Bullets, Callout, Grid, Plot, Text, View
+from whymake.report.figures.style import CONTROL, MUTED, PRIMARY, TREATED, canvas
+from whymake.report.scale import Scale
+from whymake.report.wording import short
 from whymake.spec.results import Answer
 from whymake.spec.words import number
 

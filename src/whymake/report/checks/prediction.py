@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from whymake.report.blocks import CONTROL, GRID, MUTED, Block, Details, Grid, Plot, View, panels
+from whymake.report.blocks import Block, Details, Grid, Plot, View
 from whymake.report.checks.common import fixed
+from whymake.report.figures.style import CONTROL, GRID, MUTED, panels
 from whymake.spec.results import Findings
 
 _MODELS = {"outcome": "Outcome model", "propensity": "Treatment model"}

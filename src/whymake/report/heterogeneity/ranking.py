@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import pandas as pd
 from matplotlib.axes import Axes
 
-from whymake.report.blocks import MUTED, PRIMARY, Block, Details, Grid, Plot, Text, View, panels
-from whymake.report.effects import whiskers, zero_line
+from whymake.report.blocks import Block, Details, Grid, Plot, Text, View
+from whymake.report.figures.marks import whiskers, zero_line
+from whymake.report.figures.style import MUTED, PRIMARY, panels
 from whymake.report.heterogeneity.evidence import ranks
-from whymake.report.wording import Scale
+from whymake.report.scale import Scale
 
 _LEARNERS = {
     "constant": "One effect for all",

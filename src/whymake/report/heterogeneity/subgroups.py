@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from whymake.report.blocks import INK, MUTED, Block, Details, Grid, Plot, View, canvas
-from whymake.report.effects import effect_axis, zero_line
-from whymake.report.forest import Line, forest, height
-from whymake.report.wording import Scale, whose
+from whymake.report.blocks import Block, Details, Grid, Plot, View
+from whymake.report.figures.forest import Line, forest, height
+from whymake.report.figures.marks import effect_axis, zero_line
+from whymake.report.figures.style import INK, MUTED, canvas
+from whymake.report.scale import Scale
+from whymake.report.wording import whose
 
 
 def section(view: View) -> Iterator[Block]:

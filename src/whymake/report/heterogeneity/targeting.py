@@ -6,7 +6,7 @@ import pandas as pd
 
 from whymake.report.blocks import Block, Callout, Details, Grid, Text, View
 from whymake.report.heterogeneity.evidence import guessed, ranks
-from whymake.report.wording import Scale
+from whymake.report.scale import Scale
 from whymake.spec.words import number
 
 _POLICIES = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from whymake.report.blocks import Block, Grid, Text, View
 from whymake.report.methods import dose
 from whymake.report.methods.learners import contest
-from whymake.report.wording import Scale
+from whymake.report.scale import Scale
 
 _ROLES = {
     "propensity": "The propensity is each row's chance of being treated.",

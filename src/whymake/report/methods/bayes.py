@@ -6,21 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from whymake.report.blocks import (
-    BAD,
-    CONTROL,
-    INK,
-    MUTED,
-    Block,
-    Details,
-    Grid,
-    Plot,
-    Text,
-    View,
-    canvas,
-    panels,
-)
-from whymake.report.wording import Scale, short, the_threshold
+from whymake.report.blocks import Block, Details, Grid, Plot, Text, View
+from whymake.report.figures.style import BAD, CONTROL, INK, MUTED, canvas, panels
+from whymake.report.headline import the_threshold
+from whymake.report.scale import Scale
+from whymake.report.wording import short
 from whymake.spec.results import Answer
 from whymake.spec.words import count
 

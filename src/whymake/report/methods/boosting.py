@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from whymake.report.blocks import Block, Details, Grid, Plot, Text, View
-from whymake.report.curves import by_arm
-from whymake.report.wording import Scale
+from whymake.report.figures.curves import by_arm
+from whymake.report.scale import Scale
 from whymake.spec.words import number
 
 _RULE = "The smallest trees whose loss is within a standard error of the lowest are chosen."

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
-from whymake.report.blocks import BAD, MUTED, PRIMARY, Block, Heading, Plot, View, panels
-from whymake.report.wording import Scale, short
+from whymake.report.blocks import Block, Heading, Plot, View
+from whymake.report.figures.style import BAD, MUTED, PRIMARY, panels
+from whymake.report.scale import Scale
+from whymake.report.wording import short
 
 
 def section(view: View) -> Iterator[Block]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from whymake.report.blocks import Block, Grid, View
-from whymake.report.wording import Scale
+from whymake.report.scale import Scale
 
 
 def section(view: View) -> Iterator[Block]:

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from whymake.report.blocks import CONTROL, TREATED, Block, Details, Grid, Plot, Text, View, panels
-from whymake.report.effects import effect_axis, whiskers, zero_line
-from whymake.report.wording import Scale, short
+from whymake.report.blocks import Block, Details, Grid, Plot, Text, View
+from whymake.report.figures.marks import effect_axis, whiskers, zero_line
+from whymake.report.figures.style import CONTROL, TREATED, panels
+from whymake.report.scale import Scale
+from whymake.report.wording import short
 
 _LABELLED = 16
 

@@ -6,23 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from whymake.report.blocks import (
-    BAD,
-    CONTROL,
-    INK,
-    PRIMARY,
-    TREATED,
-    Block,
-    Details,
-    Grid,
-    Plot,
-    Text,
-    View,
-    canvas,
-)
+from whymake.report.blocks import Block, Details, Grid, Plot, Text, View
+from whymake.report.figures.style import BAD, CONTROL, INK, PRIMARY, TREATED, canvas
 from whymake.report.panel.timeline import legend_above, mark_adoption
 from whymake.report.reading import own_row
-from whymake.report.wording import Scale
+from whymake.report.scale import Scale
 
 _AVERAGES = {
     "simple": "Every treated row alike (the headline)",

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from whymake.report.blocks import CONTROL, TREATED, Block, Facts, Plot, Text, View, canvas
+from whymake.report.blocks import Block, Facts, Plot, Text, View
+from whymake.report.figures.style import CONTROL, TREATED, canvas
 from whymake.report.panel.timeline import dates, legend_above, mark_adoption, timeline
-from whymake.report.wording import Scale, short
+from whymake.report.scale import Scale
+from whymake.report.wording import short
 from whymake.spec.words import count
 
 _COHORTS = (TREATED, "#97266d", "#2f855a", "#805ad5")

@@ -6,19 +6,11 @@ from math import isfinite
 import pandas as pd
 from matplotlib.axes import Axes
 
-from whymake.report.blocks import (
-    CONTROL,
-    INK,
-    MUTED,
-    TREATED,
-    Block,
-    Details,
-    Plot,
-    View,
-    panels,
-)
+from whymake.report.blocks import Block, Details, Plot, View
+from whymake.report.figures.style import CONTROL, INK, MUTED, TREATED, panels
 from whymake.report.panel.timeline import legend_above, mark_adoption, timeline
-from whymake.report.wording import Scale, short
+from whymake.report.scale import Scale
+from whymake.report.wording import short
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.results import Findings
 from whymake.spec.words import count

@@ -3,7 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from whymake.report.blocks import MUTED, View
+from whymake.report.blocks import View
+from whymake.report.figures.style import MUTED
 from whymake.report.wording import short
 from whymake.spec.settings.panel import PanelDesign
 

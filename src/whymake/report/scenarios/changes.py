@@ -4,20 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from whymake.report.blocks import (
-    CONTROL,
-    MUTED,
-    TREATED,
-    Block,
-    Callout,
-    Details,
-    Grid,
-    Heading,
-    Plot,
-    Text,
-    View,
-    panels,
-)
+from whymake.report.blocks import Block, Callout, Details, Grid, Heading, Plot, Text, View
+from whymake.report.figures.style import CONTROL, MUTED, TREATED, panels
+from whymake.report.scale import Scale
 from whymake.report.scenarios import paths
 from whymake.report.scenarios.wording import (
     chance,
@@ -28,7 +17,7 @@ from whymake.report.scenarios.wording import (
     scale_of,
     statements,
 )
-from whymake.report.wording import Scale, joined, short
+from whymake.report.wording import joined, short
 from whymake.spec.results import Findings
 from whymake.spec.settings.scenarios import Scenario
 from whymake.spec.words import number

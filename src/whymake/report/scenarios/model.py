@@ -6,7 +6,7 @@ from math import isfinite
 import pandas as pd
 
 from whymake.report.blocks import Block, Details, Grid, Text, View
-from whymake.report.drawing import draw
+from whymake.report.figures.drawing import draw
 from whymake.report.scenarios.pairs import pair_plot
 from whymake.spec.words import count
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from whymake.report.blocks import CONTROL, GRID, Plot, canvas
+from whymake.report.blocks import Plot
+from whymake.report.figures.style import CONTROL, GRID, canvas
 from whymake.report.wording import short
 from whymake.spec.words import number
 

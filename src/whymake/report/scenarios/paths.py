@@ -8,22 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from whymake.report.blocks import (
-    CONTROL,
-    INK,
-    MUTED,
-    PRIMARY,
-    TREATED,
-    Block,
-    Details,
-    Grid,
-    Heading,
-    Plot,
-    Text,
-    canvas,
-)
+from whymake.report.blocks import Block, Details, Grid, Heading, Plot, Text
+from whymake.report.figures.style import CONTROL, INK, MUTED, PRIMARY, TREATED, canvas
+from whymake.report.scale import Scale
 from whymake.report.scenarios.wording import counterfactual, scale_of
-from whymake.report.wording import Scale, short
+from whymake.report.wording import short
 from whymake.spec.results import Findings
 
 _MOST_DRAWN = 3

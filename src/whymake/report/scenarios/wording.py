@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
-from whymake.report.wording import Scale, exact, joined
+from whymake.report.scale import Scale, exact
+from whymake.report.wording import joined
 from whymake.spec.settings.scenarios import Change, Scenario
 from whymake.spec.settings.study import Settings
 from whymake.spec.words import number

@@ -5,8 +5,9 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
-from whymake.report.blocks import INK, MUTED, View
-from whymake.report.wording import Scale
+from whymake.report.blocks import View
+from whymake.report.figures.style import INK, MUTED
+from whymake.report.scale import Scale
 
 
 def effect_axis(view: View) -> str:

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from PIL import Image
 
-from whymake.report.wording import exact
+from whymake.report.scale import exact
 
 INK, MUTED, GRID = "#1f2933", "#7b8794", "#e4e7eb"
 CONTROL, TREATED, PRIMARY = "#3b7fb8", "#e08a2c", "#14532d"

@@ -1,4 +1,4 @@
-"""Confounders that were left out: the graph's test, negative controls and sensitivity."""
+"""How strong a hidden confounder would have to be."""
 
 from collections.abc import Iterator
 
@@ -6,54 +6,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from whymake.report.blocks import BAD, MUTED, WARN, Block, Grid, Plot, View, canvas
-from whymake.report.checks.common import featured, finding, fixed, methods, percent
-from whymake.report.style import SERIES
-from whymake.report.wording import Scale, short
+from whymake.report.blocks import Block, Grid, Plot, View
+from whymake.report.checks.common import featured, finding, methods, percent
+from whymake.report.figures.style import BAD, MUTED, SERIES, WARN, canvas
+from whymake.report.scale import Scale
+from whymake.report.wording import short
 from whymake.spec.capabilities import ESTIMATORS
 
-_TESTS, _MARKED = 10, 3
-
-
-def graph(view: View) -> Iterator[Block]:
-    if view.settings.graph is None:
-        return
-    yield from finding(view, "graph")
-    if (tests := view.findings["independencies"]).empty:
-        return
-    rows = tests.head(max(_TESTS, (tests["status"] != "pass").sum()))
-    table = {
-        "Should be unrelated": "`" + rows["first"] + "` and `" + rows["second"] + "`",
-        "Given": rows["given"].replace("", "nothing"),
-        "Correlation": fixed(rows["correlation"]),
-        "Limit": fixed(rows["limit"]),
-        "Adjusted p": rows["p_adjusted"].map(_p),
-        "Missing arrow": rows["missing_edge"].str.replace(" -> ", " → "),
-        "Status": rows["status"],
-    }
-    if not rows["missing_edge"].any():
-        del table["Missing arrow"]
-    caption = "A missing arrow fails the check only if it would change what must be adjusted for."
-    if len(rows) < len(tests):
-        caption += f" These are the {len(rows)} tests that matter most."
-    yield Grid(pd.DataFrame(table), caption)
-
-
-def _p(value: float) -> str:
-    return "< 0.001" if value < 0.001 else f"{value:.3f}"
-
-
-def negative_controls(view: View) -> Iterator[Block]:
-    yield from finding(view, "negative_control")
-    if len(rows := view.findings["negative_controls"]) > 1:
-        estimates = rows[["estimate", "ci_low", "ci_high"]].itertuples(index=False)
-        table = {
-            "Negative control": "`" + rows["control"] + "`",
-            "Effect (95% interval)": [Scale().estimate(*each) for each in estimates],
-            "In standard deviations": fixed(rows["standardised"]),
-            "Adjusted p": rows["p_adjusted"].map(_p),
-        }
-        yield Grid(pd.DataFrame(table), "Each effect should be zero.")
+_MARKED = 3
 
 
 def sensitivity(view: View) -> Iterator[Block]:

@@ -6,7 +6,8 @@ from html import escape
 
 import pandas as pd
 
-from whymake.report.blocks import BAD, INK, MUTED, Svg
+from whymake.report.blocks import Svg
+from whymake.report.figures.style import BAD, INK, MUTED
 
 MOST_NODES, MOST_EDGES = 40, 90
 MOST_ALIKE = 12

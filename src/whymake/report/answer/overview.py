@@ -5,23 +5,15 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from whymake.report.blocks import (
-    PRIMARY,
-    Block,
-    Bullets,
-    Callout,
-    Grid,
-    Heading,
-    Plot,
-    Text,
-    View,
-    panels,
-)
-from whymake.report.forest import Line, forest, height
+from whymake.report.answer.threats import MOST, threats, unchecked
+from whymake.report.blocks import Block, Bullets, Callout, Grid, Heading, Plot, Text, View
+from whymake.report.figures.forest import Line, forest, height
+from whymake.report.figures.style import PRIMARY, panels
+from whymake.report.headline import headline
 from whymake.report.notebook import narrow
 from whymake.report.reading import own_row
-from whymake.report.threats import MOST, threats, unchecked
-from whymake.report.wording import Scale, arms_of, comparison, headline, joined, whose
+from whymake.report.scale import Scale
+from whymake.report.wording import arms_of, comparison, joined, whose
 from whymake.spec.results import Answer, Verdict
 
 Rows = Sequence[tuple[Answer, pd.Series]]

@@ -5,10 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from whymake.report.blocks import INK, MUTED, PRIMARY, Block, Plot, Text, View, canvas
-from whymake.report.forest import Line, forest, height
+from whymake.report.blocks import Block, Plot, Text, View
+from whymake.report.figures.forest import Line, forest, height
+from whymake.report.figures.style import INK, MUTED, PRIMARY, canvas
 from whymake.report.reading import bad_controls, vetoes
-from whymake.report.wording import Scale, check_names, joined, whose
+from whymake.report.scale import Scale
+from whymake.report.wording import check_names, joined, whose
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.results import Answer
 

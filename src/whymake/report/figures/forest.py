@@ -7,8 +7,9 @@ from math import isfinite, nan
 import numpy as np
 from matplotlib.axes import Axes
 
-from whymake.report.blocks import BAD, GRID, INK, MUTED
-from whymake.report.wording import Scale, short
+from whymake.report.figures.style import BAD, GRID, INK, MUTED
+from whymake.report.scale import Scale
+from whymake.report.wording import short
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from whymake.report.blocks import panels
-from whymake.report.wording import Scale, short
+from whymake.report.figures.style import panels
+from whymake.report.scale import Scale
+from whymake.report.wording import short
 from whymake.spec.results import Answer
 
 

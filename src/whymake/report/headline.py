@@ -1,0 +1,111 @@
+"""The answer in words, for the report and the terminal. Quick to import."""
+
+from __future__ import annotations
+
+from math import inf
+from typing import TYPE_CHECKING
+
+from whymake.report.scale import Scale
+from whymake.report.wording import arms_of, check_names, joined, whose
+from whymake.spec.settings.study import Settings
+
+if TYPE_CHECKING:
+    from whymake.spec.results import Answer
+
+_PERIODS = ("hour", "day", "week", "month", "quarter", "year")
+"""Names of a time column that can stand in a sentence, as `post` or `date` cannot."""
+
+
+def title(settings: Settings) -> str:
+    if settings.report.title or settings.question is None:
+        return settings.report.title or "What-if scenarios"
+    outcomes = joined((_named(name, settings) for name in settings.question.outcome), most=4)
+    return f"The effect of {_treatment(settings)} on {outcomes}"
+
+
+def headline(answer: Answer, settings: Settings) -> str:
+    """The answer in a sentence. An unreliable estimate is not quoted."""
+    cause, scale = _cause(answer, settings), Scale.of(answer)
+    target = _target(answer, settings)
+    unit = scale.unit or f" {settings.report.units.get(answer.outcome, '')}".rstrip()
+    if answer.verdict == "unreliable" or answer.estimate is None:
+        return f"This study gives no reliable answer on how {cause} changes {target}."
+    low = -inf if answer.ci_low is None else answer.ci_low
+    high = inf if answer.ci_high is None else answer.ci_high
+    if low <= 0 <= high:
+        size, interval = scale.pair(answer.estimate, low, high)
+        finding = f"may raise or lower {target}: the estimate is {size}{unit}"
+    else:
+        verb, sign = ("lowers", -1) if high < 0 else ("raises", 1)
+        size, interval = scale.pair(sign * answer.estimate, *sorted([sign * low, sign * high]))
+        finding = f"{verb} {target} by an estimated {size}{unit} {_average(settings)}"
+    finding += f" (95% interval {interval})"
+    if answer.estimand == "constant_effect":
+        return f"Assuming one effect for every row, {cause} {finding}."
+    who = whose(answer.estimand, settings)
+    return f"{who[0].upper()}{who[1:]}, {cause} {finding}."
+
+
+def the_threshold(answer: Answer) -> str:
+    scale = Scale.of(answer)
+    return f"the threshold of {scale.threshold(answer.threshold)}{scale.unit}"
+
+
+def ruling(answer: Answer) -> tuple[str, str]:
+    """The verdict in a few words, and its grounds."""
+    threshold = the_threshold(answer)
+    if answer.verdict in ("above", "below"):
+        return f"{answer.verdict.capitalize()} the threshold.", (
+            f"The whole 95% interval lies {answer.verdict} {threshold}. This conclusion holds as "
+            "far as the study's assumptions do."
+        )
+    if answer.verdict == "inconclusive":
+        return "Inconclusive.", (
+            f"The 95% interval includes {threshold}, so the effect could lie on either side of it."
+        )
+    if not answer.failed:
+        return "Unreliable.", "The primary method gave no estimate that can serve as the answer."
+    names = check_names(answer.failed)
+    checks = "a check" if len(answer.failed) == 1 else f"{len(answer.failed)} checks"
+    return "Unreliable.", (
+        f"The analysis failed {checks} that it depends on ({names}). Do not base a decision on "
+        "its numbers."
+    )
+
+
+def _named(column: str, settings: Settings) -> str:
+    return settings.report.labels.get(column) or f"`{column}`"
+
+
+def _treatment(settings: Settings) -> str:
+    name = settings.question and settings.question.treatment
+    return _named(name, settings) if name else "crossing the cutoff"
+
+
+def _average(settings: Settings) -> str:
+    design = settings.design
+    if design and design.kind == "panel":
+        period = f"`{design.time}`" if design.time.lower() in _PERIODS else "period"
+        return f"for the average `{design.unit}` and {period}"
+    return "on average"
+
+
+def _target(answer: Answer, settings: Settings) -> str:
+    name, question = _named(answer.outcome, settings), settings.question
+    if not answer.binary:
+        return name
+    # Among several outcomes, the event may belong to another.
+    if question and question.event is not None and len(question.outcome) == 1:
+        return f"the rate at which {name} is `{question.event}`"
+    return f"the rate of {name}"
+
+
+def _cause(answer: Answer, settings: Settings) -> str:
+    treatment = _treatment(settings)
+    if answer.contrast == "per unit":
+        return f"one more unit of {treatment}"
+    if answer.contrast == "1 vs 0" or settings.kind != "adjustment":
+        return treatment
+    if levels := arms_of(answer):
+        return f"setting {treatment} to `{levels[0]}` rather than `{levels[1]}`"
+    return f"{treatment} ({answer.contrast})"
