@@ -66,9 +66,7 @@ def vet(
 
 def why_not(estimator: str, comparison: Comparison) -> str | None:
     """Why the capability table rules this estimator out, if it does."""
-    method = ESTIMATORS.get(estimator)
-    if method is None:
-        return "It is unknown."
+    method = ESTIMATORS[estimator]
     if reason := comparison.refusals.get(estimator) or comparison.refusals.get(method.strategy):
         return reason
     if method.strategy not in comparison.samples:

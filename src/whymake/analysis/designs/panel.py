@@ -34,8 +34,8 @@ class PanelStudy:
         assert isinstance(design, PanelDesign)
         _vet(table, request, design)
         layout = Layout(table, study.data, design, question)
-        covariates = [name for name in dict.fromkeys(study.covariates) if name != design.unit]
-        covariates = [name for name in covariates if name != design.time]
+        keys = (design.unit, design.time)
+        covariates = [name for name in dict.fromkeys(study.covariates) if name not in keys]
         comparisons, parts = [], []
         for outcome in question.outcome:
             panel, findings = select_panel(
@@ -79,8 +79,6 @@ def _vet(table: Table, request: Request, design: PanelDesign) -> None:
                 f"`{key}` uses {listing(bad)}. Only columns that the treatment cannot affect "
                 "belong there; any other would bias the answer."
             )
-    if study.data.trim:
-        raise StudyError("`data.trim` is for studies with `graph` or `confounders`. Remove it.")
 
 
 def _less_absorbed(panel: Panel) -> Panel:

@@ -75,7 +75,7 @@ def _reweighted(
     factor, findings = np.ones(len(rows)), Findings()
     if among and (chance := _chance(rows.adjusting_for(among), members, seed)) is not None:
         factor /= chance
-        findings += _reach(rows, chance, "are in these two arms")
+        findings += _reach(rows, chance, "are in these two arms", ", or ask for `att`")
     if blank := int(np.sum(members & ~observed)):
         findings += Findings.notice(
             f"`{cohort.outcome}` is empty in {count(blank, 'row')}. The other rows stand in for "
@@ -93,10 +93,12 @@ def _reweighted(
 
 def _chance(rows: Sample, selected: np.ndarray, seed: int) -> np.ndarray | None:
     """Each row's chance of being selected, or None if the covariates do not predict it."""
+    if selected.all():
+        return None
     task = Task(rows.with_column(rows.treatment, selected.astype(float)), "ate", seed)
     try:
         chance = propensity_model(task).mean
-    except NotApplicable:  # All rows, or all but a handful, are selected.
+    except NotApplicable:  # All but a handful of rows are selected.
         return None
     share = np.average(selected, weights=rows.w)
     chance = chance.clip(_LEAST_CHANCE * share, 1 - 1e-6)
@@ -105,7 +107,7 @@ def _chance(rows: Sample, selected: np.ndarray, seed: int) -> np.ndarray | None:
     return chance if gain.mean() > noise else None
 
 
-def _reach(rows: Sample, chance: np.ndarray, selected: str) -> Findings:
+def _reach(rows: Sample, chance: np.ndarray, selected: str, way_out: str = "") -> Findings:
     """Say that rows were weighted, and fail if much of the population has no stand-in."""
     findings = Findings.notice(
         f"The covariates predict which rows {selected}, so those rows are weighted to stand for "
@@ -117,7 +119,7 @@ def _reach(rows: Sample, chance: np.ndarray, selected: str) -> Findings:
         return findings
     message = (
         f"For {unreached:.0%} of the population, almost no similar rows {selected}, so the answer "
-        "cannot speak for them. Narrow the rows with `data.where`, or ask for `att`."
+        f"cannot speak for them. Narrow the rows with `data.where`{way_out}."
     )
     check = Check("overlap", "fail", message, unreached, _UNREACHED_SHARE)
     return findings + Findings.of(check).tag(estimator="")
