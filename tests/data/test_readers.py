@@ -1,7 +1,9 @@
 import csv
 import pickle
 import re
+import shutil
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -106,6 +108,13 @@ def test_every_format_gives_the_same_numbers(tmp_path, name):
         write(tmp_path / name)
     assert_clean(tmp_path / name)
     assert pickle.loads(pickle.dumps(opened(tmp_path / name))).columns[-1] == "y"
+
+
+@pytest.mark.parametrize("ending", ["xls", "xlsb", "ods"])
+def test_other_kinds_of_workbook(tmp_path, ending):
+    path = Path(shutil.copy(Path(__file__).parent / "workbooks" / f"two_rows.{ending}", tmp_path))
+    found = opened(path).load(["region", "y"]).to_dict("list")
+    assert found == {"region": ["north", "São Tomé"], "y": [0.1, -1200]}
 
 
 def test_short_floats_are_the_numbers_that_were_typed(tmp_path):
