@@ -18,7 +18,7 @@ _BRACES = re.compile(
     re.IGNORECASE,
 )
 _GML = re.compile(rf"{_PREAMBLE}((Creator|Version)\b.*\s*)*+graph\s*\[")
-_MATRIX_ROW = re.compile(r'[,;\t] *"?([-+.\d][-+.\de]*|true|false)"?[,;\t ]*$', re.I | re.M)
+_MATRIX_ROW = re.compile(r'[,;\t] *"?([-+.\d][-+.\de]*|true|false)"? *([,;\t]|$)', re.I | re.M)
 _SHOWN = 5
 
 

@@ -9,7 +9,7 @@ from whymake.graph.dag import Dag
 from whymake.graph.formats.sketch import Sketch
 
 _ZERO = re.compile(r"|false|[-+]?0*[.,]?0+(e[-+]?\d+)?|0\.", re.IGNORECASE)
-_NUMBER = re.compile(r"true|[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"true|[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 
 
 def read_matrix(text: str) -> Dag:
