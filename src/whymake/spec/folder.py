@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow.parquet as pq
 
 from whymake.spec.errors import StudyError
 from whymake.spec.load import read_settings, write_settings
@@ -74,7 +75,7 @@ def load(folder: str | PathLike[str]) -> Run:
     summary = json.loads((folder / "summary.json").read_bytes())
     if summary["format"] > FORMAT:
         raise StudyError(f"`{folder}` was written by a newer whymake. Upgrade to read it.")
-    tables = {path.stem: pd.read_parquet(path) for path in sorted(folder.rglob("*.parquet"))}
+    tables = {path.stem: _read_parquet(path) for path in sorted(folder.rglob("*.parquet"))}
     for name in COLUMNS:
         if (path := folder / f"{name}.csv").exists():
             tables[name] = _read_csv(path)
@@ -99,6 +100,12 @@ def write_csv(table: pd.DataFrame, path: Path, first: list[str]) -> None:
     table = table.reindex(columns=[*first, *table.columns.difference(first, sort=False)])
     text = table.select_dtypes(object).replace(f"^{_FORMULA}", r"'\1", regex=True)
     table.assign(**text).to_csv(path, index=False, lineterminator="\n")
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    """On tables so small, threads cost more than they save."""
+    with pq.ParquetFile(path) as file:
+        return file.read(use_threads=False).to_pandas(use_threads=False)
 
 
 def _read_csv(path: Path) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """Reading and writing params.yaml."""
 
+import io
 import os
 import re
 from collections.abc import Mapping
@@ -44,9 +45,15 @@ def write_settings(settings: Settings, path: Path) -> None:
     values = settings.model_dump(mode="json", by_alias=True)
     if values["estimators"]:
         values["estimators"] = {k: v for k, v in values["estimators"].items() if v is not None}
-    yaml = YAML()
+    path.write_text(as_yaml(values), "utf-8", newline="\n")
+
+
+def as_yaml(values: dict[str, Any]) -> str:
+    """Settings as a person would type them."""
+    yaml, text = YAML(), io.StringIO()
     yaml.width = MOST_BYTES
-    yaml.dump(_styled(values), path)
+    yaml.dump(_styled(values), text)
+    return text.getvalue()
 
 
 def _settings(document: Document, folder: Path, name: str) -> Settings:

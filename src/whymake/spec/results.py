@@ -1,6 +1,6 @@
 """What steps yield: rows of the result tables, and a bag of such tables."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from math import inf, nan
 from typing import Literal, Self
@@ -25,6 +25,8 @@ COLUMNS = {
     ],
 }
 """The leading columns of the tables that stand at the top of `results/`."""
+PRIVATE = ("effects",)
+"""Tables of individual rows, which are written to `results/` but never shown or logged."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class Findings:
     """Tables by name. Adding findings stacks the tables that share a name.
 
     Tables hold aggregates, never individual rows, and one type to a column. The exceptions are
-    in `PRIVATE`, which are written to `results/` but never shown or logged.
+    in `PRIVATE`.
     """
 
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
@@ -131,16 +133,30 @@ class Findings:
 
     def where(self, **labels: str) -> Self:
         """The rows that bear on these labels: those that carry them, and those with none."""
-
-        def kept(table: pd.DataFrame) -> pd.DataFrame:
-            for key in labels.keys() & set(table.columns):
-                table = table[table[key].fillna("").isin([labels[key], ""])]
-            return table
-
-        return type(self)({name: kept(table) for name, table in self.tables.items()})
+        return type(self)(_Narrowed(self.tables, labels))
 
 
-PRIVATE = ("effects",)
+class _Narrowed(Mapping[str, pd.DataFrame]):
+    """Tables that are filtered on first use, since most readers want only one or two."""
+
+    def __init__(self, tables: Mapping[str, pd.DataFrame], labels: Mapping[str, str]) -> None:
+        self._tables, self._labels = tables, labels
+        self._kept: dict[str, pd.DataFrame] = {}
+
+    def __getitem__(self, name: str) -> pd.DataFrame:
+        if name not in self._kept:
+            table = self._tables[name]
+            for key in self._labels.keys() & set(table.columns):
+                cells = table[key].to_numpy(object, na_value="")
+                table = table[(cells == self._labels[key]) | (cells == "")]
+            self._kept[name] = table
+        return self._kept[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tables)
+
+    def __len__(self) -> int:
+        return len(self._tables)
 
 
 @dataclass(frozen=True)
