@@ -137,10 +137,11 @@ class _Reader:
 
     def _unfolded(self, node: Node, key_line: int) -> str | None:
         """A graph's own lines, which YAML joins if `|` is forgotten or written as `>`."""
-        if not isinstance(node, ScalarNode):
+        if isinstance(node, SequenceNode) and node.flow_style:
             bare = (item for item in node.value if isinstance(item, ScalarNode) and not item.style)
-            if node.flow_style and any(not re.search("[-<>→←↔]", item.value) for item in bare):
+            if not all(re.search("[<>→←↔]", item.value) for item in bare):
                 raise self._error(node, f"in brackets, each comma ends a statement. {_BLOCK}")
+        if not isinstance(node, ScalarNode):
             return None
         typed = self.text[node.start_mark.index : node.end_mark.index]
         if node.style == ">":
