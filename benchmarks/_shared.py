@@ -34,7 +34,7 @@ def _call(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
 
 
 def gated(frame: pd.DataFrame, given: dict[str, Any]) -> Conclusion:
-    """An adjustment study, less the checks that cannot change its named primary's verdict."""
+    """An adjustment study, less the checks that are no estimator's gate."""
     settings = validate(given)
     prepared, primary = inspect(Table.of(frame), settings), str(settings.primary)
     shared = share(prepared, settings.learners)
@@ -42,13 +42,15 @@ def gated(frame: pd.DataFrame, given: dict[str, Any]) -> Conclusion:
     (comparison,), checks = prepared.comparisons, suite("backdoor")
     task = next(prepared.tasks(comparison, "backdoor", shared))
     subjects: list[tuple[Any, Any, str]] = [(checks.diagnostics, task, "")]
-    for fit in fitted[primary].fits.values():
-        subjects.append(
-            (checks.audits, Trial(task, primary, settings.chosen[primary], fit), primary)
-        )
+    for name, options in settings.chosen.items():
+        for fit in fitted[name].fits.values():
+            subjects.append((checks.audits, Trial(task, name, options, fit), name))
     parts: list[Any] = list(fitted.values())
     for named, subject, owner in subjects:
-        gates = {key: check for key, check in named.items() if key in ESTIMATORS[primary].gates}
+        wanted = {
+            gate for name in ([owner] if owner else fitted) for gate in ESTIMATORS[name].gates
+        }
+        gates = {key: check for key, check in named.items() if key in wanted}
         found = run_checks(gates, subject, settings.checks)
         parts += [part.tag(**comparison.labels, estimator=owner) for part in found]
     conclusion = conclude(prepared, parts, 0.0, primary, True, settings.checks)

@@ -14,6 +14,7 @@ from scipy.special import expit
 
 from benchmarks._shared import gated, percent, repeat, show
 from tests.simulate import X, confounded
+from whymake.checks.verdict import gates
 
 ESTIMATORS = {
     "naive": {},
@@ -101,7 +102,7 @@ def simulate(cell, seed, estimators=ESTIMATORS):
             "error": row.estimate - truth,
             "width": row.ci_high - row.ci_low,
             "covered": bool(row.ci_low <= truth <= row.ci_high),
-            "sound": found.answers[0].verdict != "unreliable",
+            "sound": not gates(found.findings["checks"], row.estimator, "fail"),
         }
         for row in rows.itertuples()
     ]
@@ -130,13 +131,22 @@ def main(repetitions="500", log=None):
         ["Rows", "Studies", "Gates pass (%)", "Covered then (%)", "Bias", "RMSE", "Mean width"],
         (primary(cell, own[own["estimator"] == "aipw"]) for cell, own in cells),
     )
-    show(
-        ["Rows", *(f"`{name}`" for name in ESTIMATORS)],
-        (
-            [cell, *(percent(own["covered"][own["estimator"] == name]) for name in ESTIMATORS)]
-            for cell, own in cells
-        ),
-    )
+
+    def overall(own):
+        return percent(own["covered"])
+
+    def when_sound(own):
+        passed = own["covered"][own["sound"]]
+        return f"{percent(passed)} ({len(passed)})" if len(passed) else "–"
+
+    for figure in (overall, when_sound):
+        show(
+            ["Rows", *(f"`{name}`" for name in ESTIMATORS)],
+            (
+                [cell, *(figure(own[own["estimator"] == name]) for name in ESTIMATORS)]
+                for cell, own in cells
+            ),
+        )
 
 
 if __name__ == "__main__":

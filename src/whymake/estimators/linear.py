@@ -19,7 +19,8 @@ _FEW_CLUSTERS = 1000
 class LeastSquares:
     """The regression of `y` on a constant and the columns of `x`, which must be independent.
 
-    Coefficients leave out the constant. A contrast is a vector of weights on them.
+    Coefficients leave out the constant. A contrast is a vector of weights on them. `loadings`
+    and `influence` also take a row for each of several.
     """
 
     x: np.ndarray
@@ -116,8 +117,7 @@ class LeastSquares:
         return np.einsum("ij,ij->i", b, b), b.T @ b
 
     def _direction(self, contrast: np.ndarray) -> np.ndarray:
-        basis, inverse = self._span.basis, self._span.inverse
-        return basis @ (contrast @ inverse)
+        return contrast @ self._span.inverse @ self._span.basis.T
 
     def _corrected(self, values: np.ndarray) -> np.ndarray:
         """These values times (I − H)^(−1/2), unit by unit."""
@@ -129,5 +129,5 @@ class LeastSquares:
         corrected = values.copy()
         for rows in np.split(np.argsort(self.cluster, kind="stable"), np.cumsum(sizes)[:-1]):
             u, s, _ = np.linalg.svd(self._span.basis[rows], full_matrices=False)
-            corrected[rows] += u @ ((np.sqrt(inflation(1 - s**2)) - 1) * (u.T @ values[rows]))
+            corrected[..., rows] += values[..., rows] @ u * (np.sqrt(inflation(1 - s**2)) - 1) @ u.T
         return corrected

@@ -1,6 +1,6 @@
 """How many rows and refits an estimator can afford. Sizes decide, so every machine agrees."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from whymake.checks.base import Trial
@@ -36,7 +36,9 @@ class Budget:
                 "`regression` test the same model."
             )
         learnt = method.shared or trial.estimator == "matching"
-        columns = whole.width
+        columns = replace(
+            whole, covariates=whole.covariates + whole.instruments + whole.mediators
+        ).width
         most = checks.rows or max(_LEARNT_ROWS if learnt else _ROWS, 5 * columns)
         rows = thinned(whole, most, trial.task.rng("refuters"))
         cost = (14 if learnt else 1) * (
