@@ -139,11 +139,12 @@ def main(repetitions="500", log=None):
         passed = own["covered"][own["sound"]]
         return f"{percent(passed)} ({len(passed)})" if len(passed) else "–"
 
-    for figure in (overall, when_sound):
+    # As the primary of a confounded study, `naive` never passes its gates.
+    for figure, names in ((overall, list(ESTIMATORS)), (when_sound, list(ESTIMATORS)[1:])):
         show(
-            ["Rows", *(f"`{name}`" for name in ESTIMATORS)],
+            ["Rows", *(f"`{name}`" for name in names)],
             (
-                [cell, *(figure(own[own["estimator"] == name]) for name in ESTIMATORS)]
+                [cell, *(figure(own[own["estimator"] == name]) for name in names)]
                 for cell, own in cells
             ),
         )
