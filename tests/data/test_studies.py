@@ -5,7 +5,9 @@ import pytest
 
 from tests.data.support import customers, opened
 from tests.support import row
-from whymake.analysis.api import analyse, estimate
+from whymake.analysis.api import analyse, estimate, inspect
+from whymake.data.table import Table
+from whymake.spec.errors import StudyError
 from whymake.spec.load import validate
 
 NAMES = {"t": "class", "y": "Net income (€)", "income": "2nd_visit", "visits": "C", "region": "a:b"}
@@ -58,3 +60,18 @@ def test_blanks_in_the_outcome_and_a_confounder_are_imputed_and_pooled():
     found = effect(frame, data={"missing": "impute", "imputations": 4})
     assert (found.n, "4 imputations" in found.interval) == (370, True)
     assert found.estimate == pytest.approx(2, abs=3 * found.se)
+
+
+def test_a_check_says_what_will_be_imputed_or_cannot_be():
+    def checked(values):
+        frame = customers().assign(x=customers()["income"][:values])
+        data, question = (
+            {"source": "frame", "missing": "impute"},
+            {"treatment": "t", "outcome": "y"},
+        )
+        settings = validate({"data": data, "question": question, "confounders": "x"})
+        return inspect(Table.of(frame), settings).findings
+
+    assert row(checked(100)["imputed"], variable="x")["rows"] == 20
+    with pytest.raises(StudyError, match="only 8 values"):
+        checked(8)

@@ -9,7 +9,7 @@ from whymake.analysis.designs.base import Comparison, Prepared, Request
 from whymake.analysis.designs.population import Drawn, draw, whole_population
 from whymake.analysis.designs.routes import Routes, find_routes, study_graph
 from whymake.data.cohort import Cohort, Contrast, select_cohort
-from whymake.data.imputation import impute
+from whymake.data.imputation import announced, impute
 from whymake.data.rows import filter_columns
 from whymake.data.sample import Sample
 from whymake.data.table import Table
@@ -51,7 +51,8 @@ class AdjustmentDesign:
                 spared=routes.columns[len(routes.controls) :],
             )
             rng = np.random.default_rng(derive(study.seed, "impute"))
-            completed = impute(cohort, study.data.imputations, rng, earlier) if fit else [cohort]
+            m = study.data.imputations
+            completed = impute(cohort, m, rng, earlier) if fit else [announced(cohort, m)]
             parts.append((routes.findings + completed[0].findings).tag(outcome=outcome))
             for contrast in cohort.contrasts:
                 drawn = draw(completed, contrast, routes, study, fit=fit)

@@ -34,13 +34,8 @@ def impute(
     blank = blanks(cohort.frame, cohort.covariates)
     if blank.empty:
         return [cohort]
-    for name in blank:
-        if cause := _obstacle(cohort.frame[name]):
-            raise StudyError(
-                f"`{name}` cannot be imputed: {cause}. Fill it in, or set `data.missing: drop`."
-            )
+    cohort = announced(cohort, m)
     chain = _chain(cohort, auxiliary, rng)
-    findings = cohort.findings + _account(blank, m)
     for _ in range(WARM_UP):
         chain.sweep()
     completed = []
@@ -53,8 +48,19 @@ def impute(
             if is_text(frame[name]):
                 values = pd.Categorical.from_codes(values.astype(int), dtype=frame[name].dtype)
             frame[name] = values
-        completed.append(replace(cohort, frame=frame, findings=findings))
+        completed.append(replace(cohort, frame=frame))
     return completed
+
+
+def announced(cohort: Cohort, m: int) -> Cohort:
+    """The cohort, with findings that say what is to be imputed. Stops if a column cannot be."""
+    blank = blanks(cohort.frame, cohort.covariates)
+    for name in blank:
+        if cause := _obstacle(cohort.frame[name]):
+            raise StudyError(
+                f"`{name}` cannot be imputed: {cause}. Fill it in, or set `data.missing: drop`."
+            )
+    return cohort if blank.empty else replace(cohort, findings=cohort.findings + _account(blank, m))
 
 
 def _obstacle(column: pd.Series) -> str | None:
@@ -103,7 +109,7 @@ def _account(blank: pd.DataFrame, m: int) -> Findings:
     shown = [f"{n:,} in `{name}`" for name, n in sizes.iloc[:8].items()]
     shown += [f"{sizes.iloc[8:].sum():,} elsewhere"] * (len(sizes) > 8)
     notices = [
-        f"Empty cells in {rows.sum():,} of {count(len(rows), 'row')} ({', '.join(shown)}) were "
+        f"Empty cells in {rows.sum():,} of {count(len(rows), 'row')} ({', '.join(shown)}) are "
         f"imputed {m} times from the treatment, the outcome and the other covariates. This assumes "
         "that, given those, being empty says nothing of a cell's value."
     ]
