@@ -9,6 +9,7 @@ import shutil
 import sys
 import time
 import warnings
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -87,14 +88,11 @@ def _interval(output):
 
 def refuter(folder):
     frame = tables.large(100_000, 10)
-    for estimator in ("regression", "ipw"):
-        ours, peer = refuters.by_whymake(frame, estimator), refuters.by_dowhy(frame, estimator)
-        yield (
-            f"100 placebo refits of `{estimator}`",
-            f"{ours:.2f} s",
-            f"{peer:.1f} s",
-            faster(ours, peer),
-        )
+    for estimator, name in product(("regression", "ipw"), refuters.DOWHYS):
+        ours = np.median([refuters.by_whymake(frame, estimator, name) for _ in range(3)])
+        peer = refuters.by_dowhy(frame, estimator, name)
+        work = f"100 refits of `{estimator}` for `{name}`"
+        yield work, f"{ours:.2f} s", f"{peer:.1f} s", faster(ours, peer)
 
 
 def accuracy(folder):
@@ -114,6 +112,8 @@ def accuracy(folder):
 
     (ours, shown), (peer, theirs) = map(judged, estimates.TOOLS.values())
     yield "Effect on the treated, ten ACIC instances", shown, theirs, faster(ours, peer)
+    floor = np.mean(list(tables.acic_floors()))
+    yield "The least mean width that a valid interval can have there", f"{floor:.3f}", "", ""
 
 
 PARTS = {"discount": discount, "large": large, "refuters": refuter, "accuracy": accuracy}

@@ -1,4 +1,4 @@
-"""The placebo refuter, 100 times on every row, by either tool. Each returns its seconds."""
+"""A refuter, 100 times on every row, by either tool. Each returns its seconds."""
 
 import time
 
@@ -12,9 +12,14 @@ from whymake.data.table import Table
 from whymake.spec.load import validate
 
 REPETITIONS = 100
+DOWHYS = {
+    "placebo_treatment": {"method_name": "placebo_treatment_refuter", "placebo_type": "permute"},
+    "random_common_cause": {"method_name": "random_common_cause"},
+    "data_subset": {"method_name": "data_subset_refuter"},
+}
 
 
-def by_whymake(frame, estimator):
+def by_whymake(frame, estimator, refuter):
     settings = validate(
         {
             "data": {"source": "frame"},
@@ -31,11 +36,11 @@ def by_whymake(frame, estimator):
     )
     start = time.perf_counter()
     with threadpool_limits(1, "blas"):  # As in every run.
-        REFUTERS["placebo_treatment"](trial, settings.checks)
+        REFUTERS[refuter](trial, settings.checks)
     return time.perf_counter() - start
 
 
-def by_dowhy(frame, estimator):
+def by_dowhy(frame, estimator, refuter):
     from dowhy import CausalModel
 
     causes = list(frame.columns.drop(["t", "y"]))
@@ -44,11 +49,5 @@ def by_dowhy(frame, estimator):
     method = "propensity_score_weighting" if estimator == "ipw" else "linear_regression"
     found = model.estimate_effect(estimand, f"backdoor.{method}")
     start = time.perf_counter()
-    model.refute_estimate(
-        estimand,
-        found,
-        "placebo_treatment_refuter",
-        placebo_type="permute",
-        num_simulations=REPETITIONS,
-    )
+    model.refute_estimate(estimand, found, num_simulations=REPETITIONS, **DOWHYS[refuter])
     return time.perf_counter() - start

@@ -23,10 +23,22 @@ def large(rows, columns=20):
 
 def acic():
     """causallib's ten ACIC 2016 instances, each with its rows' true effects."""
+    for x, world in _acic_worlds():
+        frame = x.assign(t=world["z"], y=world["y1"].where(world["z"] == 1, world["y0"]))
+        yield frame, (world["mu1"] - world["mu0"]).to_numpy()
+
+
+def acic_floors():
+    """Each instance's interval width, given the true untreated means and equal control weights.
+
+    Neither estimating those means nor weighting the controls can lower the variance.
+    """
+    for _, world in _acic_worlds():
+        gains = (world["y1"].where(world["z"] == 1, world["y0"]) - world["mu0"]).groupby(world["z"])
+        yield 2 * 1.96 * np.sqrt((gains.var() / gains.size()).sum())
+
+
+def _acic_worlds():
     folder = Path(find_spec("causallib").origin).parent / "datasets/data/acic_challenge_2016"
     x = pd.read_csv(folder / "x.csv")
-    for instance in range(1, 11):
-        world = pd.read_csv(folder / f"zymu_{instance}.csv")
-        treated = world["z"] == 1
-        frame = x.assign(t=world["z"], y=world["y1"].where(treated, world["y0"]))
-        yield frame, (world["mu1"] - world["mu0"]).to_numpy()
+    return ((x, pd.read_csv(folder / f"zymu_{instance}.csv")) for instance in range(1, 11))
