@@ -106,7 +106,12 @@ def _estimation(settings: Settings) -> Iterator[Step]:
         return
     rows, both = {"prepared": "prepare"}, {"prepared": "prepare", "shared": "share"}
     yield Step("share", "estimation:share", {"learners": settings.learners}, rows)
-    yield Step("diagnose", "checking:diagnose", {"checks": settings.checks}, both)
+    yield Step(
+        "diagnose",
+        "checking:diagnose",
+        {"checks": settings.checks, "primary": _detours(settings)},
+        both,
+    )
     for name, options in settings.chosen.items():
         given = {"estimator": name, "options": options}
         inputs = both if ESTIMATORS[name].shared else rows
@@ -117,6 +122,13 @@ def _estimation(settings: Settings) -> Iterator[Step]:
             {**given, "checks": settings.checks},
             {**inputs, "fitted": f"estimate-{name}"},
         )
+
+
+def _detours(settings: Settings) -> tuple[str, ...]:
+    """The strategies that may give the answer, if the back door is not among them."""
+    answering = [settings.primary] if settings.primary else settings.chosen
+    strategies = {ESTIMATORS[name].strategy for name in answering}
+    return () if "backdoor" in strategies else tuple(sorted(strategies))
 
 
 def _extras(settings: Settings) -> Iterator[Step]:

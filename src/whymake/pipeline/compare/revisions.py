@@ -62,6 +62,7 @@ def _export(revision: str, results: Path, root: Path, into: Path) -> bool:
     if not (into / "summary.json").exists():
         raise StudyError(
             f"`{revision}` holds no results. A commit has them only if it was made after "
-            "`dvc repro`, and an experiment only once it has run."
+            "`dvc repro`, and an experiment only once it has run. To keep the present results, "
+            "run `dvc repro`, then `git add --all` and `git commit`."
         )
     return True
