@@ -227,6 +227,31 @@ def test_blends_meet_the_conditions_of_an_optimum(seed, rows, columns, ridge):
     assert gradient @ weights - gradient.min() < 1e-6
 
 
+@pytest.mark.parametrize("ridge", [0, 1e-12, 1e-7, 1e-5, 1e-3])
+@pytest.mark.parametrize(("rows", "columns"), [(30, 80), (8, 600), (100, 70)])
+def test_blends_of_alike_columns_are_optimal_under_a_slight_ridge(rows, columns, ridge):
+    for seed, noise in enumerate([1, 1, 1e-2, 1e-2, 1e-4]):
+        rng = np.random.default_rng(seed)
+        paths = rng.normal(size=(rows, 2)) @ rng.normal(size=(2, columns + 1))
+        paths += noise * rng.normal(size=paths.shape)
+        candidates, target = paths[:, 1:], 3 * paths[:, 0]
+        weights = blend(candidates, target, ridge)
+        gradient = candidates.T @ (candidates @ weights - target) + ridge * weights
+        assert weights.sum() == approx(1)
+        assert gradient @ weights - gradient.min() < 1e-6
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_synthetic_did_with_more_periods_than_donors_matches_diff_diff():
+    from diff_diff import SyntheticDiD
+
+    frame = World(104, {78: 1}, 30, factors=1.0).draw(0)[0]
+    theirs = SyntheticDiD(n_bootstrap=2).fit(
+        frame.assign(g=(frame["unit"] < 1).astype(int)), "y", "g", "unit", "time", [*range(78, 104)]
+    )
+    assert fit(frame, "synthetic_did")["estimate"] == approx(theirs.att, abs=0.02)
+
+
 @pytest.mark.parametrize("scale", [1e-9, 1e9])
 def test_the_outcomes_unit_does_not_matter(scale):
     frame, numbers = ONE.draw(0)[0], ["estimate", "ci_low", "ci_high"]

@@ -1,10 +1,16 @@
-"""Least squares over weights that are not negative and add up to one, solved exactly."""
+"""Least squares over weights that are not negative and add up to one, solved exactly.
+
+An active set is quick where few columns get any weight, and Newton's method where many do.
+"""
 
 import numpy as np
 from scipy.optimize import nnls
 
 BATCH = 60
 """About as many columns as non-negative least squares is quick for."""
+_SLIGHT = 1e-6
+"""A ridge or a misfit this small, beside gaps of size 1, only settles ties."""
+_ROUNDING, _EASING = 1e-14, 30
 
 
 def blend(candidates: np.ndarray, target: np.ndarray, ridge: float = 0.0) -> np.ndarray:
@@ -13,27 +19,36 @@ def blend(candidates: np.ndarray, target: np.ndarray, ridge: float = 0.0) -> np.
     Where many blends fit perfectly, this is the most even of them.
     """
     gaps = candidates - target[:, None]
-    size = np.sqrt(np.mean(gaps**2))
+    size = np.linalg.norm(gaps) / np.sqrt(gaps.size)
     rows, columns = gaps.shape
     if size == 0:
         return np.full(columns, 1 / columns)
-    gaps, ridge = gaps / size, ridge / size**2
-    if ridge > 0:
-        return (_active_set if columns <= max(rows, BATCH) else _dual_newton)(gaps, ridge)
-    weights = _in_batches(gaps)
-    return weights if np.linalg.norm(gaps @ weights) > 1e-9 else _dual_newton(gaps, 1e-9)
+    gaps /= size
+    ridge /= size**2
+    if rows > 4 * columns:
+        gaps = np.asarray(np.linalg.qr(gaps, mode="r"))
+    if ridge > 0 and columns <= BATCH:
+        return _active_set(gaps, ridge)
+    if ridge < _SLIGHT and (weights := _in_batches(gaps, ridge)) is not None:
+        return weights
+    return _by_dual(gaps, max(ridge, 1e-9))
 
 
-def _in_batches(gaps: np.ndarray) -> np.ndarray:
-    """Solve on a few columns, then bring in those that would lower the loss, until none would."""
-    weights = np.zeros(gaps.shape[1])
-    chosen, loss = np.argsort(np.linalg.norm(gaps, axis=0), kind="stable")[:BATCH], np.inf
+def _in_batches(gaps: np.ndarray, ridge: float) -> np.ndarray | None:
+    """Solve on a few columns, then bring in those that would lower the loss, until none would.
+
+    None if the fit is perfect, since other blends may then be too.
+    """
+    weights, loss = np.zeros(gaps.shape[1]), np.inf
+    chosen = np.argsort(np.einsum("ij,ij->j", gaps, gaps), kind="stable")[:BATCH]
     while True:
-        weights[chosen] = _active_set(gaps[:, chosen], 0.0)
+        weights[chosen] = _active_set(gaps[:, chosen], ridge)
         residual = gaps[:, chosen] @ weights[chosen]
-        loss, last = residual @ residual, loss
+        if np.linalg.norm(residual) < _SLIGHT:
+            return None
+        loss, last = residual @ residual + ridge * weights @ weights, loss
         slopes = residual @ gaps - loss
-        better = np.setdiff1d(np.flatnonzero(slopes < -1e-14), chosen, assume_unique=True)
+        better = np.setdiff1d(np.flatnonzero(slopes < -_ROUNDING), chosen, assume_unique=True)
         if not len(better) or loss >= last:
             return weights
         better = better[np.argsort(slopes[better], kind="stable")[:BATCH]]
@@ -43,9 +58,7 @@ def _in_batches(gaps: np.ndarray) -> np.ndarray:
 def _active_set(gaps: np.ndarray, ridge: float) -> np.ndarray:
     """The loss scales with the weights' sum, so a row that asks for a sum of one fixes only their
     scale, and leaves plain non-negative least squares."""
-    rows, columns = gaps.shape
-    if rows > 4 * columns:
-        gaps = np.asarray(np.linalg.qr(gaps, mode="r"))
+    columns = gaps.shape[1]
     penalty = np.sqrt(ridge) * np.eye(columns) if ridge else np.empty((0, columns))
     system = np.vstack([gaps, penalty, np.ones(columns)])
     wanted = np.zeros(len(system))
@@ -54,29 +67,53 @@ def _active_set(gaps: np.ndarray, ridge: float) -> np.ndarray:
     return weights / weights.sum()
 
 
-def _dual_newton(gaps: np.ndarray, ridge: float) -> np.ndarray:
-    """Newton's method on the dual, which has one unknown for each row however many the columns."""
+def _by_dual(gaps: np.ndarray, ridge: float) -> np.ndarray:
+    """Ease the ridge down from one that keeps the weights even, since Newton's method is slow to
+    find a few columns among many from afar."""
+    price, eased = np.zeros(len(gaps)), max(float(len(gaps)), ridge)
+    while True:
+        price, weights = _newton(gaps, eased, price)
+        if eased == ridge:
+            return weights
+        eased = max(eased / _EASING, ridge)
 
-    def evaluate(price: np.ndarray) -> tuple[float, np.ndarray]:
-        scores = price @ gaps
+
+def _newton(gaps: np.ndarray, ridge: float, price: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The dual's solution, which has a price for each row, and the weights that it implies."""
+
+    def evaluate(price: np.ndarray, scores: np.ndarray) -> tuple[float, np.ndarray]:
         weights = _project(scores)
         return ridge * price @ price / 2 + scores @ weights - weights @ weights / 2, weights
 
-    price = np.zeros(len(gaps))
-    loss, weights = evaluate(price)
+    scores = price @ gaps
+    loss, weights = evaluate(price, scores)
     for _ in range(1000):
-        gradient = ridge * price + gaps @ weights
-        active = gaps[:, weights > 0]
-        active = active - active.mean(axis=1, keepdims=True)
-        step = np.linalg.solve(active @ active.T + ridge * np.eye(len(gaps)), gradient)
-        gain, length = gradient @ step, 1.0
-        while (trial := evaluate(price - length * step))[0] > loss - 1e-4 * length * gain:
-            if (length := length / 2) < 1e-12:
-                return weights  # Rounding hides any further gain.
-        if length == 1 and np.array_equal(trial[1] > 0, weights > 0):
-            return trial[1]  # On one set of columns the dual is quadratic, so this is its minimum.
-        price, (loss, weights) = price - length * step, trial
+        held = weights > 0
+        active = gaps[:, held]
+        gradient = ridge * price + active @ weights[held]
+        step = _solve(active - active.mean(axis=1, keepdims=True), ridge, gradient)
+        gain, shift, length = gradient @ step, step @ gaps, 1.0
+        while True:
+            moved = price - length * step, scores - length * shift
+            lower, tried = evaluate(*moved)
+            # On one set of columns the dual is quadratic, so a whole step ends at its minimum.
+            if length == 1 and np.array_equal(tried > 0, held):
+                return moved[0], tried
+            if lower < loss - 1e-4 * length * gain:
+                break
+            if (length := length / 2) * gain < _ROUNDING * abs(loss):
+                return price, weights
+        (price, scores), loss, weights = moved, lower, tried
     raise ArithmeticError("the weights did not converge")
+
+
+def _solve(active: np.ndarray, ridge: float, gradient: np.ndarray) -> np.ndarray:
+    """Newton's step, from a system of the rows or of the columns, whichever are fewer."""
+    rows, columns = active.shape
+    if rows <= columns or ridge < _SLIGHT:
+        return np.linalg.solve(active @ active.T + ridge * np.eye(rows), gradient)
+    inner = np.linalg.solve(active.T @ active + ridge * np.eye(columns), gradient @ active)
+    return (gradient - active @ inner) / ridge
 
 
 def _project(values: np.ndarray) -> np.ndarray:
