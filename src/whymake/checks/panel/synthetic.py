@@ -158,6 +158,5 @@ def _noise_of_fit(block: Block, match: Match) -> float:
         noise = np.sqrt(own.var(axis=1).mean())
     else:
         noise = np.median(placebo.noise(own))
-    return float(noise * np.sqrt(1 / len(block.treated) + match.donors @ match.donors)) + rounding(
-        block.donors
-    )
+    share = 1 / len(block.treated) + match.donors @ match.donors
+    return float(noise * np.sqrt(share)) + rounding(block.donors)

@@ -1,6 +1,6 @@
 """The one choice between clustered errors, placebos and no interval at all."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,7 @@ class Intervals:
     task: Task[Panel]
     detrended: bool = True
     """The estimator removes what all units share in a period."""
+    _noises: dict[tuple[int, bool], tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
     def __call__(self, effect: Effect) -> Estimate:
         panel = self.task.sample
@@ -43,17 +44,16 @@ class Intervals:
 
     def _errors(self, effect: Effect) -> pd.DataFrame:
         """For each donor, its error in the place of each treated group, where it has the rows."""
-        panel = self.task.sample
-        paths = self._residuals if self.detrended else self._by_group(panel.y)
-        donors = np.setdiff1d(panel.groups, panel.groups[panel.ever])
-        seen, values = ~np.isnan(paths[donors]), np.nan_to_num(paths[donors])
-        contrast = pd.DataFrame(effect.contrast).groupby(panel.groups[effect.treated]).sum()
+        groups, periods = self.task.sample.groups[effect.treated], effect.contrast.any(axis=0)
+        donors, paths = self._donors
+        seen, values = ~np.isnan(paths[:, periods]), np.nan_to_num(paths[:, periods])
+        contrast = unit_sums(effect.contrast[:, periods], groups)
         errors = np.zeros((len(donors), len(contrast)))
         for sign in (1, -1):  # A donor's other periods stand in for those that it lacks.
-            side = np.maximum(sign * contrast.to_numpy().T, 0.0)
+            side = np.maximum(sign * contrast.T, 0.0)
             with np.errstate(invalid="ignore"):
                 errors += sign * side.sum(axis=0) * (values @ side) / (seen @ side)
-        return pd.DataFrame(errors, donors, contrast.index).dropna()
+        return pd.DataFrame(errors, donors, np.unique(groups)).dropna()
 
     def _from_placebos(self, effect: Effect, errors: pd.DataFrame) -> Estimate:
         """Conley and Taber's (2011) interval, scaled for noise as by Ferman and Pinto (2019)."""
@@ -63,15 +63,12 @@ class Intervals:
             errors = (errors - errors.mean()) * donors / (donors - treated)
         groups = placebo.draw_groups(donors, treated, DRAWS, self.task.rng("placebo"))
         drawn = errors.to_numpy()[groups, np.arange(treated)].sum(axis=1)
-        before = self._residuals[:, : panel.start[effect.treated].min()]
-        measured = (~np.isnan(np.diff(before))).sum(axis=1) >= placebo.LONG - 1
+        # Unless it is what is measured, slow movement is noise too.
+        slow = bool(effect.contrast[panel.d[effect.treated]].any())
+        measured, noise = self._noise(int(panel.start[effect.treated].min()), slow)
         scaled = bool(measured[errors.columns].all() and measured[errors.index].mean() > 0.5)
         if scaled:
-            noise = placebo.noise(before)
-            if effect.contrast[panel.d[effect.treated]].any():  # Unless it is what is measured,
-                swing = pd.DataFrame(before).std(axis=1, ddof=0)  # slow movement is noise too.
-                noise = np.hypot(noise, swing.to_numpy())
-            noise[~measured] = np.median(noise[measured])
+            noise = np.where(measured, noise, np.median(noise[measured]))
             mass = np.bincount(panel.groups, effect.mass)[errors.columns]
             scales = np.linalg.norm(noise[errors.index][groups] * mass, axis=1)
             own = float(np.linalg.norm(noise[errors.columns] * mass))
@@ -85,6 +82,22 @@ class Intervals:
             scaled=scaled,
             least=panel.rounding,
         )
+
+    def _noise(self, start: int, slow: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each group has enough periods before `start` to show its noise, and its size."""
+        if (start, slow) not in self._noises:
+            before = self._residuals[:, :start]
+            measured = (~np.isnan(np.diff(before))).sum(axis=1) >= placebo.LONG - 1
+            swing = pd.DataFrame(before).std(axis=1, ddof=0).to_numpy() if slow else 0.0
+            self._noises[start, slow] = measured, np.hypot(placebo.noise(before), swing)
+        return self._noises[start, slow]
+
+    @cached_property
+    def _donors(self) -> tuple[np.ndarray, np.ndarray]:
+        """The groups that never adopt, and their paths."""
+        panel = self.task.sample
+        donors = np.setdiff1d(panel.groups, panel.groups[panel.ever])
+        return donors, (self._residuals if self.detrended else self._by_group(panel.y))[donors]
 
     @cached_property
     def _residuals(self) -> np.ndarray:
