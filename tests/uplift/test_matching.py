@@ -59,8 +59,10 @@ def test_the_estimate_is_causallibs_when_nothing_ties():
     assert found["estimate"] == pytest.approx((outcomes[1] - outcomes[0]).mean())
 
 
+@pytest.mark.parametrize("copies", [1, 9])
 @given(POINTS, POINTS, st.integers(1, 4), st.sampled_from([1.0, np.inf]))
-def test_the_tree_finds_what_the_full_matrix_does(seekers, donors, k, reach):
+def test_the_search_finds_what_the_full_matrix_does(copies, seekers, donors, k, reach):
+    seekers, donors, reach = np.tile(seekers, copies), np.tile(donors, copies), reach * copies**0.5
     distance = cdist(seekers, donors)
     within = (neighbours(distance, k) > 0) & (distance <= reach)
     shares = within / np.maximum(within.sum(axis=1, keepdims=True), 1)

@@ -138,12 +138,14 @@ def _side(
     if own.any() and options.caliper:
         own = nearest(points[donors], points[seekers], 1, reach).sizes > 0
     factor = loadings**2 + 2 * own * loadings - matches.uses(power=2)
+    reused = factor != 0
+    factor[reused] *= _noise(points[donors], residuals, reused)
     return _Side(
         seekers[matched],
         donors,
         (x[seekers] @ slopes + matches.mean(residuals))[matched],
         uses,
-        factor * _noise(points[donors], residuals),
+        factor,
         fitted_on is not None,
     )
 
@@ -156,9 +158,11 @@ def _regression_weights(uses: np.ndarray, coefficients: int) -> np.ndarray | Non
     return None
 
 
-def _noise(points: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The variance of the values among each row and its nearest neighbours in its own arm."""
-    near = nearest(points, points, _NOISE_NEIGHBOURS + 1)
+def _noise(points: np.ndarray, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """For each of these rows, the variance of its value and its nearest neighbours'."""
+    if not rows.any():
+        return np.empty(0)
+    near = nearest(points[rows], points, _NOISE_NEIGHBOURS + 1)
     values = values - values.mean()
     return (near.mean(values**2) - near.mean(values) ** 2) * near.sizes / (near.sizes - 1)
 

@@ -1,6 +1,8 @@
-"""Finding neighbours with a tree. Rows at the same point are searched for once."""
+"""Finding neighbours. Rows at the same point are searched for once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -9,6 +11,8 @@ from scipy.spatial import KDTree
 
 _TIE = 1e-8
 """Distances this close, in standard deviations, are equal."""
+_TREE_COLUMNS = 12
+"""With more columns a tree rules out so few points that trying them all is quicker."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,10 +68,10 @@ class Matches:
 def nearest(seekers: np.ndarray, donors: np.ndarray, k: int, reach: float = np.inf) -> Matches:
     """The `k` nearest donors within reach, and any that tie with the last of them."""
     own, other = Sites.of(seekers), Sites.of(donors)
-    tree, counts = KDTree(other.points), np.append(other.total(), 0)
+    query, counts = _searcher(other.points, reach + _TIE), np.append(other.total(), 0)
     pending, width, pairs = np.arange(len(own.points)), k + 1, []
     while len(pending):
-        distance, found = tree.query(own.points[pending], width, distance_upper_bound=reach + _TIE)
+        distance, found = query(own.points[pending], width)
         last = (np.cumsum(counts[found], axis=1) < k).sum(axis=1).clip(max=width - 1)
         radius = distance[np.arange(len(pending)), last] + _TIE
         within = (distance <= radius[:, None]) & np.isfinite(distance)
@@ -76,6 +80,34 @@ def nearest(seekers: np.ndarray, donors: np.ndarray, k: int, reach: float = np.i
         pairs.append(np.array([pending[rows], found[rows, columns]]))
         pending, width = pending[~settled], 2 * width
     return _matches(own, other, np.hstack(pairs))
+
+
+def _searcher(
+    sites: np.ndarray, reach: float
+) -> Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]:
+    """From points and a count to the distances and positions of their nearest sites, in order.
+
+    Where too few are within reach, the rest are infinitely far, at a position after the last.
+    """
+    if sites.shape[1] <= _TREE_COLUMNS:
+        return partial(KDTree(sites).query, distance_upper_bound=reach)
+    from sklearn.neighbors import NearestNeighbors
+
+    index = NearestNeighbors(algorithm="brute").fit(sites)
+
+    def query(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        found = index.kneighbors(points, min(count, len(sites)), return_distance=False)
+        # The search's own distances come from products, and are too rough to show a tie.
+        distance = np.full((len(points), count), np.inf)
+        for place, column in enumerate(found.T):
+            distance[:, place] = np.linalg.norm(points - sites[column], axis=1)
+        distance[distance >= reach] = np.inf
+        order = np.argsort(distance, axis=1, kind="stable")
+        distance = np.take_along_axis(distance, order, axis=1)
+        found = np.take_along_axis(found, order.clip(max=found.shape[1] - 1), axis=1)
+        return distance, np.where(np.isfinite(distance), found, len(sites))
+
+    return query
 
 
 def nearest_unused(
