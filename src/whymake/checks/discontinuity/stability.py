@@ -76,9 +76,8 @@ def bandwidth_sensitivity(trial: Trial[Running], checks: Checks) -> Findings:
     names = ["factor", "bandwidth", "estimate", "ci_low", "ci_high", "se"]
     table = pd.DataFrame(rows, columns=names)
     own = table.loc[table["factor"] == 1].iloc[0]
-    gaps = (table["estimate"] - own["estimate"]).abs() / table["se"].clip(
-        lower=max(own["se"], 1e-9)
-    )
+    se = table["se"].clip(lower=max(own["se"], 1e-9))
+    gaps = (table["estimate"] - own["estimate"]).abs() / se
     worst, limit = float(gaps.max()), critical()
     facts = (
         f"From half to twice the bandwidth, the estimate runs from "

@@ -35,8 +35,9 @@ def choose(sides: tuple[Side, Side], y: np.ndarray, cluster: np.ndarray | None) 
     def coefficient(side: Side, bandwidth: float, order: int, power: int) -> tuple[float, ...]:
         """A coefficient, its variance, and its bias per unit of the next higher coefficient."""
         near = side.within(bandwidth)
-        weights, values = near.smoother(bandwidth, order)[power], y[near.rows]
-        terms = weights * near.noise(values, bandwidth, order)
+        smoother, values = near.smoother(bandwidth, order), y[near.rows]
+        weights = smoother[power]
+        terms = weights * near.noise(values, smoother)[0]
         sums = unit_sums(terms, None if cluster is None else cluster[near.rows])
         return weights @ values, sums @ sums, weights @ near.distance ** (order + 1)
 

@@ -1,6 +1,6 @@
 """The jump at the cutoff: conventional, and bias-corrected with its robust error."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 
 import numpy as np
@@ -39,29 +39,26 @@ def effect(sample: Running, bandwidths: Bandwidths | None = None) -> Jump:
     """The outcome's jump or, in a fuzzy design, that over the treatment's."""
     sides = split(sample)
     if sample.t is None:
-        return jump(sample, sides, sample.y, bandwidths or choose(sides, sample.y, sample.cluster))
+        return _jump(sample, sides, sample.y, bandwidths or choose(sides, sample.y, sample.cluster))
     if bandwidths is None:
-        pilot = Bandwidths(*[pilot_bandwidth(sides)] * 2)
-        bandwidths = choose(sides, _linearised(sample, sides, pilot)[1], sample.cluster)
-    ratio, linear = _linearised(sample, sides, bandwidths)
-    error = jump(sample, sides, linear, bandwidths)
-    lines = jump(sample, sides, sample.y, bandwidths).lines
-    corrected = ratio + error.corrected
-    return Jump(
-        ratio, error.se, corrected, error.robust_se, error.dof, bandwidths, error.rows, lines
-    )
+        _, pilot = _linearised(sample, sides, pilot_bandwidth(sides))
+        bandwidths = choose(sides, pilot, sample.cluster)
+    ratio, linear = _linearised(sample, sides, bandwidths.main)
+    error = _jump(sample, sides, linear, bandwidths)
+    lines = _lines(sides, sample.y, bandwidths.main)
+    return replace(error, value=ratio, corrected=ratio + error.corrected, lines=lines)
 
 
-def jump(sample: Running, sides: tuple[Side, Side], y: np.ndarray, bandwidths: Bandwidths) -> Jump:
+def _jump(sample: Running, sides: tuple[Side, Side], y: np.ndarray, bandwidths: Bandwidths) -> Jump:
     main, bias = bandwidths.main, bandwidths.bias
     values, terms, rows, lines = np.zeros(2), [], [], []
     for sign, side in zip((-1, 1), sides, strict=True):
         near = side.within(max(main, bias))
-        linear, own = near.smoother(main, 1), y[near.rows]
-        corrected = linear[0] - (linear[0] @ near.distance**2) * near.smoother(bias, 2)[2]
+        linear, curved, own = near.smoother(main, 1), near.smoother(bias, 2), y[near.rows]
+        corrected = linear[0] - (linear[0] @ near.distance**2) * curved[2]
         weights = sign * np.array([linear[0], corrected])
         values += weights @ own
-        terms.append(weights * [near.noise(own, main, 1), near.noise(own, bias, 2)])
+        terms.append(weights * near.noise(own, linear, curved))
         rows.append(near.rows)
         lines.append(linear @ own)
     cluster = None if sample.cluster is None else sample.cluster[np.concatenate(rows)]
@@ -78,12 +75,17 @@ def jump(sample: Running, sides: tuple[Side, Side], y: np.ndarray, bandwidths: B
     return Jump(values[0], se, values[1], robust_se, dof, bandwidths, counts, np.array(lines))
 
 
+def _lines(sides: tuple[Side, Side], y: np.ndarray, bandwidth: float) -> np.ndarray:
+    nears = (side.within(bandwidth) for side in sides)
+    return np.array([near.smoother(bandwidth, 1) @ y[near.rows] for near in nears])
+
+
 def _linearised(
-    sample: Running, sides: tuple[Side, Side], bandwidths: Bandwidths
+    sample: Running, sides: tuple[Side, Side], bandwidth: float
 ) -> tuple[float, np.ndarray]:
     """The ratio of the two jumps, and an outcome whose jump is that ratio's error."""
     assert sample.t is not None
-    outcome, uptake = (jump(sample, sides, y, bandwidths).value for y in (sample.y, sample.t))
+    outcome, uptake = ([-1, 1] @ _lines(sides, y, bandwidth)[:, 0] for y in (sample.y, sample.t))
     if abs(uptake) < 1e-9:
         raise NotApplicable("The treatment does not change at the cutoff.")
     return outcome / uptake, (sample.y - outcome / uptake * sample.t) / uptake

@@ -4,8 +4,10 @@ Each coefficient is a weighted sum of the outcomes, so the weights are all that 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 
 from whymake.data.discontinuity import Running
 from whymake.spec.errors import NotApplicable
@@ -28,13 +30,13 @@ class Side:
         end = np.searchsorted(self.distance, bandwidth)
         return Side(self.rows[:end], self.distance[:end], self.w[:end], self.clustered)
 
-    @property
+    @cached_property
     def distinct(self) -> np.ndarray:
         return self.distance[np.diff(self.distance, prepend=-1) > 0]
 
     def smoother(self, bandwidth: float, order: int) -> np.ndarray:
         """A row of weights for each power of the distance. Rows beyond the bandwidth get none."""
-        if len(self.within(bandwidth).distinct) <= order:
+        if np.searchsorted(self.distinct, bandwidth) <= order:
             raise NotApplicable(
                 "The score takes too few distinct values near the cutoff to fit a curve on each "
                 "side. Set a wider `bandwidth`, or use a score that is measured more finely."
@@ -44,12 +46,11 @@ class Side:
         scaled = np.linalg.solve(weighted @ powers, weighted)
         return scaled / bandwidth ** np.arange(order + 1)[:, None]
 
-    def noise(self, y: np.ndarray, bandwidth: float, order: int) -> np.ndarray:
-        """Residuals from each row's nearest neighbours or, with clusters, from the polynomial."""
+    def noise(self, y: np.ndarray, *smoothers: np.ndarray) -> np.ndarray:
+        """Residuals from each row's nearest neighbours or, with clusters, from each smoother."""
         if not self.clustered:
-            return _neighbour_residuals(self.distance, y)
-        powers = np.vander(self.distance, order + 1, increasing=True)
-        return y - powers @ (self.smoother(bandwidth, order) @ y)
+            return _neighbour_residuals(self.distance, y)[None]
+        return np.array([y - polyval(self.distance, each @ y) for each in smoothers])
 
 
 def split(sample: Running) -> tuple[Side, Side]:
@@ -64,10 +65,14 @@ def split(sample: Running) -> tuple[Side, Side]:
 
 
 def _neighbour_residuals(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Each outcome less the mean of its three nearest neighbours, and of any that tie with them."""
-    values, group, sizes = np.unique(x, return_inverse=True, return_counts=True)
+    """Each outcome less the mean of its three nearest neighbours, and of any that tie with them.
+
+    `x` is in order.
+    """
+    first = np.diff(x, prepend=-np.inf) > 0
+    values, group = x[first], np.cumsum(first) - 1
     padded = np.concatenate([[-np.inf], values, [np.inf]])
-    counts, sums = (np.cumsum(np.r_[0, part]) for part in (sizes, np.bincount(group, y)))
+    counts, sums = (np.cumsum(np.r_[0, np.bincount(group, each)]) for each in (None, y))
     low, high = np.arange(len(values)), np.arange(len(values)) + 1
     for _ in range(_NEIGHBOURS):
         short = counts[high] - counts[low] <= min(_NEIGHBOURS, len(x) - 1)
