@@ -22,6 +22,7 @@ from whymake.spec.results import Check, Findings, Status
 from whymake.spec.settings.base import NoOptions
 
 _KNOTS = (0, 1, 3, 5, 9)
+_SHOWN = 20
 _CLOSE, _DETERMINED = 0.8, 0.95
 
 
@@ -52,9 +53,10 @@ def estimate(task: Task[Sample], options: NoOptions) -> Fit:
     estimand = "constant_effect" if sample.dose else task.estimand
     result = infer(pick @ carried.coefficients, influence, sample.cluster, estimand)
 
-    moved = [replace(carried, y=column).infer(pick, estimand) for column in mediators.values.T[:20]]
+    shown = dict(zip(mediators.names[:_SHOWN], mediators.values.T[:_SHOWN], strict=True))
+    moved = {name: replace(carried, y=y).infer(pick, estimand) for name, y in shown.items()}
     table = pd.DataFrame(
-        [(name, e.estimate, e.ci_low, e.ci_high) for name, e in zip(mediators.names, moved)],  # noqa: B905
+        [(name, e.estimate, e.ci_low, e.ci_high) for name, e in moved.items()],
         columns=["mediator", "estimate", "ci_low", "ci_high"],
     )
     shape = "linear" if k == len(mediators.names) else "a spline"

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import lstsq
 from scipy.optimize import brentq, minimize_scalar
 from scipy.special import fdtri
 
@@ -63,12 +64,13 @@ class Stages:
         """
         k = len(self.names)
         limit = k * fdtri(k, self.dof, LEVEL)
+        (outcome, cross), (_, treatment) = self.variance.reshape(2, k, 2, k).swapaxes(1, 2)
 
         def excess(angle: float) -> float:
             effect = near + scale * np.tan(angle)
-            mix = np.hstack([np.eye(k), -effect * np.eye(k)])
+            variance = outcome - effect * (cross + cross.T) + effect**2 * treatment
             gap = self.on_outcome - effect * self.on_treatment
-            return float(gap @ np.linalg.pinv(mix @ self.variance @ mix.T) @ gap - limit)
+            return float(gap @ lstsq(variance, gap, lapack_driver="gelsy")[0] - limit)
 
         best = minimize_scalar(excess, bounds=(-1.5, 1.5), method="bounded")
         angles = np.sort([best.x, *np.linspace(-1, 1, 201) * (np.pi / 2 - 1e-7)])
