@@ -13,3 +13,5 @@ scenarios:
     cost: 300000 # the extra staff
 model:
   values: {Churn: -4} # what one unit of churn is worth
+report:
+  title: Is a shorter wait worth the extra staff?

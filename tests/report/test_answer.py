@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pandas as pd
 
 from tests.report import made
@@ -18,16 +20,16 @@ def screen(run):
     return text_of(section_html(run, section, per="run"))
 
 
-def forest_labels(run):
+def forest(run):
     plot = next(block for block in section(Report(run).view) if isinstance(block, Plot))
-    return [label.get_text() for label in plot.figure.axes[0].get_yticklabels()]
+    return plot.figure.axes[0]
 
 
 def test_a_clean_study_still_names_what_it_assumes():
     text = screen(made.run(answer(), checks=[("", "overlap", "pass", "Fine.")], ratios=RATIOS))
     assert "Above the threshold." in text
     assert "The data cannot confirm that." in text
-    assert "Lift (95% interval) 10.0% (7.5 to 12.5%)" in text
+    assert "Lift 10.0% (7.5 to 12.5%)" in text
     assert "prove" not in text
 
 
@@ -42,7 +44,7 @@ def test_threats_are_the_primarys_and_the_designs_and_two_at_most():
     assert text.index("First.") < text.index("Second.")
     assert "Third." not in text
     assert "Another method's." not in text
-    assert "Hidden confounding: Third." in screen(made.run(answer(), checks=checks[:3]))
+    assert "Third." in screen(made.run(answer(), checks=checks[:3]))
 
 
 def test_an_unreliable_estimate_is_not_presented_as_the_answer():
@@ -70,14 +72,14 @@ def test_biased_estimates_are_set_apart_and_absent_ones_explained():
         {"estimator": "bayes", "status": "failed", "note": "Out of memory."},
     ]
     run = made.run(answer(), others=others)
-    assert forest_labels(run) == [
+    assert [label.get_text() for label in forest(run).get_yticklabels()] == [
         "Doubly robust (AIPW)",
         "Linear regression",
         "Biased, shown only for contrast",
         "Difference in means",
         "Linear regression, on everything",
     ]
-    assert "Not applicable: Instrumental variable. There is no instrument." in screen(run)
+    assert "Not applicable: instrumental variable. There is no instrument." in screen(run)
     assert "Failed: Bayesian regression. Out of memory." in screen(run)
 
 
@@ -105,3 +107,17 @@ def test_every_check_is_listed_with_the_worst_first():
     assert "1 failed and 1 passed" in text
     assert text.index("A hole.") < text.index("Steady.") < text.index("Uneven.")
     assert "Overlap (gate) Fail" in text
+
+
+def test_the_opening_screen_uses_the_readers_names_and_units():
+    study = made.settings(report={"labels": {"sales": "spend"}, "units": {"sales": "euros"}})
+    run = replace(made.run(answer(), ratios=RATIOS), settings=study)
+    assert forest(run).get_xlabel() == "Effect on spend, in euros"
+    assert "Mean with it 22 euros" in screen(run)
+
+
+def test_rows_to_treat_are_given_only_if_the_sign_is_clear():
+    ratios = RATIOS.assign(measure="number_needed_to_treat")
+    for low, given in ((0.01, True), (-0.01, False)):
+        run = made.run(answer(0.1, low, 0.2, binary=True), ratios=ratios)
+        assert ("Rows to treat" in screen(run)) == given

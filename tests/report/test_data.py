@@ -27,8 +27,8 @@ def test_rows_are_accounted_for_and_described_by_arm():
     assert "uses 95 of the table's 100 rows" in lost
     assert "In the table 40 60 100 No value for bought 0 −5 −5 Analysed 40 55 95" in lost
     described = text_of(section_html(run, data.section))
-    assert "control 25%" in described
-    assert "treated 54.5%" in described
+    assert "Control 25%" in described
+    assert "Treated 54.5%" in described
     assert "=1+1 20 (50.0%) 27 (49.1%)" in described
 
 

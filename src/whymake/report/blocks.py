@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
+from whymake.report.scale import Scale
 from whymake.spec.results import Answer, Findings
 from whymake.spec.settings.study import Settings
 
@@ -30,6 +31,11 @@ class View:
     answers: Sequence[Answer] = ()
     """Every answer that the view spans."""
     manifest: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def scale(self) -> Scale:
+        """How the effects in view are written."""
+        return Scale.of(self.answer, self.settings)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import pandas as pd
 from whymake.report.blocks import Block, Details, Facts, Grid, Plot, Text, View
 from whymake.report.figures.curves import by_arm
 from whymake.report.figures.style import canvas
+from whymake.report.scale import Scale
 from whymake.report.wording import arms_of, short
 from whymake.spec.results import Answer
 from whymake.spec.words import number
@@ -30,20 +31,21 @@ def section(view: View) -> Iterator[Block]:
         for name in ("summary", "crosstabs", "trends", "histogram")
     )
     yield from _arms(summary, view, view.answer)
+    if "data_notes" in view.findings:
+        yield Text(" ".join(view.findings["data_notes"]["message"]))
     if view.answer.binary:
-        rates = summary[summary["role"] == "outcome"].itertuples()
-        yield Facts({f"`{r.variable}`: {r.arm.lower()}": f"{number(100 * r.mean)}%" for r in rates})
-        summary = summary[summary["role"] != "outcome"]
-    yield _summary(summary)
+        rates = summary[summary["role"] == "outcome"]
+        yield Text(f"The rate of `{view.answer.outcome}`, before any adjustment:")
+        yield Facts(dict(zip(rates["arm"], (100 * rates["mean"]).map(number) + "%", strict=True)))
+        summary = summary.drop(index=rates.index)
+    yield _summary(summary[~summary["variable"].isin(_flags(counts))])
     if len(counts):
         table = _crosstabs(counts)
         yield Details("Counts by category", [table], open=len(table.frame) <= _UNFOLDED)
     if not view.answer.binary:
-        yield _histogram(histogram, view.answer)
+        yield _histogram(histogram, view.answer, view.scale)
     if len(trends):
         yield from _trends(trends, view.answer)
-    if "data_notes" in view.findings:
-        yield Text(" ".join(view.findings["data_notes"]["message"]), "small")
 
 
 def _arms(summary: pd.DataFrame, view: View, answer: Answer) -> Iterator[Block]:
@@ -53,6 +55,12 @@ def _arms(summary: pd.DataFrame, view: View, answer: Answer) -> Iterator[Block]:
             f"`{view.settings.question.treatment}` is `{labels[0]}` in the {sizes['Treated']:,} "
             f"treated rows, and `{labels[1]}` in the {sizes['Control']:,} control rows."
         )
+
+
+def _flags(counts: pd.DataFrame) -> list[str]:
+    """The variables of two values, which their counts describe in full."""
+    levels = counts.reindex(columns=["variable", "level"]).groupby("variable")["level"].nunique()
+    return list(levels.index[levels == 2])
 
 
 def _summary(summary: pd.DataFrame) -> Grid:
@@ -78,13 +86,13 @@ def _crosstabs(counts: pd.DataFrame) -> Grid:
     return Grid(table, "Rows, and their share of the arm.")
 
 
-def _histogram(histogram: pd.DataFrame, answer: Answer) -> Plot:
+def _histogram(histogram: pd.DataFrame, answer: Answer, scale: Scale) -> Plot:
     figure, axes = canvas(2.4)
     for index, (arm, bins) in enumerate(histogram.groupby("arm", sort=False)):
         shape = (100 * bins["share"], np.append(bins["low"], bins["high"].iloc[-1]))
         axes.stairs(*shape, fill=True, alpha=0.2, color=f"C{index}")
         axes.stairs(*shape, linewidth=1.4, color=f"C{index}", label=str(arm))
-    axes.set(xlabel=short(answer.outcome, 60), ylabel="Share of the arm (%)")
+    axes.set(xlabel=short(answer.outcome, 60) + scale.within, ylabel="Share of the arm, %")
     caption = "The outcome in each arm, before any adjustment."
     if histogram["share"].max() > 0.8:
         axes.set_yscale("log")

@@ -6,8 +6,18 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from whymake.report.blocks import Block, Grid, Plot, Text, View
-from whymake.report.figures.style import CONTROL, INK, MUTED, PRIMARY, TREATED, canvas, panels
-from whymake.report.scale import Scale
+from whymake.report.checks.common import finding
+from whymake.report.figures.style import (
+    CONTROL,
+    DASHES,
+    INK,
+    MUTED,
+    PRIMARY,
+    TREATED,
+    canvas,
+    panels,
+)
+from whymake.report.scale import Scale, exact, p_value
 from whymake.report.wording import short
 from whymake.spec.settings.discontinuity import DiscontinuityDesign
 from whymake.spec.words import number
@@ -18,10 +28,10 @@ _SIDES = {"control": ("Untreated side", CONTROL), "treated": ("Treated side", TR
 def jump(view: View) -> Iterator[Block]:
     if "cutoff_bins" not in view.findings or view.answer is None:
         return
-    design, scale, bins = _design(view), Scale.of(view.answer), view.findings["cutoff_bins"]
+    design, scale, bins = _design(view), view.scale, view.findings["cutoff_bins"]
     yield Text(
         f"Rows whose `{design.running}` is {'at or ' * (design.ties == 'treated')}"
-        f"{design.treated_side} {number(design.cutoff)} are on the treated side."
+        f"{design.treated_side} {exact(design.cutoff)} are on the treated side."
     )
     fuzzy = not bins["uptake"].eq(bins["side"] == "treated").all()
     figure, grid = panels(1 + fuzzy, height=3.4)
@@ -30,17 +40,17 @@ def jump(view: View) -> Iterator[Block]:
         grid[0].plot(own["score"], own["mean"] * scale.factor, "o", color=colour, ms=4, label=label)
         if fuzzy:
             grid[1].plot(own["score"], own["uptake"] * 100, "o", color=colour, ms=4)
-            grid[1].set_ylabel("Treated (%)")
+            grid[1].set_ylabel("Treated, %")
         if "cutoff_lines" in view.findings:
             line = view.findings.where(side=side)["cutoff_lines"]
             grid[0].plot(line["score"], line["fitted"] * scale.factor, color=INK)
     for axes in grid:
         _mark_cutoff(axes, design)
-    grid[0].set_ylabel(f"Mean {short(view.answer.outcome)}" + " (%)" * scale.points)
+    grid[0].set_ylabel(f"Mean {short(view.answer.outcome)}" + ", %" * scale.points)
     figure.legend(loc="outside upper right", ncols=2)
     caption = (
-        "Each dot is the mean of a bin of rows. The lines are fitted within the bandwidth, and "
-        "the gap between them at the cutoff is the jump."
+        "Each dot is the mean of a bin of rows. The lines are fitted to the rows within a set "
+        "distance of the cutoff, the bandwidth. The gap between them at the cutoff is the jump."
     )
     ratio = " The effect is that jump divided by the jump in the share treated."
     yield Plot(figure, "outcome against the score", caption + ratio * fuzzy)
@@ -49,6 +59,7 @@ def jump(view: View) -> Iterator[Block]:
 
 
 def continuity(view: View) -> Iterator[Block]:
+    yield from finding(view, "manipulation")
     if "cutoff_density" in view.findings:
         figure, axes = canvas(2.6)
         for side, (label, colour) in _SIDES.items():
@@ -60,16 +71,20 @@ def continuity(view: View) -> Iterator[Block]:
         caption = "The number of rows should run smoothly through the cutoff."
         yield Plot(figure, "density of the score", caption)
     if "covariate_jumps" in view.findings:
+        yield from finding(view, "covariate_jumps")
         jumps = view.findings["covariate_jumps"]
         shown = {
             "Covariate": jumps["covariate"],
             "Jump (95% interval)": list(
                 map(Scale().estimate, jumps["jump"], jumps["ci_low"], jumps["ci_high"])
             ),
-            "Adjusted p": jumps["p_value"],
+            "Adjusted p": jumps["p_value"].map(p_value),
             "Status": jumps["status"],
         }
-        yield Grid(pd.DataFrame(shown), "Jumps at the cutoff, in standard deviations.")
+        caption = (
+            "Jumps at the cutoff, in standard deviations. The p-values allow for their number."
+        )
+        yield Grid(pd.DataFrame(shown), caption)
 
 
 def stability(view: View) -> Iterator[Block]:
@@ -77,7 +92,9 @@ def stability(view: View) -> Iterator[Block]:
     shown = {name: x for name, x in wanted.items() if name in view.findings}
     if not shown or view.answer is None:
         return
-    design, scale = _design(view), Scale.of(view.answer)
+    design, scale = _design(view), view.scale
+    yield from finding(view, "bandwidth_sensitivity")
+    yield from finding(view, "placebo_cutoffs")
     figure, grid = panels(len(shown), height=3.0, sharey=True)
     for axes, (name, x) in zip(grid, shown.items(), strict=True):
         rows = view.findings[name]
@@ -87,7 +104,7 @@ def stability(view: View) -> Iterator[Block]:
         if "bandwidths" in shown:
             own = view.findings["bandwidths"].query("factor == 1").assign(cutoff=design.cutoff)
             _intervals(axes, own[x], own, scale, PRIMARY)
-    grid[0].set_ylabel(scale.axis(view.answer.outcome))
+    grid[0].set_ylabel(f"Effect{scale.within}")
     yield Plot(
         figure,
         "other bandwidths and cutoffs",
@@ -102,7 +119,7 @@ def _design(view: View) -> DiscontinuityDesign:
 
 
 def _mark_cutoff(axes: Axes, design: DiscontinuityDesign) -> None:
-    axes.axvline(design.cutoff, color=MUTED, linestyle="--", linewidth=1)
+    axes.axvline(design.cutoff, color=MUTED, linestyle=DASHES, linewidth=1)
     axes.set_xlabel(short(design.running, 60))
 
 
@@ -126,6 +143,6 @@ def _results(results: pd.DataFrame, scale: Scale) -> Grid:
         pd.DataFrame(shown),
         f"The answer pairs the conventional estimate with the robust interval{scale.within}. The "
         f"bandwidth is {number(first['bandwidth'])}, and holds {first['treated_rows']:,} rows on "
-        f"the treated side and {first['control_rows']:,} on the other. The bias correction looks "
-        f"{number(first['bias_bandwidth'])} each way.",
+        f"the treated side and {first['control_rows']:,} on the other. The bias correction uses "
+        f"the rows within {number(first['bias_bandwidth'])} of the cutoff.",
     )

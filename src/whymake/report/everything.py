@@ -6,7 +6,6 @@ import pandas as pd
 
 from whymake.report.blocks import Block, Bullets, Grid, Text, View
 from whymake.report.reading import bad_controls, own_row
-from whymake.report.scale import Scale
 from whymake.spec.capabilities import ESTIMATORS
 
 
@@ -21,7 +20,7 @@ def section(view: View) -> Iterator[Block]:
     )
     bad = bad_controls(view.findings)
     yield Bullets([f"`{row.variable}` is a {row.role}. {row.reason}" for row in bad.itertuples()])
-    scale = Scale.of(view.answer)
+    scale = view.scale
 
     def shown(row: pd.Series) -> str:
         return scale.estimate(row["estimate"], row["ci_low"], row["ci_high"])

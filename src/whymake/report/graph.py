@@ -6,6 +6,7 @@ import pandas as pd
 
 from whymake.report.blocks import Block, Details, Grid, Text, View
 from whymake.report.figures.drawing import draw
+from whymake.report.wording import joined
 from whymake.spec.errors import listing
 from whymake.spec.words import count
 
@@ -20,6 +21,7 @@ def section(view: View) -> Iterator[Block]:
     yield Text(_summary(view, list(roles.loc[roles["adjusted"], "variable"]), listed))
     caption = "The graph that these settings stand for." if listed else ""
     yield draw(view.findings["nodes"], view.findings["edges"], caption=caption)
+    yield from _glossary(view)
     if listed:
         return
     others = roles[~roles["role"].isin(["treatment", "outcome"])]
@@ -27,6 +29,14 @@ def section(view: View) -> Iterator[Block]:
         yield _folded(_roles(others), f"The roles of {count(len(others), 'variable')}")
     if len(paths):
         yield _paths(paths)
+
+
+def _glossary(view: View) -> Iterator[Block]:
+    """From here on the report uses the columns' own names, where the answer used labels."""
+    nodes, labels = set(view.findings["nodes"]["node"]), view.settings.report.labels
+    pairs = [f"`{n}` for {label}" for n, label in labels.items() if n in nodes and n != label]
+    if pairs:
+        yield Text(f"From here on, columns go by their own names: {joined(pairs)}.", "small")
 
 
 def _summary(view: View, adjusted: list[str], listed: bool) -> str:

@@ -6,7 +6,7 @@ from math import inf
 from typing import TYPE_CHECKING
 
 from whymake.report.scale import Scale
-from whymake.report.wording import arms_of, check_names, joined, whose
+from whymake.report.wording import arms_of, check_names, joined, opening, whose
 from whymake.spec.settings.study import Settings
 
 if TYPE_CHECKING:
@@ -25,25 +25,21 @@ def title(settings: Settings) -> str:
 
 def headline(answer: Answer, settings: Settings) -> str:
     """The answer in a sentence. An unreliable estimate is not quoted."""
-    cause, scale = _cause(answer, settings), Scale.of(answer)
+    cause, scale = _cause(answer, settings), Scale.of(answer, settings)
     target = _target(answer, settings)
-    unit = scale.unit or f" {settings.report.units.get(answer.outcome, '')}".rstrip()
     if answer.verdict == "unreliable" or answer.estimate is None:
         return f"This study gives no reliable answer on how {cause} changes {target}."
     low = -inf if answer.ci_low is None else answer.ci_low
     high = inf if answer.ci_high is None else answer.ci_high
     if low <= 0 <= high:
         size, interval = scale.pair(answer.estimate, low, high)
-        finding = f"may raise or lower {target}: the estimate is {size}{unit}"
+        finding = f"may raise or lower {target}: the estimate is {size}{scale.unit}"
     else:
         verb, sign = ("lowers", -1) if high < 0 else ("raises", 1)
         size, interval = scale.pair(sign * answer.estimate, *sorted([sign * low, sign * high]))
-        finding = f"{verb} {target} by an estimated {size}{unit} {_average(settings)}"
+        finding = f"{verb} {target} by an estimated {size}{scale.unit} {_average(settings)}"
     finding += f" (95% interval {interval})"
-    if answer.estimand == "constant_effect":
-        return f"Assuming one effect for every row, {cause} {finding}."
-    who = whose(answer.estimand, settings)
-    return f"{who[0].upper()}{who[1:]}, {cause} {finding}."
+    return f"{opening(whose(answer.estimand, settings))}, {cause} {finding}."
 
 
 def the_threshold(answer: Answer) -> str:

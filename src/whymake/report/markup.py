@@ -110,7 +110,7 @@ def _table(frame: pd.DataFrame, caption: str) -> str:
         frame = frame.head(MOST_ROWS)
     head, columns = [], []
     for header, values in frame.items():
-        kind = _kind(values)
+        kind = _kind(values, crowded=frame.shape[1] > 5)
         show = _badge if header in ("Status", "Verdict") else _cell
         head.append(f'<th class="{kind}">{inline(str(header))}</th>')
         columns.append([f'<td class="{kind}">{show(value)}</td>' for value in values])
@@ -120,15 +120,16 @@ def _table(frame: pd.DataFrame, caption: str) -> str:
     return f'<figure><div class="scroll">{table}</div>{note}</figure>'
 
 
-_FIGURES = re.compile(r"([-−+–<>≤≥±×∞\d\s.,%()]|to|pp)*")
+_FIGURES = re.compile(r"([-−+–<>≤≥≈±×∞\d\s.,%()]|to|pp)*")
 
 
-def _kind(values: pd.Series) -> str:
-    """Numbers are set to the right, and sentences get room."""
+def _kind(values: pd.Series, *, crowded: bool) -> str:
+    """Numbers are set to the right, and sentences get what room the table can spare."""
     texts = [value for value in values if isinstance(value, str)]
     if all(_FIGURES.fullmatch(text) for text in texts) and not pd.api.types.is_bool_dtype(values):
         return "figures"
-    return "prose" if max(map(len, texts), default=0) > 60 else "words"
+    longest = max(map(len, texts), default=0)
+    return "words" if longest <= 30 else "prose" if longest > 60 and not crowded else "phrase"
 
 
 def _cell(value: Any) -> str:

@@ -8,7 +8,6 @@ from importlib.util import find_spec
 from whymake.report.blocks import Block, Callout, Facts, Heading, Text, View
 from whymake.report.notebook import each
 from whymake.report.reading import own_row, vetoes
-from whymake.report.scale import Scale
 from whymake.report.wording import check_names, whose
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.lazy import resolve
@@ -31,9 +30,15 @@ def _one(name: str, view: View) -> Iterator[Block]:
     if row["status"] != "ok":
         yield Text(f"No estimate. {row['note']}")
         return
-    if names := check_names(vetoes(findings, name)["check"]):
-        yield Callout(f"This method failed a check that it needs: {names}.", "bad", "Unreliable.")
-    scale = Scale.of(view.answer)
+    if len(failed := vetoes(findings, name)):
+        # A fault of the design is stated once elsewhere, and not again under every method.
+        told = failed.loc[failed["estimator"] == name, "message"]
+        words = [
+            f"This method failed a check that it needs: {check_names(failed['check'])}.",
+            *told,
+        ]
+        yield Callout(" ".join(words), "bad", "Unreliable.")
+    scale = view.scale
     estimate, interval = scale.pair(row["estimate"], row["ci_low"], row["ci_high"])
     yield Facts(
         {
@@ -44,9 +49,9 @@ def _one(name: str, view: View) -> Iterator[Block]:
         }
     )
     who = whose(row["estimand"], view.settings)
+    what = "change per unit" if row["contrast"] == "per unit" else "difference"
     yield Text(
-        f"The average difference, {who}. Kind of interval: {row['interval']}. {row['note']}",
-        "small",
+        f"The average {what}, {who}. Kind of interval: {row['interval']}. {row['note']}", "small"
     )
     if find_spec(f"whymake.report.methods.{name}"):
         own = replace(view, findings=findings.where(adjustment=row["adjustment"]))

@@ -11,7 +11,6 @@ from whymake.report.reading import checks_on
 from whymake.report.scale import exact
 from whymake.report.wording import check_title, joined
 from whymake.spec.capabilities import ESTIMATORS
-from whymake.spec.words import count
 
 _TALLY = {
     "fail": "failed",
@@ -19,6 +18,10 @@ _TALLY = {
     "not_evaluated": "could not be evaluated",
     "pass": "passed",
 }
+_COLUMNS = (
+    "The value is what a check measures, with shares as fractions of 1. Some checks want it under "
+    "the limit, and others over."
+)
 
 
 def checks(view: View) -> Iterator[Block]:
@@ -27,34 +30,38 @@ def checks(view: View) -> Iterator[Block]:
     if everyone.empty:
         return
     if view.answer is None:
-        yield Grid(_table(everyone.assign(gate=False)))
+        yield Grid(_table(everyone.assign(gate=False)), _COLUMNS)
         return
     own = checks_on(view.findings, view.answer.estimator)
     if len(own):
-        counts = own["status"].value_counts()
-        tally = joined(f"{counts[key]} {words}" for key, words in _TALLY.items() if key in counts)
-        yield Text(f"Of the checks on the design and the primary method, {tally}.")
+        yield Text(f"Of the checks on the design and the primary method, {_tally(own)}.")
         yield Grid(
             _table(own),
             "A gate makes the answer unreliable if it fails. The other checks only warn. Passing "
-            "them all does not show that the assumptions hold.",
+            "them all does not show that the assumptions hold. " + _COLUMNS,
         )
     for name in everyone.drop(index=own.index)["estimator"].unique():
         rows = checks_on(view.findings, name).drop(index=own.index, errors="ignore")
-        flagged = int(rows["status"].isin(["fail", "warn"]).sum())
-        summary = f"{ESTIMATORS[name].title}: {count(len(rows), 'check')}"
-        yield Details(summary + (f", {flagged} flagged" if flagged else ""), [Grid(_table(rows))])
+        yield Details(f"{ESTIMATORS[name].title}: {_tally(rows)}", [Grid(_table(rows))])
+
+
+def _tally(rows: pd.DataFrame) -> str:
+    counts = rows["status"].value_counts()
+    if list(counts.index) == ["pass"] and len(rows) > 2:
+        return f"all {len(rows)} passed"
+    return joined(f"{counts[key]} {words}" for key, words in _TALLY.items() if key in counts)
 
 
 def _table(rows: pd.DataFrame) -> pd.DataFrame:
     """The worst first."""
     rows = rows.sort_values("status", key=lambda s: s.map(list(_TALLY).index), kind="stable")
+    slight = (rows["value"] != 0) & (rows["value"].abs() < rows["limit"].abs() / 1000)
     return pd.DataFrame(
         {
             "Check": rows["check"].map(check_title)
             + rows["gate"].map({True: " (gate)", False: ""}),
             "Status": rows["status"],
-            "Value": rows["value"],
+            "Value": rows["value"].astype(object).mask(slight, "≈ 0"),
             "Limit": rows["limit"].map(lambda limit: exact(float(f"{limit:.3g}")), "ignore"),
             "Finding": rows["message"],
         }

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from whymake.report.blocks import Block, Bullets, Grid, Text, View
+from whymake.report.wording import opening
 from whymake.spec.errors import listing
 from whymake.spec.words import count
 
@@ -44,7 +45,7 @@ def _attrition(flow: pd.DataFrame, scope: str) -> Iterator[Block]:
     if kept < total:
         flow = pd.concat([flow, flow.sum().to_frame("analysed").T])
         arms = flow.add_prefix("Arm: ") if 1 < flow.shape[1] <= _MOST_ARMS else flow[[]]
-        steps = [reason[0].upper() + reason[1:] for reason in flow.index]
+        steps = list(map(opening, flow.index))
         table = arms.assign(All=flow.sum(axis=1))
         table.insert(0, "Rows", steps)
         yield Grid(table)

@@ -7,6 +7,7 @@ from math import floor, inf, isfinite, log10, nan
 from typing import TYPE_CHECKING
 
 from whymake.report.wording import short
+from whymake.spec.settings.study import Settings
 from whymake.spec.words import number
 
 if TYPE_CHECKING:
@@ -18,10 +19,22 @@ class Scale:
     """How effects on one outcome are written: in percentage points if it is yes/no."""
 
     points: bool = False
+    units: str = ""
+    subject: str = "Effect"
+    """What an axis of these effects is called."""
 
     @classmethod
-    def of(cls, answer: Answer | None) -> Scale:
-        return cls(answer is not None and answer.binary)
+    def of(cls, answer: Answer | None, settings: Settings | None = None) -> Scale:
+        """With the settings, in the names and units that they give for readers."""
+        if answer is None:
+            return cls()
+        labels, units = (settings.report.labels, settings.report.units) if settings else ({}, {})
+        effect = "Effect per unit" if answer.contrast == "per unit" else "Effect"
+        return cls(
+            answer.binary,
+            units.get(answer.outcome, ""),
+            f"{effect} on {short(labels.get(answer.outcome) or answer.outcome, 40)}",
+        )
 
     @property
     def factor(self) -> int:
@@ -29,11 +42,17 @@ class Scale:
 
     @property
     def unit(self) -> str:
-        return " percentage points" if self.points else ""
+        return " percentage points" if self.points else self.units and f" {self.units}"
 
     @property
     def within(self) -> str:
-        return ", in percentage points" if self.points else ""
+        return self.unit and f", in{self.unit}"
+
+    @property
+    def axis(self) -> str:
+        """On two lines, if one could run off the figure."""
+        long = len(self.subject + self.within) > 56
+        return self.subject + (self.within.replace(" ", "\n", 1) if long else self.within)
 
     def figure(self, value: float) -> str:
         return number(round(value * self.factor, 12))
@@ -54,14 +73,11 @@ class Scale:
         values = [each * self.factor for each in (value, low, high)]
         width, size = values[2] - values[1], max(map(abs, values[1:]))
         if isfinite(width) and width > 0 and 1e-6 < size < 1e15:
-            places = min(max(2 - floor(log10(size)), 1 - floor(log10(width)), 0), 12)
-            texts = [f"{each:,.{places}f}".replace("-", "−") for each in values]
+            places = max(places_for(size, 3), places_for(width))
+            texts = [to_places(each, places) for each in values]
         else:
             texts = [number(each) for each in values]
         return texts[0], f"{texts[1]} to {texts[2]}"
-
-    def axis(self, outcome: str) -> str:
-        return f"Effect on {short(outcome, 50)}{self.within}"
 
     def estimate(self, value: float, low: float, high: float) -> str:
         return "{} ({})".format(*self.pair(value, low, high)) if isfinite(value) else "–"
@@ -76,5 +92,16 @@ def exact(value: float, beside: float = 0) -> str:
     return f"{round(value, 14) + 0.0:{separator}.13g}".replace("-", "−")
 
 
+def to_places(value: float, places: int) -> str:
+    if not isfinite(value):
+        return number(value)
+    return f"{round(value, places) + 0.0:,.{places}f}".replace("-", "−")
+
+
+def places_for(size: float, digits: int = 2) -> int:
+    """The decimal places that show this many digits of a number of this size."""
+    return min(max(digits - 1 - floor(log10(size)), 0), 12) if 0 < size < inf else digits
+
+
 def p_value(value: float) -> str:
-    return "< 0.001" if value < 0.001 else f"{value:.3f}"
+    return "< 0.001" if value < 0.001 else to_places(value, 3)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.settings.study import Settings
 
 if TYPE_CHECKING:
@@ -15,8 +16,8 @@ WHOSE = {
     "att": "among the treated",
     "atc": "among the untreated",
     "ato": "among rows that could have gone either way",
-    "constant_effect": "assuming no variation between rows",
-    "weighted_slope": "weighting most the rows whose dose varies most",
+    "constant_effect": "assuming one effect for every row",
+    "weighted_slope": "over all rows, weighted by how freely their dose varies",
     "average_slope": "over all rows at their own doses",
     "ate_trimmed": "over the rows that have counterparts in the other arm",
     "att_trimmed": "among the treated that have counterparts",
@@ -35,6 +36,8 @@ _CHECKS = {
     "noise_independence": "Independent noise",
     "e_value": "E-value",
     "placebo_time": "Placebo in time",
+    "placebo_space": "Placebos on untreated units",
+    "collinear_parents": "Collinear causes",
     "weak_instrument": "Instrument strength",
 }
 
@@ -64,8 +67,22 @@ def check_title(name: str) -> str:
 
 def check_names(names: Iterable[str]) -> str:
     """Each check once, as in the middle of a sentence."""
-    titles = dict.fromkeys(map(check_title, names))
-    return joined(t if t.startswith(("Hausman", "E-value")) else t.lower() for t in titles)
+    return joined(map(_running, dict.fromkeys(map(check_title, names))))
+
+
+def method_names(names: Iterable[str]) -> str:
+    """Estimators, as in the middle of a sentence."""
+    return joined(_running(ESTIMATORS[name].title) for name in names)
+
+
+def opening(phrase: str) -> str:
+    """As at the start of a sentence."""
+    return phrase[:1].upper() + phrase[1:]
+
+
+def _running(title: str) -> str:
+    proper = title.startswith(("Hausman", "E-value", "Bayesian"))
+    return title if proper else title[0].lower() + title[1:]
 
 
 def whose(estimand: str, settings: Settings) -> str:

@@ -5,12 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from whymake.report.blocks import Block, Plot, Text, View
+from whymake.report.blocks import Block, Details, Plot, Text, View
 from whymake.report.figures.forest import Line, forest, height
 from whymake.report.figures.style import INK, MUTED, PRIMARY, canvas
 from whymake.report.reading import bad_controls, vetoes
-from whymake.report.scale import Scale
-from whymake.report.wording import check_names, joined, whose
+from whymake.report.wording import check_names, joined, method_names, opening, whose
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.results import Answer
 
@@ -23,10 +22,17 @@ def side_by_side(view: View, answer: Answer) -> Iterator[Block]:
     if len(given):
         yield _plot(view, answer, given)
     absent = rows[(rows["status"] != "ok") & (rows["adjustment"] != "everything")]
-    for (status, note), group in absent.groupby(["status", "note"], sort=False):
-        names = joined(ESTIMATORS[name].title for name in group["estimator"])
-        word = "Failed" if status == "failed" else "Not applicable"
-        yield Text(f"{word}: {names}. {note}", "small")
+    yield from _reasons(absent[absent["status"] == "failed"], "Failed")
+    unfit = _reasons(absent[absent["status"] != "failed"], "Not applicable")
+    # Whoever listed a method looks for it. The default ones need not crowd the answer.
+    yield from unfit if view.settings.estimators else [Details("Methods that do not apply", unfit)]
+
+
+def _reasons(rows: pd.DataFrame, word: str) -> list[Block]:
+    return [
+        Text(f"{word}: {method_names(group['estimator'])}. {note}", "small")
+        for note, group in rows.groupby("note", sort=False)
+    ]
 
 
 def _plot(view: View, answer: Answer, rows: pd.DataFrame) -> Plot:
@@ -50,8 +56,7 @@ def _plot(view: View, answer: Answer, rows: pd.DataFrame) -> Plot:
         lines.append(Line("Biased, shown only for contrast"))
         lines += [line(row, MUTED) for row in warnings.itertuples()]
     figure, axes = canvas(height(len(lines)))
-    forest(axes, lines, Scale.of(answer), answer.threshold)
-    axes.set_xlabel(Scale.of(answer).axis(answer.outcome))
+    forest(axes, lines, view.scale, answer.threshold)
 
     which = "Each method's" if len(lines) > 1 else "The"
     caption = [f"{which} estimate and 95% interval."]
@@ -68,7 +73,7 @@ def _plot(view: View, answer: Answer, rows: pd.DataFrame) -> Plot:
     if failed:
         caption.append(f"A hollow point marks a method that failed a check: {check_names(failed)}.")
     for estimand, group in rivals[rivals["estimand"] != answer.estimand].groupby("estimand"):
-        names = joined(ESTIMATORS[name].title for name in group["estimator"])
+        names = opening(method_names(group["estimator"]))
         verb = "gives" if len(group) == 1 else "give"
-        caption.append(f"{names} {verb} the effect {whose(str(estimand), view.settings)}.")
+        caption.append(f"{names} {verb} an estimate {whose(str(estimand), view.settings)}.")
     return Plot(figure, "estimates", " ".join(caption))

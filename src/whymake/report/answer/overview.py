@@ -55,7 +55,7 @@ def section(view: View) -> Iterator[Block]:
     gaps = [(gap, answer) for part, answer in parts for gap in unchecked(part, answer)]
     yield from (Callout(gap, "plain", "Not checked.") for gap in _pooled(gaps, len(rows)))
     if sound := [(answer, row) for answer, row in rows if answer.verdict != "unreliable"]:
-        yield _plot(sound)
+        yield _plot(view, sound)
 
 
 def _tally(answers: Sequence[Answer]) -> str:
@@ -98,8 +98,8 @@ def _arms(answers: Sequence[Answer]) -> tuple[list[str], str]:
 def _table(view: View, rows: Rows) -> Grid:
     lines, (arms, against) = [], _arms([answer for answer, _ in rows])
     for (answer, row), arm in zip(rows, arms, strict=True):
-        scale = Scale.of(answer)
-        unit = " pp" if scale.points else ""
+        scale = Scale.of(answer, view.settings)
+        unit = " pp" if scale.points else scale.unit
         effect, interval = scale.pair(row["estimate"], row["ci_low"], row["ci_high"])
         numbers = {
             "Effect": effect + unit,
@@ -108,7 +108,7 @@ def _table(view: View, rows: Rows) -> Grid:
         }
         lines.append(
             {
-                "Outcome": answer.outcome,
+                "Outcome": view.settings.report.labels.get(answer.outcome) or answer.outcome,
                 against: arm,
                 "Verdict": answer.verdict,
                 **(dict.fromkeys(numbers, "–") if answer.verdict == "unreliable" else numbers),
@@ -126,7 +126,7 @@ def _table(view: View, rows: Rows) -> Grid:
     return Grid(table if len(set(arms)) > 1 else table.drop(columns=against), caption)
 
 
-def _plot(rows: Rows) -> Plot:
+def _plot(view: View, rows: Rows) -> Plot:
     lines: dict[str, list[Line]] = {}
     for answer, row in rows:
         outer = (row["family_low"], row["family_high"])
@@ -135,9 +135,8 @@ def _plot(rows: Rows) -> Plot:
         lines.setdefault(answer.outcome, []).append(line)
     answers = {answer.outcome: answer for answer, _ in rows}
     tallest = height(max(map(len, lines.values())) + 1)
-    figure, grid = panels(len(lines), 1, tallest, gridspec_kw={"hspace": 0.12})
+    figure, grid = panels(len(lines), 1, tallest)
     for axes, (outcome, answer) in zip(grid, answers.items(), strict=True):
-        forest(axes, lines[outcome], Scale.of(answer), answer.threshold)
-        axes.set_xlabel(Scale.of(answer).axis(outcome))
+        forest(axes, lines[outcome], Scale.of(answer, view.settings), answer.threshold)
     caption = "Thick lines are 95% intervals, and thin lines are the simultaneous ones."
     return Plot(figure, "overview", caption)

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from math import isfinite
 
-from whymake.report.blocks import Block, Facts, View
+import pandas as pd
+
+from whymake.report.blocks import Block, Facts, Text, View
 from whymake.report.scale import Scale
-from whymake.report.wording import arms_of
+from whymake.report.wording import arms_of, whose
 from whymake.spec.results import Answer
 
 
@@ -13,27 +15,36 @@ def section(view: View, answer: Answer) -> Iterator[Block]:
     table = view.findings.where(estimator=answer.estimator)["ratios"]
     if table.empty:
         return
-    summary = view.findings["data_summary"].reindex(columns=["role", "any_negative"])
-    # A percentage of a mean that mixes gains and losses would mislead.
-    signed = summary.loc[summary["role"] == "outcome", "any_negative"].any()
-    scale, first = Scale.of(answer), table.iloc[0]
-    kind, sign = ("Rate", "%") if scale.points else ("Mean", "")
+    kind, sign = ("Rate", "%") if answer.binary else ("Mean", view.scale.unit)
     control, treated = "without the treatment", "with it"
     if answer.contrast != "1 vs 0" and (levels := arms_of(answer)):
         treated, control = (f"at `{level}`" for level in levels)
-    facts: dict[str, str | float] = {
-        f"{kind} {control}": scale.figure(first["untreated_mean"]) + sign,
-        f"{kind} {treated}": scale.figure(first["treated_mean"]) + sign,
+    means = {
+        f"{kind} {control}": view.scale.figure(table["untreated_mean"].iloc[0]) + sign,
+        f"{kind} {treated}": view.scale.figure(table["treated_mean"].iloc[0]) + sign,
     }
-    direction = "more" if (answer.estimate or 0) > 0 else "fewer"
-    labels = {
-        "lift_percent": "Lift (95% interval)",
-        "risk_ratio": "Risk ratio",
-        "number_needed_to_treat": f"Rows to treat for one {direction} event",
-    }
+    ratios = dict(_ratios(table, answer)) if not _signed(view) else {}
+    yield Facts(means | ratios)
+    note = f"Both {kind.lower()}s are estimates, {whose(answer.estimand, view.settings)}."
+    if ratios:
+        note += " The lift is the effect as a share of the first. Brackets hold 95% intervals."
+    yield Text(note, "small")
+
+
+def _signed(view: View) -> bool:
+    """Whether the outcome mixes gains and losses, so that a share of its mean would mislead."""
+    summary = view.findings["data_summary"].reindex(columns=["role", "any_negative"])
+    return bool(summary.loc[summary["role"] == "outcome", "any_negative"].any())
+
+
+def _ratios(table: pd.DataFrame, answer: Answer) -> Iterator[tuple[str, str]]:
+    labels = {"lift_percent": "Lift", "risk_ratio": "Risk ratio"}
+    # If the effect could have either sign, no one range of rows to treat describes it.
+    if (answer.ci_low or 0) * (answer.ci_high or 0) > 0:
+        direction = "more" if (answer.estimate or 0) > 0 else "fewer"
+        labels["number_needed_to_treat"] = f"Rows to treat for one {direction} event"
     for row in table.to_dict("records"):
-        if isfinite(row["estimate"]) and not signed:
+        if row["measure"] in labels and isfinite(row["estimate"]):
             unit = "%" if row["measure"] == "lift_percent" else ""
             value, interval = Scale().pair(row["estimate"], row["ci_low"], row["ci_high"])
-            facts[labels[row["measure"]]] = f"{value}{unit} ({interval}{unit})"
-    yield Facts(facts)
+            yield labels[row["measure"]], f"{value}{unit} ({interval}{unit})"

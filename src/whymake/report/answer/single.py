@@ -9,8 +9,7 @@ from whymake.report.blocks import Block, Bullets, Callout, Heading, Text, View
 from whymake.report.headline import headline, ruling
 from whymake.report.markup import BADGES
 from whymake.report.reading import own_row
-from whymake.report.wording import joined
-from whymake.spec.capabilities import ESTIMATORS
+from whymake.report.wording import joined, method_names
 from whymake.spec.errors import listing
 from whymake.spec.results import Answer
 from whymake.spec.words import count
@@ -34,7 +33,7 @@ def section(view: View, answer: Answer) -> Iterator[Block]:
         adjusted = (
             f", adjusting for {listing(answer.adjusted_for, 12)}" if answer.adjusted_for else ""
         )
-        method = ESTIMATORS[answer.estimator].title
+        method = method_names([answer.estimator])
         basis = f"Method: {method}, on {count(int(row['n']), 'row')}{adjusted}."
         yield Text(" ".join(filter(None, [basis, row["note"], _losses(view)])), "small")
 

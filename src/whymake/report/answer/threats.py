@@ -52,5 +52,6 @@ def unchecked(view: View, answer: Answer) -> Iterator[str]:
 
 
 def _sentence(check: object, message: object) -> str:
-    title = "Hidden confounding" if check == "robustness_value" else check_title(str(check))
-    return f"{title}: {message}"
+    """Under the check's title, unless the message names its own subject."""
+    title = "" if check == "robustness_value" else f"{check_title(str(check))}: "
+    return f"{title}{message}"

@@ -6,6 +6,7 @@ import pandas as pd
 
 from whymake.report.blocks import Block, Callout, Text, Tone, View
 from whymake.report.reading import checks_on
+from whymake.report.scale import to_places
 from whymake.spec.capabilities import ESTIMATORS
 
 _TONES: dict[str, Tone] = {"warn": "warn", "fail": "bad"}
@@ -44,5 +45,4 @@ def percent(shares: pd.Series, places: int = 1) -> pd.Series:
 
 def fixed(values: pd.Series) -> pd.Series:
     """To three places, for figures on a scale of 1."""
-    texts = (values.astype(float).round(3) + 0.0).map("{:.3f}".format)
-    return texts.str.replace("-", "−").replace("nan", "–")
+    return values.astype(float).map(lambda value: to_places(value, 3))

@@ -7,13 +7,19 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
-from whymake.report.blocks import Block, Details, Grid, Plot, Text, View
+from whymake.report.blocks import Block, Details, Grid, Heading, Plot, Text, View
 from whymake.report.checks.common import featured, finding, fixed, methods, percent, statuses
 from whymake.report.figures.style import CONTROL, GRID, MUTED, PRIMARY, SERIES, TREATED, canvas
 from whymake.report.wording import short
 from whymake.spec.capabilities import ESTIMATORS
 
 _PLOTTED = 20
+_DEFINITIONS = (
+    "A difference is (treated mean − control mean) / √((treated variance + control variance) / 2), "
+    "with the unadjusted variances both before and after, and p(1 − p) for a proportion. A "
+    "variance ratio is 1 when the arms have the same spread. KS is the greatest gap between their "
+    "cumulative distributions."
+)
 
 
 def overlap(view: View) -> Iterator[Block]:
@@ -33,15 +39,15 @@ def _propensities(bins: pd.DataFrame) -> Plot:
     figure, axes = canvas(2.6)
     edges = [*bins["low"], bins["high"].iloc[-1]]
     axes.stairs(bins["treated"], edges, fill=True, color=TREATED, label="Treated")
-    axes.stairs(-bins["control"], edges, fill=True, color=CONTROL, label="Controls")
+    axes.stairs(-bins["control"], edges, fill=True, color=CONTROL, label="Control")
     axes.axhline(0, color=MUTED, linewidth=0.7)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.yaxis.set_major_formatter(lambda share, _: f"{abs(share):.0%}")
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * abs(share):.4g}%")
     axes.set(xlabel="Predicted chance of treatment", ylabel="Share of the arm")
     figure.legend(loc="outside upper right", ncols=2)
     caption = (
         "Each row's chance of treatment, from flexible models that did not see that row. Where "
-        "there is a bar on one side only, rows have no counterparts."
+        "there is a bar on one side only, rows have few counterparts or none."
     )
     return Plot(figure, "overlap", caption)
 
@@ -53,18 +59,21 @@ def weights(view: View) -> Iterator[Block]:
         "Method": methods(rows),
         "Arm": rows["arm"],
         "Clusters" if view.settings.data.cluster else "Rows": rows["units"].astype(int),
-        "Effective": rows["effective"].round().astype(int),
-        "Heaviest row": percent(rows["largest"]),
-        "Heaviest five": percent(rows["largest_five"]),
+        "Effective size": rows["effective"].round().astype(int),
+        "Heaviest row": percent(rows["largest"], 2),
+        "Heaviest five": percent(rows["largest_five"], 2),
         "Negative weights": percent(rows["negative"], 0),
         "Status": statuses(view, rows, "effective_sample_size"),
     }
-    yield Grid(
-        pd.DataFrame(table),
+    caption = (
         "The effective size is the number of equal weights that would be as precise. Heavy rows "
-        "are shown by their share of the arm's weight. A regression weights rows implicitly, and "
-        "a negative weight means that it extrapolates.",
+        "are shown by their share of the arm's weight."
     )
+    if rows["negative"].any():
+        caption += " A regression weights rows implicitly, and extrapolates by negative weights."
+    else:
+        del table["Negative weights"]
+    yield Grid(pd.DataFrame(table), caption)
 
 
 def balance(view: View) -> Iterator[Block]:
@@ -74,9 +83,12 @@ def balance(view: View) -> Iterator[Block]:
         return
     yield from finding(view, "balance")
     name = featured(view, rows)
+    rows = rows[(rows["estimator"] != "naive") | (name == "naive")]  # That is the unadjusted.
     yield _love(rows[rows["kind"] == "mean"], name, view.settings.checks.balance_limit)
-    grids = (_balance_table(own, str(each)) for each, own in rows.groupby("estimator", sort=False))
-    yield Details("The balance tables", list(grids))
+    tables: list[Block] = [Text(_DEFINITIONS, "small")]
+    for each, own in rows.groupby("estimator", sort=False):
+        tables += [Heading(ESTIMATORS[str(each)].title, 4), _balance_table(own)]
+    yield Details("The balance tables", tables)
 
 
 def _love(means: pd.DataFrame, name: str, limit: float) -> Plot:
@@ -86,7 +98,8 @@ def _love(means: pd.DataFrame, name: str, limit: float) -> Plot:
     figure, axes = canvas(1.35 + 0.24 * len(terms))
     axes.axvspan(-limit, limit, color=GRID)
     axes.axvline(0, color=MUTED, linewidth=0.7)
-    axes.plot(own["before"][order], at, "o", color=MUTED, fillstyle="none", label="Unadjusted")
+    before = own["before"][order]
+    axes.plot(before, at, "o", color=MUTED, markersize=9, fillstyle="none", label="Unadjusted")
     looks = zip(cycle(SERIES[:2] + SERIES[3:]), cycle("s^vDP"))
     for each, rows in means.groupby("estimator", sort=False):
         colour, marker = (PRIMARY, "o") if each == name else next(looks)
@@ -96,13 +109,16 @@ def _love(means: pd.DataFrame, name: str, limit: float) -> Plot:
     axes.set_yticks(at, map(short, terms))
     axes.set(xlabel="Treated minus controls, in standard deviations", ylim=(-0.6, len(at) - 0.4))
     figure.legend(loc="outside upper center", ncols=3 if means["estimator"].nunique() > 3 else 4)
-    caption = f"Adjustment should bring every covariate into the grey band of ±{limit:g}."
+    caption = (
+        f"Adjustment should bring every covariate into the grey band of ±{limit:g}. A difference "
+        "outside it fails the check only if chance cannot explain it."
+    )
     if (total := int(own["columns"].iloc[0])) > len(terms):
         caption += f" Of {total:,} columns, the {len(terms)} that differ most are shown."
     return Plot(figure, "balance", caption)
 
 
-def _balance_table(rows: pd.DataFrame, name: str) -> Grid:
+def _balance_table(rows: pd.DataFrame) -> Grid:
     columns = {
         "before": "Difference before",
         "after": "Difference after",
@@ -116,9 +132,4 @@ def _balance_table(rows: pd.DataFrame, name: str) -> Grid:
     table.insert(
         0, "Covariate", rows["term"].mask(rows["kind"] == "mean", "`" + rows["term"] + "`")
     )
-    return Grid(
-        table,
-        f"{ESTIMATORS[name].title}. A difference is (treated mean − control mean) / √((treated "
-        "variance + control variance) / 2), with the unadjusted variances both before and after, "
-        "and p(1 − p) for a proportion. KS is the greatest gap between the two distributions.",
-    )
+    return Grid(table)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from whymake.report.blocks import Block, Bullets, Callout, Grid, Plot, Text, View
 from whymake.report.figures.style import CONTROL, MUTED, PRIMARY, TREATED, canvas
-from whymake.report.scale import Scale
+from whymake.report.scale import Scale, places_for, to_places
 from whymake.report.wording import short
 from whymake.spec.results import Answer
 from whymake.spec.words import number
@@ -28,14 +28,18 @@ def gap(view: View) -> Iterator[Block]:
     parts, answer = view.findings["naive_gap"], view.answer
     if parts.empty or answer is None:
         return
-    scale = Scale.of(answer)
+    scale = view.scale
     naive, linear = parts["amount"].iloc[0], parts["amount"].iloc[-1]
     final = answer.estimate if _adjusts(answer) else None
     adjusted = linear if final is None else final
+    how = "Adjusted by a linear regression" if final is None else "Adjusted"
     yield Text(
-        f"Unadjusted, the difference in `{answer.outcome}` is {scale.amount(naive)}. Adjusted, it "
-        f"is {scale.amount(adjusted)}."
+        f"Unadjusted, the difference in `{answer.outcome}` is {scale.amount(naive)}. {how}, it is "
+        f"{scale.amount(adjusted)}."
     )
+    if view.settings.confounders == ():
+        yield Text("In a randomised experiment, the two differ only by chance.")
+        return
     if naive * adjusted < 0:
         clear = final is not None and (answer.ci_low or 0) * (answer.ci_high or 0) > 0
         yield Callout(
@@ -59,13 +63,14 @@ def _sentence(row: pd.Series, answer: Answer, scale: Scale) -> str:
     push = f"That pushes the unadjusted difference {way} by {scale.amount(abs(row['amount']))}."
     if row["kind"] == "category":
         return f"The mix of {name} varies with the treatment, and bears on the outcome. {push}"
-    who = "At the higher dose, rows" if row["dose"] else "The treated"
+    higher = "One unit higher in dose" if answer.contrast == "per unit" else "At the higher dose"
+    who = f"{higher}, rows" if row["dose"] else "The treated"
     more, goes = row["difference"] > 0, "higher" if row["slope"] > 0 else "lower"
     if row["kind"] == "flag":
         how = f"{'more' if more else 'less'} often have `{row['covariate']} = 1`, which"
     else:
         by = f"by {number(abs(row['difference']))} on average"
-        how = f"have {'higher' if more else 'lower'} {name} ({by}), and higher {name}"
+        how = f"have {'higher' if more else 'lower'} {name} ({by}), and more of it"
     return f"{who} {how} goes with {goes} `{answer.outcome}`. {push}"
 
 
@@ -76,7 +81,7 @@ def _waterfall(parts: pd.DataFrame, final: float | None, answer: Answer, scale: 
         (short(p.covariate) or "Other covariates", -p.amount) for p in parts[1:-1].itertuples()
     ]
     if final is not None and not np.isclose(final, parts["amount"].iloc[-1]):
-        steps.append(("Method and population", final - parts["amount"].iloc[-1]))
+        steps.append(("Change of method", final - parts["amount"].iloc[-1]))
     for label, change in steps:
         bars.append((label, level, change, TREATED if change > 0 else CONTROL))
         level += change
@@ -86,38 +91,43 @@ def _waterfall(parts: pd.DataFrame, final: float | None, answer: Answer, scale: 
     figure, axes = canvas(0.8 + 0.27 * len(bars))
     axes.use_sticky_edges = False
     drawn = axes.barh(at, sizes, 0.65, starts, color=colours)
-    signs = ["+" if 0 < i < at[-1] and size > 0 else "" for i, size in enumerate(sizes)]
-    texts = [sign + number(round(size, 10)) for sign, size in zip(signs, sizes, strict=True)]
+    signs = ["+" if 0 < i < at[-1] and size >= 0 else "" for i, size in enumerate(sizes)]
+    places = places_for(np.abs(sizes).max(), 3)
+    texts = [sign + to_places(size, places) for sign, size in zip(signs, sizes, strict=True)]
     axes.bar_label(drawn, texts, padding=3, fontsize=8.5)
     axes.vlines((starts + sizes)[:-1], at[:-1] + 0.32, at[1:] - 0.32, MUTED, linewidth=0.7)
     axes.axvline(0, color=MUTED, linewidth=0.7)
     axes.set_yticks(at, labels)
     axes.margins(x=0.1)
-    axes.set(xlabel=scale.axis(answer.outcome), ylim=(len(bars) - 0.4, -0.6))
+    axes.set(xlabel=scale.axis, ylim=(len(bars) - 0.4, -0.6))
     caption = (
         "Each step takes out one covariate's part: how far the arms differ in it, times its slope "
         "in a linear regression. The parts do not depend on their order."
     )
     if len(steps) > len(parts) - 2:
-        caption += " The last step goes from that regression to the primary method."
+        caption += (
+            " The last step goes from that regression to the primary method and its population."
+        )
     return Plot(figure, "naive_gap", caption)
 
 
 def counterfactuals(view: View) -> Iterator[Block]:
-    if (rows := view.findings["counterfactuals"]).empty or view.answer is None:
+    rows = view.findings["counterfactuals"]
+    if rows.empty or view.answer is None or view.answer.verdict == "unreliable":
         return
-    scale, outcome = Scale.of(view.answer), view.answer.outcome
+    scale, outcome = view.scale, view.answer.outcome
     rows = rows.set_index(["group", "state"]).loc[list(_SITUATIONS)]
     means = rows[["mean", "ci_low", "ci_high"]]
     values = (means.clip(0, 1) if scale.points else means).to_numpy() * scale.factor
-    narrowest = np.ptp(values, axis=1).min() or 1
-    places = int(np.clip(1 - np.floor(np.log10(narrowest)), 0, 6))
-    texts = [[f"{each:,.{places}f}".replace("-", "−") for each in row] for row in values]
+    places = min(places_for(np.ptp(values, axis=1).min()), 6)
+    texts = [[to_places(each, places) for each in row] for row in values]
     pairs = [(mean, f"{low} to {high}") for mean, low, high in texts]
-    table = pd.DataFrame(pairs, columns=["Rate, %" if scale.points else "Mean", "95% interval"])
+    kind = "Rate, %" if scale.points else f"Mean{scale.within}"
+    table = pd.DataFrame(pairs, columns=[kind, "95% interval"])
     table.insert(0, "Who", list(_SITUATIONS.values()))
     holes = view.findings["holes"]
     lacking = set(holes["lacks"][holes["real"].astype(bool)]) if len(holes) else set()
     if lacking:
         table["Note"] = ["partly extrapolated" * (state in lacking) for _, state in _SITUATIONS]
-    yield Grid(table, f"`{outcome}`, by the doubly robust method, under the same assumptions.")
+    caption = f"Estimates of `{outcome}` by the doubly robust method, on the answer's assumptions."
+    yield Grid(table, caption)

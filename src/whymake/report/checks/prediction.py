@@ -13,41 +13,45 @@ from whymake.spec.results import Findings
 
 _MODELS = {"outcome": "Outcome model", "propensity": "Treatment model"}
 _MEASURES = {
-    "r2": "R²",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "accuracy": "Accuracy",
-    "precision": "Precision",
-    "recall": "Recall",
-    "f_score": "F-score",
-    "auc": "AUC",
-    "brier": "Brier score",
+    "r2": ("R²", "Share of the variance that is predicted"),
+    "rmse": ("RMSE", "Root mean squared error"),
+    "mae": ("MAE", "Mean absolute error"),
+    "auc": ("AUC", "Chance of ranking a yes above a no; 0.5 is guessing"),
+    "brier": ("Brier score", "Mean squared error of the predicted chance"),
+    "accuracy": ("Accuracy", "Share of rows that are classed rightly"),
+    "precision": ("Precision", "Of the rows predicted yes, the share that are"),
+    "recall": ("Recall", "Of the rows that are yes, the share predicted so"),
+    "f_score": ("F-score", "Harmonic mean of precision and recall"),
 }
 
 
 def fit(view: View) -> Iterator[Block]:
     if (scores := view.findings["fit"]).empty:
         return
-    table = scores.pivot(index="target", columns="measure", values="value")
-    table = table[[name for name in _MEASURES if name in table]].rename(columns=_MEASURES)
-    yield Grid(
-        table.rename(index=_MODELS).rename_axis(index="Model", columns=None).reset_index(),
-        "A better outcome model narrows the interval. A treatment model need not predict well: "
-        "one that predicts nearly perfectly is a sign of poor overlap.",
-    )
-    targets = {name: view.findings.where(target=name) for name in table.index}
+    targets = {name: view.findings.where(target=name) for name in sorted(set(scores["target"]))}
     figure, grid = panels(len(targets))
     for axes, (name, found) in zip(grid, targets.items(), strict=True):
         _actual_against_predicted(axes, found)
         axes.set_title(_MODELS[name])
     caption = (
         "Rows are grouped by their prediction. Dots are the groups' actual means with 95% "
-        "intervals, and should lie on the diagonal. A grey band is the spread of single rows."
+        "intervals, and should lie on the diagonal."
     )
+    if any("confusion" not in found for found in targets.values()):
+        caption += " The grey band is the spread of single rows."
+    caption += " A better outcome model narrows the answer's interval."
+    if "propensity" in targets:
+        caption += " A treatment model that predicts nearly perfectly is a sign of poor overlap."
     yield Plot(figure, "held_out_fit", caption)
-    matrices = [_confusion(f["confusion"], n) for n, f in targets.items() if "confusion" in f]
-    if matrices:
-        yield Details("Confusion matrices", matrices)
+    for name, found in targets.items():
+        matrix = [_confusion(found["confusion"], name)] if "confusion" in found else []
+        yield Details(f"{_MODELS[name]} in figures", [_scores(found["fit"]), *matrix])
+
+
+def _scores(scores: pd.DataFrame) -> Grid:
+    values = scores.set_index("measure")["value"]
+    lines = [(title, values[m], words) for m, (title, words) in _MEASURES.items() if m in values]
+    return Grid(pd.DataFrame(lines, columns=["Measure", "Value", "Meaning"]))
 
 
 def _actual_against_predicted(axes: Axes, found: Findings) -> None:
@@ -71,7 +75,7 @@ def _confusion(cells: pd.DataFrame, target: str) -> Grid:
         "All": counts.sum(axis=1),
     }
     cut = cells["cut"].iloc[0]
-    return Grid(pd.DataFrame(table), f"{_MODELS[target]}, predicting “{yes}” above {cut:.1%}.")
+    return Grid(pd.DataFrame(table), f"Rows, predicted “{yes}” if the chance is over {cut:.1%}.")
 
 
 def importance(view: View) -> Iterator[Block]:
@@ -84,7 +88,8 @@ def importance(view: View) -> Iterator[Block]:
     }
     yield Grid(
         pd.DataFrame(table),
-        "Predictive, not causal. The loss is that of a flexible model on held-out rows. A "
-        "coefficient is in standard deviations of the outcome per standard deviation of the "
-        f"variable, and a category of several levels has none. From {rows['rows'].iloc[0]:,} rows.",
+        "Predictive, not causal. The loss is that of a flexible model on held-out rows, and tops 1 "
+        "when the shuffled model does far worse than the mean. A coefficient is in standard "
+        "deviations of the outcome per standard deviation of the variable, and a category of "
+        f"several levels has none. From {rows['rows'].iloc[0]:,} rows.",
     )

@@ -22,7 +22,7 @@ def by_arm(curves: pd.DataFrame, answer: Answer, kind: str) -> Figure:
         rows = curves[curves["variable"] == variable]
         _panel(axes, rows.assign(mean=rows["mean"] * scale.factor), arms)
         axes.set_xlabel(short(variable, 30))
-    label = f"{kind} {short(answer.outcome, 24)}" + (" (%)" if scale.points else "")
+    label = f"{kind} {short(answer.outcome, 24)}" + ", %" * scale.points
     figure.supylabel(label, fontsize="medium")
     if len(arms) > 1:
         handles, labels = grid[0].get_legend_handles_labels()

@@ -3,11 +3,15 @@
 import re
 import textwrap
 from html import escape
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from whymake.report.blocks import Svg
 from whymake.report.figures.style import BAD, INK, MUTED
+
+if TYPE_CHECKING:
+    from pygraphviz import AGraph
 
 MOST_NODES, MOST_EDGES = 40, 90
 MOST_ALIKE = 12
@@ -30,6 +34,8 @@ FILLS = {
 }
 """By role, in the order in which nodes keep their place in a crowded drawing."""
 
+_WIDEST = 720
+"""In points. The page is 588 wide."""
 _FONT = {"fontname": "Helvetica,Arial,sans-serif", "fontcolor": INK}
 
 
@@ -41,7 +47,7 @@ def draw(nodes: pd.DataFrame, edges: pd.DataFrame, name: str = "graph", caption:
         nodes, edges = _bundled(nodes, edges.assign(label=""))
     total = len(nodes)
     nodes, edges = _thinned(nodes, edges)
-    graph = pygraphviz.AGraph(directed=True, strict=False, rankdir="LR", bgcolor="white")
+    graph = pygraphviz.AGraph(directed=True, strict=False, bgcolor="white")
     graph.graph_attr.update(nodesep="0.22", ranksep="0.5", pad="0.1", label=_legend(nodes))
     graph.graph_attr.update(fontsize="10", **_FONT)
     graph.node_attr.update(shape="box", fontsize="12", height="0.36", margin="0.14,0.06", **_FONT)
@@ -70,14 +76,27 @@ def draw(nodes: pd.DataFrame, edges: pd.DataFrame, name: str = "graph", caption:
         notes.append("A dashed two-headed arrow is a hidden common cause.")
     if len(nodes) < total:
         notes.append(f"To stay legible, the drawing leaves out {total - len(nodes):,} nodes.")
-    svg = graph.draw(format="svg", prog="dot").decode()
-    return Svg(svg[svg.index("<svg") :], name, " ".join(notes))
+    return Svg(_fitted(graph), name, " ".join(notes))
+
+
+def _fitted(graph: "AGraph") -> str:
+    """Left to right, unless the page would shrink that too far and top to bottom is narrower."""
+    widths = {}
+    for direction in ("LR", "TB"):
+        graph.graph_attr["rankdir"] = direction
+        svg = graph.draw(format="svg", prog="dot").decode()
+        widths[svg] = float(re.findall(r'<svg width="([\d.]+)pt', svg)[0])
+        if widths[svg] <= _WIDEST:
+            break
+    svg = min(widths, key=widths.__getitem__)
+    return svg[svg.index("<svg") :]
 
 
 def _label(text: str) -> str:
     """An HTML-like label, in which nothing of the text is markup or an escape."""
     lines = textwrap.wrap(re.sub(r"[\x00-\x1f]", " ", text), 26, max_lines=6, placeholder="…")
-    return f"<{'<br/>'.join(escape(line).replace(chr(92), chr(92) * 2) for line in lines)} >"
+    padded = (f" {escape(line)} ".replace("\\", "\\\\") for line in lines or [""])
+    return f"<{'<br/>'.join(padded)}>"
 
 
 def _legend(nodes: pd.DataFrame) -> str:

@@ -7,6 +7,7 @@ from math import isfinite, nan
 import numpy as np
 from matplotlib.axes import Axes
 
+from whymake.report.figures.marks import threshold_line
 from whymake.report.figures.style import BAD, GRID, INK, MUTED
 from whymake.report.scale import Scale
 from whymake.report.wording import short
@@ -62,7 +63,7 @@ def forest(axes: Axes, lines: Sequence[Line], scale: Scale, threshold: float | N
             color=line.colour if line.colour != MUTED else INK,
             weight="bold" if line.bold else "normal",
         )
-    axes.set(xlim=(left, right), ylim=(len(lines) - 0.4, -0.6))
+    axes.set(xlim=(left, right), ylim=(len(lines) - 0.4, -0.6), xlabel=scale.axis)
     axes.locator_params(axis="x", nbins=6)
     axes.spines["left"].set_visible(False)
     axes.tick_params(axis="y", length=0)
@@ -89,12 +90,13 @@ def _limits(lines: Sequence[Line], threshold: float | None) -> np.ndarray:
 
 def _mark(axes: Axes, threshold: float, scale: Scale) -> None:
     x = threshold * scale.factor
-    axes.axvline(x, color=BAD, linewidth=1, linestyle=(0, (4, 3)), zorder=1)
-    axes.text(
-        x,
-        1.01,
+    threshold_line(axes, x, upright=True)
+    axes.annotate(
         f"Threshold {scale.threshold(threshold)}",
-        transform=axes.get_xaxis_transform(),
+        (x, 1),
+        (0, 3),
+        axes.get_xaxis_transform(),
+        "offset points",
         ha="center",
         va="bottom",
         fontsize=8.5,

@@ -1,17 +1,16 @@
-"""Strokes that the figures of strata, doses and uplift have in common."""
+"""Strokes that several figures have in common."""
 
 from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 
-from whymake.report.blocks import View
-from whymake.report.figures.style import INK, MUTED
-from whymake.report.scale import Scale
+from whymake.report.figures.style import BAD, DASHES, INK, MUTED
 
 
-def effect_axis(view: View) -> str:
-    return Scale.of(view.answer).axis(view.answer.outcome) if view.answer else "Effect"
+def threshold_line(axes: Axes, at: float, *, upright: bool = False, label: str = "") -> None:
+    draw = axes.axvline if upright else axes.axhline
+    draw(at, color=BAD, linewidth=1, linestyle=DASHES, zorder=1.5, label=label)
 
 
 def zero_line(axes: Axes, *, upright: bool = False) -> None:

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
 from PIL import Image
 
@@ -19,6 +20,8 @@ INK, MUTED, GRID = "#1f2933", "#7b8794", "#e4e7eb"
 CONTROL, TREATED, PRIMARY = "#3b7fb8", "#e08a2c", "#14532d"
 GOOD, WARN, BAD = "#2f855a", "#b7791f", "#c53030"
 SERIES = (CONTROL, TREATED, GOOD, "#805ad5", BAD, "#319795", "#97266d", MUTED)
+
+DASHES = (0, (4, 3))
 
 WIDTH, DPI = 8, 160
 
@@ -85,7 +88,8 @@ def panels(
     """A figure as wide as the page, with `count` pairs of axes in rows of this height."""
     columns = min(columns, count)
     rows = -(-count // columns)
-    figure = Figure(figsize=(WIDTH, height * rows), dpi=DPI, layout="constrained")
+    layout = ConstrainedLayoutEngine(wspace=0.05, hspace=0.06)
+    figure = Figure(figsize=(WIDTH, height * rows), dpi=DPI, layout=layout)
     grid = figure.subplots(rows, columns, squeeze=False, subplot_kw={"axes_class": _Axes}, **kw)
     axes = list(grid.flat)
     for spare in axes[count:]:

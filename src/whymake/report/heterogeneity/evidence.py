@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from whymake.report.blocks import Block, Callout, Grid, Text, View
+from whymake.report.scale import p_value
 from whymake.report.wording import joined
-from whymake.spec.words import number
 
 _GAPS = {"rows": "There are no per-row effects.", "subgroups": "There are no subgroup effects."}
 
@@ -61,22 +61,19 @@ def _finding(passed: pd.DataFrame) -> Callout:
 
 
 def _tests(tests: pd.DataFrame) -> Grid:
-    def shown(p: float) -> str:
-        return "below 0.0001" if p < 1e-4 else number(p, 2)
-
     table = pd.DataFrame(
         {
             "Does the effect differ": [
                 f"by `{name}`" if name else "as the per-row effects predict"
                 for name in tests["column"]
             ],
-            "p-value": tests["p"].map(shown),
-            "Corrected": tests["p_adjusted"].map(shown),
+            "p-value": tests["p"].map(p_value),
+            "Adjusted p": tests["p_adjusted"].map(p_value),
             "Evidence": tests["varies"]
             .map({True: "yes", False: "no"})
             .where(tests["p"].notna(), "not tested"),
         }
     )
     if len(table) == 1:
-        return Grid(table.drop(columns="Corrected"), "A p-value below 0.05 counts as evidence.")
-    return Grid(table, "A p-value counts if it is below 0.05, once corrected for their number.")
+        return Grid(table.drop(columns="Adjusted p"), "A p-value below 0.05 counts as evidence.")
+    return Grid(table, "A p-value counts if it is below 0.05, once adjusted for their number.")

@@ -25,7 +25,7 @@ _LEARNERS = {
 def section(view: View) -> Iterator[Block]:
     if "uplift" not in view.findings:
         return
-    summary, scale = view.findings["uplift"].iloc[0], Scale.of(view.answer)
+    summary, scale = view.findings["uplift"].iloc[0], view.scale
     if not ranks(view):
         yield Text(
             "The per-row effects did not rank held-out rows better than chance, so do not choose "
@@ -91,6 +91,7 @@ def _learners(view: View, scale: Scale) -> Grid:
                 f"Spread of its effects{scale.within}": learners["spread"] * scale.factor,
             }
         ),
-        "The improvement is the fall in mean squared error from giving every row one effect, "
-        "measured by the doubly robust loss. The spread is a standard deviation.",
+        "The stack blends the models. An improvement is how far the mean squared error, by the "
+        "doubly robust loss, falls below that of one effect for all. It is in the effect's units, "
+        "squared. The spread is a standard deviation.",
     )

@@ -6,16 +6,15 @@ import pandas as pd
 
 from whymake.report.blocks import Block, Details, Grid, Plot, View
 from whymake.report.figures.forest import Line, forest, height
-from whymake.report.figures.marks import effect_axis, zero_line
+from whymake.report.figures.marks import zero_line
 from whymake.report.figures.style import INK, MUTED, canvas
-from whymake.report.scale import Scale
 from whymake.report.wording import whose
 
 
 def section(view: View) -> Iterator[Block]:
     if "subgroups" not in view.findings:
         return
-    table, scale = view.findings["subgroups"], Scale.of(view.answer)
+    table, scale = view.findings["subgroups"], view.scale
     differs = view.findings["variation"].set_index("column")["varies"]
     lines = []
     for column, levels in table.dropna(subset="estimate").groupby("column", sort=False):
@@ -29,7 +28,6 @@ def section(view: View) -> Iterator[Block]:
         figure, axes = canvas(height(len(lines)))
         forest(axes, lines, scale, None)
         zero_line(axes, upright=True)
-        axes.set_xlabel(effect_axis(view))
         who = whose(table["estimand"].iloc[0], view.settings)
         caption = f"The doubly robust effect {who} in each subgroup, with its 95% interval."
         if any(line.hollow for line in lines):

@@ -6,8 +6,7 @@ import pandas as pd
 
 from whymake.report.blocks import Block, Callout, Details, Grid, Text, View
 from whymake.report.heterogeneity.evidence import guessed, ranks
-from whymake.report.scale import Scale
-from whymake.spec.words import number
+from whymake.report.scale import Scale, exact
 
 _POLICIES = {
     "none": "Treat none",
@@ -32,8 +31,10 @@ def section(view: View) -> Iterator[Block]:
     value, cost, budget = policies.loc["rule", ["value", "cost", "budget"]]
     limit = f". At most {100 * budget:.3g}% of rows can be treated" if budget < 1 else ""
     yield Text(
-        f"One unit of `{view.answer.outcome}` is worth {number(value)} and treating a row costs "
-        f"{number(cost)}{limit}. Gains are net of that cost, per row of the table."
+        f"One {'event' if view.answer.binary else 'unit'} of `{view.answer.outcome}` is worth "
+        f"{exact(value)} and treating a row costs {exact(cost)}{limit}. Gains are net of that "
+        "cost, per row of the table. Rows can be chosen by their predicted effect, or by the short "
+        "rule below."
     )
     blanket = "treating at random" if budget < 1 else "treating all"
     if view.answer.verdict != "unreliable" and not guessed(view):
@@ -100,7 +101,7 @@ def _advice(policies: pd.DataFrame, blanket: str, proven: bool) -> Callout:
 
 
 def _rule(view: View) -> Grid:
-    rule, scale = view.findings["rule"], Scale.of(view.answer)
+    rule, scale = view.findings["rule"], view.scale
     actions = {0.0: "Do not treat", 1.0: "Treat"}
     return Grid(
         pd.DataFrame(
@@ -116,7 +117,8 @@ def _rule(view: View) -> Grid:
 
 
 def _segments(view: View) -> Grid:
-    segments, scale = view.findings["segments"], Scale.of(view.answer)
+    segments, scale = view.findings["segments"], view.scale
+    segments = segments[segments["share"] > 0]
     margin = scale.amount(segments["margin"].iloc[0])
     observed = segments.filter(like="observed").itertuples(index=False)
     return Grid(

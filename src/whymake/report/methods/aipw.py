@@ -2,33 +2,31 @@
 
 from collections.abc import Iterator
 
-from whymake.report.blocks import Block, Grid, Text, View
-from whymake.report.methods import dose
-from whymake.report.methods.learners import contest
-from whymake.report.scale import Scale
+import pandas as pd
 
-_ROLES = {
-    "propensity": "The propensity is each row's chance of being treated.",
-    "dose": "The dose is predicted from the covariates.",
-    "outcome": "The outcome is predicted under each treatment that is compared.",
-}
+from whymake.report.blocks import Block, Details, Grid, Text, View
+from whymake.report.methods import dose
+from whymake.report.methods.learners import PROPENSITY, contest
+
+_BLEND = "The candidates are blended for the lowest loss on rows that they had not seen."
 
 
 def section(view: View) -> Iterator[Block]:
-    if "models" in view.findings:
-        for target, models in view.findings["models"].groupby("target", sort=False):
-            if models["model"].tolist() == ["constant"]:
-                continue
-            shares = models["weight"].map("{:.0%}".format)
-            caption = _ROLES.get(str(target), "")
-            if len(models) > 1:
-                caption += " The candidates are blended to do best on rows that they had not seen."
-            yield Grid(contest(models).assign(**{"Share of the blend": shares}), caption)
     if len(splits := view.findings["splits"]) > 1:
-        spread = Scale.of(view.answer).interval(splits["estimate"].min(), splits["estimate"].max())
+        spread = view.scale.interval(splits["estimate"].min(), splits["estimate"].max())
         yield Text(
             "Each row is predicted by models that were fitted on other rows. Over "
             f"{len(splits)} ways of splitting the rows, the estimate ran from {spread}"
-            f"{Scale.of(view.answer).unit}. The interval includes that variation."
+            f"{view.scale.unit}. The interval includes that variation."
         )
     yield from dose.section(view)
+    if "models" in view.findings:
+        yield Details("The models behind it", _blends(view.findings["models"]))
+
+
+def _blends(table: pd.DataFrame) -> Iterator[Block]:
+    for target, models in table.groupby("target", sort=False):
+        if models["model"].tolist() != ["constant"]:
+            shares = models["weight"].map("{:.0%}".format)
+            caption = [PROPENSITY] * (target == "propensity") + [_BLEND] * (len(models) > 1)
+            yield Grid(contest(models).assign(**{"Share of the blend": shares}), " ".join(caption))

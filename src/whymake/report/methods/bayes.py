@@ -7,7 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from whymake.report.blocks import Block, Details, Grid, Plot, Text, View
-from whymake.report.figures.style import BAD, CONTROL, INK, MUTED, canvas, panels
+from whymake.report.figures.marks import threshold_line
+from whymake.report.figures.style import CONTROL, INK, MUTED, canvas, panels
 from whymake.report.headline import the_threshold
 from whymake.report.scale import Scale
 from whymake.report.wording import short
@@ -15,6 +16,14 @@ from whymake.spec.results import Answer
 from whymake.spec.words import count
 
 _TRACED_DRAWS, _RANK_BINS = 400, 20
+_PARAMETERS = {
+    "Intercept": "`Intercept` is the model's level at the average row.",
+    "sigma": "`sigma` is the spread of the noise.",
+}
+_DIAGNOSTICS = (
+    "R-hat is close to 1 when the chains agree. ESS is the number of independent draws that they "
+    "are worth, in the middle and in the tails."
+)
 
 
 def section(view: View) -> Iterator[Block]:
@@ -25,21 +34,21 @@ def section(view: View) -> Iterator[Block]:
     effect = draws[draws["parameter"] == "effect"].pivot(
         index="draw", columns="chain", values="value"
     )
-    effect = effect.to_numpy() * Scale.of(answer).factor
+    effect = effect.to_numpy() * view.scale.factor
     if "exceedance" in findings:
         yield Text(
             "If the model and its priors are right, the probability that the effect exceeds "
             f"{the_threshold(answer)} is "
             f"{_chance(findings['exceedance']['probability'].iloc[0])}."
         )
-    yield _posterior(effect.ravel(), answer)
+    yield _posterior(effect.ravel(), answer, view.scale)
     sampler = findings["sampler"][["chains", "draws", "tune", "divergences"]]
     chains, kept, tune, divergences = map(int, sampler.iloc[0])
     run = (
         f"{chains} chains of {kept:,} draws, after {tune:,} warm-up steps, with "
-        f"{count(divergences, 'divergence')}."
+        f"{count(divergences, 'divergence')} (steps at which the sampler went astray)."
     )
-    diagnostics: list[Block] = [Text(run), *_summary(findings["posterior"]), _chains(effect)]
+    diagnostics: list[Block] = [Text(run), _summary(findings["posterior"]), _chains(effect)]
     if "predictive" in findings:
         diagnostics.append(_predictive(findings["predictive"], answer))
     yield Details("Priors, convergence and predictive checks", diagnostics)
@@ -52,8 +61,7 @@ def _chance(probability: float) -> str:
     return "under 0.1%" if probability < 0.001 else f"{probability:.1%}"
 
 
-def _posterior(effect: np.ndarray, answer: Answer) -> Plot:
-    scale = Scale.of(answer)
+def _posterior(effect: np.ndarray, answer: Answer, scale: Scale) -> Plot:
     threshold = answer.threshold * scale.factor
     density, edges = np.histogram(effect, 50, density=True)
     figure, axes = canvas(2.1)
@@ -61,8 +69,8 @@ def _posterior(effect: np.ndarray, answer: Answer) -> Plot:
     if threshold < edges[-1]:
         axes.stairs(density, edges.clip(threshold), fill=True, color=CONTROL)
     label = f"Threshold {scale.threshold(answer.threshold)}"
-    axes.axvline(threshold, color=BAD, linewidth=1, linestyle=(0, (4, 3)), label=label)
-    axes.set(xlabel=scale.axis(answer.outcome), yticks=[])
+    threshold_line(axes, threshold, upright=True, label=label)
+    axes.set(xlabel=scale.axis, yticks=[])
     axes.spines["left"].set_visible(False)
     axes.use_sticky_edges = False
     axes.set_ylim(0, 1.25 * density.max())
@@ -74,7 +82,13 @@ def _posterior(effect: np.ndarray, answer: Answer) -> Plot:
     )
 
 
-def _summary(posterior: pd.DataFrame) -> Iterator[Block]:
+def _summary(posterior: pd.DataFrame) -> Grid:
+    effect = posterior["parameter"] == "effect"
+    # In a linear model the effect is the treatment's coefficient, which has its own line.
+    repeated = (
+        np.isclose(posterior.loc[effect, "mean"].iloc[0], posterior["mean"], 1e-9, 0).sum() > 1
+    )
+    posterior = posterior[~(effect & repeated)]
     table = pd.DataFrame(
         {
             "Parameter": posterior["parameter"].replace({"effect": "Effect"}),
@@ -82,16 +96,13 @@ def _summary(posterior: pd.DataFrame) -> Iterator[Block]:
             "Mean": posterior["mean"],
             "SD": posterior["sd"],
             "95% interval": list(map(Scale().interval, posterior["ci_low"], posterior["ci_high"])),
-            "R-hat": posterior["r_hat"].map("{:.3f}".format),
+            "R\N{NON-BREAKING HYPHEN}hat": posterior["r_hat"].map("{:.3f}".format),
             "Bulk ESS": posterior["ess_bulk"].round(),
             "Tail ESS": posterior["ess_tail"].round(),
         }
     )
-    yield Grid(
-        table,
-        "R-hat is close to 1 when the chains agree. ESS is the number of independent draws that "
-        "they are worth, in the middle and in the tails.",
-    )
+    meanings = [text for name, text in _PARAMETERS.items() if name in set(posterior["parameter"])]
+    return Grid(table, " ".join([*meanings, _DIAGNOSTICS]))
 
 
 def _chains(effect: np.ndarray) -> Plot:
@@ -101,6 +112,7 @@ def _chains(effect: np.ndarray) -> Plot:
     kept = np.arange(0, length, max(length // _TRACED_DRAWS, 1))
     trace.plot(kept, effect[kept], linewidth=0.5, alpha=0.75)
     trace.set(title="Trace", xlabel="Draw", ylabel="Effect")
+    trace.locator_params(nbins=5)
     rank = effect.argsort(axis=None).argsort().reshape(effect.shape) / effect.size * 100
     edges = np.linspace(0, 100, _RANK_BINS + 1)
     for chain in range(chains):

@@ -6,7 +6,6 @@ import pandas as pd
 
 from whymake.report.blocks import Block, Details, Grid, Plot, Text, View
 from whymake.report.figures.curves import by_arm
-from whymake.report.scale import Scale
 from whymake.spec.words import number
 
 _RULE = "The smallest trees whose loss is within a standard error of the lowest are chosen."
@@ -15,7 +14,7 @@ _RULE = "The smallest trees whose loss is within a standard error of the lowest 
 def section(view: View) -> Iterator[Block]:
     if "tuning" not in view.findings or view.answer is None:
         return
-    tuning, scale = view.findings["tuning"], Scale.of(view.answer)
+    tuning, scale = view.findings["tuning"], view.scale
     yield Text(
         "Averaged as they are, the trees' predictions put the effect at "
         f"{scale.amount(tuning['uncorrected'].iloc[0])}. That figure can be biased, so the "

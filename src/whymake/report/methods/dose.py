@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from whymake.report.blocks import Block, Heading, Plot, View
 from whymake.report.figures.style import BAD, MUTED, PRIMARY, panels
-from whymake.report.scale import Scale
 from whymake.report.wording import short
 
 
@@ -12,7 +11,7 @@ def section(view: View) -> Iterator[Block]:
     question = view.settings.question
     if "dose_response" not in view.findings or question is None or view.answer is None:
         return
-    scale, reach = Scale.of(view.answer), view.findings["dose_reach"]
+    scale, reach = view.scale, view.findings["dose_reach"]
     curve = view.findings["dose_response"].select_dtypes("number").set_index("dose") * scale.factor
     shown = len(reach) > 0 and reach["unreached"].max() >= 0.005
     sizes = {"height_ratios": [3, 1], "sharex": True} if shown else {}

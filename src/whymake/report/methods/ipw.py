@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 
 from whymake.report.blocks import Block, Grid, View
-from whymake.report.methods.learners import contest
+from whymake.report.methods.learners import PROPENSITY, contest
 
 
 def section(view: View) -> Iterator[Block]:
     if len(models := view.findings["models"]) > 1:
         yield Grid(
             contest(models).assign(Chosen=models["weight"].map({1.0: "yes", 0.0: ""})),
-            "The propensity is each row's chance of being treated. The weights come from the "
-            "simplest model whose loss, on rows that it had not seen, is within a standard error "
-            "of the lowest.",
+            f"{PROPENSITY} The weights come from the simplest model whose loss, on rows that it "
+            "had not seen, is within a standard error of the lowest.",
         )

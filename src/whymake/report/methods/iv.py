@@ -5,23 +5,22 @@ from collections.abc import Iterator
 import pandas as pd
 
 from whymake.report.blocks import Block, Grid, View
-from whymake.report.scale import Scale
 
 
 def section(view: View) -> Iterator[Block]:
     if "first_stage" not in view.findings:
         return
-    stages, scale = view.findings["first_stage"], Scale.of(view.answer)
+    stages, scale = view.findings["first_stage"], view.scale
     shown = {
         "Instrument": stages["instrument"],
         "Effect on the treatment": stages["on_treatment"],
         "Its standard error": stages["on_treatment_se"],
-        "Effect on the outcome": stages["on_outcome"] * scale.factor,
+        f"Effect on the outcome{scale.within}": stages["on_outcome"] * scale.factor,
         "Its standard error ": stages["on_outcome_se"] * scale.factor,
     }
     yield Grid(
         pd.DataFrame(shown),
-        "Per unit of each instrument, with the controls held fixed. With one instrument, the "
+        "Per unit of each instrument, with any covariates held fixed. With one instrument, the "
         "estimate is the second effect divided by the first.",
     )
     intervals = view.findings["iv_intervals"]

@@ -4,6 +4,8 @@ import pandas as pd
 
 from whymake.spec.words import number
 
+PROPENSITY = "The propensity is each row's chance of being treated."
+
 _NAMES = {
     "linear": "Linear",
     "spline": "Splines",

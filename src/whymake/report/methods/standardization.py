@@ -5,13 +5,12 @@ from collections.abc import Iterator
 import pandas as pd
 
 from whymake.report.blocks import Block, Grid, View
-from whymake.report.scale import Scale
 
 
 def section(view: View) -> Iterator[Block]:
     if "standardised_means" not in view.findings:
         return
-    means, scale = view.findings["standardised_means"], Scale.of(view.answer)
+    means, scale = view.findings["standardised_means"], view.scale
     unit = ", %" if scale.points else ""
     yield Grid(
         pd.DataFrame(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from whymake.report.blocks import Block, Details, Grid, Plot, Text, View
-from whymake.report.figures.marks import effect_axis, whiskers, zero_line
+from whymake.report.figures.marks import whiskers, zero_line
 from whymake.report.figures.style import CONTROL, TREATED, panels
 from whymake.report.scale import Scale
 from whymake.report.wording import short
@@ -16,7 +16,7 @@ _LABELLED = 16
 def section(view: View) -> Iterator[Block]:
     if "strata" not in view.findings:
         return
-    strata, scale = view.findings["strata"], Scale.of(view.answer)
+    strata, scale = view.findings["strata"], view.scale
     if (total := strata["strata"].iloc[0]) > len(strata):
         yield Text(f"Only {len(strata)} of the {total:,} strata are shown.", "small")
     if len(strata) > 1:
@@ -47,7 +47,7 @@ def _plot(view: View, strata: pd.DataFrame, scale: Scale) -> Plot:
     y = range(1, len(strata) + 1)
     whiskers(effects, y, strata[["effect", "ci_low", "ci_high"]] * scale.factor, upright=False)
     zero_line(effects, upright=True)
-    effects.set(xlabel=effect_axis(view), ylim=(len(strata) + 0.7, 0.3))
+    effects.set(xlabel=f"Effect{scale.within}", ylim=(len(strata) + 0.7, 0.3))
     if labelled:
         effects.set_yticks(y, [short(label, 34) for label in strata["stratum"]])
     else:
@@ -61,6 +61,6 @@ def _plot(view: View, strata: pd.DataFrame, scale: Scale) -> Plot:
     return Plot(
         figure,
         "strata",
-        "Each stratum's effect with its 95% interval, its rows, and its propensity. A stratum "
+        "Each stratum's effect with its 95% interval, its rows, and the share treated. A stratum "
         "that holds one arm only has no estimate.",
     )

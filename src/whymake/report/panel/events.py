@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from whymake.report.blocks import Block, Details, Grid, Plot, Text, View
+from whymake.report.blocks import Block, Details, Grid, Plot, View
+from whymake.report.checks.common import finding
+from whymake.report.figures.marks import threshold_line
 from whymake.report.figures.style import BAD, CONTROL, INK, PRIMARY, TREATED, canvas
 from whymake.report.panel.timeline import legend_above, mark_adoption
 from whymake.report.reading import own_row
@@ -22,7 +24,7 @@ _AVERAGES = {
 def event_study(view: View) -> Iterator[Block]:
     if "event_study" not in view.findings or view.answer is None:
         return
-    table, scale = view.findings["event_study"], Scale.of(view.answer)
+    table, scale = view.findings["event_study"], view.scale
     figure, axes = canvas(3.4)
     for after, part in table.groupby(table["time"] >= 0):
         colour, label = (TREATED, "After adoption") if after else (CONTROL, "Before adoption")
@@ -40,7 +42,7 @@ def event_study(view: View) -> Iterator[Block]:
     caption = (
         "The treated units' change since the base period, less their controls'. Before adoption "
         "it should stay near zero; after, it is the effect. Each line is a 95% interval of its "
-        "own, so about one in twenty misses zero by chance."
+        "own. All share the base period, so an unusual one shifts them all together."
     )
     if not np.isfinite(table["ci_low"]).all():
         caption += " A point with no line rests on too few units for an interval."
@@ -48,7 +50,7 @@ def event_study(view: View) -> Iterator[Block]:
 
 
 def cohorts(view: View) -> Iterator[Block]:
-    table, scale = view.findings["cohort_effects"], Scale.of(view.answer)
+    table, scale = view.findings["cohort_effects"], view.scale
     if len(table) < 2:
         return
     averages = view.findings["averages"]
@@ -73,12 +75,9 @@ def sensitivity(view: View) -> Iterator[Block]:
     answer = view.answer
     if "trend_sensitivity" not in view.findings or not answer or answer.verdict == "unreliable":
         return
-    checks, scale = view.findings["checks"], Scale.of(answer)
-    yield Text(checks.loc[checks["check"] == "trend_sensitivity", "message"].iloc[0])
-    found, row = (
-        view.findings["trend_sensitivity"].iloc[0],
-        own_row(view.findings, answer.estimator),
-    )
+    yield from finding(view, "trend_sensitivity")
+    found, scale = view.findings["trend_sensitivity"].iloc[0], view.scale
+    row = own_row(view.findings, answer.estimator)
     breakdown, allowed = found[["breakdown", "allowed"]].to_numpy(float) * scale.factor
     plausible = allowed * breakdown > 0
     drift = np.array([0, 1.3 * max([breakdown, allowed][: 1 + plausible], key=abs)])
@@ -91,7 +90,7 @@ def sensitivity(view: View) -> Iterator[Block]:
     axes.fill_between(drift, low, high, color=PRIMARY, alpha=0.2, linewidth=0)
     axes.plot(drift, middle, color=PRIMARY, label="Effect and 95% interval")
     threshold = answer.threshold * scale.factor
-    axes.axhline(threshold, color=BAD, linewidth=1, linestyle=(0, (4, 3)), label="Threshold")
+    threshold_line(axes, threshold, label="Threshold")
     axes.plot(breakdown, threshold, "o", color=BAD)
     axes.set(xlim=drift, ylabel=f"Effect{scale.within}")
     axes.set_xlabel(f"Drift of the treated from their comparison, per period{scale.within}")

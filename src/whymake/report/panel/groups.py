@@ -8,7 +8,6 @@ import numpy as np
 from whymake.report.blocks import Block, Facts, Plot, Text, View
 from whymake.report.figures.style import CONTROL, TREATED, canvas
 from whymake.report.panel.timeline import dates, legend_above, mark_adoption, timeline
-from whymake.report.scale import Scale
 from whymake.report.wording import short
 from whymake.spec.words import count
 
@@ -70,7 +69,7 @@ def _why(primary: str, cohorts: int) -> str:
 def trends(view: View) -> Iterator[Block]:
     if "trends" not in view.findings or view.answer is None:
         return
-    names, scale = dates(view), Scale.of(view.answer)
+    names, scale = dates(view), view.scale
     figure, axes = canvas(3.4)
     for index, (_, line) in enumerate(view.findings["trends"].groupby("first")):
         first, last = line["first"].iloc[0], line["last"].iloc[0]

@@ -29,7 +29,7 @@ def section(view: View) -> Iterator[Block]:
 
 
 def _paths(view: View, own: Findings, name: str, outcome: str) -> Plot:
-    path, scale = own["synthetic_path"], Scale.of(view.answer)
+    path, scale = own["synthetic_path"], view.scale
     x = path["position"]
     y = path[["actual", "synthetic", "placebo_low", "placebo_high"]] * scale.factor
     figure, (levels, gaps) = panels(2, columns=1, height=2.4, sharex=True)
@@ -51,9 +51,12 @@ def _paths(view: View, own: Findings, name: str, outcome: str) -> Plot:
         gap = (y["actual"] - y["synthetic"])[anchors.index]
         size = 60 * anchors["weight"]
         gaps.scatter(anchors["position"], gap, size, INK, zorder=3, label="Sets the level")
-        caption += " The twin's level is set in the dotted periods, which best foretell later ones."
+        caption += (
+            " The twin's level is set in the dotted periods, which best foretell later ones, so "
+            "the gap in other early periods need not be zero. A larger dot counts for more."
+        )
     gaps.axhline(0, color=INK, linewidth=0.7, zorder=0)
-    gaps.set_ylabel("Gap, in points" if scale.points else "Gap")
+    gaps.set_ylabel("Gap, in points" if scale.points else f"Gap{scale.within}")
     timeline(gaps, view)
     for axes in (levels, gaps):
         mark_adoption(axes, x[path["after"]].min())
@@ -62,7 +65,7 @@ def _paths(view: View, own: Findings, name: str, outcome: str) -> Plot:
 
 
 def _donors(view: View, own: Findings, name: str) -> Plot:
-    table, scale = own["donor_weights"], Scale.of(view.answer)
+    table, scale = own["donor_weights"], view.scale
     labels = [short(r.donor, 28) or count(r.donors, "other") for r in table.itertuples()]
     left_out = own["donors_left_out"]
     height = 0.9 + 0.22 * len(table)

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from whymake.report.blocks import View
-from whymake.report.figures.style import MUTED
+from whymake.report.figures.style import DASHES, MUTED
 from whymake.report.wording import short
 from whymake.spec.settings.panel import PanelDesign
 
@@ -35,8 +35,11 @@ def timeline(axes: Axes, view: View, letters: int = 70) -> None:
 
 def mark_adoption(axes: Axes, position: float, colour: str = MUTED) -> None:
     """A line between the last untreated period and the first treated one."""
-    axes.axvline(position - 0.5, color=colour, linewidth=1, linestyle=(0, (4, 3)))
+    axes.axvline(position - 0.5, color=colour, linewidth=1, linestyle=DASHES)
 
 
-def legend_above(axes: Axes, columns: int = 3) -> None:
+def legend_above(axes: Axes) -> None:
+    """On one line, if the labels fit."""
+    labels = axes.get_legend_handles_labels()[1]
+    columns = len(labels) if sum(len(label) + 8 for label in labels) <= 95 else 3
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, borderaxespad=0.2)

@@ -1,12 +1,12 @@
 """What each scenario would do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
 from whymake.report.blocks import Block, Callout, Details, Grid, Heading, Plot, Text, View
 from whymake.report.figures.style import CONTROL, MUTED, TREATED, panels
-from whymake.report.scale import Scale
+from whymake.report.scale import Scale, exact
 from whymake.report.scenarios import paths
 from whymake.report.scenarios.wording import (
     chance,
@@ -53,18 +53,19 @@ def section(view: View) -> Iterator[Block]:
     """For the whole run."""
     scenarios = view.settings.scenarios if "scenarios" in view.findings else {}
     for place, (name, scenario) in enumerate(scenarios.items()):
-        blocks = _one(name, scenario, of_scenario(view.findings, name))
+        blocks = _one(name, scenario, view)
         if len(scenarios) == 1:
             yield from blocks
         else:
             yield Details(f"`{name}`", blocks, open=not place)
 
 
-def _one(name: str, scenario: Scenario, own: Findings) -> Iterator[Block]:
+def _one(name: str, scenario: Scenario, view: View) -> Iterator[Block]:
+    own = of_scenario(view.findings, name)
     yield Text(_moves(own))
     yield _changes(own["scenarios"])
     if "scenario_benefits" in own:
-        yield _benefits(own["scenario_benefits"])
+        yield _benefits(own["scenario_benefits"], view.settings.model.values)
     if "scenario_sweeps" in own:
         yield _sweep(name, scenario, own)
     yield from paths.explain(name, own)
@@ -96,19 +97,19 @@ def _changes(table: pd.DataFrame) -> Grid:
                 "Counterfactual change": scale.estimate(row.change, row.ci_low, row.ci_high) + unit,
                 "Intervention's interval": scale.interval(other.ci_low, other.ci_high) + unit,
                 "Per cent": row.percent,
-                "Total": row.total,
+                "Summed": row.total,
             }
         )
     shares = any(scale_of(kind).points for kind in table["type"])
     points = " Shares change in percentage points (pp)." * shares
     return Grid(
         pd.DataFrame(lines),
-        "Means per row with 95% intervals, then the change against the observed mean, and summed "
-        f"over the rows.{points}",
+        "Means per row, with 95% intervals. The last two columns give the change as a share of the "
+        f"observed mean, and summed over all rows.{points}",
     )
 
 
-def _benefits(table: pd.DataFrame) -> Grid:
+def _benefits(table: pd.DataFrame, values: Mapping[str, float]) -> Grid:
     lines = [
         {
             "For": _KINDS[row.kind],
@@ -119,7 +120,8 @@ def _benefits(table: pd.DataFrame) -> Grid:
         }
         for row in table.itertuples()
     ]
-    caption = "Totals with 95% intervals. The values and the cost are taken as known."
+    worths = joined(f"{exact(value)} for each unit of `{name}`" for name, value in values.items())
+    caption = f"Totals with 95% intervals, counting {worths}. That and the cost are taken as known."
     return Grid(pd.DataFrame(lines), caption)
 
 

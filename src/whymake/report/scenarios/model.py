@@ -23,8 +23,8 @@ def section(view: View) -> Iterator[Block]:
         view.findings["model_nodes"],
         edges.assign(label=labels),
         "strength of the arrows",
-        "An arrow's strength is how many standard deviations its effect moves for one of its "
-        "cause, with the other causes held fixed. The treatments are what the scenarios change.",
+        "An arrow's strength is how many standard deviations its effect moves, up or down, for "
+        "one of its cause, with the other causes held fixed. Treatments are what scenarios change.",
     )
     yield Details("Each arrow's strength and slope", [_arrows(edges)])
     yield _mechanisms(view)

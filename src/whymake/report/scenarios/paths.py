@@ -41,7 +41,9 @@ def explain(name: str, own: Findings) -> Iterator[Block]:
 
 def _ridge(outcome: Any, scale: Scale) -> str:
     def amount(change: float, per_unit: float) -> str:
-        each = f", or {scale.figure(per_unit)} per unit changed" if isfinite(per_unit) else ""
+        each = (
+            f", a slope of {scale.figure(per_unit)} per unit changed" if isfinite(per_unit) else ""
+        )
         return scale.amount(change) + each
 
     return (
@@ -55,29 +57,32 @@ def _ridge(outcome: Any, scale: Scale) -> str:
 def _table(paths: pd.DataFrame, scale: Scale) -> Grid:
     table = {
         "Path": paths["path"].replace("", _REST),
-        "Change": [scale.estimate(r.change, r.ci_low, r.ci_high) for r in paths.itertuples()],
+        "Change": [_change(row, scale) for row in paths.itertuples()],
     }
     if paths["per_unit"].notna().all():
-        table["Per unit"] = [scale.figure(float(f"{v:.3g}")) for v in paths["per_unit"]]
+        table["Slope"] = [scale.figure(float(f"{v:.3g}")) for v in paths["per_unit"]]
     return Grid(
         pd.DataFrame(table),
-        f"Each path's share{scale.within}, with its 95% interval. Paths are opened in this order, "
-        "so the effect of two acting together counts towards the later one.",
+        f"Each path's part of the change{scale.within}, with a 95% interval if it has any noise. "
+        "Paths are opened in this order, so the effect of two together counts to the later one.",
     )
+
+
+def _change(path: Any, scale: Scale) -> str:
+    if np.isclose(path.ci_low, path.ci_high, rtol=1e-6, atol=0):
+        return scale.figure(path.change)
+    return scale.estimate(path.change, path.ci_low, path.ci_high)
+
+
+def _label(path: Any, *, whole: bool) -> str:
+    if not path.path:
+        return _REST
+    return path.path if whole else f"Via {path.through}" if path.through else "Direct"
 
 
 def _bars(name: str, outcome: Any, total: pd.Series, paths: pd.DataFrame, scale: Scale) -> Plot:
     starts = {path.partition(" → ")[0] for path in paths["path"] if path}
-    labels = [
-        _REST
-        if not r.path
-        else r.path
-        if len(starts) > 1
-        else f"Via {r.through}"
-        if r.through
-        else "Direct"
-        for r in paths.itertuples()
-    ]
+    labels = [_label(row, whole=len(starts) > 1) for row in paths.itertuples()]
     labels = [textwrap.fill(short(t, 80), 44) for t in (*labels, "All paths", "Ridge regression")]
     changes = scale.factor * np.array([*paths["change"], total["change"], outcome.ridge])
     margins = scale.factor * np.array([*paths["ci_high"], total["ci_high"]]) - changes[:-1]
@@ -88,6 +93,6 @@ def _bars(name: str, outcome: Any, total: pd.Series, paths: pd.DataFrame, scale:
     axes.axvline(0, color=MUTED, linewidth=0.7)
     axes.set_yticks(places, labels)
     axes.invert_yaxis()
-    axes.set_xlabel(f"Change in {short(outcome.variable, 50)}{scale.within}")
-    caption = "The blue paths add up to the green total. The orange bar is the prediction."
+    axes.set_xlabel(f"Change in {short(outcome.variable, 28)}{scale.within}")
+    caption = "The blue paths add up to the green total. The orange bar is the regression's."
     return Plot(figure, f"paths of {name} to {outcome.variable}", caption)

@@ -19,4 +19,6 @@ def negative_controls(view: View) -> Iterator[Block]:
             "In standard deviations": fixed(rows["standardised"]),
             "Adjusted p": rows["p_adjusted"].map(p_value),
         }
-        yield Grid(pd.DataFrame(table), "Each effect should be zero.")
+        yield Grid(
+            pd.DataFrame(table), "Each effect should be zero. The p-values allow for their number."
+        )

@@ -29,7 +29,10 @@ def graph(view: View) -> Iterator[Block]:
     }
     if not rows["missing_edge"].any():
         del table["Missing arrow"]
-    caption = "A missing arrow fails the check only if it would change what must be adjusted for."
+    caption = (
+        "A correlation beyond its limit points to a missing arrow, which fails the check only if "
+        "it would change what must be adjusted for. The p-values allow for the number of tests."
+    )
     if len(rows) < len(tests):
         caption += f" These are the {len(rows)} tests that matter most."
     yield Grid(pd.DataFrame(table), caption)

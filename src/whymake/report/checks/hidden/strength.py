@@ -9,11 +9,12 @@ from matplotlib.ticker import MaxNLocator
 from whymake.report.blocks import Block, Grid, Plot, View
 from whymake.report.checks.common import featured, finding, methods, percent
 from whymake.report.figures.style import BAD, MUTED, SERIES, WARN, canvas
-from whymake.report.scale import Scale
-from whymake.report.wording import short
-from whymake.spec.capabilities import ESTIMATORS
+from whymake.report.scale import Scale, exact
+from whymake.report.wording import method_names, short
 
 _MARKED = 3
+_CAP = 0.99
+"""A stored share this large stands for any larger one."""
 
 
 def sensitivity(view: View) -> Iterator[Block]:
@@ -21,9 +22,10 @@ def sensitivity(view: View) -> Iterator[Block]:
     yield from finding(view, "e_value")
     if (rows := view.findings["robustness"]).empty or rows["randomised"].all():
         return
-    name, scale = featured(view, rows), Scale.of(view.answer)
+    name, scale = featured(view, rows), view.scale
     marks = view.findings.where(estimator=name)["benchmarks"]
-    yield _contours(rows[rows["estimator"] == name].iloc[0], marks.head(_MARKED), scale)
+    bounded = marks[marks["treatment_share"] < _CAP] if len(marks) else marks
+    yield _contours(rows[rows["estimator"] == name].iloc[0], bounded.head(_MARKED), scale)
     if len(rows) > 1:
         table = {
             "Method": methods(rows),
@@ -31,19 +33,30 @@ def sensitivity(view: View) -> Iterator[Block]:
             "To reach the threshold": percent(rows["value"]),
             "For the interval to reach it": percent(rows["to_interval"]),
         }
-        yield Grid(
-            pd.DataFrame(table),
-            "Robustness values: the share of both treatment and outcome that a hidden cause must "
-            "explain. With flexible models, the treatment's share is measured on the weights.",
+        caption = (
+            "Robustness values: the share of both treatment and outcome that a hidden cause would "
+            "have to explain."
         )
+        if (rows["model"] == "flexible").any():
+            caption += " With flexible models, the treatment's share is measured on the weights."
+        yield Grid(pd.DataFrame(table), caption)
     if len(marks):
+        worst = bounded["adjusted"].map(scale.figure).astype(object)
         table = {
             "A hidden cause as strong as": "`" + marks["covariate"] + "`",
-            "Share of the treatment": percent(marks["treatment_share"]),
-            "Share of the outcome": percent(marks["outcome_share"]),
-            f"Estimate at worst{scale.within}": marks["adjusted"].map(scale.figure),
+            "Share of the treatment": _shares(marks["treatment_share"]),
+            "Share of the outcome": _shares(marks["outcome_share"]),
+            f"Estimate at worst{scale.within}": worst.reindex(marks.index, fill_value="no bound"),
         }
-        yield Grid(pd.DataFrame(table), f"Benchmarks for: {ESTIMATORS[name].title}.")
+        yield Grid(
+            pd.DataFrame(table),
+            "The measured covariates as yardsticks: what a hidden cause as strong as each would "
+            f"explain, and where it could take the estimate. Method: {method_names([name])}.",
+        )
+
+
+def _shares(shares: pd.Series) -> pd.Series:
+    return percent(shares).mask(shares >= _CAP, f"≥ {_CAP:.0%}")
 
 
 def _contours(row: pd.Series, marks: pd.DataFrame, scale: Scale) -> Plot:
@@ -64,7 +77,7 @@ def _contours(row: pd.Series, marks: pd.DataFrame, scale: Scale) -> Plot:
     if spots:
         axes.contour(d, y, estimates, list(spots), colors=MUTED, linewidths=0.6, linestyles="solid")
     for level, i in spots.items():
-        text = f"{round(level, 12) + 0.0:,.10g}".replace("-", "−")
+        text = exact(level)
         box = {"color": "white", "pad": 0.5}
         axes.text(d[i, i], y[i, i], text, ha="center", va="center", fontsize=8, bbox=box, zorder=4)
     for share, colour, style, label in (
@@ -91,7 +104,7 @@ def _contours(row: pd.Series, marks: pd.DataFrame, scale: Scale) -> Plot:
         figure.legend(loc="outside upper center", ncols=3)
     caption = (
         f"Grey lines give the estimate{scale.within and scale.within + ','} after allowing for a "
-        "hidden cause that works against it. One above the red line would reverse the decision. "
-        "Shares are of what the covariates leave unexplained."
+        "hidden cause that works against it. A cause above the red line could take it past the "
+        "threshold. Shares are of what the covariates leave unexplained."
     )
     return Plot(figure, "sensitivity", caption)

@@ -7,7 +7,6 @@ import pandas as pd
 
 from whymake.report.blocks import Block, Grid, View
 from whymake.report.checks.common import finding, methods, percent, statuses
-from whymake.report.scale import Scale
 from whymake.spec.words import number
 
 
@@ -15,7 +14,7 @@ def calibration(view: View) -> Iterator[Block]:
     if (rows := view.findings["calibration"]).empty:
         yield from finding(view, "calibration")
         return
-    scale, runs = Scale.of(view.answer), int(rows["repetitions"].iloc[0])
+    scale, runs = view.scale, int(rows["repetitions"].iloc[0])
     errors = zip(rows["bias"] * scale.factor, rows["bias_error"] * scale.factor, strict=True)
     table = {
         "Method": methods(rows),
@@ -29,7 +28,8 @@ def calibration(view: View) -> Iterator[Block]:
     yield Grid(
         pd.DataFrame(table),
         f"The true effect was {scale.amount(rows['truth'].iloc[0])} in {runs:,} simulated studies. "
+        "The bias is the mean error, with the simulation's standard error. "
         f"Coverage is how often the 95% interval held it, give or take "
         f"{100 * np.sqrt(0.95 * 0.05 / runs):.0f} points. Power is how often the interval lay "
-        "wholly on the right side of the threshold. The simulation has no hidden confounder.",
+        "wholly on the true side of the threshold. The simulation has no hidden confounder.",
     )

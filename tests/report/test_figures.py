@@ -1,0 +1,63 @@
+import pandas as pd
+import pytest
+from matplotlib import rc_context
+
+from tests.report import made
+from tests.report.support import run_of, section_html, text_of
+from tests.simulate import confounded
+from whymake.report import answer, data, method
+from whymake.report.blocks import Details, Plot
+from whymake.report.checks import comparable, explanation, hidden, stability
+from whymake.report.figures.style import RC, picture
+from whymake.report.notebook import Report, each
+
+LONG = {
+    "a": "Net income (€) of the household in the year before the programme began",
+    "t": "Was offered the extended onboarding programme",
+    "y": "Renewed the annual subscription within ninety days of expiry",
+}
+
+
+@pytest.fixture(scope="module")
+def run():
+    return run_of(
+        confounded(400, binary=True)[0].rename(columns=LONG),
+        question={"treatment": LONG["t"], "outcome": LONG["y"]},
+        confounders=[LONG["a"], "c"],
+        estimators=["stratification"],
+        learners={"repeats": 1},
+        checks={"repetitions": 0},
+    )
+
+
+def plots(blocks):
+    for block in blocks:
+        if isinstance(block, Details):
+            yield from plots(block.blocks)
+        elif isinstance(block, Plot):
+            yield block
+
+
+def test_long_names_stay_inside_their_figures(run):
+    sections = (answer.section, data.section, method.section, explanation.gap)
+    sections += (comparable.balance, hidden.sensitivity, stability.specifications)
+    with rc_context(RC):
+        drawn = [plot for section in sections for plot in plots(each(Report(run).view, section))]
+        assert len(drawn) >= len(sections)
+        for plot in drawn:
+            picture(plot.figure)
+            frame, ink = plot.figure.bbox_inches.padded(0.01), plot.figure.get_tightbbox()
+            assert frame.contains(*ink.min), plot.name
+            assert frame.contains(*ink.max), plot.name
+
+
+def test_a_benchmark_at_its_cap_gives_no_number():
+    bound = {"estimator": "aipw", "model": "linear", "scale": 3.0, "estimate": 2.0, "threshold": 1}
+    robustness = pd.DataFrame([bound | {"value": 0.2, "to_interval": 0.1, "randomised": False}])
+    benchmarks = pd.DataFrame(
+        [("age", 0.99, 0.99, -27.7), ("sex", 0.1, 0.2, 1.55)],
+        columns=["covariate", "treatment_share", "outcome_share", "adjusted"],
+    )
+    found = made.run(made.answer(), robustness=robustness, benchmarks=benchmarks)
+    text = text_of(section_html(found, hidden.sensitivity))
+    assert "age ≥ 99% ≥ 99% no bound sex 10.0% 20.0% 1.55" in text
