@@ -38,6 +38,15 @@ def plots(blocks):
             yield block
 
 
+def clipped(figure):
+    """The layout makes room for everything but the length of axis labels and legends."""
+    labels = [axis.label for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)]
+    for artist in (*filter(lambda label: label.get_text(), labels), *figure.texts, *figure.legends):
+        box = artist.get_window_extent()
+        if not all(figure.bbox.padded(1).contains(*corner) for corner in (box.min, box.max)):
+            yield artist
+
+
 def test_long_names_stay_inside_their_figures(run):
     sections = (answer.section, data.section, method.section, explanation.gap)
     sections += (comparable.balance, hidden.sensitivity, stability.specifications)
@@ -46,9 +55,7 @@ def test_long_names_stay_inside_their_figures(run):
         assert len(drawn) >= len(sections)
         for plot in drawn:
             picture(plot.figure)
-            frame, ink = plot.figure.bbox_inches.padded(0.01), plot.figure.get_tightbbox()
-            assert frame.contains(*ink.min), plot.name
-            assert frame.contains(*ink.max), plot.name
+            assert not list(clipped(plot.figure)), plot.name
 
 
 def test_a_benchmark_at_its_cap_gives_no_number():

@@ -1,16 +1,15 @@
 """The end of the report: every check, and what it takes to get the same answer again."""
 
-import io
 from collections.abc import Iterator
 
 import pandas as pd
-from ruamel.yaml import YAML
 
 from whymake.report.blocks import Block, Code, Details, Grid, Text, View
 from whymake.report.reading import checks_on
 from whymake.report.scale import exact
 from whymake.report.wording import check_title, joined
 from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.load import as_yaml
 
 _TALLY = {
     "fail": "failed",
@@ -91,6 +90,4 @@ def _settings(view: View) -> str:
     """Less the table's address, which is no business of whoever is sent the report."""
     values = view.settings.model_dump(mode="json", exclude_defaults=True)
     del values["data"]["source"]
-    yaml = YAML()
-    yaml.dump({key: value for key, value in values.items() if value != {}}, text := io.StringIO())
-    return text.getvalue()
+    return as_yaml({key: value for key, value in values.items() if value != {}})
