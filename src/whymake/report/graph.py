@@ -32,11 +32,11 @@ def section(view: View) -> Iterator[Block]:
 
 
 def _glossary(view: View) -> Iterator[Block]:
-    """From here on the report uses the columns' own names, where the answer used labels."""
+    """The detail keeps the columns' own names, where the answer used labels."""
     nodes, labels = set(view.findings["nodes"]["node"]), view.settings.report.labels
-    pairs = [f"`{n}` for {label}" for n, label in labels.items() if n in nodes and n != label]
+    pairs = [f"`{n}` is {label}" for n, label in labels.items() if n in nodes and n != label]
     if pairs:
-        yield Text(f"From here on, columns go by their own names: {joined(pairs)}.", "small")
+        yield Text(f"In the table, {joined(pairs)}.", "small")
 
 
 def _summary(view: View, adjusted: list[str], listed: bool) -> str:

@@ -91,8 +91,11 @@ def _waterfall(parts: pd.DataFrame, final: float | None, answer: Answer, scale: 
     figure, axes = canvas(0.8 + 0.27 * len(bars))
     axes.use_sticky_edges = False
     drawn = axes.barh(at, sizes, 0.65, starts, color=colours)
-    signs = ["+" if 0 < i < at[-1] and size >= 0 else "" for i, size in enumerate(sizes)]
     places = places_for(np.abs(sizes).max(), 3)
+    signs = [
+        "+" * (0 < i < len(bars) - 1 and size > 0)
+        for i, size in enumerate(sizes.round(places).tolist())
+    ]
     texts = [sign + to_places(size, places) for sign, size in zip(signs, sizes, strict=True)]
     axes.bar_label(drawn, texts, padding=3, fontsize=8.5)
     axes.vlines((starts + sizes)[:-1], at[:-1] + 0.32, at[1:] - 0.32, MUTED, linewidth=0.7)

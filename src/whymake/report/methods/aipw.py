@@ -21,7 +21,7 @@ def section(view: View) -> Iterator[Block]:
         )
     yield from dose.section(view)
     if "models" in view.findings:
-        yield Details("The models behind it", _blends(view.findings["models"]))
+        yield Details("The models behind the estimate", _blends(view.findings["models"]))
 
 
 def _blends(table: pd.DataFrame) -> Iterator[Block]:

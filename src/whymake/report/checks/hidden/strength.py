@@ -1,9 +1,11 @@
 """How strong a hidden confounder would have to be."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from whymake.report.blocks import Block, Grid, Plot, View
@@ -69,17 +71,7 @@ def _contours(row: pd.Series, marks: pd.DataFrame, scale: Scale) -> Plot:
     toward = np.sign(row["threshold"] - row["estimate"]) or 1
     estimates = (row["estimate"] + toward * row["scale"] * bias) * scale.factor
     figure, axes = canvas(3.8)
-    # Each line is labelled where it crosses the diagonal.
-    diagonal = estimates.diagonal()
-    levels = MaxNLocator(7).tick_values(*sorted(diagonal[[0, -8]]))
-    spots = {level: int(np.abs(diagonal - level).argmin()) for level in levels}
-    spots = {level: i for level, i in spots.items() if 20 < i < len(diagonal) - 5}
-    if spots:
-        axes.contour(d, y, estimates, list(spots), colors=MUTED, linewidths=0.6, linestyles="solid")
-    for level, i in spots.items():
-        text = exact(level)
-        box = {"color": "white", "pad": 0.5}
-        axes.text(d[i, i], y[i, i], text, ha="center", va="center", fontsize=8, bbox=box, zorder=4)
+    _levels(axes, d, y, estimates)
     for share, colour, style, label in (
         (row["value"], BAD, "-", "Estimate reaches the threshold"),
         (row["to_interval"], WARN, "--", "Interval reaches the threshold"),
@@ -108,3 +100,18 @@ def _contours(row: pd.Series, marks: pd.DataFrame, scale: Scale) -> Plot:
         "threshold. Shares are of what the covariates leave unexplained."
     )
     return Plot(figure, "sensitivity", caption)
+
+
+def _levels(axes: Axes, d: np.ndarray, y: np.ndarray, estimates: np.ndarray) -> None:
+    """Lines of equal estimate, each labelled where it crosses the diagonal, if there is room."""
+    diagonal = estimates.diagonal()
+    levels = MaxNLocator(7).tick_values(*sorted(diagonal[[0, -8]]))
+    spots, last = {}, 16
+    for at, level in sorted((int(np.abs(diagonal - level).argmin()), level) for level in levels):
+        if last + 4 <= at < len(diagonal) - 5:
+            spots[level], last = at, at
+    if spots:
+        axes.contour(d, y, estimates, sorted(spots), colors=MUTED, linewidths=0.6, linestyles="-")
+    look: dict[str, Any] = {"ha": "center", "va": "center", "fontsize": 8, "zorder": 4}
+    for level, at in spots.items():
+        axes.text(d[at, at], y[at, at], exact(level), bbox={"color": "white", "pad": 0.5}, **look)
