@@ -6,10 +6,11 @@ from typer.testing import CliRunner
 
 from whymake.analysis.discovery import draft_graph
 from whymake.cli import app
+from whymake.data.examples import discount
 from whymake.data.table import Table
 from whymake.graph.read import read_graph
 from whymake.spec.errors import StudyError
-from whymake.whatif.discovery import Wilks
+from whymake.whatif.discovery.independence import Wilks
 
 
 def world(n=1500):
@@ -60,6 +61,13 @@ def test_a_computed_column_is_pointed_out():
     frame = world(300)[["a", "c", "p"]].assign(total=lambda f: f["a"] + f["c"])
     (notice,) = draft_graph(Table.of(frame), resamples=2).notices
     assert notice.startswith("`a`, `c` and `total` are tied by an exact formula")
+
+
+def test_a_column_that_follows_a_rule_is_pointed_out():
+    frame = discount.table().drop(columns="sales_per_visit")
+    (notice,) = draft_graph(Table.of(frame), resamples=2).notices
+    assert "gives `is_loyal` in every row" in notice
+    assert not draft_graph(Table.of(frame.drop(columns="is_loyal")), resamples=2).notices
 
 
 def test_the_draft_cannot_run_until_it_is_edited(tmp_path, monkeypatch):

@@ -13,7 +13,9 @@ from whymake.graph.read import read_graph
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.settings.scenarios import CausalModel
 from whymake.spec.words import count
-from whymake.whatif.discovery import Arrow, Edge, Knowledge, discover, tied
+from whymake.whatif.discovery.computed import ruled, tied
+from whymake.whatif.discovery.knowledge import Arrow, Knowledge
+from whymake.whatif.discovery.search import Edge, discover
 from whymake.whatif.variables import Observed, Variable
 
 MOST_COLUMNS, MOST_LEVELS, FEWEST_ROWS = 30, 30, 50
@@ -73,10 +75,8 @@ def _arrows(lines: Sequence[str]) -> list[Arrow]:
 
 def _usable(table: Table) -> tuple[list[str], list[str]]:
     usable, unfit = [], []
-    for name in table.columns:
-        if name in (table.data.weights, table.data.cluster):
-            continue
-        column = table.load([name])[name]
+    names = [name for name in table.columns if name not in (table.data.weights, table.data.cluster)]
+    for name, column in table.load(names).items():
         try:
             column = as_covariate(column, table)
         except StudyError as error:
@@ -121,6 +121,12 @@ def _observe(table: Table, names: Sequence[str], seed: int) -> tuple[Observed, l
         notices.append(
             f"{listing(exact)} are tied by an exact formula, which can hide edges and turn arrows. "
             "Leave out the one that is computed, with `--columns`, and draw its arrows yourself."
+        )
+    if rules := [name for name in ruled(observed) if name not in exact]:
+        notices.append(
+            f"A short rule on the other columns gives {listing(rules)} in every row, which can "
+            "hide edges and turn arrows. Leave out any column that is computed, with `--columns`, "
+            "and draw its arrows yourself."
         )
     if rows.cluster is not None:
         notices.append("The tests treat rows as independent, so clusters can add false edges.")
