@@ -8,8 +8,8 @@ import pandas as pd
 
 from whymake.data.sample import Sample
 from whymake.estimators.dose.density import Density
-from whymake.estimators.dose.models import Surface
 from whymake.estimators.dose.spline import Spline
+from whymake.estimators.dose.surface import Surface
 from whymake.estimators.inference import covariance, critical, effective_dof
 from whymake.estimators.linear import LeastSquares
 from whymake.estimators.tilting import weighted_mean
@@ -38,8 +38,7 @@ class Curve:
         columns = spline(sample.t)[:, 1:]
         model = LeastSquares(columns, pseudo, sample.w, sample.cluster)
         contrasts = np.eye(len(spline.knots))[:, 1:] - sample.w @ columns / len(sample)
-        influence = np.column_stack([model.influence(contrast) for contrast in contrasts])
-        influence += (sample.w * model.residuals)[:, None]
+        influence = (model.influence(contrasts) + sample.w * model.residuals).T
         for column, predictions in zip(influence.T, surface.at(spline.knots), strict=True):
             column[surface.rows] += weighted_mean(predictions, drawn)[1] * len(sample) / len(drawn)
         heights = sample.w @ pseudo / len(sample) + contrasts @ model.coefficients

@@ -1,7 +1,6 @@
-"""The cross-fitted models of a dose, and of the outcome at every dose."""
+"""The cross-fitted models that a dose's effect is built from."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,36 +10,17 @@ from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.dose.density import Density
 from whymake.estimators.dose.spline import HEAP
-from whymake.estimators.nuisance.crossfit import CrossFit, cross_fit, stack, stopping, training
+from whymake.estimators.dose.surface import Surface, fit_surface
+from whymake.estimators.nuisance.crossfit import CrossFit, cross_fit, training
 from whymake.estimators.nuisance.encoding import Encoder, with_level_means
 from whymake.estimators.nuisance.folds import splits
-from whymake.estimators.nuisance.learners import Predictor, learn, recipes
+from whymake.estimators.nuisance.learners import recipes
 from whymake.spec.errors import NotApplicable
 from whymake.spec.seeds import derive
 from whymake.spec.settings.adjustment import Aipw
 from whymake.spec.settings.learners import Learner, Learners
 
 _FEWEST_ROWS, _FEWEST_CLUSTERS = 50, 8
-_AVERAGED_ROWS = 50_000
-_LEVELS = (0, 0.01, 0.025, *np.linspace(0.05, 0.95, 13), 0.975, 0.99, 1)
-
-
-@dataclass(frozen=True, eq=False)
-class Surface:
-    """Predicted outcomes: straight lines between each row's predictions at the `nodes`."""
-
-    nodes: np.ndarray
-    factual: np.ndarray
-    """At each row's own dose."""
-    rows: np.ndarray
-    """The rows that stand for the population: all of them, or a draw from a large table."""
-    heights: np.ndarray
-    """By node, then by one of those rows."""
-
-    def at(self, doses: np.ndarray) -> np.ndarray:
-        """By dose, then by one of the `rows`."""
-        shares = [np.interp(doses, self.nodes, unit) for unit in np.eye(len(self.nodes))]
-        return np.column_stack(shares) @ self.heights
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +93,7 @@ def _fit(task: Task[Sample], options: Aipw, folds: np.ndarray) -> DoseModels:
         fits["outcome"] = regress("outcome", sample.y, options.outcome)
         expected = fits["outcome"].mean
     if sample.doses or not task.quick:
-        surface, fit = _surface(task, options.outcome, folds)
+        surface, fit = fit_surface(task, options.outcome, folds)
         fits.setdefault("outcome", fit)
     best = {"propensity": fits["dose"].best.replace("linear", "logistic")}
     best["outcome"] = fits["outcome"].best
@@ -133,36 +113,3 @@ def _heap(sample: Sample) -> np.ndarray:
     least = sample.t == sample.t.min()
     enough = min(len(np.unique(sample.groups[rows])) for rows in (least, ~least)) >= _FEWEST_ROWS
     return least & (enough and least.mean() >= HEAP and len(np.unique(sample.t)) > 3)
-
-
-def _surface(
-    task: Task[Sample], choice: str | Learner, folds: np.ndarray
-) -> tuple[Surface, CrossFit]:
-    sample, rng = task.sample, task.rng("surface")
-    columns = pd.concat([sample.frame[sample.treatment], with_level_means(sample)], axis=1)
-    encoder = Encoder.learn(columns)
-    data = training(sample, encoder(columns), sample.y)
-    candidates = recipes(encoder, choice, arms=False, seed=derive(task.seed, "surface"))
-    nodes = np.union1d(np.quantile(sample.t, _LEVELS, method="nearest"), sample.doses or [])
-    upper = np.searchsorted(nodes, sample.t).clip(1, len(nodes) - 1)
-    along = (sample.t - nodes[upper - 1]) / (nodes[upper] - nodes[upper - 1])
-    rows = np.sort(rng.permutation(len(sample))[:_AVERAGED_ROWS])
-
-    def predict(model: Predictor, which: np.ndarray, dose: np.ndarray | float) -> np.ndarray:
-        z = data.z[which]
-        z[:, 0] = (dose - encoder.centre[0]) / encoder.scale[0]
-        return np.array(list(model(z, None).values()))
-
-    factual = np.empty((len(candidates), len(folds), len(sample)))
-    heights = np.zeros((len(candidates), len(nodes), len(rows)))
-    for repetition, assigned in enumerate(folds):
-        for fold in np.unique(assigned):
-            test = assigned == fold
-            at = partial(predict, learn(candidates, stopping(sample, data, rng).take(~test)))
-            low, high = (at(test, nodes[upper[test] - step]) for step in (1, 0))
-            factual[:, repetition, test] = low + along[test] * (high - low)
-            for index, node in enumerate(nodes):
-                heights[:, index, test[rows]] += at(rows[test[rows]], node) / len(folds)
-    fit = stack(sample, data, list(candidates), factual)
-    blended = np.tensordot(fit.table["weight"].to_numpy(), heights, axes=1)
-    return Surface(nodes, fit.mean, rows, blended), fit

@@ -20,6 +20,7 @@ from whymake.estimators.nuisance.crossfit import blend, stopping, training
 from whymake.estimators.nuisance.folds import assign
 from whymake.estimators.nuisance.models import bounded, propensity_model
 from whymake.estimators.nuisance.stages import Training
+from whymake.estimators.threads import cores_for, spread
 from whymake.estimators.uplift.features import Features
 from whymake.estimators.uplift.learners import CONSTANT, fit_learners, precision, robust_scores
 
@@ -67,11 +68,14 @@ class Stack:
         names = [CONSTANT, *dict.fromkeys(learners)]
         count = 5 if len(sample) <= 20_000 else 4 if len(sample) <= 100_000 else 3
         folds = assign(sample, count, rng)
-        models: dict[tuple[int, int], _Model] = {}
-        for pair in combinations(range(count), 2):
+        jobs = {pair: stopping(sample, data, rng) for pair in combinations(range(count), 2)}
+
+        def without(pair: tuple[int, int]) -> _Model:
             rows = ~np.isin(folds, pair)
             require_arms(sample.take(rows), rows=10, clusters=1)
-            models[pair] = fit_learners(stopping(sample, data, rng).take(rows), chance[rows], names)
+            return fit_learners(replace(jobs[pair], threads=1).take(rows), chance[rows], names)
+
+        models = dict(zip(jobs, spread(without, list(jobs), cores_for(data.z.size)), strict=True))
 
         def judge(predicted: np.ndarray) -> Training:
             scores = robust_scores(sample.y, sample.t, chance, predicted[-2:])

@@ -1,0 +1,80 @@
+"""The cross-fitted outcome at every dose."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from whymake.data.sample import Sample
+from whymake.estimators.base import Task
+from whymake.estimators.nuisance.crossfit import CrossFit, stack, stopping, training
+from whymake.estimators.nuisance.encoding import Encoder, with_level_means
+from whymake.estimators.nuisance.learners import Predictor, learn, recipes
+from whymake.estimators.nuisance.stages import Training
+from whymake.estimators.threads import cores_for, spread
+from whymake.spec.seeds import derive
+from whymake.spec.settings.learners import Learner
+
+_AVERAGED_ROWS = 50_000
+_LEVELS = (0, 0.01, 0.025, *np.linspace(0.05, 0.95, 13), 0.975, 0.99, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """Predicted outcomes: straight lines between each row's predictions at the `nodes`."""
+
+    nodes: np.ndarray
+    factual: np.ndarray
+    """At each row's own dose."""
+    rows: np.ndarray
+    """The rows that stand for the population: all of them, or a draw from a large table."""
+    heights: np.ndarray
+    """By node, then by one of those rows."""
+
+    def at(self, doses: np.ndarray) -> np.ndarray:
+        """By dose, then by one of the `rows`."""
+        shares = [np.interp(doses, self.nodes, unit) for unit in np.eye(len(self.nodes))]
+        return np.column_stack(shares) @ self.heights
+
+
+def fit_surface(
+    task: Task[Sample], choice: str | Learner, folds: np.ndarray
+) -> tuple[Surface, CrossFit]:
+    sample, rng = task.sample, task.rng("surface")
+    columns = pd.concat([sample.frame[sample.treatment], with_level_means(sample)], axis=1)
+    encoder = Encoder.learn(columns)
+    data = training(sample, encoder(columns), sample.y)
+    candidates = recipes(encoder, choice, arms=False, seed=derive(task.seed, "surface"))
+    nodes = np.union1d(np.quantile(sample.t, _LEVELS, method="nearest"), sample.doses or [])
+    upper = np.searchsorted(nodes, sample.t).clip(1, len(nodes) - 1)
+    along = (sample.t - nodes[upper - 1]) / (nodes[upper] - nodes[upper - 1])
+    rows = np.sort(rng.permutation(len(sample))[:_AVERAGED_ROWS])
+
+    def predict(model: Predictor, which: np.ndarray, dose: np.ndarray | float) -> np.ndarray:
+        z = data.z[which]
+        z[:, 0] = (dose - encoder.centre[0]) / encoder.scale[0]
+        return np.array(list(model(z, None).values()))
+
+    def held_out(job: tuple[int, np.ndarray, Training]) -> tuple[np.ndarray, np.ndarray]:
+        """One fold's predictions by candidate: at its rows' own doses, and at each node."""
+        _, test, stopped = job
+        at = partial(predict, learn(candidates, replace(stopped, threads=1).take(~test)))
+        low, high = (at(test, nodes[upper[test] - step]) for step in (1, 0))
+        grid = np.stack([at(rows[test[rows]], node) for node in nodes], axis=1)
+        return low + along[test] * (high - low), grid
+
+    jobs = [
+        (repetition, assigned == fold, stopping(sample, data, rng))
+        for repetition, assigned in enumerate(folds)
+        for fold in np.unique(assigned)
+    ]
+    found = spread(held_out, jobs, cores_for(data.z.size))
+    factual = np.empty((len(candidates), len(folds), len(sample)))
+    heights = np.zeros((len(candidates), len(nodes), len(rows)))
+    for (repetition, test, _), (own, grid) in zip(jobs, found, strict=True):
+        factual[:, repetition, test] = own
+        heights[..., test[rows]] += grid / len(folds)
+    fit = stack(sample, data, list(candidates), factual)
+    blended = np.tensordot(fit.table["weight"].to_numpy(), heights, axes=1)
+    return Surface(nodes, fit.mean, rows, blended), fit
