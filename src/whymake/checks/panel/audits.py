@@ -11,7 +11,7 @@ from whymake.data.panel import Panel
 from whymake.estimators.panel.effect import Effect
 from whymake.estimators.panel.event_study import event_study
 from whymake.estimators.panel.fixed_effects import within
-from whymake.estimators.panel.intervals import clustered
+from whymake.estimators.panel.intervals import Intervals, clustered
 from whymake.estimators.panel.random_effects import generalised
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import LEVEL, Check, Findings, Status
@@ -38,8 +38,12 @@ def few_treated(trial: Trial[Panel], checks: Checks) -> Findings:
 
 
 def confounding(trial: Trial[Panel], checks: Checks) -> Findings:
-    """Whether having controls makes a difference."""
-    controlled = event_study(trial.task).overall
+    """Whether having controls makes a difference, over the same periods where that is possible."""
+    task = trial.task
+    staggered = len(task.sample.starts) > 1
+    controlled = (
+        event_study(task).overall if staggered else Intervals(task)(within(task.sample).effect)
+    )
     gap = trial.fit.estimate.estimate - controlled.estimate
     limit = float(np.fmax(checks.panel.bias * abs(controlled.estimate), controlled.se / 2))
     found = f"Allowing for how the untreated units changed moves the estimate by {number(-gap)}"

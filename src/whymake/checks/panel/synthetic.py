@@ -132,7 +132,7 @@ def leave_one_donor_out(trial: Trial[Panel], checks: Checks) -> Findings:
     names = panel.units[~panel.ever][heaviest]
     effects = np.array([matcher(block.without(donor)).effect for donor in heaviest])
     shifts = abs(effects - match.effect)
-    limit = np.fmax(checks.panel.bias * abs(match.effect), trial.fit.estimate.se) + panel.rounding
+    limit = _tolerance(trial, checks)
     status: Status = "warn" if shifts.max() > limit else "pass"
     message = (
         f"Leaving out each of the {count(len(names), 'heaviest donor')} in turn gives estimates "
@@ -142,6 +142,32 @@ def leave_one_donor_out(trial: Trial[Panel], checks: Checks) -> Findings:
         message += f" Much hangs on `{names[shifts.argmax()]}`: check that nothing else hit it."
     check = Check("leave_one_donor_out", status, message, shifts.max(), limit)
     return Findings.of(check, donors_left_out=pd.DataFrame({"donor": names, "estimate": effects}))
+
+
+def leave_one_period_out(trial: Trial[Panel], checks: Checks) -> Findings:
+    """A twin whose level is set in a few periods carries any oddity of theirs into the effect."""
+    block, matcher, match = _again(trial)
+    if not match.periods.any() or block.before == SHORTEST:
+        return Findings()
+    heaviest = int(match.periods.argmax())
+    effect = matcher(block.without_period(heaviest)).effect
+    shift, limit = abs(effect - match.effect), _tolerance(trial, checks)
+    status: Status = "warn" if shift > limit else "pass"
+    message = (
+        f"Period `{block_of(trial.task.sample)[1].periods[heaviest]}` sets "
+        f"{match.periods[heaviest]:.0%} of the twin's level, and without it the estimate is "
+        f"{number(effect)}."
+    )
+    if status == "warn":
+        message += " Much hangs on that period: check that nothing odd happened then."
+    return Findings.of(Check("leave_one_period_out", status, message, shift, limit))
+
+
+def _tolerance(trial: Trial[Panel], checks: Checks) -> float:
+    """How far leaving something out may move the estimate."""
+    result = trial.fit.estimate
+    allowed = np.fmax(checks.panel.bias * abs(result.estimate), result.se)
+    return float(allowed + trial.task.sample.rounding)
 
 
 def _again(trial: Trial[Panel]) -> tuple[Block, Matcher, Match]:

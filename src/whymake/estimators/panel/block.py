@@ -28,6 +28,11 @@ class Block:
     def without(self, donors: np.ndarray | int) -> Self:
         return replace(self, donors=np.delete(self.donors, donors, axis=0))
 
+    def without_period(self, period: int) -> Self:
+        """Less one of the periods before adoption."""
+        treated, donors = (np.delete(y, period, axis=1) for y in (self.treated, self.donors))
+        return type(self)(treated, donors, self.before - 1)
+
     def backdated(self, before: int) -> Self:
         """The periods before adoption alone, as if it had come after this many."""
         return type(self)(self.treated[:, : self.before], self.donors[:, : self.before], before)
