@@ -174,7 +174,10 @@ def _curve(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
 
 def _cube(x: np.ndarray) -> np.ndarray:
     """Of the positive part."""
-    return np.maximum(x, 0) * x * x
+    cube = np.maximum(x, 0)
+    cube *= x
+    cube *= x
+    return cube
 
 
 def _spectrum(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

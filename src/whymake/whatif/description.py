@@ -11,7 +11,8 @@ import pandas as pd
 from whymake.graph.tables import drawing_tables
 from whymake.spec.results import Findings
 from whymake.whatif.basis import LINEAR, Inseparable
-from whymake.whatif.problem import Problem, obstacle
+from whymake.whatif.limits import obstacle
+from whymake.whatif.problem import Problem
 from whymake.whatif.selection import Choice
 from whymake.whatif.structure import Equation
 from whymake.whatif.variables import Observed, Variable

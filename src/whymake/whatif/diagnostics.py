@@ -57,7 +57,10 @@ def noise_check(problem: Problem, choice: Choice) -> Check:
     (found, aspect, cause), limit = tests[worst], limits[worst]
     size = abs(found.correlation)
     if size <= limit:
-        message = f"The noise of `{node.name}` shows no dependence on its causes."
+        message = (
+            f"The noise of `{node.name}` shows no dependence on its causes (largest correlation "
+            f"{size:.3f})."
+        )
         return Check(name, "pass", message, size, limit)
     message = (
         f"The {aspect} of the noise of `{node.name}` goes with {cause} (correlation "
@@ -75,9 +78,15 @@ class Support:
     world: World
     choices: Mapping[str, Choice]
 
-    def check(self, moves: Mapping[str, Move]) -> Check:
-        found = max(self._strains(moves), key=lambda strain: strain[0] / strain[1])
-        share, limit, what = found
+    def verdict(self, moves: Mapping[str, Move]) -> Check:
+        try:
+            return self._judge(moves)
+        except Inseparable:
+            reason = "The causes of a changed variable determine one another."
+            return Check("scenario_range", "not_evaluated", reason)
+
+    def _judge(self, moves: Mapping[str, Move]) -> Check:
+        share, limit, what = max(self._strains(moves), key=lambda strain: strain[0] / strain[1])
         if share <= limit:
             message = "The scenario stays within the range of the data."
             return Check("scenario_range", "pass", message, share, limit)
@@ -123,13 +132,6 @@ class Support:
         without = nx.restricted_view(arrows, [node], [])
         above = nx.ancestors(arrows, node)
         return any(above & nx.ancestors(without, n) for n in nx.descendants(arrows, node))
-
-    def verdict(self, moves: Mapping[str, Move]) -> Check:
-        try:
-            return self.check(moves)
-        except Inseparable:
-            reason = "The causes of a changed variable determine one another."
-            return Check("scenario_range", "not_evaluated", reason)
 
 
 def collinearity_checks(problem: Problem, world: World, measures: Measures) -> Iterator[Check]:

@@ -18,15 +18,15 @@ from whymake.spec.seeds import derive
 from whymake.spec.settings.scenarios import CausalModel, Scenario
 from whymake.spec.settings.study import Study
 from whymake.spec.words import count
+from whymake.whatif.limits import check_limits, sides
 from whymake.whatif.questions import WhatIf
-from whymake.whatif.resampling import FEWEST_UNITS, Resampling
-from whymake.whatif.structure import Equation, Structure
+from whymake.whatif.resampling import Resampling
+from whymake.whatif.structure import Structure
 from whymake.whatif.timeline import number_periods, with_lags
 from whymake.whatif.variables import Observed, Variable
 
 FEWEST_ROWS = 20
-MOST_LEVELS, MOST_CLASSES, MOST_COEFFICIENTS = 300, 30, 1_000
-ROWS_PER_INPUT = 4
+MOST_LEVELS = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +62,7 @@ class Problem:
                         "It has a cost. Say what the outcome is worth in `model.values`."
                     )
                 whatifs.append(WhatIf.of(name, scenario, structure, observed, table, outcomes))
-                _check_size(whatifs[-1], observed)
-                _check_seen(whatifs[-1], observed, resampling)
+                check_limits(whatifs[-1], observed, resampling)
             except StudyError as error:
                 message = str(error).replace("In `data.where`:", "In `where`:")
                 raise StudyError(f"In `scenarios.{name}`: {message}") from None
@@ -76,7 +75,7 @@ class Problem:
 
     def witnesses(self, whatif: WhatIf) -> float:
         """The independent units that the answer rests on: few, if it sets or ends a rare level."""
-        counts = [units for units, _ in _sides(whatif, self.observed, self.resampling)]
+        counts = [units for units, _ in sides(whatif, self.observed, self.resampling)]
         return min([self.resampling.independent, *counts])
 
     def rng(self, *labels: object) -> np.random.Generator:
@@ -185,47 +184,3 @@ def _priced(model: CausalModel, structure: Structure, observed: Observed) -> lis
                 f"`model.values` names `{label}`, which has no mean in the graph.{hint}"
             )
     return [owners[label] for label in model.values]
-
-
-def obstacle(equation: Equation, observed: Observed) -> str | None:
-    """Why this mechanism cannot be fitted, if it cannot."""
-    node, terms = equation.node, observed.terms(equation.inputs)
-    levels = len(observed[node].levels)
-    if len(observed) < ROWS_PER_INPUT * terms:
-        return (
-            f"`{node}` has {terms:,} inputs, counting each level, which {len(observed):,} rows "
-            "cannot tell apart. Use more rows, fewer causes or fewer categories."
-        )
-    if levels > MOST_CLASSES or (levels - 1) * terms > MOST_COEFFICIENTS:
-        return (
-            f"`{node}` has {levels:,} categories and {count(terms, 'input')}, counting each level. "
-            f"A classifier takes at most {MOST_CLASSES} categories, and {MOST_COEFFICIENTS:,} "
-            "pairs of the two. Group the rare ones."
-        )
-    return None
-
-
-def _check_size(whatif: WhatIf, observed: Observed) -> None:
-    for equation in whatif.flow.equations.values():
-        if reason := obstacle(equation, observed):
-            raise StudyError(reason)
-
-
-def _sides(whatif: WhatIf, observed: Observed, resampling: Resampling) -> Iterator[tuple[int, str]]:
-    """How many independent units have each level that is set, and the levels that it replaces."""
-    for node, move in whatif.moves.items():
-        variable = observed[node]
-        if not variable.levels:
-            continue
-        for side in ([move.amount], np.setdiff1d(variable.values[whatif.rows], move.amount)):
-            if units := len(np.unique(resampling.groups[np.isin(variable.values, side)])):
-                yield units, f"`{node}` is {listing(variable.levels[int(each)] for each in side)}"
-
-
-def _check_seen(whatif: WhatIf, observed: Observed, resampling: Resampling) -> None:
-    for units, condition in _sides(whatif, observed, resampling):
-        if units < FEWEST_UNITS:
-            raise StudyError(
-                f"{condition} in only {units} of the {resampling.title}, and it takes at least "
-                f"{FEWEST_UNITS} to show what that does. Use more data, or group the rare levels."
-            )

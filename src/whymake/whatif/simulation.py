@@ -114,16 +114,21 @@ class World:
         if node in flow.equations and values:
             moved = values.keys() - flow.held[node]
             names = flow.equations[node].inputs
-            inputs = np.broadcast_arrays(
-                *(values[n] if n in moved else self._factual(n) for n in names)
-            )
-            noise = self.noise[node]
-            if not self.observed[node].levels and len(inputs[0]) > 1:
-                noise = np.tile(noise, (len(inputs[0]), 1))
-            matrix = np.array(inputs).reshape(len(names), -1).T
-            natural = self.model.causal_mechanism(node).evaluate(matrix, noise)
-            natural = natural.reshape(-1, len(self.observed))
+            inputs = (values[n] if n in moved else self._factual(n) for n in names)
+            natural = self._respond(node, np.array(np.broadcast_arrays(*inputs)))
         return np.where(self.whatif.rows, move.apply(natural), natural) if move else natural
+
+    def _respond(self, node: str, inputs: np.ndarray) -> np.ndarray:
+        """By draw, then by row. `inputs` has such an array for each cause."""
+        evaluate, noise = self.model.causal_mechanism(node).evaluate, self.noise[node]
+        if self.observed[node].levels or inputs.shape[1] == 1:
+            return evaluate(inputs.reshape(len(inputs), -1).T, noise).reshape(-1, inputs.shape[2])
+        # A number has one noise for all draws, so most of a row's draws repeat its first.
+        own = (inputs != inputs[:, :1]).any(axis=0)
+        own[0] = True
+        found = np.empty(own.shape)
+        found[own] = evaluate(inputs[:, own].T, noise[np.nonzero(own)[1]])[:, 0]
+        return np.where(own, found, found[0])
 
     def _factual(self, node: str) -> np.ndarray:
         return self.observed[node].values[None]
