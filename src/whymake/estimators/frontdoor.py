@@ -60,12 +60,9 @@ def estimate(task: Task[Sample], options: NoOptions) -> Fit:
         columns=["mediator", "estimate", "ci_low", "ci_high"],
     )
     shape = "linear" if k == len(mediators.names) else "a spline"
-    return Fit(
-        replace(
-            result, note=f"The outcome is {shape} in the mediators, and linear in any controls."
-        ),
-        Findings.of(_overlap(sample, basis, base), mediators=table),
-    )
+    note = f"The outcome is modelled as {shape} in the mediators, and as linear in any controls."
+    findings = Findings.of(_overlap(sample, basis, base), mediators=table)
+    return Fit(replace(result, note=note), findings)
 
 
 def _outcome_model(

@@ -29,7 +29,7 @@ def manipulation(task: Task[Running], checks: Checks) -> Findings:
     status = _status(p, abs(size))
     name = task.sample.design.running
     if status == "pass":
-        message = f"Rows do not bunch on either side of the cutoff (p = {p:.2g})."
+        message = f"There is no sign that rows bunch on either side of the cutoff (p = {p:.2g})."
     else:
         message = (
             f"Rows bunch on the {'treated' if size > 0 else 'untreated'} side: their density "
@@ -52,7 +52,9 @@ def covariate_jumps(task: Task[Running], checks: Checks) -> Findings:
     status: Status = next((s for s in ("fail", "warn") if s in set(table["status"])), "pass")
     p = float(table["p_value"].min())
     if status == "pass":
-        message = f"No covariate jumps at the cutoff ({len(table)} tested, adjusted p = {p:.2g})."
+        message = (
+            f"No covariate clearly jumps at the cutoff ({len(table)} tested, adjusted p = {p:.2g})."
+        )
     else:
         jumping = table[table["status"] == status]
         message = (

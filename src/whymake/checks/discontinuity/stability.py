@@ -84,7 +84,8 @@ def bandwidth_sensitivity(trial: Trial[Running], checks: Checks) -> Findings:
         f"{number(table['estimate'].min())} to {number(table['estimate'].max())}"
     )
     if worst <= limit:
-        check = Check("bandwidth_sensitivity", "pass", f"{facts}, within its error.", worst, limit)
+        message = f"{facts}, at most {worst:.1f} standard errors from the answer."
+        check = Check("bandwidth_sensitivity", "pass", message, worst, limit)
     else:
         message = (
             f"{facts}, which is {number(worst, 2)} standard errors from the answer. The outcome "
@@ -114,7 +115,10 @@ def placebo_cutoffs(trial: Trial[Running], checks: Checks) -> Findings:
     worst, limit = table.loc[table["z"].idxmax()], critical(level=1 - (1 - LEVEL) / len(table))
     if worst["z"] <= limit:
         status: Status = "pass"
-        message = f"The outcome does not jump at any of {len(table)} made-up cutoffs."
+        message = (
+            f"At {len(table)} made-up cutoffs, the largest jump is {worst['z']:.1f} standard "
+            "errors, which is within chance."
+        )
     else:
         status = "warn"
         message = (

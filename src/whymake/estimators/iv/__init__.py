@@ -17,7 +17,6 @@ from whymake.spec.errors import NotApplicable, listing
 from whymake.spec.results import Check, Estimate, Findings
 from whymake.spec.settings.base import NoOptions
 
-_NOTE = "The effect on the rows whose treatment the instrument changes."
 _DISAGREE = 0.01
 
 
@@ -58,7 +57,7 @@ def _two_stage(sample: Sample, x: np.ndarray) -> Estimate:
     slope = second.coefficients[0]
     # Regressing what the treatment leaves unexplained gives the structural residuals.
     se = replace(second, y=sample.y - slope * sample.t).standard_errors[0]
-    result = wald(
+    return wald(
         sample.step * slope,
         abs(sample.step) * se,
         n=len(sample),
@@ -66,7 +65,6 @@ def _two_stage(sample: Sample, x: np.ndarray) -> Estimate:
         interval="robust (HC1)" if sample.cluster is None else "cluster-robust",
         dof=min(second.residual_dof, sample.groups.max()),
     )
-    return replace(result, note=_NOTE)
 
 
 def _agreement(statistic: float, k: int) -> Check:

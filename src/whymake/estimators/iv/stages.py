@@ -30,9 +30,9 @@ class Stages:
         """`first` regresses the treatment on the instruments, then the controls."""
         k, reduced = len(names), replace(first, y=y)
         picks = np.eye(k, first.x.shape[1])
-        influence = [model.influence(pick) for model in (reduced, first) for pick in picks]
-        variance, dof = covariance(np.column_stack(influence), first.cluster)
-        loadings = np.array([first.loadings(pick) for pick in picks])
+        influence = np.vstack([reduced.influence(picks), first.influence(picks)])
+        variance, dof = covariance(influence.T, first.cluster)
+        loadings = first.loadings(picks)
         spread = np.linalg.inv(loadings / first.weights @ loadings.T)
         dof = min(dof, first.residual_dof)
         return cls(names, reduced.coefficients[:k], first.coefficients[:k], variance, dof, spread)
