@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from benchmarks._shared import percent, show
 from whymake.checks.confounding.graph import graph_check
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
@@ -70,12 +71,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=200)
     studies = parser.parse_args().studies
-    print("| Graph and data | Fails, % (± MC error) | Warns, % |\n|---|---|---|")
-    for name, scenario in SCENARIOS.items():
-        found = np.array([status(scenario, derive(0, name, study)) for study in range(studies)])
-        fails, warns = np.mean(found == "fail"), np.mean(found == "warn")
-        error = np.sqrt(fails * (1 - fails) / studies)
-        print(f"| {name} | {100 * fails:.1f} ± {100 * error:.1f} | {100 * warns:.1f} |", flush=True)
+
+    def line(name: str) -> tuple[str, str, str]:
+        found = np.array([status(SCENARIOS[name], derive(0, name, i)) for i in range(studies)])
+        return name, percent(found == "fail"), percent(found == "warn")
+
+    show(["Graph and data", "Fails, %", "Warns, %"], map(line, SCENARIOS))
 
 
 if __name__ == "__main__":

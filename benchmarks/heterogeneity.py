@@ -10,13 +10,13 @@ import warnings
 from functools import partial
 from importlib.util import find_spec
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 import whymake
+from benchmarks._peers import tables
 from benchmarks._shared import percent, repeat, show
 from whymake.analysis.api import inspect
 from whymake.analysis.estimation import estimate, share
@@ -64,15 +64,12 @@ def rivals(x, t, y):
 
 def acic(studies, seed):
     """Root mean squared error of per-row effects on causallib's ten ACIC 2016 instances."""
-    folder = Path(find_spec("causallib").origin).parent / "datasets/data/acic_challenge_2016"
-    x, errors = pd.read_csv(folder / "x.csv"), []
-    for instance in range(1, 11):
-        world = pd.read_csv(folder / f"zymu_{instance}.csv")
-        t, y = world["z"], world["y1"].where(world["z"] == 1, world["y0"])
-        found = findings(x.assign(t=t, y=y), seed, confounders=list(x), heterogeneity={})
+    errors = []
+    for frame, truth in tables.acic():
+        x, t, y = frame.drop(columns=["t", "y"]), frame["t"], frame["y"]
+        found = findings(frame, seed, confounders=list(x), heterogeneity={})
         predicted = {"whymake": found["effects"]["effect"].to_numpy()}
         predicted |= rivals(pd.get_dummies(x).to_numpy(float), t.to_numpy(), y.to_numpy())
-        truth = (world["mu1"] - world["mu0"]).to_numpy()
         errors.append({name: np.sqrt(np.mean((v - truth) ** 2)) for name, v in predicted.items()})
     errors = pd.DataFrame(errors)
     for name, each in errors.items():
@@ -186,9 +183,9 @@ def coverage(studies, seed):
         frame = dose_world(np.random.default_rng([seed, study]))
         doses = {"control": 0, "treated": 1}
         prepared, shared, _ = fitted(frame, study, doses, confounders=COVARIATES)
-        tables = estimate(prepared, "aipw", Aipw(), shared).findings
-        curve = tables["dose_response"]
-        found.append(tables["estimates"])
+        results = estimate(prepared, "aipw", Aipw(), shared).findings
+        curve = results["dose_response"]
+        found.append(results["estimates"])
         inside.append(response(curve["dose"]).between(curve["band_low"], curve["band_high"]).all())
     yield summary("`aipw` between two doses", pd.concat(found), response(1) - response(0))
     yield {"Estimator": "The whole dose-response band", "Covers, %": percent(np.array(inside))}

@@ -6,12 +6,14 @@ effect of 0, and a confounder is blank more often among the treated and at high 
 
 import sys
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from benchmarks._shared import show
 from whymake.analysis.api import estimate
 from whymake.spec.seeds import derive
 
@@ -87,21 +89,19 @@ def trial(world: World, seed: int, estimator: str) -> dict[str, tuple[float, boo
 
 
 def main(repetitions: int = 100) -> None:
-    print("Bias; coverage (Monte Carlo errors).\n")
-    print(
-        "| Study | Runs | No blanks | `impute` | `drop` | Mean or mode filled in |\n"
-        + "|---" * 6
-        + "|"
-    )
-    for name, world, estimator in STUDIES:
+    def line(name: str, world: World, estimator: str) -> list[str]:
         runs = repetitions if estimator == "regression" else repetitions * 2 // 5  # It is dearer.
         trials = [trial(world, derive(0, name, i), estimator) for i in range(runs)]
-        cells = [str(runs)]
+        cells = [f"{name}, `{estimator}`", str(runs)]
         for policy in trials[0]:
             results = np.array([each[policy] for each in trials])
             (bias, covered), errors = results.mean(0), results.std(0, ddof=1) / np.sqrt(runs)
             cells.append(f"{bias:+.3f} ({errors[0]:.3f}); {covered:.0%} ({100 * errors[1]:.0f})")
-        print(f"| {name}, `{estimator}` | {' | '.join(cells)} |", flush=True)
+        return cells
+
+    print("Bias; coverage (Monte Carlo errors).\n")
+    policies = ["No blanks", "`impute`", "`drop`", "Mean or mode filled in"]
+    show(["Study", "Runs", *policies], starmap(line, STUDIES))
 
 
 if __name__ == "__main__":

@@ -34,10 +34,6 @@ def sorted_rows(seed):
     return frame.assign(t=(frame.x >= 0).astype(int))
 
 
-def changed(frame, **columns):
-    return frame.assign(**columns)
-
-
 def weak_uptake(seed):
     frame, rng = at_a_cutoff(2000, seed), np.random.default_rng([seed, 1])
     return frame.assign(t=rng.binomial(1, 0.4 + 0.05 * frame.t))
@@ -52,7 +48,7 @@ SOUND = {
     "Sharp, 500 rows, Lee's curve": (lee, CUTOFF),
     "Sharp, 2,000 rows": (lambda seed: at_a_cutoff(2000, seed), CUTOFF),
     "Sharp, 5,000 rows, whole-number score": (
-        lambda seed: changed(at_a_cutoff(5000, seed), x=lambda f: np.floor(f.x * 100)),
+        lambda seed: at_a_cutoff(5000, seed).assign(x=lambda f: np.floor(f.x * 100)),
         CUTOFF,
     ),
     "Fuzzy, 5,000 rows": (lambda seed: at_a_cutoff(5000, seed, fuzzy=True), CUTOFF),
@@ -68,13 +64,13 @@ FAULTS = {
     "Two in five rows just below the cutoff move above it": ("manipulation", sorted_rows, CUTOFF),
     "A covariate jumps by one standard deviation": (
         "covariate_jumps",
-        lambda seed: changed(at_a_cutoff(5000, seed), z=lambda f: f.z + f.t),
+        lambda seed: at_a_cutoff(5000, seed).assign(z=lambda f: f.z + f.t),
         CUTOFF,
     ),
     "The cutoff raises uptake by 5 points": ("weak_instrument", weak_uptake, CUTOFF),
     "The treated side is declared the wrong way round": (
         "assignment",
-        lambda seed: changed(at_a_cutoff(2000, seed, fuzzy=True), x=lambda f: -f.x),
+        lambda seed: at_a_cutoff(2000, seed, fuzzy=True).assign(x=lambda f: -f.x),
         CUTOFF,
     ),
     "An instrument with F near 2": (
@@ -89,7 +85,7 @@ FAULTS = {
     ),
     "The mediator copies the treatment in 99.5% of rows": (
         "mediator_overlap",
-        lambda seed: changed(mediated(2000, seed), m=lambda f: f.t ^ (f.index < 10)),
+        lambda seed: mediated(2000, seed).assign(m=lambda f: f.t ^ (f.index < 10)),
         {"graph": MEDIATED},
     ),
 }

@@ -1,18 +1,18 @@
 """Coverage of the default panel estimators, and how often their gates fire.
 
-`python -m benchmarks.panel [REPETITIONS]` runs the simulations, and `python -m
-benchmarks.panel scale FOLDER` writes a study of 10,000 units by 104 weeks for `whymake run`.
+`python -m benchmarks.panel [REPETITIONS]`
 """
 
 import sys
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from benchmarks._shared import percent, show
 from whymake.analysis.api import inspect
 from whymake.checks.base import Trial
 from whymake.checks.suites.panel import SUITE
@@ -22,7 +22,7 @@ from whymake.estimators.panel.event_study import event_study
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import NotApplicable
 from whymake.spec.lazy import resolve
-from whymake.spec.load import validate, write_settings
+from whymake.spec.load import validate
 from whymake.spec.seeds import derive
 from whymake.spec.settings.checks import Checks
 
@@ -159,8 +159,6 @@ FAULTS: list[tuple[str, str, World, dict[str, Any]]] = [
     ),
 ]
 
-LARGE = World(104, dict.fromkeys(range(30, 90, 5), 500), 4000, growth=0.02)
-
 
 def simulate(world: World, more: dict[str, Any], repetitions: int) -> tuple[str, pd.DataFrame]:
     """The primary estimator and, for each draw, its error, interval and failed gates.
@@ -201,40 +199,26 @@ def failed_gates(trial: Trial[Any], checks: Checks) -> set[str]:
     return failed
 
 
-def rate(hits: pd.Series) -> str:
-    share = hits.mean()
-    return f"{share:.1%} ± {100 * np.sqrt(share * (1 - share) / len(hits)):.1f}"
-
-
 def main(repetitions: int = 500) -> None:
-    print("| Sound study | Primary | Bias | Coverage | Width | A gate failed |")
-    print("|---" * 6 + "|")
-    for title, (world, more) in SOUND.items():
-        name, found = simulate(world, more, repetitions)
-        cells = [
-            f"{title} | `{name}`",
+    def sound(title: str) -> tuple[str, ...]:
+        name, found = simulate(*SOUND[title], repetitions)
+        return (
+            title,
+            f"`{name}`",
             f"{found['error'].mean():.3f} ± {found['error'].sem():.3f}",
-            rate((found["low"] <= 0) & (found["high"] >= 0)),
+            percent((found["low"] <= 0) & (found["high"] >= 0)),
             f"{(found['high'] - found['low']).mean():.2f}",
-            rate(found["failed"].map(bool)),
-        ]
-        print(f"| {' | '.join(cells)} |", flush=True)
-    print("\n| Gate | Planted fault | Estimator | It failed |")
-    print("|---" * 4 + "|")
-    for gate, fault, world, more in FAULTS:
+            percent(found["failed"].map(bool)),
+        )
+
+    def faulty(gate: str, fault: str, world: World, more: dict[str, Any]) -> tuple[str, ...]:
         name, found = simulate(world, more, repetitions // 5)
-        fired = rate(pd.Series([gate in failed for failed in found["failed"]]))
-        print(f"| `{gate}` | {fault} | `{name}` | {fired} |", flush=True)
+        return f"`{gate}`", fault, f"`{name}`", percent([gate in each for each in found["failed"]])
 
-
-def scale(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    LARGE.draw(0)[0][["unit", "time", "d", "y"]].to_parquet(folder / "panel.parquet")
-    write_settings(validate(SETTINGS), folder / "params.yaml")
+    headers = ["Sound study", "Primary", "Bias", "Coverage, %", "Width", "A gate failed, %"]
+    show(headers, map(sound, SOUND))
+    show(["Gate", "Planted fault", "Estimator", "It failed, %"], starmap(faulty, FAULTS))
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["scale"]:
-        scale(Path(sys.argv[2]))
-    else:
-        main(*map(int, sys.argv[1:]))
+    main(*map(int, sys.argv[1:]))
