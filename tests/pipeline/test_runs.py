@@ -228,14 +228,14 @@ def test_neither_an_edit_nor_a_second_run_disturbs_a_run(moody):
 
 def test_a_passing_fault_is_published_as_a_failure_and_tried_again(moody):
     (moody / "die-once").touch()
-    assert "`estimate-ipw` was killed" in snakemake(moody, ok=False).stdout
-
     (moody / "starve").touch()
-    done = snakemake(moody, ok=False)
-    assert "The primary estimator `ipw` gave no answer" in done.stdout
-    assert "earlier run" not in done.stdout and not (moody / MARKER).exists()
-    statuses = load(moody).estimates.set_index("estimator")["status"].to_dict()
-    assert statuses == {"naive": "ok", "regression": "ok", "ipw": "failed"}
+    for cause in ("`estimate-ipw` was killed", "MemoryError"):
+        done = snakemake(moody, ok=False)
+        assert "The primary estimator `ipw` gave no answer" in done.stdout
+        assert cause in done.stdout
+        assert "earlier run" not in done.stdout and not (moody / MARKER).exists()
+        statuses = load(moody).estimates.set_index("estimator")["status"].to_dict()
+        assert statuses == {"naive": "ok", "regression": "ok", "ipw": "failed"}
 
     (moody / "starve").unlink()
     assert fitted(snakemake(moody)) == [
@@ -243,7 +243,19 @@ def test_a_passing_fault_is_published_as_a_failure_and_tried_again(moody):
         "Estimating: Inverse probability weighting",
     ]
     assert answer(moody).estimate == pytest.approx(2, abs=0.6)
-    assert tracked(moody) == 3
+    assert tracked(moody) == 4
+
+
+def test_checks_whose_job_died_count_as_not_evaluated(rerunnable):
+    blueprint = Blueprint.draw(Layout(rerunnable))
+    work.salvage(blueprint, "check-regression", "It was killed.")
+    assert blueprint.entry("check-regression").provisional
+    for name in ("conclude", "tables"):
+        work.perform(blueprint, name)
+    run = load(blueprint.entry("tables").files)
+    placebo = row(run.checks, estimator="regression", check="placebo_treatment")
+    assert (placebo["status"], placebo["message"]) == ("not_evaluated", "It was killed.")
+    assert "It was killed." in set(run.findings["notices"]["message"])
 
 
 def test_a_full_disk_loses_nothing(rerunnable, finished, tmp_path):

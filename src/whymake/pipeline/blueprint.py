@@ -38,6 +38,11 @@ class Job:
         """Which estimator, notebook or part."""
         return self.name.partition("-")[2]
 
+    @property
+    def expendable(self) -> bool:
+        """It concerns one estimator, so the run can go on without it."""
+        return self.kind in ("estimate", "check")
+
 
 @dataclass(frozen=True)
 class Blueprint:

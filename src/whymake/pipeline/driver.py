@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -20,7 +21,7 @@ from whymake.pipeline.preload import modules
 from whymake.pipeline.progress import Progress
 from whymake.pipeline.publish import publish, recover
 from whymake.pipeline.store import discard_drafts
-from whymake.pipeline.workers import JobFailed, explain
+from whymake.pipeline.workers import Died, JobFailed, explain
 from whymake.spec.errors import StudyError
 
 _SPACED = (
@@ -38,6 +39,7 @@ class Driver:
     """Made each time the Snakefile is read: by the main process, and by each cluster job."""
 
     def __init__(self, workflow: Any, scratch: str | None = None) -> None:
+        gc.set_threshold(workers.RARELY)
         self._workflow = workflow
         self._layout = Layout(Path(), scratch)
         self._progress = Progress(workflow, lambda error: self._stop([explain(error, "snakemake")]))
@@ -57,6 +59,8 @@ class Driver:
         signal.signal(signal.SIGTERM, self._terminate)
         self._publishing &= any(job.name == "publish" for job in self._workflow.dag.jobs)
         self._mark("The latest run has not finished: it is under way, or it was stopped.")
+        if self._pending:
+            workers.start(modules(self.blueprint, self._pending))
         if self._pending and self._publishing:
             # MLflow is slow to load, and the first jobs leave a core free.
             study = self._layout.study.resolve()
@@ -65,8 +69,14 @@ class Driver:
     def perform(self, name: str, log: str, threads: int) -> None:
         with self._attempt(name):
             workers.start(modules(self.blueprint, self._pending))
-            function = "pipeline.work:perform"
-            workers.call(function, self.blueprint, name, name=name, log=Path(log), threads=threads)
+            call = partial(workers.call, name=name, log=Path(log), threads=threads)
+            try:
+                call("pipeline.work:perform", self.blueprint, name)
+            except Died as death:
+                # A cluster job is better tried again, with more memory.
+                if not (self._workflow.is_main_process and self.blueprint.jobs[name].expendable):
+                    raise
+                call("pipeline.work:salvage", self.blueprint, name, str(death))
 
     def publish(self) -> None:
         study, results = self._layout.study.resolve(), self._layout.results

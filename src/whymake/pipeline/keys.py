@@ -1,9 +1,10 @@
 """Content keys: names for results, made from everything that decides them."""
 
 import hashlib
+import os
 import platform
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
@@ -32,14 +33,12 @@ def key(*ingredients: Any) -> str:
 
 def code() -> dict[str, str]:
     """Hashes of whymake's own code, in two parts so that a new wording refits no model."""
-    reporting = _files(PACKAGE / "report")
-    analysis = set(PACKAGE.rglob("*.py")).difference(reporting)
+    package = _hashes(PACKAGE)
+    reporting = {name: each for name, each in package.items() if name.startswith("report/")}
+    analysis = {name: each for name, each in package.items() if name.endswith(".py")}
     return {
-        "analysis": _digest(PACKAGE, analysis),
-        "report": key(
-            _digest(PACKAGE, reporting),
-            _digest(asset("notebooks"), _files(asset("notebooks"))),
-        ),
+        "analysis": key(sorted(analysis.items() - reporting.items())),
+        "report": key(reporting, _hashes(asset("notebooks"))),
     }
 
 
@@ -57,8 +56,8 @@ def learners(settings: Any) -> dict[str, str]:
     found = {}
     for name in sorted(set(_modules(settings)) - {"sklearn", "lightgbm", ""}):
         if (spec := find_spec(name)) and (spec.has_location or spec.submodule_search_locations):
-            homes = map(Path, spec.submodule_search_locations or [str(spec.origin)])
-            found[name] = key([_digest(h.parent, [h] if h.is_file() else _files(h)) for h in homes])
+            homes = spec.submodule_search_locations
+            found[name] = key(list(map(_hashes, homes)) if homes else _hash(str(spec.origin)))
     return found
 
 
@@ -70,20 +69,21 @@ def _modules(value: Any) -> Iterator[str]:
             yield from _modules(part)
 
 
-def _files(folder: Path) -> list[Path]:
-    """Less the caches and hidden files that tools leave about."""
-    return [
-        path
-        for path in folder.rglob("*")
-        if path.is_file()
-        and not any(p.startswith((".", "__pycache__")) for p in path.relative_to(folder).parts)
-    ]
+def _hashes(folder: str | Path) -> dict[str, str]:
+    """Of each file by its relative path, less the caches and hidden files that tools leave.
+
+    Every job asks for these, and `Path.rglob` would take three times as long.
+    """
+    found = {}
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.name.startswith((".", "__pycache__")):
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            found |= {f"{entry.name}/{name}": each for name, each in _hashes(entry.path).items()}
+        elif entry.is_file():
+            found[entry.name] = _hash(entry.path)
+    return found
 
 
-def _digest(folder: Path, files: Iterable[Path]) -> str:
-    return key(
-        sorted(
-            (path.relative_to(folder).as_posix(), hashlib.sha256(path.read_bytes()).hexdigest())
-            for path in files
-        )
-    )
+def _hash(file: str) -> str:
+    return hashlib.sha256(Path(file).read_bytes()).hexdigest()

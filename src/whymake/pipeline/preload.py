@@ -1,17 +1,20 @@
 """Which imports are worth doing once for all of a run's jobs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from whymake.pipeline.blueprint import Blueprint
+from whymake.spec.capabilities import ESTIMATORS
 
-_FITTING = ("scipy.stats", "sklearn.linear_model", "lightgbm")
 
-
-def modules(blueprint: Blueprint, pending: Collection[str]) -> list[str]:
-    """A cluster job has nothing pending but itself, and so shares nothing."""
-    wanted = ["whymake.pipeline.work"]
-    if any(blueprint.jobs[name].kind == "notebook" for name in pending):
-        wanted.append("whymake.report.render")
-    if "share" in pending:
-        wanted += _FITTING
-    return wanted
+def modules(blueprint: Blueprint, pending: Collection[str]) -> Iterator[str]:
+    """Those that several jobs need. A cluster job has nothing pending, and so shares nothing."""
+    settings, kinds = blueprint.settings, {blueprint.jobs[name].kind for name in pending}
+    yield "whymake.pipeline.work"
+    if "notebook" in kinds:
+        yield from ("whymake.report.render", "pyarrow.parquet", "pyarrow.dataset")
+    if kinds & {"estimate", "check"}:
+        methods = (ESTIMATORS[name] for name in settings.chosen)
+        yield from ("whymake.analysis.checking", f"whymake.analysis.designs.{settings.kind}")
+        yield from sorted({f"whymake.checks.suites.{m.strategy}" for m in methods})
+    if "share" in kinds:
+        yield from ("scipy.stats", "sklearn.linear_model", "lightgbm")

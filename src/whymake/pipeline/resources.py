@@ -17,7 +17,11 @@ _FITTING = ("share", "estimate", "check", "diagnose", "calibrate", "heterogeneit
 _THREADED = ("share", "estimate-boosting", "calibrate", "heterogeneity", "scenarios")
 _CROWDED_MB = 1000
 _SLOW = ("estimate-bayes", "calibrate", "heterogeneity", "scenarios")
-_FIRST = ("prepare", "vet", "estimate-bayes", "share", *_SLOW[1:], "estimate")
+_FIRST = (
+    *("prepare", "vet", "estimate-bayes", "share", *_SLOW[1:]),
+    *("estimate-boosting", "check-boosting", "estimate", "check-aipw"),
+    *("notebook-checks", "notebook-methods"),
+)
 
 
 @dataclass(frozen=True)

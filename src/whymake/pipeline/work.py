@@ -1,7 +1,9 @@
 """What a job does, inside its own process: read stored results, and store one more."""
 
+import gc
 import logging
 import pickle
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,8 @@ from whymake.data.table import Table
 from whymake.pipeline import keys, metrics
 from whymake.pipeline.blueprint import Blueprint, Job
 from whymake.pipeline.ending import Ending
+from whymake.pipeline.resources import Needs
+from whymake.pipeline.workers import RARELY
 from whymake.spec import folder
 from whymake.spec.errors import StudyError
 from whymake.spec.lazy import resolve
@@ -31,6 +35,8 @@ class _Faults(logging.StreamHandler):
 
 def perform(blueprint: Blueprint, name: str) -> None:
     job = blueprint.jobs[name]
+    if Needs(blueprint).small:  # Otherwise garbage can hold copies of a large table.
+        gc.set_threshold(RARELY)
     inputs = blueprint.sound(job.needs)
     faults = _Faults()
     logging.getLogger("whymake").addHandler(faults)
@@ -40,6 +46,17 @@ def perform(blueprint: Blueprint, name: str) -> None:
             raise StudyError("The code changed during the run. Run again.")
         if faults.seen or any(entry.provisional for entry in inputs):
             draft.mark_provisional()
+
+
+def salvage(blueprint: Blueprint, name: str, reason: str) -> None:
+    """Store that an estimator's job died, and why. The next run tries the job again."""
+    job = blueprint.jobs[name]
+    assert job.step is not None
+    settings = {**job.step.settings, "reason": reason}
+    stand_in = replace(job.step, function=f"salvage:{job.kind}", settings=settings)
+    with blueprint.entry(name).writing() as draft:
+        _analyse(blueprint, replace(job, step=stand_in), draft.files)
+        draft.mark_provisional()
 
 
 def _code_changed(blueprint: Blueprint, job: Job) -> bool:

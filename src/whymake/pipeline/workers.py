@@ -30,6 +30,9 @@ _ONE_THREAD = (
     *("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"),
     *("OMP_NUM_THREADS", "NUMEXPR_NUM_THREADS"),
 )
+RARELY = 100_000
+"""New objects between searches for garbage. At Python's usual pace, searches are a fifth of the
+time that an import takes."""
 STOPPED = "The run was stopped before it finished."
 _context = multiprocessing.get_context("forkserver")
 _lock = threading.Lock()
@@ -38,6 +41,10 @@ _running: set[BaseProcess] = set()
 
 class JobFailed(Exception):
     """The message is all that the user needs to see."""
+
+
+class Died(JobFailed):
+    """The job's process was killed or crashed, and not because the run was stopped."""
 
 
 def start(preload: Iterable[str]) -> None:
@@ -65,7 +72,7 @@ def call(function: str, *args: Any, name: str, log: Path, threads: int) -> None:
         except EOFError:
             multiprocessing.connection.wait([process.sentinel])
             with _lock:
-                failure = _obituary(name, process.exitcode, log)
+                raise _obituary(name, process.exitcode, log) from None
         finally:
             _running.discard(process)
     if failure:
@@ -93,12 +100,12 @@ def explain(error: BaseException, name: str, log: Path | None = None) -> str:
     return f"`{name}` failed with {type(error).__name__}: {last}{details}"
 
 
-def _obituary(name: str, code: int | None, log: Path) -> str:
+def _obituary(name: str, code: int | None, log: Path) -> JobFailed:
     if code in (-signal.SIGINT, -signal.SIGTERM):
-        return STOPPED
+        return JobFailed(STOPPED)
     if code == -signal.SIGKILL:
-        return f"`{name}` was killed, most likely for want of memory. Try `--cores 1`."
-    return f"`{name}` crashed with exit code {code}. Its output is in {log}."
+        return Died(f"`{name}` was killed, most likely for want of memory. Try `--cores 1`.")
+    return Died(f"`{name}` crashed with exit code {code}. Its output is in {log}.")
 
 
 def _child(
@@ -110,7 +117,7 @@ def _child(
     gc.enable()
     failure = None
     try:
-        with log.open("wb") as file:
+        with log.open("ab") as file:
             os.dup2(file.fileno(), 1)
             os.dup2(file.fileno(), 2)
         _limit(threads)
