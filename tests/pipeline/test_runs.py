@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,9 @@ from tests.pipeline.support import (
     wait_until,
 )
 from tests.support import ROOT, row
-from whymake.pipeline import commands
+from whymake.pipeline import commands, work
+from whymake.pipeline.blueprint import Blueprint
+from whymake.pipeline.layout import Layout
 from whymake.pipeline.verify import verify
 from whymake.spec.assets import asset
 from whymake.spec.errors import StudyError
@@ -227,9 +230,8 @@ def test_neither_an_edit_nor_a_second_run_disturbs_a_run(moody):
 
 
 def test_a_passing_fault_is_published_as_a_failure_and_tried_again(moody):
-    (moody / "die-once").touch()
-    (moody / "starve").touch()
-    for cause in ("`estimate-ipw` was killed", "MemoryError"):
+    for fault, cause in [("die-once", "`estimate-ipw` was killed"), ("starve", "MemoryError")]:
+        (moody / fault).touch()
         done = snakemake(moody, ok=False)
         assert "The primary estimator `ipw` gave no answer" in done.stdout
         assert cause in done.stdout
@@ -250,12 +252,10 @@ def test_checks_whose_job_died_count_as_not_evaluated(rerunnable):
     blueprint = Blueprint.draw(Layout(rerunnable))
     work.salvage(blueprint, "check-regression", "It was killed.")
     assert blueprint.entry("check-regression").provisional
-    for name in ("conclude", "tables"):
-        work.perform(blueprint, name)
-    run = load(blueprint.entry("tables").files)
-    placebo = row(run.checks, estimator="regression", check="placebo_treatment")
+    found = blueprint.jobs["conclude"].step.run(partial(work.result, blueprint)).findings
+    placebo = row(found["checks"], estimator="regression", check="placebo_treatment")
     assert (placebo["status"], placebo["message"]) == ("not_evaluated", "It was killed.")
-    assert "It was killed." in set(run.findings["notices"]["message"])
+    assert "It was killed." in set(found["notices"]["message"])
 
 
 def test_a_full_disk_loses_nothing(rerunnable, finished, tmp_path):

@@ -59,6 +59,13 @@ def salvage(blueprint: Blueprint, name: str, reason: str) -> None:
         draft.mark_provisional()
 
 
+def result(blueprint: Blueprint, name: str) -> Any:
+    if name == SOURCE:
+        return Table.open(blueprint.snapshot, blueprint.settings.data)
+    with (_files(blueprint, name) / _RESULT).open("rb") as file:
+        return pickle.load(file)
+
+
 def _code_changed(blueprint: Blueprint, job: Job) -> bool:
     """If so, the result may not be the one that its key promises."""
     learners = keys.learners(job.step.settings if job.step else None)
@@ -68,13 +75,13 @@ def _code_changed(blueprint: Blueprint, job: Job) -> bool:
 
 def _analyse(blueprint: Blueprint, job: Job, out: Path) -> None:
     assert job.step is not None
-    result = job.step.run(cache(partial(_result, blueprint)))
+    made = job.step.run(cache(partial(result, blueprint)))
     with (out / _RESULT).open("wb") as file:
-        pickle.dump(result, file, protocol=5)
+        pickle.dump(made, file, protocol=5)
 
 
 def _tables(blueprint: Blueprint, job: Job, out: Path) -> None:
-    found = _result(blueprint, "conclude")
+    found = result(blueprint, "conclude")
     run = folder.Run(found.answers, found.findings, blueprint.settings, blueprint.manifest)
     folder.save(run, out)
     metrics.write(run, out)
@@ -91,13 +98,6 @@ def _report(blueprint: Blueprint, job: Job, out: Path) -> None:
     resolve("report.render:assemble")(
         notebooks, _files(blueprint, tables.name), out / "report.html"
     )
-
-
-def _result(blueprint: Blueprint, name: str) -> Any:
-    if name == SOURCE:
-        return Table.open(blueprint.snapshot, blueprint.settings.data)
-    with (_files(blueprint, name) / _RESULT).open("rb") as file:
-        return pickle.load(file)
 
 
 def _files(blueprint: Blueprint, name: str) -> Path:
