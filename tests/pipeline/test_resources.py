@@ -45,6 +45,6 @@ def test_each_retry_doubles_the_memory(needs):
 
 
 def test_the_longest_jobs_start_first(needs):
-    order = ["estimate-bayes", "share", "estimate-naive", "check-naive"]
+    order = ["share", "estimate-bayes", "estimate-naive", "check-naive"]
     first, second, third, last = (needs.priority(job(name)) for name in order)
     assert first > second > third > last

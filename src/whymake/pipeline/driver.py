@@ -59,8 +59,6 @@ class Driver:
         signal.signal(signal.SIGTERM, self._terminate)
         self._publishing &= any(job.name == "publish" for job in self._workflow.dag.jobs)
         self._mark("The latest run has not finished: it is under way, or it was stopped.")
-        if self._pending:
-            workers.start(modules(self.blueprint, self._pending))
         if self._pending and self._publishing:
             # MLflow is slow to load, and the first jobs leave a core free.
             study = self._layout.study.resolve()
@@ -133,6 +131,8 @@ class Driver:
             blueprint = Blueprint.draw(self._layout)
             self._pending = blueprint.audit(blueprint.published)
             blueprint.freeze()
+            if self._pending:  # Its imports run while Snakemake builds its graph.
+                workers.start(modules(blueprint, self._pending))
             return blueprint
         except Busy as error:
             self._publishing = False

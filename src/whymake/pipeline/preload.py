@@ -7,14 +7,18 @@ from whymake.spec.capabilities import ESTIMATORS
 
 
 def modules(blueprint: Blueprint, pending: Collection[str]) -> Iterator[str]:
-    """Those that several jobs need. A cluster job has nothing pending, and so shares nothing."""
+    """A cluster job has nothing pending, and so shares nothing."""
     settings, kinds = blueprint.settings, {blueprint.jobs[name].kind for name in pending}
     yield "whymake.pipeline.work"
     if "notebook" in kinds:
         yield from ("whymake.report.render", "pyarrow.parquet", "pyarrow.dataset")
+    if "conclude" in kinds:
+        yield "whymake.analysis.conclusion"
+    if "scenarios" in kinds:
+        yield "whymake.whatif.solution"
     if kinds & {"estimate", "check"}:
         methods = (ESTIMATORS[name] for name in settings.chosen)
-        yield from ("whymake.analysis.checking", f"whymake.analysis.designs.{settings.kind}")
+        yield f"whymake.analysis.designs.{settings.kind}"
         yield from sorted({f"whymake.checks.suites.{m.strategy}" for m in methods})
     if "share" in kinds:
         yield from ("scipy.stats", "sklearn.linear_model", "lightgbm")

@@ -10,7 +10,7 @@ from typing import Any
 from whymake.pipeline.blueprint import Blueprint
 from whymake.pipeline.store import size
 
-_MB_PER_THREAD = 20
+_SMALL_MB, _MB_PER_THREAD = 20, 5
 _MOST_THREADS = 8
 _TEXT = (".csv", ".tsv", ".txt")
 _FITTING = ("share", "estimate", "check", "diagnose", "calibrate", "heterogeneity", "scenarios")
@@ -18,7 +18,7 @@ _THREADED = ("share", "estimate-boosting", "calibrate", "heterogeneity", "scenar
 _CROWDED_MB = 1000
 _SLOW = ("estimate-bayes", "calibrate", "heterogeneity", "scenarios")
 _FIRST = (
-    *("prepare", "vet", "estimate-bayes", "share", *_SLOW[1:]),
+    *("prepare", "vet", "share", *_SLOW),
     *("estimate-boosting", "check-boosting", "estimate", "check-aipw"),
     *("notebook-checks", "notebook-methods"),
 )
@@ -30,7 +30,7 @@ class Needs:
 
     @property
     def small(self) -> bool:
-        return self._source_mb() <= _MB_PER_THREAD
+        return self._source_mb() <= _SMALL_MB
 
     def threads(self, wildcards: Any) -> int:
         """One for a small study, which gains more from running its jobs side by side."""
