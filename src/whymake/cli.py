@@ -128,7 +128,7 @@ def check(
 
     Prints the adjustment set, each variable's role, and the rows that will be used.
     """
-    from whymake.pipeline.overview import check
+    from whymake.pipeline.commands.check import check
 
     raise typer.Exit(0 if check(Path.cwd(), None if adjust is None else _names(adjust)) else 1)
 
@@ -137,9 +137,9 @@ def check(
 @_plainly()
 def run(context: typer.Context) -> None:
     """Run the study. Further arguments go to Snakemake."""
-    from whymake.pipeline import commands
+    from whymake.pipeline.commands.run import run
 
-    commands.run(Path.cwd(), context.args)
+    run(Path.cwd(), context.args)
 
 
 @app.command(context_settings=_FOR_SNAKEMAKE)
@@ -149,7 +149,7 @@ def verify(context: typer.Context) -> None:
 
     Exits 0 only if every table is identical. Further arguments go to Snakemake.
     """
-    from whymake.pipeline.verify import verify
+    from whymake.pipeline.commands.verify import verify
 
     raise typer.Exit(0 if verify(Path.cwd(), context.args) else 1)
 
@@ -189,7 +189,7 @@ def discover(
 
     TABLE is the study's unless given. No run uses the draft until params.yaml names it.
     """
-    from whymake.pipeline.discovery import write_draft
+    from whymake.pipeline.commands.discover import write_draft
 
     write_draft(
         Path.cwd(),
@@ -215,8 +215,8 @@ def score(
 
     The study needs `heterogeneity`, and must have been run.
     """
+    from whymake.pipeline.commands.score import export_scores
     from whymake.pipeline.console import say
-    from whymake.pipeline.export import export_scores
 
     for note in export_scores(Path.cwd(), table, out):
         say(f"Note: {note}")
@@ -242,6 +242,6 @@ def clean(
     """Free the store of finished steps. Results and MLflow's runs are kept."""
     from rich.filesize import decimal
 
-    from whymake.pipeline import commands
+    from whymake.pipeline.commands.clean import clean
 
-    typer.echo(f"Freed {decimal(commands.clean(Path.cwd(), everything))}.")
+    typer.echo(f"Freed {decimal(clean(Path.cwd(), everything))}.")

@@ -9,7 +9,7 @@ from tests.support import public, row
 from whymake.checks.confounding.graph import MOST_ROWS, MOST_TESTS, TRIVIAL, graph_check
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
-from whymake.graph.identify import valid_sets
+from whymake.graph.adjustment import valid_sets
 from whymake.graph.read import read_graph
 from whymake.spec.settings.checks import Checks
 

@@ -13,9 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support import ROOT, row
+from whymake.graph.adjustment import judge, valid_sets
 from whymake.graph.dag import Dag
-from whymake.graph.effect import Effect
-from whymake.graph.identify import Route, identify, identify_listed, judge, valid_sets
+from whymake.graph.effect import Effect, Route
+from whymake.graph.identify import identify, identify_listed
 from whymake.graph.implications import independencies
 from whymake.graph.read import read_graph
 from whymake.graph.separation import Separation

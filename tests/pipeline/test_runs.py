@@ -27,10 +27,11 @@ from tests.pipeline.support import (
     wait_until,
 )
 from tests.support import ROOT, row
-from whymake.pipeline import commands, work
+from whymake.pipeline import work
 from whymake.pipeline.blueprint import Blueprint
+from whymake.pipeline.commands.clean import clean
+from whymake.pipeline.commands.verify import verify
 from whymake.pipeline.layout import Layout
-from whymake.pipeline.verify import verify
 from whymake.spec.assets import asset
 from whymake.spec.errors import StudyError
 from whymake.spec.folder import load
@@ -218,7 +219,7 @@ def test_neither_an_edit_nor_a_second_run_disturbs_a_run(moody):
             "Another run is under way in this folder. Wait for it to end, or stop it."
         ]
         with pytest.raises(StudyError, match="Another run"):
-            commands.clean(moody, everything=True)
+            clean(moody, everything=True)
         (moody / "stall").unlink()
         output = run.communicate(timeout=300)[0]
         assert run.returncode == 0, output
@@ -306,10 +307,10 @@ def test_clean_keeps_what_the_settings_use(rerunnable):
     unused = rerunnable / ".whymake" / "store" / "share" / "0123"
     unused.mkdir()
     (unused / "big").write_bytes(bytes(10**6))
-    assert commands.clean(rerunnable) >= 10**6
+    assert clean(rerunnable) >= 10**6
     assert not unused.exists()
     assert jobs(snakemake(rerunnable)) == ["Publishing results/"]
-    commands.clean(rerunnable, everything=True)
+    clean(rerunnable, everything=True)
     assert contents(rerunnable / ".whymake").keys() <= {"lock"}
     assert contents(rerunnable / "results") == results
     assert tracked(rerunnable) == 1

@@ -6,8 +6,9 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.report.support import section_html, text_of
-from whymake.graph.identify import drawing_tables, identify, identify_listed
+from whymake.graph.identify import identify, identify_listed
 from whymake.graph.read import read_graph
+from whymake.graph.tables import drawing_tables
 from whymake.report.figures.drawing import draw
 from whymake.report.graph import section
 from whymake.spec.folder import Run

@@ -5,24 +5,14 @@ from dataclasses import dataclass, field
 
 import networkx as nx
 
-from whymake.graph.adjustment import adjustment_set, judge, valid_sets
+from whymake.graph.adjustment import adjustment_set
 from whymake.graph.dag import Dag
 from whymake.graph.effect import Effect, Route
 from whymake.graph.roles import OUTCOME, TREATMENT, detour_roles, roles
 from whymake.graph.routes import front_door, instruments
-from whymake.graph.tables import drawing_tables, path_table, role_tables, route_table
+from whymake.graph.tables import path_table, role_tables, route_table
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.results import Findings
-
-__all__ = [
-    "Identification",
-    "Route",
-    "drawing_tables",
-    "identify",
-    "identify_listed",
-    "judge",
-    "valid_sets",
-]
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from whymake.data.sample import Sample
 from whymake.data.table import Table
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.models import fit_nuisances
-from whymake.graph.identify import Route
+from whymake.graph.effect import Route
 from whymake.spec.capabilities import RANKING, Strategy
 from whymake.spec.errors import NotApplicable, StudyError
 from whymake.spec.lazy import resolve

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from whymake.analysis.designs.base import Request
 from whymake.data.rows import filter_columns
 from whymake.data.table import Table
+from whymake.graph.adjustment import judge
 from whymake.graph.dag import Dag
-from whymake.graph.identify import Identification, Route, identify, identify_listed, judge
+from whymake.graph.effect import Route
+from whymake.graph.identify import Identification, identify, identify_listed
 from whymake.graph.read import match_columns, read_graph
 from whymake.spec.capabilities import Strategy
 from whymake.spec.errors import StudyError, listing

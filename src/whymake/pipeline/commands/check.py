@@ -10,7 +10,7 @@ from whymake.analysis.designs.base import Comparison, Prepared
 from whymake.analysis.preparation import why_not
 from whymake.data.source import fetch
 from whymake.data.table import Table
-from whymake.graph.identify import judge
+from whymake.graph.adjustment import judge
 from whymake.pipeline.console import heading, say, table
 from whymake.pipeline.layout import Layout
 from whymake.report.scenarios.wording import condition

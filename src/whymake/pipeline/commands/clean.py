@@ -1,0 +1,37 @@
+"""What `whymake clean` does: free the store."""
+
+import shutil
+from pathlib import Path
+
+from whymake.pipeline.blueprint import Blueprint
+from whymake.pipeline.layout import Layout
+from whymake.pipeline.locking import lock
+from whymake.pipeline.store import size
+
+
+def clean(study: Path, everything: bool = False) -> int:
+    """Free what the current settings do not use, or everything. Returns the bytes freed."""
+    layout = Layout(study)
+    if not layout.work.exists():
+        return 0
+    with lock(layout):
+        keep = {layout.lock}
+        if not everything:
+            blueprint = Blueprint.draw(layout)
+            keep |= {blueprint.entry(name).folder for name in blueprint.jobs}
+            # The notes say which download is which, so that it is not fetched again.
+            keep |= {blueprint.snapshot.path, *layout.sources.glob("*.origin")}
+        return _prune(layout.work, keep) + _prune(study / ".snakemake", set())
+
+
+def _prune(path: Path, keep: set[Path]) -> int:
+    if path in keep or not path.exists():
+        return 0
+    if any(path in kept.parents for kept in keep):
+        return sum(_prune(child, keep) for child in path.iterdir())
+    freed = size(path)
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
+    return freed

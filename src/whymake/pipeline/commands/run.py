@@ -1,0 +1,30 @@
+"""What `whymake run` does: start Snakemake."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from whymake.pipeline.layout import Layout
+from whymake.spec.assets import asset
+from whymake.spec.errors import StudyError
+
+
+def run(study: Path, args: Sequence[str] = ()) -> NoReturn:
+    """Become Snakemake, so that signals and the exit code are its own."""
+    command = command_line(study, args)
+    os.chdir(study)
+    os.execv(command[0], command)
+
+
+def command_line(study: Path, args: Sequence[str]) -> list[str]:
+    """A study with no Snakefile or profile of its own gets whymake's."""
+    if not Layout(study).params.exists():
+        raise StudyError(f"There is no params.yaml in `{study.resolve()}`. Run `whymake init`.")
+    command = [sys.executable, "-P", "-m", "snakemake"]
+    if not (study / "Snakefile").exists():
+        command += ["--snakefile", str(asset("workflow/study.smk"))]
+    if not (study / "profiles" / "default").exists():
+        command += ["--workflow-profile", str(asset("profiles/default"))]
+    return [*command, *args]
