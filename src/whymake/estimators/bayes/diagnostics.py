@@ -39,11 +39,10 @@ def diagnose(
 
 
 def _summarise(chains: dict[str, np.ndarray]) -> pd.DataFrame:
-    import arviz
-    import xarray
+    from arviz_stats.base import array_stats as arviz
 
     values = np.stack(list(chains.values()), axis=-1)
-    dataset = xarray.Dataset({"all": (("chain", "draw", "parameter"), values)})
+    axes = {"chain_axis": 0, "draw_axis": 1}
     low, high = np.quantile(values, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=(0, 1))
     return pd.DataFrame(
         {
@@ -52,9 +51,9 @@ def _summarise(chains: dict[str, np.ndarray]) -> pd.DataFrame:
             "sd": values.std(axis=(0, 1), ddof=1),
             "ci_low": low,
             "ci_high": high,
-            "r_hat": arviz.rhat(dataset)["all"].values,
-            "ess_bulk": arviz.ess(dataset, method="bulk")["all"].values,
-            "ess_tail": arviz.ess(dataset, method="tail", prob=(0.05, 0.95))["all"].values,
+            "r_hat": arviz.rhat(values, **axes),
+            "ess_bulk": arviz.ess(values, method="bulk", **axes),
+            "ess_tail": arviz.ess(values, method="tail", prob=(0.05, 0.95), **axes),
         }
     )
 
