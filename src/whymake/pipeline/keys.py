@@ -74,7 +74,7 @@ def _hashes(folder: str | Path) -> dict[str, str]:
 
     Every job asks for these, and `Path.rglob` would take three times as long.
     """
-    found = {}
+    found: dict[str, str] = {}
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if entry.name.startswith((".", "__pycache__")):
             continue

@@ -51,7 +51,7 @@ def density(model: Any, structure: Hashable, like: Point) -> Callable[[np.ndarra
     Models with the same `structure` must differ only in the values of their arrays.
     """
     logp = model.logp()
-    arrays = [each for each in ancestors([logp]) if _is_data(each)]
+    arrays: list[Any] = [each for each in ancestors([logp]) if _is_data(each)]
     key = (structure, *(each.type for each in arrays))
     if key not in _compiled:
         parameters = [model.rvs_to_values[each] for each in model.free_RVs]
@@ -63,7 +63,8 @@ def _compile(logp: Any, arrays: list[Any], parameters: list[Any], like: Point) -
     inputs = {each: each.type() for each in arrays}
     # Stable forms first, or the gradient would overflow where the density does not.
     logp = rewrite_graph(graph_replace(logp, inputs), include=["canonicalize", "stabilize"])
-    gradient = pt.concatenate([part.ravel() for part in pt.grad(logp, parameters)])
+    parts: Any = pt.grad(logp, parameters)
+    gradient = pt.concatenate([part.ravel() for part in parts])
     outputs, vector = join_nonshared_inputs(like, [logp, gradient], parameters)
     arguments = [*inputs.values(), vector]
     return pymc.compile(arguments, outputs, mode="NUMBA", on_unused_input="ignore").vm.jit_fn
