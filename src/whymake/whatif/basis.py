@@ -18,6 +18,7 @@ MOST_TERMS = 150
 ROWS_PER_TERM = 10
 
 _NEGLIGIBLE, _OFF_PLANE = 1e-12, 1e-4
+_BLOCK = 8192
 
 
 class Inseparable(Exception):
@@ -68,7 +69,7 @@ class Basis:
     @cached_property
     def design(self) -> np.ndarray:
         """The observed rows, in uncorrelated columns of unit size."""
-        return self._expand(self.inputs).T @ self._whitening
+        return np.hstack([self._whitening.T @ block for block in self._in_blocks(self.inputs)]).T
 
     def combine(self, inputs: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
         """The fitted function at these inputs, given coefficients of `design`."""
@@ -78,10 +79,12 @@ class Basis:
         if self._straight:
             slopes = raw[1:] / self._scale[:, None]
             return (slopes.T @ inputs.T).T + (raw[0] - self._centre @ slopes)
-        columns = self._expand(inputs)
-        if (np.abs(self._ties @ columns[: self._ties.shape[1]]) > _OFF_PLANE).any():
-            raise Inseparable
-        return (raw.T @ columns).T
+        fitted = []
+        for columns in self._in_blocks(inputs):
+            if (np.abs(self._ties @ columns[: self._ties.shape[1]]) > _OFF_PLANE).any():
+                raise Inseparable
+            fitted.append(raw.T @ columns)
+        return np.hstack(fitted).T
 
     def release(self) -> None:
         """Free the design, which is built again if it is needed."""
@@ -101,30 +104,40 @@ class Basis:
         return self.form == LINEAR and numeric and not self._ties.size
 
     @cached_property
+    def _gram(self) -> np.ndarray:
+        products = [block @ block.T for block in self._in_blocks(self.inputs)]
+        return np.sum(products, axis=0) / len(self.inputs)
+
+    @cached_property
     def _whitening(self) -> np.ndarray:
-        sizes, directions, kept = _spectrum(self._expand(self.inputs))
+        sizes, directions, kept = _spectrum(self._gram)
         return directions[:, kept] / np.sqrt(sizes[kept])
 
     @cached_property
     def _ties(self) -> np.ndarray:
         """The linear combinations of the inputs that are the same in every observed row."""
-        _, directions, kept = _spectrum(self._expand(self.inputs)[: 1 + sum(self._widths(1))])
+        linear = 1 + sum(self._widths(1))
+        _, directions, kept = _spectrum(self._gram[:linear, :linear])
         return directions[:, ~kept].T
+
+    def _in_blocks(self, inputs: np.ndarray) -> Iterator[np.ndarray]:
+        """The terms for a few rows at a time, which stay in the processor's cache."""
+        return (self._expand(inputs[at : at + _BLOCK]) for at in range(0, len(inputs), _BLOCK))
 
     def _expand(self, inputs: np.ndarray) -> np.ndarray:
         """A row for each term, the constant and the linear ones first."""
-        own = self._blocks(inputs, self.form.own)
+        own = self._by_input(inputs, self.form.own)
         split = [len(b) if p.levels else 1 for p, b in zip(self.parents, own, strict=True)]
         terms = [np.ones((1, len(inputs)))]
         terms += [block[:at] for block, at in zip(own, split, strict=True)]
         terms += [block[at:] for block, at in zip(own, split, strict=True)]
         if self.form.crossed:
-            parts = self._blocks(inputs, self.form.crossed)
+            parts = self._by_input(inputs, self.form.crossed)
             for a, b in self._pairs:
                 terms.append((parts[a][:, None] * parts[b]).reshape(-1, len(inputs)))
         return np.vstack(terms)
 
-    def _blocks(self, inputs: np.ndarray, size: int) -> list[np.ndarray]:
+    def _by_input(self, inputs: np.ndarray, size: int) -> list[np.ndarray]:
         parts = zip(self.parents, inputs.T, self._standard(inputs), self._knots[size], strict=True)
         return [p.columns(raw) if p.levels else _curve(x, knots) for p, raw, x, knots in parts]
 
@@ -180,9 +193,8 @@ def _cube(x: np.ndarray) -> np.ndarray:
     return cube
 
 
-def _spectrum(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _spectrum(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Variances, their directions, and which of them are more than rounding."""
-    gram = columns @ columns.T / columns.shape[1]
     scale = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
     sizes, directions = np.linalg.eigh(gram / np.outer(scale, scale))
     return sizes, directions / scale[:, None], sizes > _NEGLIGIBLE * sizes[-1]

@@ -7,6 +7,7 @@ import numpy as np
 from dowhy.gcm import AdditiveNoiseModel, PredictionModel
 from dowhy.gcm.causal_mechanisms import InvertibleFunctionalCausalModel
 
+from whymake.estimators.products import gram
 from whymake.whatif.basis import Basis
 
 _JITTER = 1e-10
@@ -25,12 +26,9 @@ class Regression(PredictionModel):
     coefficients: np.ndarray | None = None
 
     def fit(self, X: np.ndarray, Y: np.ndarray) -> None:
-        design = self.basis.design
-        weighted = design.T * (self.weights / self.weights.sum())
-        gram = weighted @ design + _JITTER * np.eye(design.shape[1])
         # Centred, so that the jitter does not shrink a large mean.
         self._centre = Y.mean()
-        self.coefficients = np.linalg.solve(gram, weighted @ (Y - self._centre))
+        self.coefficients = np.linalg.solve(self._gram(), self._moments(Y - self._centre))
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         assert self.coefficients is not None
@@ -42,6 +40,14 @@ class Regression(PredictionModel):
     def clone(self) -> Self:
         return replace(self, coefficients=None)
 
+    def _gram(self) -> np.ndarray:
+        products = gram(self.basis.design, self.weights / self.weights.sum())
+        return products + _JITTER * np.eye(len(products))
+
+    def _moments(self, values: np.ndarray) -> np.ndarray:
+        """The weighted mean of each column of the design times these values."""
+        return self.basis.design.T @ (self.weights[:, None] * values) / self.weights.sum()
+
 
 @dataclass(eq=False)
 class Spread(Regression):
@@ -49,14 +55,12 @@ class Spread(Regression):
 
     def fit(self, X: np.ndarray, Y: np.ndarray) -> None:
         """Fisher scoring, in steps that change no row's spread by more than a factor of e²."""
-        design = self.basis.design
-        weighted = design.T * (self.weights / self.weights.sum())
-        inverse = np.linalg.inv(weighted @ design + _JITTER * np.eye(design.shape[1]))
+        design, inverse = self.basis.design, np.linalg.inv(self._gram())
         self._centre = np.abs(Y).mean()
         sizes, beta = self._sizes(Y) / self._centre, np.zeros((design.shape[1], 1))
         logs = np.zeros_like(sizes)
         for _ in range(50):
-            step = inverse @ (weighted @ (sizes * np.exp(-logs) - 1))
+            step = inverse @ self._moments(sizes * np.exp(-logs) - 1)
             longest = np.abs(design @ step).max()
             beta += step / max(longest / 2, 1)
             logs = design @ beta
@@ -115,11 +119,12 @@ class Classifier(PredictionModel):
 
         def judged(beta: np.ndarray) -> tuple[float, np.ndarray]:
             chances = _softmax(design @ beta)
-            return _PRIOR * np.sum(beta**2) / 2 - weights @ np.log(chances[chosen]), chances[:, 1:]
+            loss = _PRIOR * np.sum(beta**2) / 2 - weights @ np.log(_own(chances, Y))
+            return loss, chances[:, 1:]
 
         loss, chances = judged(beta)
         for _ in range(100):
-            slope = (design.T * weights) @ (chosen[:, 1:] - chances) - _PRIOR * beta
+            slope = design.T @ (weights[:, None] * (chosen[:, 1:] - chances)) - _PRIOR * beta
             step = np.linalg.solve(_curvature(design, weights, chances), slope.T.ravel())
             step = step.reshape(-1, len(beta)).T
             if np.sum(step * slope) < 1e-3:
@@ -135,8 +140,7 @@ class Classifier(PredictionModel):
         return _softmax(self.basis.combine(X, self.coefficients))
 
     def losses(self, Y: np.ndarray) -> np.ndarray:
-        chances = self.predict(self.basis.inputs)[np.arange(self.levels) == Y]
-        return -np.log(np.maximum(chances, 1e-6))
+        return -np.log(np.maximum(_own(self.predict(self.basis.inputs), Y), 1e-6))
 
     def clone(self) -> Self:
         return replace(self, coefficients=None)
@@ -178,6 +182,11 @@ class LevelModel(InvertibleFunctionalCausalModel):
         return replace(self, prediction_model=self.prediction_model.clone())
 
 
+def _own(chances: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Each row's chance of the level that it has."""
+    return np.take_along_axis(chances, levels.astype(int), axis=1)[:, 0]
+
+
 def _softmax(scores: np.ndarray) -> np.ndarray:
     """The first level's score is 0. No chance is quite 0."""
     scores = np.vstack([np.zeros(len(scores)), scores.T])
@@ -189,6 +198,6 @@ def _curvature(design: np.ndarray, weights: np.ndarray, chances: np.ndarray) -> 
     size, others = design.shape[1], chances.shape[1]
     blocks = np.empty((others, size, others, size))
     for j, k in zip(*np.triu_indices(others), strict=True):
-        spread = weights * chances[:, j] * ((j == k) - chances[:, k])
-        blocks[j, :, k] = blocks[k, :, j] = (design.T * spread) @ design
+        spread = weights * chances[:, j] * np.abs((j == k) - chances[:, k])
+        blocks[j, :, k] = blocks[k, :, j] = gram(design, spread) * (1 if j == k else -1)
     return blocks.reshape(others * size, -1) + _PRIOR * np.eye(others * size)
