@@ -20,6 +20,8 @@ class Trial(Generic[S]):
     estimator: str
     options: Model
     fit: Fit
+    unaltered: dict[int, Any] = field(default_factory=dict, init=False, compare=False)
+    """Refits on so many of the real rows, which the refuters share."""
 
     def refit(self, sample: S, seed: int) -> Estimate:
         """Fit every model again on other data, keeping only the choices that tuning made."""

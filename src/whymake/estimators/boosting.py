@@ -12,6 +12,7 @@ import pandas as pd
 
 from whymake.data.sample import Sample
 from whymake.estimators.base import Fit, Task
+from whymake.estimators.features import one_hot
 from whymake.estimators.nuisance.crossfit import cross_fit, stopping, training
 from whymake.estimators.nuisance.encoding import Encoder, with_level_means
 from whymake.estimators.nuisance.folds import assign
@@ -88,9 +89,12 @@ def _partial_dependence(
     def predicted(x: pd.DataFrame) -> np.ndarray:
         return predict(encoder(x), BOTH_ARMS)["final"]
 
+    z, usual = encoder(rows), predicted(rows)
+    owners = np.array(one_hot(rows.iloc[:0], drop_first=False).owners, object)
+
     def movement(name: str) -> float:
-        shuffled = rows.assign(**{name: rows[name].array[::-1]})
-        return float(np.abs(predicted(shuffled) - predicted(rows)).mean())
+        shuffled = np.where(owners == name, z[::-1], z)
+        return float(np.abs(predict(shuffled, BOTH_ARMS)["final"] - usual).mean())
 
     curves = []
     for name in sorted(sample.covariates, key=movement, reverse=True)[:_PLOTTED]:

@@ -17,6 +17,7 @@ from whymake.spec.results import Findings
 from whymake.spec.settings.checks import Checks
 
 _SHOWN, _ROWS, _SHUFFLED_ROWS = 12, 20_000, 3_000
+_MEASURED, _SCREENING_ROWS = 48, 200
 
 
 def importance(task: Task[Sample], checks: Checks) -> Findings:
@@ -56,16 +57,21 @@ def _shuffled(sample: Sample, rng: np.random.Generator) -> pd.Series:
     z, t = encoder(x), test.t * (not sample.dose)
     owners = np.array(one_hot(x.iloc[:0], drop_first=False).owners, object)
 
-    def error(t: np.ndarray) -> float:
-        return np.average((test.y - predict(z, t)) ** 2, weights=test.w)
-
-    def error_without(name: str) -> float:
-        order, own = rng.permutation(len(test)), owners == name
+    def without(name: str, z: np.ndarray, t: np.ndarray) -> np.ndarray:
+        order, own = rng.permutation(len(z)), owners == name
         kept = z[:, own]
         z[:, own] = kept[order]  # In place, since a copy for each of many columns is slow.
-        found = error(t[order] if name == sample.treatment else t)
+        found = predict(z, t[order] if name == sample.treatment else t)
         z[:, own] = kept
         return found
 
-    errors = pd.Series(map(error_without, names), names)
-    return (errors - error(t)) / np.cov(sample.y, aweights=sample.w, ddof=0)
+    def error(predicted: np.ndarray) -> float:
+        return np.average((test.y - predicted) ** 2, weights=test.w)
+
+    if len(names) > _MEASURED:  # A few rows show which columns the model hardly uses.
+        few = np.linspace(0, len(z) - 1, _SCREENING_ROWS).astype(int)
+        part, usual = (z[few], t[few]), predict(z[few], t[few])
+        moved = pd.Series([np.var(without(name, *part) - usual) for name in names], names)
+        names = tuple(moved.nlargest(_MEASURED).index)
+    errors = pd.Series([error(without(name, z, t)) for name in names], names)
+    return (errors - error(predict(z, t))) / np.cov(sample.y, aweights=sample.w, ddof=0)

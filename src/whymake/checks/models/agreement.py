@@ -26,7 +26,7 @@ def agreement(decision: Decision, checks: Checks) -> Findings:
     limits += 1e-9 * abs(primary["estimate"]) + 1e-300
     name = (gaps / limits).idxmax()
     message = (
-        "Of the methods that answer the same question, the furthest is "
+        "Of the methods that answer the same question, the furthest for its precision is "
         f"“{ESTIMATORS[str(name)].title}”, with "
         f"{amount(decision, others['estimate'][name], unit=False)} against "
         f"{amount(decision, primary['estimate'])}"

@@ -18,8 +18,6 @@ from whymake.spec.results import Check, Findings, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 
-_BASELINES = 5
-
 
 @dataclass(frozen=True)
 class Refuter:
@@ -41,9 +39,7 @@ class Refuter:
         refit = Refits(trial, budget.sample)
         refits = refit(self.alter(budget.sample), self.name, repetitions)
         # A refit is quicker than the real fit, and may have fewer rows: compare like with like.
-        unaltered = 1 if self.erases else _BASELINES
-        baseline = refit(lambda _: budget.sample, "unaltered", unaltered)
-        expected = np.zeros(1) if self.erases else baseline["estimate"].to_numpy()
+        expected = np.zeros(1) if self.erases else refit.unaltered()["estimate"].to_numpy()
         error = refits["se"].median()
         row = compare(refits["estimate"].to_numpy(), expected, self.tolerance * error)
         row |= {"refits": len(refits), "rows": len(budget.sample), "p_effect": np.nan}
@@ -56,7 +52,7 @@ class Refuter:
             )
         # Along other routes, treatment and outcome are tied even where there is no effect.
         if self.tests_effect and ESTIMATORS[trial.estimator].strategy == "backdoor":
-            row["p_effect"] = _p_effect(refits, baseline)
+            row["p_effect"] = _p_effect(refits, refit.unaltered())
             message += (
                 " Apart from that, the permutation p-value against no effect given the "
                 f"covariates is {number(row['p_effect'], 2)} on these rows, where the least "

@@ -17,6 +17,8 @@ from whymake.spec.errors import NotApplicable
 from whymake.spec.lazy import resolve
 from whymake.spec.seeds import derive
 
+_BASELINES = 5
+
 
 @dataclass(frozen=True)
 class Refits:
@@ -43,6 +45,12 @@ class Refits:
         if 2 * len(refits) < repetitions:
             raise NotApplicable("Most altered copies of the data were too small to fit.")
         return refits
+
+    def unaltered(self) -> pd.DataFrame:
+        kept, rows = self.trial.unaltered, len(self.sample)
+        if rows not in kept:
+            kept[rows] = self(lambda _: self.sample, "unaltered", _BASELINES)
+        return kept[rows]
 
     @cached_property
     def _shortcut(self) -> Refitter | None:

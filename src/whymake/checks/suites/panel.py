@@ -36,6 +36,7 @@ SUITE = Suite(
         "placebo_time": _of(synthetic.placebo_time, *_SYNTHETIC),
         "placebo_space": _of(synthetic.placebo_space, *_SYNTHETIC),
         "leave_one_donor_out": _of(synthetic.leave_one_donor_out, *_SYNTHETIC),
+        "leave_one_period_out": _of(synthetic.leave_one_period_out, "synthetic_did"),
         "negative_control": audits.negative_control,
     },
     appraisals={"trend_sensitivity": trends.trend_sensitivity},

@@ -11,6 +11,8 @@ _THREADED_ROWS = 20_000
 """On fewer rows, LightGBM's threads only wait for each other."""
 _CAREFUL, _BOLD, _PROVEN = 0.1, 0.2, 60
 """Learning rates. A signal that outlasts so many careful rounds is strong enough for bold ones."""
+_LATE_COLUMNS = 60
+"""By then the strong columns are found, and each tree tries about this many, drawn at random."""
 
 
 def tree_stage(leaves: int | None = None) -> Stage:
@@ -67,12 +69,14 @@ def _boost(data: Training, offset: np.ndarray, leaves: int | None, threads: int)
     booster = lightgbm.Booster(params, subset(~held_out)).add_valid(subset(held_out), "held out")
     best, least = 0, booster.eval_valid()[0][2]
     # On a large table, further trees keep helping a little, at a cost out of all proportion.
-    cost = max(30 * n, int(np.count_nonzero(data.z)))
+    cells = int(np.count_nonzero(data.z))
+    cost = max(30 * n, cells)
+    tried = min(_LATE_COLUMNS * n / max(cells, 1), 1.0)
     for rounds in range(1, 1 + int(np.clip(900_000_000 / cost, 100, 1000))):
         if booster.update():
             break
         if rounds == _PROVEN:
-            booster.reset_parameter({"learning_rate": _BOLD})
+            booster.reset_parameter({"learning_rate": _BOLD, "feature_fraction": tried})
         if rounds % 5 == 0:
             if (loss := booster.eval_valid()[0][2]) < least * (1 - 1e-4):
                 best, least = rounds, loss
