@@ -26,14 +26,11 @@ def mass_points(trial: Trial[Running], checks: Checks) -> Findings:
     main = _bandwidths(trial).main
     fewest = min(len(side.within(main).distinct) for side in split(trial.task.sample))
     facts = f"Within the bandwidth, the sparser side has {fewest:,} distinct scores"
-    status = _enough(fewest)
-    message = (
-        f"{facts}, which is enough to get close to the cutoff."
-        if status == "pass"
-        else f"{facts}, so the estimate extrapolates to the cutoff and its interval may be too "
-        "narrow. Use a score that is measured more finely."
+    otherwise = (
+        "the estimate extrapolates to the cutoff and its interval may be too narrow. Use a score "
+        "that is measured more finely."
     )
-    return Findings.of(Check("mass_points", status, message, fewest, _TOO_FEW))
+    return _enough("mass_points", fewest, facts, otherwise)
 
 
 def few_events(trial: Trial[Running], checks: Checks) -> Findings:
@@ -46,14 +43,8 @@ def few_events(trial: Trial[Running], checks: Checks) -> Findings:
     facts = (
         f"Within half the bandwidth, the outcome's rarer value occurs {fewest:,} times on a side"
     )
-    status = _enough(fewest)
-    message = (
-        f"{facts}, which is enough."
-        if status == "pass"
-        else f"{facts}, so the interval may be far too narrow. Set a wider `bandwidth`, or get "
-        "more rows."
-    )
-    return Findings.of(Check("few_events", status, message, fewest, _TOO_FEW))
+    otherwise = "the interval may be far too narrow. Set a wider `bandwidth`, or get more rows."
+    return _enough("few_events", fewest, facts, otherwise)
 
 
 def uptake(trial: Trial[Running], checks: Checks) -> Findings:
@@ -130,8 +121,10 @@ def placebo_cutoffs(trial: Trial[Running], checks: Checks) -> Findings:
     return Findings.of(check, placebo_cutoffs=table.drop(columns="z"))
 
 
-def _enough(count: int) -> Status:
-    return "fail" if count < _TOO_FEW else "warn" if count < _FEW else "pass"
+def _enough(name: str, count: int, facts: str, otherwise: str) -> Findings:
+    status: Status = "fail" if count < _TOO_FEW else "warn" if count < _FEW else "pass"
+    message = f"{facts}, which is enough." if status == "pass" else f"{facts}, so {otherwise}"
+    return Findings.of(Check(name, status, message, count, _TOO_FEW))
 
 
 def _bandwidths(trial: Trial[Running]) -> Bandwidths:
