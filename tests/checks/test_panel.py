@@ -63,6 +63,17 @@ def test_a_donor_hit_by_something_else_is_named():
     assert "`99`" in check["message"]
 
 
+@pytest.mark.parametrize(("oddity", "status"), [(0, "pass"), (-6, "warn")])
+def test_a_period_that_the_twin_hangs_on_is_named(oddity, status):
+    frame = replace(ONE, factors=0).draw(0)[0]
+    frame["y"] += frame["unit"] * (frame["time"] - 21).clip(-2, 0) / 10
+    frame["y"] += oddity * ((frame["unit"] == 0) & (frame["time"] == 21))
+    checks = run(frame, estimators=["synthetic_did"]).findings["checks"]
+    check = row(checks, check="leave_one_period_out")
+    assert check["status"] == status
+    assert "`21`" in check["message"]
+
+
 @pytest.mark.parametrize(("effect", "status"), [(10, "pass"), (-1, "warn")])
 def test_placebos_in_space_rank_the_estimate(effect, status):
     frame = ONE.draw(0)[0]
