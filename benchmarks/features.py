@@ -2,6 +2,7 @@
 
 `python -m benchmarks.features [PART ...]`, where a part is a key of `STUDIES`, or `formats`.
 A study is timed from `snakemake` to its report and MLflow, with every default check.
+Matching and heterogeneity name their one estimator, and the others run all the default ones.
 """
 
 import json
@@ -61,15 +62,15 @@ def heterogeneity(rows):
     return adjusted(large(rows, 10), estimators=["aipw"], heterogeneity=block)
 
 
-def panel(world, **settings):
+def panel(world):
     frame = world.draw(0)[0]
-    return frame, {"question": SETTINGS["question"], "design": SETTINGS["design"], **settings}
+    return frame, {"question": SETTINGS["question"], "design": SETTINGS["design"]}
 
 
-def staggered(units, **settings):
+def staggered(units):
     """Twelve cohorts, with two in five units never treated."""
     cohorts = dict.fromkeys(range(30, 90, 5), units // 20)
-    return panel(World(104, cohorts, units * 2 // 5, growth=0.02), **settings)
+    return panel(World(104, cohorts, units * 2 // 5, growth=0.02))
 
 
 def one_treated(units):
@@ -93,7 +94,7 @@ def scenario(rows):
 
 
 def wide(covariates):
-    return adjusted(large(10_000, covariates))
+    return adjusted(large(2_000, covariates))
 
 
 def levels(count):
@@ -108,18 +109,12 @@ STUDIES = {
     "dose": Study("A dose", 10_000, "rows × 10", dose),
     "heterogeneity": Study("Heterogeneity and targeting", 10_000, "rows × 10", heterogeneity),
     "staggered": Study("A staggered panel", 1_000, "units × 104 weeks", staggered),
-    "covariate": Study(
-        "A staggered panel with a covariate",
-        1_000,
-        "units × 104 weeks",
-        partial(staggered, covariates=["size"]),
-    ),
     "synthetic": Study("One treated unit", 1_000, "units × 104 weeks", one_treated),
     "discontinuity": Study("A fuzzy discontinuity", 100_000, "rows", discontinuity),
     "instrument": Study("An instrument", 100_000, "rows", instrument),
     "scenarios": Study("A nonlinear scenario", 10_000, "rows", scenario),
-    "wide": Study("A wide table", 50, "covariates, 10,000 rows", wide),
-    "levels": Study("A category", 100, "levels, 20,000 rows", levels),
+    "levels": Study("A category", 30, "levels, 20,000 rows", levels),
+    "wide": Study("A wide table", 50, "covariates, 2,000 rows", wide),
 }
 
 
@@ -196,7 +191,7 @@ def lines(parts):
 
 
 if __name__ == "__main__":
-    known = [*STUDIES, "formats"]
+    known = ["formats", *STUDIES]
     if unknown := set(sys.argv[1:]) - set(known):
         sys.exit(f"There is no part {min(unknown)}. The parts are {', '.join(known)}.")
     headers = ["Feature", "Usual size", "Seconds", "At ten times that", "Growth", "Report, MB"]
