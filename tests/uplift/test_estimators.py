@@ -11,7 +11,7 @@ from tests.simulate import X, confounded
 from tests.support import public, reference
 from tests.uplift.support import fitted
 from whymake import StudyError
-from whymake.estimators.groups import Groups
+from whymake.estimators.population.groups import Groups
 
 METHODS = ["standardization", "stratification", "matching"]
 LOGISTIC = {"stratification": {"propensity": "logistic"}, "matching": {"propensity": "logistic"}}

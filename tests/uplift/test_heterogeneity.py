@@ -14,7 +14,7 @@ from tests.uplift.support import step
 from whymake import StudyError
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
-from whymake.estimators.features import one_hot
+from whymake.estimators.fitting.features import one_hot
 from whymake.estimators.uplift.evaluation import evaluate
 from whymake.estimators.uplift.rule import Rule
 from whymake.estimators.uplift.scores import Yardstick

@@ -11,10 +11,10 @@ import pandas as pd
 from whymake.analysis.designs.base import Comparison, Prepared, Shared
 from whymake.analysis.preparation import why_not
 from whymake.estimators.base import Fit, Task
-from whymake.estimators.omission import trimmed
-from whymake.estimators.pooling import pool
-from whymake.estimators.rare import allow_for_rarity
-from whymake.estimators.ratios import ratios
+from whymake.estimators.inference.pooling import pool
+from whymake.estimators.inference.rare import allow_for_rarity
+from whymake.estimators.inference.ratios import ratios
+from whymake.estimators.population.omission import trimmed
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import NotApplicable, StudyError
 from whymake.spec.lazy import resolve

@@ -8,9 +8,9 @@ import pandas as pd
 
 from whymake.analysis.designs.base import Comparison, Prepared, Shared
 from whymake.data.sample import Sample
-from whymake.estimators.arm_settings import entry_for
+from whymake.estimators.arms.settings import entry_for
 from whymake.estimators.base import Task
-from whymake.estimators.groups import Groups
+from whymake.estimators.population.groups import Groups
 from whymake.estimators.uplift.evaluation import evaluate, ranking_test
 from whymake.estimators.uplift.scores import Yardstick
 from whymake.estimators.uplift.stack import Stack

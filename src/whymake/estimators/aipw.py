@@ -8,7 +8,7 @@ from whymake.data.sample import Sample
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.nuisance.models import outcome_model, propensity_model
 from whymake.estimators.nuisance.named import build
-from whymake.estimators.robust import doubly_robust
+from whymake.estimators.population.robust import doubly_robust
 from whymake.spec.lazy import resolve
 from whymake.spec.results import Findings
 from whymake.spec.settings.adjustment import Aipw

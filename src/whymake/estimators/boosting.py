@@ -12,15 +12,15 @@ import pandas as pd
 
 from whymake.data.sample import Sample
 from whymake.estimators.base import Fit, Task
-from whymake.estimators.features import one_hot
+from whymake.estimators.fitting.features import one_hot
 from whymake.estimators.nuisance.crossfit import cross_fit, stopping, training
 from whymake.estimators.nuisance.encoding import Encoder, with_level_means
 from whymake.estimators.nuisance.folds import assign
 from whymake.estimators.nuisance.learners import Predictor, boosted, learn
 from whymake.estimators.nuisance.models import propensity_model
 from whymake.estimators.nuisance.stages import BOTH_ARMS
-from whymake.estimators.robust import doubly_robust
-from whymake.estimators.tilting import target
+from whymake.estimators.population.robust import doubly_robust
+from whymake.estimators.population.tilting import target
 from whymake.spec.results import Findings
 from whymake.spec.settings.adjustment import Boosting
 

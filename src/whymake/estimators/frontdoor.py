@@ -12,11 +12,11 @@ import pandas as pd
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Task
-from whymake.estimators.features import controls, independent, one_hot, standardise
+from whymake.estimators.fitting.features import controls, independent, one_hot, standardise
+from whymake.estimators.fitting.linear import LeastSquares
 from whymake.estimators.inference import infer
-from whymake.estimators.linear import LeastSquares
+from whymake.estimators.population.tilting import weighted_mean
 from whymake.estimators.regression import population
-from whymake.estimators.tilting import weighted_mean
 from whymake.spec.errors import NotApplicable, listing
 from whymake.spec.results import Check, Findings, Status
 from whymake.spec.settings.base import NoOptions

@@ -8,12 +8,12 @@ import pandas as pd
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Refitter, Task
-from whymake.estimators.features import Terms
-from whymake.estimators.glm import logistic_influence
+from whymake.estimators.fitting.features import Terms
+from whymake.estimators.fitting.glm import logistic_influence
 from whymake.estimators.nuisance.models import bounded, propensity_model
 from whymake.estimators.nuisance.named import build
-from whymake.estimators.scores import logistic_columns, logistic_scores, require_meeting
-from whymake.estimators.tilting import arm_means, balancing_weights, difference, tilt
+from whymake.estimators.population.scores import logistic_columns, logistic_scores, require_meeting
+from whymake.estimators.population.tilting import arm_means, balancing_weights, difference, tilt
 from whymake.spec.errors import StudyError
 from whymake.spec.results import Findings
 from whymake.spec.settings.adjustment import Ipw

@@ -9,12 +9,12 @@ from scipy.special import expit
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Means, Refitter, Task
-from whymake.estimators.features import Columns, Terms, controls, independent, standardise
-from whymake.estimators.glm import logistic, logistic_influence
+from whymake.estimators.fitting.features import Columns, Terms, controls, independent, standardise
+from whymake.estimators.fitting.glm import logistic, logistic_influence
+from whymake.estimators.fitting.linear import LeastSquares
+from whymake.estimators.fitting.span import Span
 from whymake.estimators.inference import covariance
-from whymake.estimators.linear import LeastSquares
-from whymake.estimators.span import Span
-from whymake.estimators.tilting import difference, weighted_mean
+from whymake.estimators.population.tilting import difference, weighted_mean
 from whymake.spec.errors import NotApplicable, StudyError
 from whymake.spec.results import Findings
 from whymake.spec.settings.adjustment import Bayes, Regression

@@ -12,12 +12,12 @@ from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.dose.effect import require_observed
 from whymake.estimators.dose.spline import Spline
-from whymake.estimators.features import Terms, independent, standardise
-from whymake.estimators.glm import logistic, logistic_influence
+from whymake.estimators.fitting.features import Terms, independent, standardise
+from whymake.estimators.fitting.glm import logistic, logistic_influence
+from whymake.estimators.fitting.linear import LeastSquares
 from whymake.estimators.inference import rebuilt
-from whymake.estimators.linear import LeastSquares
-from whymake.estimators.scores import logistic_scores
-from whymake.estimators.tilting import difference, target, weighted_mean
+from whymake.estimators.population.scores import logistic_scores
+from whymake.estimators.population.tilting import difference, target, weighted_mean
 from whymake.spec.errors import NotApplicable, StudyError
 from whymake.spec.results import Findings
 from whymake.spec.settings.strata import Standardization

@@ -7,7 +7,7 @@ import numpy as np
 from dowhy.gcm import AdditiveNoiseModel, PredictionModel
 from dowhy.gcm.causal_mechanisms import InvertibleFunctionalCausalModel
 
-from whymake.estimators.products import gram
+from whymake.estimators.fitting.products import gram
 from whymake.whatif.basis import Basis
 
 _JITTER = 1e-10

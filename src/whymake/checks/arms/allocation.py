@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import bdtr, stdtr
 
 from whymake.data.sample import Sample
-from whymake.estimators.arm_settings import entry_for
+from whymake.estimators.arms.settings import entry_for
 from whymake.estimators.base import Task
 from whymake.estimators.inference import infer
 from whymake.spec.errors import StudyError

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse, special
 from scipy.spatial import KDTree
 
-from whymake.estimators.features import independent, one_hot, standardise
+from whymake.estimators.fitting.features import independent, one_hot, standardise
 
 FEWEST_UNITS = 30
 MOST_COLUMNS = 600

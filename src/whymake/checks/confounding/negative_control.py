@@ -13,9 +13,9 @@ from whymake.data.sample import Sample
 from whymake.estimators import aipw, regression
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.inference import critical
+from whymake.estimators.inference.rare import allow_for_rarity
 from whymake.estimators.nuisance.models import fit_nuisances, outcome_model
-from whymake.estimators.rare import allow_for_rarity
-from whymake.estimators.robust import doubly_robust
+from whymake.estimators.population.robust import doubly_robust
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import LEVEL, Check, Estimate, Findings, Status
 from whymake.spec.settings.adjustment import Aipw, Regression

@@ -11,7 +11,7 @@ from whymake.estimators.discontinuity.bandwidth import Bandwidths
 from whymake.estimators.discontinuity.jump import effect
 from whymake.estimators.discontinuity.sides import split
 from whymake.estimators.inference import critical
-from whymake.estimators.strength import strength_check
+from whymake.estimators.inference.strength import strength_check
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import LEVEL, Check, Findings, Status
 from whymake.spec.settings.checks import Checks

@@ -10,7 +10,7 @@ from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.checks.tools.surfaces import flexible_fit
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
-from whymake.estimators.features import one_hot
+from whymake.estimators.fitting.features import one_hot
 from whymake.estimators.nuisance.folds import assign
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import Findings

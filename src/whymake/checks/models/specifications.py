@@ -15,8 +15,8 @@ from whymake.estimators import aipw, regression
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.models import bounded, fit_nuisances
-from whymake.estimators.robust import doubly_robust
-from whymake.estimators.tilting import arm_means, balancing_weights, difference
+from whymake.estimators.population.robust import doubly_robust
+from whymake.estimators.population.tilting import arm_means, balancing_weights, difference
 from whymake.graph.adjustment import valid_sets
 from whymake.spec.errors import NotApplicable, listing
 from whymake.spec.results import Check, Estimate, Findings, Status

@@ -10,8 +10,8 @@ from whymake.checks.tools.surfaces import additive_fit, flexible_fit
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.stages import BOTH_ARMS
+from whymake.estimators.population.tilting import tilt
 from whymake.estimators.regression import population, settings_of
-from whymake.estimators.tilting import tilt
 from whymake.spec.errors import NotApplicable
 
 

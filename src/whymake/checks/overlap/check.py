@@ -12,7 +12,7 @@ from whymake.checks.tools.subsets import thinned
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.models import bounded
-from whymake.estimators.tilting import balancing_weights
+from whymake.estimators.population.tilting import balancing_weights
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import Check, Findings, Status
 from whymake.spec.settings.checks import Checks

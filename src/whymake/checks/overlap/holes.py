@@ -12,8 +12,8 @@ from scipy.special import expit, xlogy
 from whymake.checks.overlap.rules import Rule, Search, covered
 from whymake.checks.tools.noise import intraclass
 from whymake.data.sample import Sample
-from whymake.estimators.features import independent, one_hot, standardise
-from whymake.estimators.glm import logistic
+from whymake.estimators.fitting.features import independent, one_hot, standardise
+from whymake.estimators.fitting.glm import logistic
 
 RARE, WORKABLE = 0.02, 0.1
 """In a hole an arm's chance is below the first, and overlap is good above the second. Both shrink

@@ -11,7 +11,7 @@ from whymake.checks.base import Trial
 from whymake.checks.refuters.alterations import Draw
 from whymake.data.sample import Sample
 from whymake.estimators.base import Refitter
-from whymake.estimators.threads import cores_for, spread
+from whymake.estimators.fitting.threads import cores_for, spread
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import NotApplicable
 from whymake.spec.lazy import resolve

@@ -12,7 +12,7 @@ from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.models import bounded, outcome_model, propensity_model
-from whymake.estimators.tilting import tilt
+from whymake.estimators.population.tilting import tilt
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import Findings
 from whymake.spec.settings.checks import Checks

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf
 
 from whymake.data.sample import Sample
-from whymake.estimators.features import Terms
+from whymake.estimators.fitting.features import Terms
 from whymake.spec.errors import NotApplicable
 
 _CELLS, _FEWEST_ROWS = 500_000, 2_000

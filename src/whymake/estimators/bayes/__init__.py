@@ -10,7 +10,7 @@ from whymake.estimators.base import Fit, Task
 from whymake.estimators.bayes.diagnostics import diagnose
 from whymake.estimators.bayes.model import INTERCEPT, SIGMA, Draws, Regressors, sample_model
 from whymake.estimators.bayes.predictive import predictive_checks
-from whymake.estimators.features import controls
+from whymake.estimators.fitting.features import controls
 from whymake.spec.errors import NotApplicable, StudyError, did_you_mean
 from whymake.spec.results import LEVEL, Estimate, Findings
 from whymake.spec.settings.adjustment import Bayes

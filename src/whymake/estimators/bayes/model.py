@@ -10,7 +10,7 @@ import pandas as pd
 
 from whymake.data.sample import Sample
 from whymake.estimators.bayes.likelihood import Likelihood, binary, gaussian
-from whymake.estimators.features import Columns
+from whymake.estimators.fitting.features import Columns
 from whymake.spec.settings.adjustment import Bayes
 from whymake.spec.settings.priors import Prior
 

@@ -10,9 +10,9 @@ from whymake.data.sample import Sample
 from whymake.estimators.dose.density import Density
 from whymake.estimators.dose.spline import Spline
 from whymake.estimators.dose.surface import Surface
+from whymake.estimators.fitting.linear import LeastSquares
 from whymake.estimators.inference import covariance, critical, effective_dof
-from whymake.estimators.linear import LeastSquares
-from whymake.estimators.tilting import weighted_mean
+from whymake.estimators.population.tilting import weighted_mean
 from whymake.spec.results import LEVEL
 
 _POINTS, _DRAWS = 41, 4000

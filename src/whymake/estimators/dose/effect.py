@@ -9,8 +9,8 @@ from whymake.data.sample import Sample
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.dose.curve import Curve
 from whymake.estimators.dose.models import dose_models
-from whymake.estimators.linear import LeastSquares
-from whymake.estimators.tilting import difference
+from whymake.estimators.fitting.linear import LeastSquares
+from whymake.estimators.population.tilting import difference
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import Estimate, Findings
 from whymake.spec.settings.adjustment import Aipw

@@ -8,11 +8,11 @@ import pandas as pd
 
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
+from whymake.estimators.fitting.threads import cores_for, spread
 from whymake.estimators.nuisance.crossfit import CrossFit, stack, stopping, training
 from whymake.estimators.nuisance.encoding import Encoder, with_level_means
 from whymake.estimators.nuisance.learners import Predictor, learn, recipes
 from whymake.estimators.nuisance.stages import Training
-from whymake.estimators.threads import cores_for, spread
 from whymake.spec.seeds import derive
 from whymake.spec.settings.learners import Learner
 

@@ -8,11 +8,11 @@ from scipy.special import chdtrc
 
 from whymake.data.sample import Sample
 from whymake.estimators.base import Fit, Task
-from whymake.estimators.features import controls, independent, one_hot
+from whymake.estimators.fitting.features import controls, independent, one_hot
+from whymake.estimators.fitting.linear import LeastSquares
 from whymake.estimators.inference import wald
+from whymake.estimators.inference.strength import STRONG, strength_check
 from whymake.estimators.iv.stages import Stages
-from whymake.estimators.linear import LeastSquares
-from whymake.estimators.strength import STRONG, strength_check
 from whymake.spec.errors import NotApplicable, listing
 from whymake.spec.results import Check, Estimate, Findings
 from whymake.spec.settings.base import NoOptions

@@ -9,8 +9,8 @@ from scipy.linalg import lstsq
 from scipy.optimize import brentq, minimize_scalar
 from scipy.special import fdtri
 
+from whymake.estimators.fitting.linear import LeastSquares
 from whymake.estimators.inference import covariance
-from whymake.estimators.linear import LeastSquares
 from whymake.spec.results import LEVEL
 
 

@@ -10,11 +10,11 @@ from scipy.special import logit
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Means, Task
-from whymake.estimators.features import controls, standardise
+from whymake.estimators.fitting.features import controls, standardise
 from whymake.estimators.inference import effective_dof, wald
 from whymake.estimators.matching.search import nearest, nearest_unused
-from whymake.estimators.omission import omitting
-from whymake.estimators.scores import scores
+from whymake.estimators.population.omission import omitting
+from whymake.estimators.population.scores import scores
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import Findings
 from whymake.spec.settings.strata import Matching

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from whymake.data.sample import Sample
-from whymake.estimators.features import one_hot
+from whymake.estimators.fitting.features import one_hot
 
 _MANY_LEVELS, _FEW_ROWS = 10, 50
 _CELLS = 2_000_000

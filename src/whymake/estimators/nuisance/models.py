@@ -12,7 +12,7 @@ from whymake.estimators.nuisance.crossfit import CrossFit, cross_fit, training
 from whymake.estimators.nuisance.encoding import Encoder, with_level_means
 from whymake.estimators.nuisance.folds import splits
 from whymake.estimators.nuisance.learners import recipes
-from whymake.estimators.tilting import arm_means
+from whymake.estimators.population.tilting import arm_means
 from whymake.spec.seeds import derive
 from whymake.spec.settings.learners import Learner, Learners
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from whymake.estimators.glm import ridge
+from whymake.estimators.fitting.glm import ridge
 from whymake.estimators.nuisance.bins import Bins, with_arm
 
 Score = Callable[[np.ndarray, np.ndarray | None], np.ndarray]

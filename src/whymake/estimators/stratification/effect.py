@@ -9,9 +9,14 @@ from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.inference import critical
-from whymake.estimators.omission import omitting
+from whymake.estimators.population.omission import omitting
+from whymake.estimators.population.tilting import (
+    augmented_means,
+    balancing_weights,
+    difference,
+    target,
+)
 from whymake.estimators.stratification.strata import Strata, by_columns, by_score
-from whymake.estimators.tilting import augmented_means, balancing_weights, difference, target
 from whymake.spec.errors import NotApplicable, listing
 from whymake.spec.results import Findings
 from whymake.spec.settings.strata import Stratification

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from whymake.data.sample import Sample
-from whymake.estimators import scores
 from whymake.estimators.base import Task
-from whymake.estimators.groups import Groups
+from whymake.estimators.population import scores
+from whymake.estimators.population.groups import Groups
 from whymake.spec.errors import StudyError, did_you_mean, listing
 from whymake.spec.settings.strata import Stratification
 from whymake.spec.words import number

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, logit
 
-from whymake.estimators.glm import ridge
+from whymake.estimators.fitting.glm import ridge
 from whymake.estimators.nuisance.learners import learn
 from whymake.estimators.nuisance.stages import Score, Training, ridge_stage
 from whymake.estimators.nuisance.terms import term_stage

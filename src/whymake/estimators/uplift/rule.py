@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from whymake.estimators.features import Columns
+from whymake.estimators.fitting.features import Columns
 from whymake.spec.words import number
 
 _SMALLEST_SHARE, _FEWEST_ROWS = 0.02, 20

@@ -9,7 +9,7 @@ from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.inference import effective_dof, infer, rebuilt
 from whymake.estimators.nuisance.models import bounded, outcome_model, propensity_model
-from whymake.estimators.tilting import weighted_mean
+from whymake.estimators.population.tilting import weighted_mean
 from whymake.estimators.uplift.learners import robust_scores
 from whymake.spec.results import Estimate
 

@@ -10,10 +10,10 @@ from scipy.special import fdtrc
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Task
-from whymake.estimators.groups import Groups
+from whymake.estimators.inference.pooling import pool
 from whymake.estimators.nuisance.models import bounded, outcome_model, propensity_model
-from whymake.estimators.pooling import pool
-from whymake.estimators.tilting import augmented_means, difference
+from whymake.estimators.population.groups import Groups
+from whymake.estimators.population.tilting import augmented_means, difference
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import Estimate
 

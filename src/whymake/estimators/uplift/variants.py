@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from whymake.estimators.tilting import weighted_mean
+from whymake.estimators.population.tilting import weighted_mean
 from whymake.estimators.uplift.scores import Yardstick, cells, interval, places
 from whymake.estimators.uplift.targeting import Stakes
 

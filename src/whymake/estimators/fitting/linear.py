@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from whymake.estimators.fitting.products import gram
+from whymake.estimators.fitting.span import Span, inflation
 from whymake.estimators.inference import unit_sums, wald
-from whymake.estimators.products import gram
-from whymake.estimators.span import Span, inflation
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import Estimate
 

@@ -7,8 +7,8 @@ from scipy.special import expit
 
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
-from whymake.estimators.features import Terms, controls, standardise
-from whymake.estimators.glm import logistic
+from whymake.estimators.fitting.features import Terms, controls, standardise
+from whymake.estimators.fitting.glm import logistic
 from whymake.estimators.nuisance.models import propensity_model
 from whymake.estimators.nuisance.named import build
 from whymake.spec.errors import NotApplicable

@@ -10,7 +10,7 @@ from whymake.estimators.base import Fit, Means, Task
 from whymake.estimators.inference import rebuilt
 from whymake.estimators.nuisance.encoding import small_levels
 from whymake.estimators.nuisance.models import bounded
-from whymake.estimators.tilting import augmented_means, balancing_weights, difference
+from whymake.estimators.population.tilting import augmented_means, balancing_weights, difference
 from whymake.spec.results import Findings
 
 

@@ -1,0 +1,1 @@
+"""Regression, as estimators and learners use it: columns, least squares and ridge."""

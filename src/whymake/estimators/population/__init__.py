@@ -1,0 +1,1 @@
+"""Whom an estimate is about: scores, the weights they give, subgroups and rows left out."""
