@@ -12,7 +12,7 @@ from whymake.estimators.fitting.features import Terms
 from whymake.estimators.fitting.glm import logistic_influence
 from whymake.estimators.nuisance.models import bounded, propensity_model
 from whymake.estimators.nuisance.named import build
-from whymake.estimators.population.scores import logistic_columns, logistic_scores, require_meeting
+from whymake.estimators.population.scores import Logistic, require_meeting
 from whymake.estimators.population.tilting import arm_means, balancing_weights, difference, tilt
 from whymake.spec.errors import StudyError
 from whymake.spec.results import Findings
@@ -33,10 +33,10 @@ def vet(sample: Sample, options: Ipw) -> None:
 def estimate(task: Task[Sample], options: Ipw) -> Fit:
     require_arms(task.sample, rows=_FEWEST)
     if _is_logistic(options):
-        return _logistic(task, options.terms)
+        return _logistic(task, Logistic.of(task.sample, options.terms))
     model = propensity_model(task, options.propensity)
     if model.best == "linear":
-        fit, choice = _logistic(task, None), "logistic"
+        fit, choice = _logistic(task, Logistic.of(task.sample, None)), "logistic"
     else:
         propensity = bounded(task, model.best_predictions.mean(axis=0))
         fit, choice = _learnt(task, propensity), model.best
@@ -52,15 +52,16 @@ def estimate(task: Task[Sample], options: Ipw) -> Fit:
 
 
 def refitter(task: Task[Sample], options: Ipw) -> Refitter | None:
-    """A logistic model's columns are built once for all the copies that have them."""
+    """A logistic model keeps its columns where it can, and otherwise starts from its first fit."""
     if not _is_logistic(options):
         return None
-    whole, known = task.sample, logistic_columns(task.sample, options.terms)
+    whole, known = task.sample, Logistic.of(task.sample, options.terms)
 
     def refit(sample: Sample) -> tuple[float, float]:
         require_arms(sample, rows=_FEWEST)
         same = len(sample) == len(whole) and sample.covariates == whole.covariates
-        fit = _logistic(replace(task, sample=sample), options.terms, known if same else None)
+        model = known.refitted(sample) if same else Logistic.of(sample, options.terms, known)
+        fit = _logistic(replace(task, sample=sample), model)
         return fit.estimate.estimate, fit.estimate.se
 
     return refit
@@ -70,11 +71,9 @@ def _is_logistic(options: Ipw) -> bool:
     return bool(options.terms) or options.propensity == "logistic"
 
 
-def _logistic(task: Task[Sample], terms: str | None, x: np.ndarray | None = None) -> Fit:
-    """An unpenalised model on all rows. The error allows for its having been fitted."""
-    sample = task.sample
-    x = logistic_columns(sample, terms) if x is None else x
-    e = logistic_scores(sample, terms, x)
+def _logistic(task: Task[Sample], model: Logistic) -> Fit:
+    """The error allows for the model's having been fitted."""
+    sample, x, e = task.sample, model.x, model.scores
     require_meeting(sample, e)
     weights = _weights(task, e)
     means, influence = arm_means(sample, weights, sample.y)

@@ -16,7 +16,7 @@ from whymake.estimators.fitting.features import Terms, independent, standardise
 from whymake.estimators.fitting.glm import logistic, logistic_influence
 from whymake.estimators.fitting.linear import LeastSquares
 from whymake.estimators.inference import rebuilt
-from whymake.estimators.population.scores import logistic_scores
+from whymake.estimators.population.scores import Logistic
 from whymake.estimators.population.tilting import difference, target, weighted_mean
 from whymake.spec.errors import NotApplicable, StudyError
 from whymake.spec.results import Findings
@@ -77,7 +77,7 @@ def _share(task: Task[Sample], terms: str | None) -> np.ndarray:
     sample = task.sample
     if sample.dose:
         return np.ones(len(sample))
-    propensity = logistic_scores(sample, terms) if task.estimand == "ato" else sample.t
+    propensity = Logistic.of(sample, terms).scores if task.estimand == "ato" else sample.t
     return target(sample.t, propensity, task.estimand)
 
 

@@ -15,11 +15,16 @@ UNPENALISED = 1e-9
 
 
 def logistic(
-    x: np.ndarray, y: np.ndarray, weights: np.ndarray, penalty: float = UNPENALISED
+    x: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    penalty: float = UNPENALISED,
+    start: np.ndarray | None = None,
 ) -> np.ndarray:
     """Maximum-likelihood coefficients. `x` is standardised and starts with a constant."""
-    start = np.zeros(x.shape[1])
-    start[0] = logit(np.clip(np.average(y, weights=weights), 1e-6, 1 - 1e-6)) / x[0, 0]
+    if start is None:
+        start = np.zeros(x.shape[1])
+        start[0] = logit(np.clip(np.average(y, weights=weights), 1e-6, 1 - 1e-6)) / x[0, 0]
     return _newton(x, y, weights, np.zeros(len(y)), 1, penalty, start, 1e-13)
 
 

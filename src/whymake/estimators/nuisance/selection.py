@@ -37,7 +37,7 @@ def select(atoms: np.ndarray, y: np.ndarray, weights: np.ndarray, given: list[Te
             spreads = np.vstack([spreads, _spread(added, atoms, squares)])
         # Roughly what each parent times each atom would explain, beyond the parent alone.
         promise = ((values * residual) @ atoms.T) ** 2 / spreads
-        parent, atom = np.divmod(np.argsort(-promise, None, "stable")[:_SHORTLIST], len(atoms))
+        parent, atom = np.divmod(_shortlist(promise.ravel()), len(atoms))
         # About the largest gain that chance gives among so many candidates.
         bar = 1.4 * np.log(promise.size) + 2
         picks, span, residual = _pick(values[parent] * atoms[atom], span, residual, bar)
@@ -46,6 +46,13 @@ def select(atoms: np.ndarray, y: np.ndarray, weights: np.ndarray, given: list[Te
         fresh = [(*parents[parent[pick]], atom[pick]) for pick in picks]
         chosen += fresh
     return chosen[1 + len(given) :]
+
+
+def _shortlist(promise: np.ndarray) -> np.ndarray:
+    """The positions of the highest values, in order, without sorting them all."""
+    last = min(_SHORTLIST, len(promise))
+    high = np.flatnonzero(promise >= np.partition(promise, -last)[-last])
+    return high[np.argsort(-promise[high], kind="stable")[:last]]
 
 
 def _spread(parents: np.ndarray, atoms: np.ndarray, squares: np.ndarray) -> np.ndarray:

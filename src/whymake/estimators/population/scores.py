@@ -1,6 +1,7 @@
 """One number that stands for the covariates: each row's propensity, to match or stratify on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from scipy.special import expit
@@ -42,11 +43,11 @@ def scores(task: Task[Sample], options: Scored) -> Scores:
     sample, choice = task.sample, options.propensity
     plain = options.terms or not sample.covariates or task.randomised
     if plain or choice == "logistic" or (choice == "auto" and min(sample.arms) < _FOLDED_ROWS):
-        found = Scores(logistic_scores(sample, options.terms), "logistic")
+        found = Scores(Logistic.of(sample, options.terms).scores, "logistic")
     else:
         fit = propensity_model(task, _forest(len(sample)) if choice == "forest" else choice)
         if fit.best == "linear":
-            found = Scores(logistic_scores(sample, None), "logistic")
+            found = Scores(Logistic.of(sample, None).scores, "logistic")
         else:
             model = fit.best if choice == "auto" else choice
             found = Scores(fit.best_predictions.mean(axis=0).clip(1e-4, 1 - 1e-4), model)  # type: ignore[arg-type]
@@ -64,16 +65,35 @@ def require_meeting(sample: Sample, propensity: np.ndarray) -> None:
         )
 
 
-def logistic_columns(sample: Sample, terms: str | None) -> np.ndarray:
-    return standardise(controls(sample, terms).values)
+@dataclass(frozen=True, eq=False)
+class Logistic:
+    """An unpenalised model of the treatment, on all rows."""
 
+    x: np.ndarray
+    coefficients: np.ndarray
 
-def logistic_scores(sample: Sample, terms: str | None, x: np.ndarray | None = None) -> np.ndarray:
-    """From an unpenalised model of all rows. `x` is its `logistic_columns`, if they are at hand."""
-    x = logistic_columns(sample, terms) if x is None else x
-    # Column by column, so that equal rows get exactly equal scores.
-    log_odds = sum(b * each for b, each in zip(logistic(x, sample.t, sample.w), x.T, strict=True))
-    return expit(log_odds).clip(1e-12, 1 - 1e-12)
+    @classmethod
+    def of(cls, sample: Sample, terms: str | None, near: Self | None = None) -> Self:
+        """`near` is a fit on much the same data, from which the search can start."""
+        x, start = standardise(controls(sample, terms).values), None
+        if near and (added := x.shape[1] - near.x.shape[1]) >= 0 and near.moderate:
+            start = np.pad(near.coefficients, (0, added))
+        return cls(x, logistic(x, sample.t, sample.w, start=start))
+
+    def refitted(self, sample: Sample) -> Self:
+        """On a sample that has the same rows and covariates."""
+        return replace(self, coefficients=logistic(self.x, sample.t, sample.w))
+
+    @property
+    def moderate(self) -> bool:
+        """No column comes near separating the arms, which would leave Newton's method no slope."""
+        return bool(np.abs(self.coefficients).max() < 3)
+
+    @property
+    def scores(self) -> np.ndarray:
+        """Summed column by column, so that equal rows get exactly equal scores."""
+        log_odds = sum(b * each for b, each in zip(self.coefficients, self.x.T, strict=True))
+        return expit(log_odds).clip(1e-12, 1 - 1e-12)
 
 
 def _forest(rows: int) -> Learner:
