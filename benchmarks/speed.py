@@ -113,7 +113,7 @@ def accuracy(folder):
     (ours, shown), (peer, theirs) = map(judged, estimates.TOOLS.values())
     yield "Effect on the treated, ten ACIC instances", shown, theirs, faster(ours, peer)
     floor = np.mean(list(tables.acic_floors()))
-    yield "The least mean width that a valid interval can have there", f"{floor:.3f}", "", ""
+    yield "The mean width there, if the untreated means were known", f"{floor:.3f}", "", ""
 
 
 PARTS = {"discount": discount, "large": large, "refuters": refuter, "accuracy": accuracy}

@@ -28,6 +28,7 @@ def kept(where, missing="stop"):
     ("where", "rows"),
     [
         ("age > 20", [2, 3]),
+        pytest.param(f"age < {10**400}", [0, 1, 2, 3], id="beyond floats"),
         ("15 < age <= 3e1", [1, 2]),
         ("age = 10 OR age >= 30 AND NOT member", [0, 3]),
         ("(age > 10) & ~(age == 30) | age <> age", [1, 3]),

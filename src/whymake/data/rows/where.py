@@ -179,7 +179,7 @@ def _compare(
     else:
         column = as_number(column, table) if is_text(column) else column
         try:
-            other = float({"true": 1, "false": 0}.get(str(other).lower(), other))
+            other = float({"true": 1, "false": 0}.get(str(other).lower(), str(other)))
         except ValueError:
             raise _problem(f"`{name}` holds numbers, and `{other}` is text.") from None
     return compare(column, other).astype("boolean").mask(unknown)
