@@ -4,6 +4,7 @@
 """
 
 import sys
+from contextlib import redirect_stdout
 
 import numpy as np
 from rdrobust import rdrobust
@@ -104,7 +105,8 @@ def sound(name, seed):
     found, peer = answer(frame, settings), None
     if settings is CUTOFF:
         fuzzy = frame.t if name.startswith("Fuzzy") else None
-        low, high = rdrobust(frame.y, frame.x, fuzzy=fuzzy).ci.iloc[2]
+        with redirect_stdout(None):  # It prints a notice on each whole-number score.
+            low, high = rdrobust(frame.y, frame.x, fuzzy=fuzzy).ci.iloc[2]
         peer = low <= 2 <= high
     covered = found.ci_low is None or found.ci_low <= 2 <= found.ci_high
     return covered, peer, found.verdict == "unreliable"
