@@ -63,11 +63,14 @@ def estimate(
     return Fitted(Findings.merge(parts), fits)
 
 
+def usual_adjustment(estimator: str) -> Adjustment:
+    return "none" if estimator == "naive" else "valid"
+
+
 def _variants(
     prepared: Prepared, comparison: Comparison, estimator: str, shared: Shared | None
 ) -> Iterator[tuple[Adjustment, list[Task[Any]]]]:
-    method = ESTIMATORS[estimator]
-    usual: Adjustment = "none" if estimator == "naive" else "valid"
+    method, usual = ESTIMATORS[estimator], usual_adjustment(estimator)
     if why_not(estimator, comparison):
         yield usual, []
         return

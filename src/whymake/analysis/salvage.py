@@ -4,14 +4,14 @@ import pandas as pd
 
 from whymake.analysis.checking import suite
 from whymake.analysis.designs.base import Prepared
-from whymake.analysis.estimation import Fitted
+from whymake.analysis.estimation import Fitted, usual_adjustment
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.results import Check, Findings
 
 
 def estimate(prepared: Prepared, estimator: str, reason: str, **_: object) -> Fitted:
     """A failed row for each outcome and contrast."""
-    row = {"adjustment": "none" if estimator == "naive" else "valid", "status": "failed"}
+    row = {"adjustment": usual_adjustment(estimator), "status": "failed"}
     parts = (
         Findings.of(
             estimates=pd.DataFrame([row | {"estimand": comparison.estimand, "note": reason}])

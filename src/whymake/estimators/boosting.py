@@ -12,7 +12,6 @@ import pandas as pd
 
 from whymake.data.sample import Sample
 from whymake.estimators.base import Fit, Task
-from whymake.estimators.fitting.features import one_hot
 from whymake.estimators.nuisance.crossfit import cross_fit, stopping, training
 from whymake.estimators.nuisance.encoding import Encoder, with_level_means
 from whymake.estimators.nuisance.folds import assign
@@ -90,10 +89,9 @@ def _partial_dependence(
         return predict(encoder(x), BOTH_ARMS)["final"]
 
     z, usual = encoder(rows), predicted(rows)
-    owners = np.array(one_hot(rows.iloc[:0], drop_first=False).owners, object)
 
     def movement(name: str) -> float:
-        shuffled = np.where(owners == name, z[::-1], z)
+        shuffled = np.where(encoder.owners == name, z[::-1], z)
         return float(np.abs(predict(shuffled, BOTH_ARMS)["final"] - usual).mean())
 
     curves = []

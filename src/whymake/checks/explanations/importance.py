@@ -10,7 +10,6 @@ from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.checks.tools.surfaces import flexible_fit
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
-from whymake.estimators.fitting.features import one_hot
 from whymake.estimators.nuisance.folds import assign
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import Findings
@@ -55,10 +54,9 @@ def _shuffled(sample: Sample, rng: np.random.Generator) -> pd.Series:
     test = test.take(np.tile(np.arange(len(test)), -(-_SHUFFLED_ROWS // len(test))))
     x = test.frame[list(train.covariates)]
     z, t = encoder(x), test.t * (not sample.dose)
-    owners = np.array(one_hot(x.iloc[:0], drop_first=False).owners, object)
 
     def without(name: str, z: np.ndarray, t: np.ndarray) -> np.ndarray:
-        order, own = rng.permutation(len(z)), owners == name
+        order, own = rng.permutation(len(z)), encoder.owners == name
         kept = z[:, own]
         z[:, own] = kept[order]  # In place, since a copy for each of many columns is slow.
         found = predict(z, t[order] if name == sample.treatment else t)

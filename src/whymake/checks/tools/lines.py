@@ -5,10 +5,9 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.linalg.lapack import dpstrf
 
 from whymake.data.sample import Sample
-from whymake.estimators.fitting.features import Terms
+from whymake.estimators.fitting.features import Terms, full_rank
 from whymake.spec.errors import NotApplicable
 
 _CELLS, _FEWEST_ROWS = 500_000, 2_000
@@ -92,6 +91,4 @@ def _independent(products: np.ndarray, among: np.ndarray) -> np.ndarray:
     if len(varying) < 2:
         return varying
     spreads = np.sqrt(np.diag(products)[varying])
-    correlations = products[np.ix_(varying, varying)] / np.outer(spreads, spreads)
-    _, pivots, rank, _ = dpstrf(correlations, tol=1e-10)
-    return np.sort(varying[pivots[:rank] - 1])
+    return varying[full_rank(products[np.ix_(varying, varying)] / np.outer(spreads, spreads))]

@@ -9,10 +9,15 @@ import pandas as pd
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.fitting.threads import cores_for, spread
-from whymake.estimators.nuisance.crossfit import CrossFit, stack, stopping, training
+from whymake.estimators.nuisance.crossfit import (
+    CrossFit,
+    FoldJob,
+    fold_jobs,
+    stack,
+    training,
+)
 from whymake.estimators.nuisance.encoding import Encoder, with_level_means
 from whymake.estimators.nuisance.learners import Predictor, learn, recipes
-from whymake.estimators.nuisance.stages import Training
 from whymake.spec.seeds import derive
 from whymake.spec.settings.learners import Learner
 
@@ -56,7 +61,7 @@ def fit_surface(
         z[:, 0] = (dose - encoder.centre[0]) / encoder.scale[0]
         return np.array(list(model(z, None).values()))
 
-    def held_out(job: tuple[int, np.ndarray, Training]) -> tuple[np.ndarray, np.ndarray]:
+    def held_out(job: FoldJob) -> tuple[np.ndarray, np.ndarray]:
         """One fold's predictions by candidate: at its rows' own doses, and at each node."""
         _, test, stopped = job
         at = partial(predict, learn(candidates, replace(stopped, threads=1).take(~test)))
@@ -64,11 +69,7 @@ def fit_surface(
         grid = np.stack([at(rows[test[rows]], node) for node in nodes], axis=1)
         return low + along[test] * (high - low), grid
 
-    jobs = [
-        (repetition, assigned == fold, stopping(sample, data, rng))
-        for repetition, assigned in enumerate(folds)
-        for fold in np.unique(assigned)
-    ]
+    jobs = fold_jobs(sample, data, folds, rng)
     found = spread(held_out, jobs, cores_for(data.z.size))
     factual = np.empty((len(candidates), len(folds), len(sample)))
     heights = np.zeros((len(candidates), len(nodes), len(rows)))

@@ -58,8 +58,13 @@ def independent(values: np.ndarray) -> np.ndarray:
     varying = np.flatnonzero(np.ptp(values, axis=0) > 0)
     if len(varying) < 2:
         return varying
-    _, pivots, rank, _ = dpstrf(correlation([values[:, j] for j in varying]), tol=1e-10)
-    return np.sort(varying[pivots[:rank] - 1])
+    return varying[full_rank(correlation([values[:, j] for j in varying]))]
+
+
+def full_rank(correlations: np.ndarray) -> np.ndarray:
+    """Positions, in order, of as many columns as the others do not determine."""
+    _, pivots, rank, _ = dpstrf(correlations, tol=1e-10)
+    return np.sort(pivots[:rank] - 1)
 
 
 def standardise(values: np.ndarray) -> np.ndarray:

@@ -55,12 +55,6 @@ class LeastSquares:
         return len(self.x) - self.x.shape[1] - 1
 
     @property
-    def classical_covariance(self) -> np.ndarray:
-        """Of the coefficients, if the noise is independent and of one size."""
-        residuals, inverse = self._projection[1], self._span.inverse
-        return inverse @ inverse.T * (residuals @ residuals / self.residual_dof)
-
-    @property
     def standard_errors(self) -> np.ndarray:
         """Of all the coefficients at once: robust, with the plain correction for their number."""
         n = len(self.x)

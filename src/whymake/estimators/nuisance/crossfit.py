@@ -18,6 +18,9 @@ from whymake.estimators.nuisance.stages import BOTH_ARMS, Training
 _EDGE = 1e-6
 _BLOCK = 200_000
 
+FoldJob = tuple[int, np.ndarray, Training]
+"""A repetition, the rows to predict, and all the rows with their own draw for stopping."""
+
 
 @dataclass(frozen=True)
 class CrossFit:
@@ -55,15 +58,11 @@ def cross_fit(
     """Predict each fold from the others with every candidate, and blend them."""
     shape = (len(candidates), len(splits), *([] if data.t is None else [2]), len(sample))
     predictions = np.empty(shape)
-    jobs = [
-        (repetition, folds == fold, stopping(sample, data, rng))
-        for repetition, folds in enumerate(splits)
-        for fold in np.unique(folds)
-    ]
+    jobs = fold_jobs(sample, data, splits, rng)
     threads = cores_for(data.z.size)
     workers = min(threads, len(jobs))
 
-    def fit(job: tuple[int, np.ndarray, Training]) -> None:
+    def fit(job: FoldJob) -> None:
         repetition, test, rows = job
         predict = learn(candidates, replace(rows, threads=threads // workers).take(~test))
         for block in np.array_split(np.flatnonzero(test), 1 + len(test) // _BLOCK):
@@ -72,6 +71,17 @@ def cross_fit(
 
     spread(fit, jobs, workers)
     return stack(sample, data, list(candidates), predictions)
+
+
+def fold_jobs(
+    sample: Sample, data: Training, splits: np.ndarray, rng: np.random.Generator
+) -> list[FoldJob]:
+    """All randomness is drawn here, so that the folds can be fitted in any order."""
+    return [
+        (repetition, folds == fold, stopping(sample, data, rng))
+        for repetition, folds in enumerate(splits)
+        for fold in np.unique(folds)
+    ]
 
 
 def stopping(sample: Sample, data: Training, rng: np.random.Generator) -> Training:

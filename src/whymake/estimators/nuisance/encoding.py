@@ -48,6 +48,8 @@ class Encoder:
     bent: np.ndarray
     """The column of each knot."""
     knots: np.ndarray
+    owners: np.ndarray
+    """The covariate that each column comes from."""
 
     @classmethod
     def learn(cls, x: pd.DataFrame) -> Self:
@@ -67,7 +69,8 @@ class Encoder:
             inner = inner[(inner > z.min()) & (inner < z.max())]
             bent += [int(column)] * len(inner)
             knots += list(inner)
-        return cls(len(x), centre, scale, numeric, np.array(bent, int), np.array(knots, np.float32))
+        bends = np.array(bent, int), np.array(knots, np.float32)
+        return cls(len(x), centre, scale, numeric, *bends, np.array(spread_out.owners, object))
 
     def __call__(self, x: pd.DataFrame) -> np.ndarray:
         """The matrix that learners take. `x` has the columns and levels that were learnt."""
