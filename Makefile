@@ -9,7 +9,7 @@ export UV_SYSTEM_CERTS := true
 TESTING := PATH="$$PWD/$(BIN):$$PATH" OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode
 
-.PHONY: run test test-slurm test-package lint bench lock install
+.PHONY: run test test-slurm test-postgres test-package lint bench lock install
 
 run: install
 	@$(BIN)/snakemake $(ARGS)
@@ -19,6 +19,9 @@ test: install
 
 test-slurm: install
 	$(TESTING) sh tests/slurm/cluster.sh $(BIN)/pytest tests/slurm/check_slurm.py $(ARGS)
+
+test-postgres: install
+	$(TESTING) sh tests/postgres/server.sh $(BIN)/pytest tests/postgres/check_*.py $(ARGS)
 
 test-package: install
 	$(BIN)/python tests/package/install.py $(ARGS)
