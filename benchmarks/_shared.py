@@ -10,13 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from whymake.analysis.api import inspect
-from whymake.analysis.checking import run_checks, suite
-from whymake.analysis.conclusion import conclude
-from whymake.analysis.estimation import estimate, share
-from whymake.checks.base import Trial
+from whymake.analysis.memory import Steps
 from whymake.data.table import Table
-from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.load import validate
 from whymake.spec.results import Conclusion
 
@@ -33,29 +28,20 @@ def _call(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
     return function(*arguments)
 
 
-def gated(frame: pd.DataFrame, given: dict[str, Any]) -> Conclusion:
-    """An adjustment study, less the checks that are no estimator's gate."""
-    settings = validate(given)
-    prepared, primary = inspect(Table.of(frame), settings), str(settings.primary)
-    shared = share(prepared, settings.learners)
-    fitted = {name: estimate(prepared, name, o, shared) for name, o in settings.chosen.items()}
-    (comparison,), checks = prepared.comparisons, suite("backdoor")
-    task = next(prepared.tasks(comparison, "backdoor", shared))
-    subjects: list[tuple[Any, Any, str]] = [(checks.diagnostics, task, "")]
-    for name, options in settings.chosen.items():
-        for fit in fitted[name].fits.values():
-            subjects.append((checks.audits, Trial(task, name, options, fit), name))
-    parts: list[Any] = list(fitted.values())
-    for named, subject, owner in subjects:
-        wanted = {
-            gate for name in ([owner] if owner else fitted) for gate in ESTIMATORS[name].gates
-        }
-        gates = {key: check for key, check in named.items() if key in wanted}
-        found = run_checks(gates, subject, settings.checks)
-        parts += [part.tag(**comparison.labels, estimator=owner) for part in found]
-    conclusion = conclude(prepared, parts, 0.0, primary, True, settings.checks)
-    assert not conclusion.findings["checks"]["message"].str.startswith("The check broke").any()
-    return conclusion
+def gated(frame: pd.DataFrame, given: dict[str, Any], *estimators: str) -> Iterator[Conclusion]:
+    """A run's own steps, less the checks that are no gate, with each estimator as the primary.
+
+    With none named, it is the study's own primary.
+    """
+    data = {"source": "frame", **given.get("data", {})}
+    steps = Steps(Table.of(frame), validate(given | {"data": data}))
+    if "question" not in given:
+        yield steps.result("conclude")
+        return
+    for conclusion in steps.answers(*estimators or [steps.primary()]):
+        messages = conclusion.findings["checks"]["message"]
+        assert not any(message.startswith("The check broke") for message in messages)
+        yield conclusion
 
 
 def percent(hits: Collection[bool]) -> str:

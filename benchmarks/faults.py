@@ -31,12 +31,11 @@ def whymake(world, seed):
     given = world.settings
     settings = {"estimators": [given["primary"]], **given} | {
         "seed": seed,
-        "data": {"source": "frame", **given.get("data", {})},
         "question": {"treatment": "t", "outcome": "y"},
         "learners": {"repeats": 1},
         "checks": {"negative_controls": ["control"]},
     }
-    conclusion = gated(world.frame, settings)
+    (conclusion,) = gated(world.frame, settings)
     (answer,), findings = conclusion.answers, conclusion.findings
     colliders = findings["roles"].query("role == 'collider' and not adjusted")
     return {

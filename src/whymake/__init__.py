@@ -5,7 +5,7 @@ The names below load on first use, so that the command line and the Snakefile st
 
 from typing import TYPE_CHECKING, Any
 
-from whymake.spec.errors import StudyError
+from whymake.spec.errors import StudyError, UnreliableWarning
 from whymake.spec.lazy import resolve
 
 if TYPE_CHECKING:
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from whymake.pipeline.scoring import score
     from whymake.spec.folder import load
 
-__all__ = ["StudyError", "estimate", "load", "score"]
+__all__ = ["StudyError", "UnreliableWarning", "estimate", "load", "score"]
 
 _HOMES = {"estimate": "analysis.api", "load": "spec.folder", "score": "pipeline.scoring"}
 

@@ -1,24 +1,29 @@
-"""A study in memory, with no files written."""
+"""A study, or one answer, from Python."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from whymake.analysis.designs.base import Prepared
+from whymake.analysis.memory import Steps
+from whymake.analysis.result import Result
 from whymake.data.table import Table
-from whymake.spec.errors import StudyError
+from whymake.spec.errors import StudyError, UnreliableWarning, listing
 from whymake.spec.load import validate
 from whymake.spec.plan import SOURCE, plan
-from whymake.spec.results import Conclusion, Estimate
+from whymake.spec.results import Conclusion
 from whymake.spec.settings.study import Settings
+
+_WHOLE_STUDY = ("heterogeneity", "scenarios", "model", "report")
+_OTHER_CHECKS = ("calibration", "repetitions", "rows")
 
 
 def analyse(table: Table, settings: Settings) -> Conclusion:
     """Run the same steps as the pipeline does, short of the report."""
-    return _results(table, settings, "conclude")["conclude"]
+    return Steps(table, settings).result("conclude")
 
 
 def inspect(table: Table, settings: Settings) -> Prepared:
@@ -36,56 +41,54 @@ def estimate(
     outcome: str,
     graph: str | None = None,
     confounders: Sequence[str] | None = None,
-    estimator: str = "aipw",
+    estimator: str | None = None,
     estimand: str | None = None,
     options: dict[str, Any] | None = None,
     control: Any = None,
     treated: Any = None,
     event: Any = None,
+    threshold: float = 0.0,
     data: dict[str, Any] | None = None,
     **settings: Any,
-) -> Estimate:
-    """One estimate with its interval, unchecked. `frame` is left as it is.
+) -> Result:
+    """One estimate with its interval, and the verdict of its gates. `frame` is left as it is.
 
-    `options` are the estimator's, `data` is the block of that name less its source, and any
-    other keyword is a top-level key of params.yaml, such as `seed` or `design`.
+    Left out, `estimator` is the study's default primary. `options` are the estimator's, `data` is
+    the block of that name less its source, and any other keyword is a top-level key of
+    params.yaml, such as `seed`, `checks` or `design`. An unreliable result raises a warning.
     """
     question = {"treatment": treatment, "outcome": outcome, "estimand": estimand}
-    study = validate(
-        {
-            "data": {"source": "frame", **(data or {})},
-            "question": question | {"control": control, "treated": treated, "event": event},
-            "graph": graph,
-            "confounders": confounders,
-            "estimators": {estimator: options},
-            "primary": estimator,
-            **settings,
-        }
-    )
-    name = f"estimate-{estimator}"
-    rows = _results(Table.of(frame), study, name)[name].findings["estimates"]
-    rows = rows[rows["adjustment"] != "everything"]
-    if len(rows) > 1:
-        raise StudyError(f"`{treatment}` has several arms. Name one with `treated`.")
-    row = rows.to_dict("records")[0]
-    if row["status"] != "ok":
-        raise StudyError(f"`{estimator}` gave no estimate. {row['note']}")
-    return Estimate(**{key: row[key] for key in Estimate.__dataclass_fields__})
+    question |= {"control": control, "treated": treated, "event": event, "threshold": threshold}
+    given = {"graph": graph, "confounders": confounders, "question": question, **settings}
+    given["data"] = {"source": "frame", **(data or {})}
+    table = Table.of(frame)
+    if options and not estimator:
+        estimator = inspect(table, validate(given)).comparisons[0].ranking[0]
+    named = {"estimators": {estimator: options}, "primary": estimator} if estimator else {}
+    study = validate(named | given)
+    _name_unused(study)
+    steps = Steps(table, study)
+    _require_one_comparison(steps.result("prepare"))
+    (conclusion,) = steps.answers(primary := steps.primary())
+    result = Result.of(conclusion, steps.result(f"estimate-{primary}"))
+    if result.verdict == "unreliable":
+        warnings.warn(result.objection, UnreliableWarning, stacklevel=2)
+    return result
 
 
-def _results(table: Table, settings: Settings, target: str) -> dict[str, Any]:
-    """Run the target step and those that it needs."""
-    steps = {step.name: step for step in plan(settings)}
-    results: dict[str, Any] = {SOURCE: table}
+def _name_unused(study: Settings) -> None:
+    unused = [key for key in _WHOLE_STUDY if key in study.model_fields_set]
+    unused += [f"checks.{key}" for key in _OTHER_CHECKS if getattr(study.checks, key)]
+    if unused:
+        warnings.warn(
+            f"`estimate` runs one estimator and its gates, and makes no use of {listing(unused)}. "
+            "Run the study from a params.yaml for the rest.",
+            stacklevel=3,
+        )
 
-    def result_of(name: str) -> Any:
-        if name not in results:
-            for earlier in steps[name].after:
-                result_of(earlier)
-            results[name] = steps[name].run(result_of)
-        return results[name]
 
-    # As in the pipeline: a threaded BLAS adds up in an order that depends on the cores.
-    with threadpool_limits(1, "blas"):
-        result_of(target)
-    return results
+def _require_one_comparison(prepared: Prepared) -> None:
+    if len(outcomes := dict.fromkeys(each.outcome for each in prepared.comparisons)) > 1:
+        raise StudyError(f"`estimate` takes one outcome. Call it for each of {listing(outcomes)}.")
+    if len(prepared.comparisons) > 1 and (question := prepared.study.question):
+        raise StudyError(f"`{question.treatment}` has several arms. Name one with `treated`.")

@@ -19,7 +19,11 @@ log = logging.getLogger(__name__)
 
 
 def diagnose(
-    prepared: Prepared, shared: Shared, checks: Checks, primary: Collection[Strategy] = ()
+    prepared: Prepared,
+    shared: Shared,
+    checks: Checks,
+    primary: Collection[Strategy] = (),
+    only: Collection[str] | None = None,
 ) -> Findings:
     """The checks that bear on every estimator.
 
@@ -34,7 +38,7 @@ def diagnose(
             diagnostics = suite(strategy).diagnostics
             new = {name: each for name, each in diagnostics.items() if name not in done}
             done |= new.keys()
-            found = run_checks(new, task, checks)
+            found = run_checks(new, task, checks, only)
             parts += [part.tag(**comparison.labels, estimator="") for part in found]
     return Findings.merge(parts)
 
@@ -52,6 +56,7 @@ def check(
     options: Model,
     checks: Checks,
     shared: Shared | None = None,
+    only: Collection[str] | None = None,
 ) -> Findings:
     """The checks and refuters of one estimator."""
     strategy = ESTIMATORS[estimator].strategy
@@ -60,7 +65,7 @@ def check(
         if fit := fitted.fits.get((comparison.outcome, comparison.contrast)):
             task = next(prepared.tasks(comparison, strategy, shared))
             trial = Trial(task, estimator, options, fit)
-            found = run_checks(suite(strategy).audits, trial, checks)
+            found = run_checks(suite(strategy).audits, trial, checks, only)
             parts += [part.tag(**comparison.labels, estimator=estimator) for part in found]
     return Findings.merge(parts)
 
@@ -70,10 +75,15 @@ def suite(strategy: Strategy) -> Suite:
 
 
 def run_checks(
-    named: Mapping[str, Callable[[Any, Checks], Findings]], subject: Any, checks: Checks
+    named: Mapping[str, Callable[[Any, Checks], Findings]],
+    subject: Any,
+    checks: Checks,
+    only: Collection[str] | None = None,
 ) -> Iterable[Findings]:
-    """Run each check. One that cannot run is recorded, so that it is never taken for a pass."""
+    """Run each check, or `only` these. One that cannot run is recorded, never taken for a pass."""
     for name, function in named.items():
+        if only is not None and name not in only:
+            continue
         try:
             yield function(subject, checks)
         except StudyError:

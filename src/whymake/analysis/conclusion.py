@@ -1,6 +1,6 @@
 """The last step: weigh stored estimates and checks against the threshold. Fits nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from math import isfinite
 
 import numpy as np
@@ -25,6 +25,7 @@ def conclude(
     primary: str | None,
     listed: bool,
     checks: Checks,
+    only: Collection[str] | None = None,
 ) -> Conclusion:
     findings = Findings.merge(
         [prepared.findings, *(p.findings if isinstance(p, Fitted) else p for p in parts)]
@@ -42,7 +43,7 @@ def conclude(
         appraisals = {n: f for s in comparison.samples for n, f in suite(s).appraisals.items()}
         appraised = Findings.merge(
             part.tag(**comparison.labels, estimator="")
-            for part in run_checks(appraisals, decision, checks)
+            for part in run_checks(appraisals, decision, checks, only)
         )
         findings += appraised
         answers.append(_answer(comparison, row, (mine + appraised)["checks"], own))
@@ -74,9 +75,14 @@ def _primary_row(estimates: pd.DataFrame, comparison: Comparison, named: str | N
     """
     rows = estimates[estimates["adjustment"] != "everything"].set_index("estimator", drop=False)
     names = [named] if named else [name for name in comparison.ranking if name in rows.index]
-    rows = rows.loc[names]
-    usable = rows[(rows["status"] != "not_applicable") & (rows["adjustment"] != "partial")]
+    usable = may_answer(rows := rows.loc[names])
     return (usable if len(usable) else rows).iloc[0]
+
+
+def may_answer(estimates: pd.DataFrame) -> pd.DataFrame:
+    """The rows whose method applies, with all the adjustment that the graph asks for."""
+    wrong = estimates["adjustment"].isin(["partial", "everything"])
+    return estimates[(estimates["status"] != "not_applicable") & ~wrong]
 
 
 def _answer(

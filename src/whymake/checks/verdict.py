@@ -6,10 +6,16 @@ from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.results import Status, Verdict
 
 
-def gates(checks: pd.DataFrame, estimator: str, status: Status) -> list[str]:
+def gate_rows(checks: pd.DataFrame, estimator: str, status: Status) -> pd.DataFrame:
     """The estimator's gates that have this status in the checks of one outcome and contrast."""
     rows = checks[checks["estimator"].isin(["", estimator]) & (checks["status"] == status)]
-    return [gate for gate in ESTIMATORS[estimator].gates if gate in set(rows["check"])]
+    return rows[rows["check"].isin(ESTIMATORS[estimator].gates)]
+
+
+def gates(checks: pd.DataFrame, estimator: str, status: Status) -> list[str]:
+    """Their names, in the estimator's own order."""
+    found = set(gate_rows(checks, estimator, status)["check"])
+    return [gate for gate in ESTIMATORS[estimator].gates if gate in found]
 
 
 def verdict(low: float, high: float, threshold: float, *, sound: bool) -> Verdict:

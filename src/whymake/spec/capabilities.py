@@ -41,8 +41,15 @@ class Method:
     """Uses the design's shared fits."""
     cautionary: bool = False
     """Also fitted on `everything`, where the graph has a bad control."""
+    singly_robust: bool = False
+    """Rests on one model. As the primary, its interval allows for the doubly robust estimate."""
     refutable: bool = True
     """Cheap enough to refit many times. If not, it also pools only the first few imputations."""
+
+    @property
+    def decisive(self) -> tuple[str, ...]:
+        """The checks that its interval and verdict rest on, when it is the primary."""
+        return (*self.gates, "linear_model") if self.singly_robust else self.gates
 
     @property
     def fallback(self) -> bool:
@@ -72,6 +79,7 @@ ESTIMATORS: dict[str, Method] = {
         "regression",
         adjustment.Regression,
         gates=_LINEAR,
+        singly_robust=True,
         doses=True,
         cautionary=True,
     ),
@@ -81,6 +89,7 @@ ESTIMATORS: dict[str, Method] = {
         "bayes",
         adjustment.Bayes,
         gates=(*_LINEAR, "convergence"),
+        singly_robust=True,
         doses=True,
         weights=False,
         clusters=False,
@@ -93,6 +102,7 @@ ESTIMATORS: dict[str, Method] = {
         "ipw",
         adjustment.Ipw,
         gates=_WEIGHTED,
+        singly_robust=True,
         shared=True,
     ),
     "boosting": Method(
@@ -119,6 +129,7 @@ ESTIMATORS: dict[str, Method] = {
         "standardization",
         strata.Standardization,
         gates=_LINEAR,
+        singly_robust=True,
         default=False,
         doses=True,
     ),
@@ -128,6 +139,7 @@ ESTIMATORS: dict[str, Method] = {
         "stratification",
         strata.Stratification,
         gates=_WEIGHTED,
+        singly_robust=True,
         default=False,
         shared=True,
     ),
@@ -137,6 +149,7 @@ ESTIMATORS: dict[str, Method] = {
         "matching",
         strata.Matching,
         gates=_WEIGHTED,
+        singly_robust=True,
         estimands=("ate", "att", "atc"),
         default=False,
         shared=True,

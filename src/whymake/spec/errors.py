@@ -1,4 +1,4 @@
-"""The two ways in which whymake says no, and help with wording them."""
+"""The ways in which whymake says no, and help with wording them."""
 
 import difflib
 from collections.abc import Iterable
@@ -10,6 +10,10 @@ class StudyError(Exception):
 
 class NotApplicable(Exception):
     """A method or check cannot be used here. The message is the reason shown in its row."""
+
+
+class UnreliableWarning(UserWarning):
+    """A gate failed, so the number that comes with this warning is not to be relied on."""
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -1,0 +1,58 @@
+"""The plan's steps run in memory, with no files written."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from whymake.analysis.conclusion import may_answer
+from whymake.data.table import Table
+from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.plan import SOURCE, plan
+from whymake.spec.results import Conclusion
+from whymake.spec.settings.study import Settings
+
+
+class Steps:
+    """Runs each step when its result is first asked for."""
+
+    def __init__(self, table: Table, settings: Settings) -> None:
+        self._settings = settings
+        self._steps = {step.name: step for step in plan(settings)}
+        self._results: dict[str, Any] = {SOURCE: table}
+
+    def result(self, name: str) -> Any:
+        if name not in self._results:
+            self._results[name] = self._run(name)
+        return self._results[name]
+
+    def answers(self, *estimators: str) -> Iterator[Conclusion]:
+        """The conclusion with each of these as the primary, from only what its verdict rests on."""
+        only = {check for name in estimators for check in ESTIMATORS[name].decisive}
+        diagnosed = self._run("diagnose", only=only)
+        conclude = self._steps["conclude"]
+        for name in estimators:
+            own = [self.result(f"estimate-{name}"), self._run(f"check-{name}", only=only)]
+            settings = {**conclude.settings, "primary": name}
+            step = replace(conclude, settings=settings, inputs={"prepared": "prepare"})
+            yield step.run(self.result, parts=[diagnosed, *own], only=only)
+
+    def primary(self) -> str:
+        """The estimator that a whole run would answer with. No later one in the ranking is run."""
+        if self._settings.primary:
+            return self._settings.primary
+        comparison = self.result("prepare").comparisons[0]
+        names = [name for name in comparison.ranking if name in self._settings.chosen]
+        for name in names:
+            rows = self.result(f"estimate-{name}").findings.where(**comparison.labels)["estimates"]
+            if len(may_answer(rows)):
+                return name
+        return names[0]
+
+    def _run(self, name: str, **more: Collection[str]) -> Any:
+        # As in the pipeline: a threaded BLAS adds up in an order that depends on the cores.
+        with threadpool_limits(1, "blas"):
+            for earlier in self._steps[name].after:
+                self.result(earlier)
+            return self._steps[name].run(self.result, **more)

@@ -1,0 +1,65 @@
+"""What `whymake.estimate` returns."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+from whymake.analysis.estimation import Fitted
+from whymake.checks.verdict import gate_rows
+from whymake.spec.errors import StudyError, listing
+from whymake.spec.results import LEVEL, Conclusion, Estimate, Verdict
+from whymake.spec.words import number
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Result(Estimate):
+    """An estimate, and how far to trust it."""
+
+    estimator: str
+    threshold: float
+    verdict: Verdict
+    failed: list[str]
+    """Gates that failed."""
+    unchecked: list[str]
+    """Gates that could not be evaluated."""
+    reasons: list[str]
+    """Why it is unreliable, if it is."""
+
+    @classmethod
+    def of(cls, conclusion: Conclusion, fitted: Fitted) -> Self:
+        """From the conclusion of one estimator on one comparison."""
+        (answer,), rows = conclusion.answers, conclusion.findings["estimates"]
+        row = rows[rows["adjustment"] != "everything"].to_dict("records")[0]
+        failures = gate_rows(conclusion.findings["checks"], answer.estimator, "fail")
+        reasons = list(failures["message"])
+        if row["status"] != "ok":
+            causes = " ".join([row["note"], *reasons])
+            raise StudyError(f"`{answer.estimator}` gave no estimate. {causes}")
+        if answer.verdict == "unreliable" and not reasons:
+            reasons = [row["note"]]
+        (fit,) = fitted.fits.values()
+        row["dof"] = fit.estimate.dof
+        return cls(
+            **{field.name: row[field.name] for field in fields(Estimate)},
+            estimator=answer.estimator,
+            threshold=answer.threshold,
+            verdict=answer.verdict,
+            failed=answer.failed,
+            unchecked=answer.unchecked,
+            reasons=reasons,
+        )
+
+    @property
+    def objection(self) -> str:
+        failed = f": {listing(self.failed)} failed" if self.failed else ""
+        return " ".join([f"Unreliable{failed}.", *self.reasons])
+
+    def __repr__(self) -> str:
+        word = {"above": "Above", "below": "Below"}.get(self.verdict, "Inconclusive against")
+        lines = [
+            self.objection if self.reasons else f"{word} the threshold of {self.threshold:g}.",
+            f"`{self.estimator}` estimates {number(self.estimate, 4)} ({self.estimand}), with a "
+            f"{LEVEL:.0%} interval from {number(self.ci_low, 4)} to {number(self.ci_high, 4)}, "
+            f"on {self.n:,} rows.",
+            f"Not checked: {listing(self.unchecked)}." if self.unchecked else "",
+        ]
+        return "\n".join(filter(None, lines))
