@@ -87,6 +87,28 @@ def test_a_dagitty_export_keeps_its_tags():
 
 
 @pytest.mark.parametrize(
+    "marks",
+    ["u unobserved", "L latent", "s selected", "e exposure", "o outcome", "source exposure"],
+)
+def test_dagittys_short_marks_are_the_long_ones(marks):
+    def tags(mark):
+        dag = read_graph(f'dag {{ z [{mark},pos="1,2"] t [a] z -> t }}')
+        return dag.unmeasured, dag.selected, dag.exposures, dag.outcomes
+
+    short, long = map(tags, marks.split())
+    assert short == long
+    assert {"z"} in short
+
+
+def test_graphvizs_own_attributes_are_no_marks():
+    dag = read_graph(
+        'digraph { a [fixedsize=true, target="_top", xlabel=""]\n'
+        'a -> b [constraint=false, label="yes", weight=1] }'
+    )
+    assert (dag.measured, dag.outcomes) == (["a", "b"], set())
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "u [unmeasured]\nu -> t",
@@ -118,7 +140,13 @@ def test_marking_a_node_unmeasured(text):
         ("a -> b\nb --- c", "undirected"),
         ("a -> b\nb o-o c", "undirected"),
         ("a -> b\nb o-> c", "undirected"),
-        ("pag { a -> b\nb @-> c }", "undirected"),
+        ("pdag { a -> b\nb @-> c }", "undirected"),
+        ("\nmag { a -> b }", "Write a `dag`"),
+        ("// from FCI\nPAG { a -> b }", "Write a `dag`"),
+        ("dag { a -> b\na [latnet] }", "Did you mean `latent`?"),
+        ('dag { a -> b\na [x,pos="1,2"] }', "`x`, on `a`, is not a known mark"),
+        ("digraph { a -> b\na [measured=no] }", "`measured`, on `a`, is not a known mark"),
+        ("a -> b\nTime [s] -> b", "needs quotes"),
         ("graph {\na -- b }", "`a -- b` is undirected"),
         ("digraph {\na -> b [dir=none] }", "`a -- b` is undirected"),
         ("digraph {\na -> b [dir=both, arrowtail=odot] }", "undirected"),

@@ -57,7 +57,9 @@ def _group(tokens: Tokens) -> tuple[list[Token], bool]:
     marks = tokens.attributes()
     for mark in marks:
         if mark not in TAGS and mark not in _IGNORED:
-            hint = did_you_mean(mark, TAGS) or " A name with square brackets needs quotes."
+            hint = did_you_mean(mark, TAGS) or (
+                " Write marks in full, as `[unmeasured]`. A name with square brackets needs quotes."
+            )
             raise tokens.sketch.error(names[0].line, f"`[{mark}]` is not a known mark.{hint}")
     for name in names:
         tokens.sketch.node(name.text, name.line, marks)

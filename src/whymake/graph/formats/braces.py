@@ -4,10 +4,22 @@ import re
 from itertools import product
 
 from whymake.graph.dag import Dag
-from whymake.graph.formats.sketch import Sketch
+from whymake.graph.formats.sketch import FLAGS, Sketch
 from whymake.graph.formats.tokens import ARROW, QUOTED, Token, Tokens
 
 DEEPEST = 20
+
+_DAGITTY = {
+    "u": "unobserved",
+    "l": "latent",
+    "s": "selected",
+    "e": "exposure",
+    "o": "outcome",
+    "a": "adjusted",
+    "source": "exposure",
+    "target": "outcome",
+}
+"""Other spellings of its marks. Arrow text lacks them, since `Time [s]` there is a unit."""
 
 _PATTERN = re.compile(
     r"(?P<skip>\s+|(?:#|//).*|/\*(?s:.*?)\*/)"
@@ -18,6 +30,13 @@ _PATTERN = re.compile(
 
 def read_braces(text: str) -> Dag:
     reader = _Reader(Tokens(Sketch(text), _PATTERN))
+    kind = reader.tokens.next
+    if kind.text.lower() in ("mag", "pag"):
+        raise reader.sketch.error(
+            kind.line,
+            f"A `{kind.text}` stands for many graphs: its arrows may pass through hidden variables "
+            "or be confounded by them. Write a `dag`, with `<->` for each hidden common cause.",
+        )
     while reader.tokens.take("word", "quoted"):
         pass
     reader.tokens.need("`{`", "{")
@@ -47,7 +66,7 @@ class _Reader:
             if self.tokens.take("="):
                 self.tokens.need("a value", "word", "quoted")
             elif first.kind == "word" and first.text in defaults and self.tokens.next.kind == "[":
-                defaults[first.text].update(self.tokens.attributes())
+                defaults[first.text].update(self._attributes())
             else:
                 members |= dict.fromkeys(self._statement(first, defaults, depth))
         return list(members)
@@ -56,7 +75,7 @@ class _Reader:
         self, first: Token, defaults: dict[str, dict[str, str]], depth: int
     ) -> list[str]:
         groups, arrows = [self._group(first, defaults, depth)], []
-        attributes = self.tokens.attributes()
+        attributes = self._attributes()
         for name in groups[0]:
             self.sketch.node(name, first.line, attributes)
             if attributes.get("label", r"\N") != r"\N":
@@ -65,7 +84,7 @@ class _Reader:
             after = self.tokens.need("a name after the arrow", "word", "quoted", "{")
             groups.append(self._group(after, defaults, depth))
             arrows.append(arrow)
-            attributes = self.tokens.attributes()
+            attributes = self._attributes()
             for name in groups[-1]:
                 self.sketch.node(name, after.line, attributes)
         style = defaults["edge"] | attributes
@@ -74,6 +93,12 @@ class _Reader:
                 for a, b in product(left, right):
                     self.sketch.link(a, _as_drawn(arrow.text, style), b, arrow.line)
         return [name for group in groups for name in group]
+
+    def _attributes(self) -> dict[str, str]:
+        return {
+            _DAGITTY.get(key, key) if value.lower() in (*FLAGS, "0", "1") else key: value
+            for key, value in self.tokens.attributes().items()
+        }
 
     def _group(self, first: Token, defaults: dict[str, dict[str, str]], depth: int) -> list[str]:
         """One side of an arrow: a block, or names with commas between them."""

@@ -19,7 +19,7 @@ def read_gml(text: str) -> Dag:
         raise sketch.error(line, f"It is not valid GML: {reason}.") from None
     names = {}
     for node, attributes in graph.nodes(data=True):
-        sketch.node(str(node), 0, attributes)
+        sketch.node(str(node), 0, {key.lower(): value for key, value in attributes.items()})
         names[str(node)] = str(attributes.get("label", attributes.get("name", node)))
     for left, right in graph.edges():
         if not graph.is_directed():

@@ -1,11 +1,12 @@
 """What every format is read into, and the checks that make a `Dag` of it."""
 
+import re
 from collections.abc import Mapping
 
 import networkx as nx
 
 from whymake.graph.dag import Dag
-from whymake.spec.errors import StudyError
+from whymake.spec.errors import StudyError, did_you_mean
 
 MOST_NODES = 1_000
 MOST_EDGES = 50_000
@@ -18,7 +19,15 @@ TAGS = {
 }
 """What a node can be marked as, and the field of `Dag` that records it."""
 
+FLAGS = ("true", "false", "yes", "no")
+"""The values that make an attribute a mark. Any other is a position, a colour or the like."""
+
 _NO = ("no", "false", "0")
+_KNOWN = (*TAGS, "observed", "adjusted")
+_DRAWING = re.compile(
+    r"\w*(label|tooltip|clip)|id|name|constraint|decorate|fixedsize|labelfloat|nojustify|pin|regular"
+)
+"""Captions, and Graphviz's own switches."""
 
 
 class Sketch:
@@ -53,6 +62,9 @@ class Sketch:
                 self.tagged["unmeasured"].add(name)
             elif key in TAGS and not denied:
                 self.tagged[TAGS[key]].add(name)
+            elif str(value).lower() in FLAGS and key not in _KNOWN and not _DRAWING.fullmatch(key):
+                hint = did_you_mean(key, _KNOWN) or " Remove it, or write `latent` if unmeasured."
+                raise self.error(line, f"`{key}`, on `{name}`, is not a known mark.{hint}")
 
     def link(self, left: str, arrow: str, right: str, line: int) -> None:
         """Join two nodes by `->`, `<-` or `<->`. Any other arrow has no known direction."""

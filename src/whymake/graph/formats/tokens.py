@@ -55,7 +55,8 @@ class Tokens:
         while self.take("["):
             while not self.take("]"):
                 key = self.need("a closing `]`", "word", "quoted").text.lower()
-                found[key] = self.need("a value", "word", "quoted").text if self.take("=") else ""
+                given = self.take("=") and self.need("a value", "word", "quoted")
+                found[key] = given.text if given else "true"
                 self.take(",", ";")
         return found
 
