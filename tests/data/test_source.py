@@ -1,26 +1,29 @@
+import gzip
 import hashlib
+import lzma
 import os
-import sqlite3
 import subprocess
 import sys
 import threading
 import traceback
-from contextlib import closing
+from base64 import b64decode
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import quote
 
 import fsspec
 import numpy as np
 import pandas as pd
 import pytest
-from pydantic import ValidationError
 
 from tests.data.support import customers
+from tests.pipeline.runs import make_run
 from tests.support import public
 from whymake.data.examples import discount, nhefs
 from whymake.data.source import example_names, fetch, remote
 from whymake.data.source.credentials import expand, explain
 from whymake.data.table import Table
 from whymake.spec.errors import StudyError
+from whymake.spec.folder import load
 from whymake.spec.load import validate
 from whymake.spec.settings.data import Data
 
@@ -30,6 +33,51 @@ BODY = b"t,y\n0,1\n1,2\n"
 @pytest.fixture
 def get(tmp_path):
     return lambda source, **more: fetch(Data(source=source, **more), tmp_path, tmp_path / "cache")
+
+
+@pytest.fixture
+def read(get):
+    def whole(source, **more):
+        table = Table.open(get(source, **more), Data(source=source, **more))
+        return table.load(table.columns)
+
+    return whole
+
+
+@pytest.fixture
+def bucket(monkeypatch):
+    """A client of moto's S3 on loopback, which has the bucket `lake`."""
+    import boto3
+    from moto.server import ThreadedMotoServer
+
+    moto = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    moto.start()
+    environment = {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{moto.get_host_and_port()[1]}",
+        "AWS_ACCESS_KEY_ID": "dummy",
+        "AWS_SECRET_ACCESS_KEY": "dummy",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "no_proxy": "127.0.0.1",
+    }
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    client = boto3.Session().client("s3")
+    assert client.meta.endpoint_url == environment["AWS_ENDPOINT_URL"]
+    client.create_bucket(Bucket="lake")
+    yield client
+    moto.stop()
+
+
+def write_parts(folder, *names):
+    """A file in each of these subfolders, whose `y` counts the files."""
+    for y, name in enumerate(names):
+        (folder / name).mkdir(parents=True)
+        pd.DataFrame({"y": [y]}).to_parquet(folder / name / "0.parquet")
 
 
 @pytest.fixture
@@ -46,9 +94,13 @@ def server(monkeypatch):
             if act == "hang":
                 over.wait(5)
             elif isinstance(act, int):
-                self.send_error(act)
+                self.send_response(act, f"No {self.path} for {self.headers['Authorization']}")
+                self.end_headers()
+                self.wfile.write(b"status\npreparing\n")
             else:
                 self.send_response(200)
+                for header in httpd.headers.items():
+                    self.send_header(*header)
                 self.send_header("Content-Length", str(len(BODY if act == "cut" else act)))
                 self.end_headers()
                 self.wfile.write(BODY[:5] if act == "cut" else act)
@@ -57,7 +109,7 @@ def server(monkeypatch):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as httpd:
-        httpd.script, httpd.seen = [], []
+        httpd.script, httpd.seen, httpd.headers = [], [], {}
         httpd.url = f"http://127.0.0.1:{httpd.server_port}/table.csv"
         threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
         yield httpd
@@ -94,6 +146,66 @@ def test_a_folder_is_hashed_by_its_parts_and_repaired(tmp_path, get):
     assert len(list(first.path.rglob("*.parquet"))) == 2
     (tmp_path / "parts" / "t=1").rename(tmp_path / "parts" / "t=2")
     assert get("parts").sha256 != first.sha256
+
+
+@pytest.mark.parametrize("scheme", ["", "file://"])
+def test_linked_partitions_are_read_once(tmp_path, read, scheme):
+    write_parts(tmp_path, "parts/_day=1", "archive/old")
+    source, link = f"{scheme}{tmp_path}/parts", tmp_path / "parts" / "_day=2"
+    link.symlink_to(tmp_path / "archive" / "old")
+    assert read(source).to_dict("list") == {"y": [0, 1], "_day": [1, 2]}
+    for target, fault in [("_day=1", "count twice"), (".", "count twice"), ("x", "to nothing")]:
+        link.unlink()
+        link.symlink_to(target)
+        with pytest.raises(StudyError, match=f"`_day=2`.*{fault}"):
+            read(source)
+
+
+@pytest.mark.parametrize("log", ["_delta_log", ".hoodie", "_spark_metadata"])
+@pytest.mark.parametrize("source", ["lake", "lake/year=2024/month=1", "file://{}/lake/"])
+def test_a_table_whose_log_retires_files_is_refused(tmp_path, get, log, source):
+    write_parts(tmp_path / "lake", "year=2024/month=1")
+    (tmp_path / "lake" / log).mkdir()
+    with pytest.raises(StudyError, match=f"only its `{log}` says which rows are live"):
+        get(source.format(tmp_path))
+
+
+@pytest.mark.parametrize("settings", [{}, {"categorical": ["a b"]}])
+@pytest.mark.parametrize(
+    "cells", [["01", "1"], ["1.1", "1.10"], ["10", "9"], ["0.5", ""], ["2024-01-31"], ["a/b", "c"]]
+)
+def test_partitions_are_typed_as_cells_are(tmp_path, read, cells, settings):
+    names = [f"a%20b={quote(cell, '') or '__HIVE_DEFAULT_PARTITION__'}" for cell in cells]
+    write_parts(tmp_path / "parts", *names)
+    pd.DataFrame({"y": range(len(cells)), "a b": cells}).to_csv(tmp_path / "a.csv", index=False)
+    found = read("parts", **settings)
+    pd.testing.assert_frame_equal(found, read("a.csv", **settings))
+    assert not settings or found["a b"].nunique(dropna=False) == len(cells)
+
+
+def test_files_may_hold_their_partitions_column_as_polars_writes_them(tmp_path, read):
+    for t in (0, 1):
+        (tmp_path / "parts" / f"t={t}").mkdir(parents=True)
+        pd.DataFrame({"t": [t], "y": [t + 0.5]}).to_parquet(tmp_path / f"parts/t={t}/0.parquet")
+    assert read("parts").to_dict("list") == {"t": [0, 1], "y": [0.5, 1.5]}
+
+
+def test_s3_folders_are_read_without_their_placeholders(tmp_path, read, bucket):
+    write_parts(tmp_path, "t=0", "t=1")
+    for t in ("t=0", "t=1"):
+        bucket.upload_file(str(tmp_path / t / "0.parquet"), "lake", f"sales/{t}/0.parquet")
+    for key in ("", "t=0/", "t=1_$folder$", "t=2/", "_SUCCESS"):
+        bucket.put_object(Bucket="lake", Key=f"sales/{key}")
+    for source in ("s3://lake/sales", "s3://lake/sales/"):
+        assert read(source).to_dict("list") == {"y": [0, 1], "t": [0, 1]}
+    assert read("s3://lake/sales/t=1/0.parquet")["y"].tolist() == [1]
+    bucket.put_object(Bucket="lake", Key="sales/t=2/cut.parquet")
+    with pytest.raises(StudyError, match=r"`t=2/cut\.parquet` is not a Parquet file"):
+        read("s3://lake/sales")
+    bucket.put_object(Bucket="lake", Key="sales/_delta_log/0.json", Body=b"{}")
+    for source in ("s3://lake/sales", "s3://lake/sales/t=0"):
+        with pytest.raises(StudyError, match="Delta Lake"):
+            read(source)
 
 
 def test_wrong_names_and_checksums_are_explained(tmp_path, get):
@@ -133,7 +245,7 @@ def test_a_url_is_downloaded_once_unless_asked_again(get, server, monkeypatch):
     assert len(server.seen) == 3
 
 
-@pytest.mark.parametrize("fault", [503, 429, "cut", "hang"])
+@pytest.mark.parametrize("fault", [202, 503, 429, "cut", "hang"])
 def test_passing_faults_are_retried(get, server, monkeypatch, fault):
     monkeypatch.setattr(remote, "TIMEOUT", 1 if fault == "hang" else 30)
     server.script = [fault]
@@ -142,7 +254,15 @@ def test_passing_faults_are_retried(get, server, monkeypatch, fault):
 
 @pytest.mark.parametrize(
     ("script", "message"),
-    [([404], "404"), ([500] * 3, "500"), (["cut"] * 3, "broke off"), ([b"<html>"], "web page")],
+    [
+        ([202] * 3, "still preparing"),
+        ([204], "204"),
+        ([206], "206"),
+        ([404], "404 Not Found"),
+        ([500] * 3, "500"),
+        (["cut"] * 3, "broke off"),
+        ([b"<html>"], "web page"),
+    ],
 )
 def test_a_failed_download_leaves_nothing(tmp_path, get, server, script, message):
     server.script = list(script)
@@ -167,11 +287,93 @@ def test_credentials_reach_the_server_and_nothing_else(tmp_path, get, server, mo
     assert "p%40ss" not in told
 
 
-def test_a_librarys_error_is_scrubbed(monkeypatch):
-    monkeypatch.setenv("URL", "postgresql://ann:hunter%402@db/sales")
-    assert explain(OSError("hunter@2 was refused\nmore"), "${URL}") == "${URL} was refused"
+@pytest.mark.parametrize("secret", ["пароль€", "pässword"])
+def test_a_password_is_sent_as_utf8(get, server, monkeypatch, secret):
+    monkeypatch.setenv("PW", secret)
+    get(server.url.replace("://", "://ann:$PW@"))
+    assert b64decode(server.seen[0].headers["Authorization"].split()[1]).decode() == f"ann:{secret}"
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "headers"),
+    [
+        ("a.csv.gz", gzip.compress(BODY), {}),
+        ("a.csv.gz", gzip.compress(BODY), {"Content-Encoding": "gzip"}),
+        ("a.csv.gz", gzip.compress(gzip.compress(BODY)), {"Content-Encoding": "gzip"}),
+        ("a.csv.gz", BODY, {}),
+        ("a.csv", gzip.compress(BODY), {"Content-Encoding": "gzip"}),
+        ("a.csv.xz#top", lzma.compress(BODY), {}),
+        ("get?id=7", lzma.compress(BODY), {"Content-Disposition": 'inline; filename="a;.csv.xz"'}),
+        ("a.txt", lzma.compress(BODY), {"Content-Disposition": "inline; filename*=UTF-8''a%2Exz"}),
+        ("a.csv", BODY, {"Content-Disposition": 'attachment; filename="../export"'}),
+    ],
+    ids=range(9),
+)
+def test_a_download_is_read_as_what_the_server_sent(read, server, name, body, headers):
+    server.script, server.headers = [body], headers
+    for _ in range(2):
+        assert read(server.url.replace("table.csv", name))["y"].tolist() == [1, 2]
+    assert len(server.seen) == 1
+
+
+@pytest.mark.parametrize(
+    ("value", "query"),
+    [
+        ("{}?key=hunter2", None),
+        ("zip://a.csv::{}?key=hunter2", None),
+        ("http://ann:hunter2@127.0.0.1:x/a.csv", None),
+        ("http://[hunter2/a.csv", None),
+        ("http:/ann:hunter2@127.0.0.1/a.csv", None),
+        ("hunter2://a", None),
+        ("hunter2.cs", None),
+        ("example:hunter2", None),
+        ("postgresql:/ann:hunter2@127.0.0.1/shop", "select 1"),
+        ("postgresql://ann:hunter2/shop", "select 1"),
+        ("hunter2://", "select 1"),
+        ("sqlite:///hunter2.db", "select 1"),
+        ("sqlite://?timeout=hunter2", "select 1"),
+    ],
+)
+def test_no_error_shows_a_variables_value(tmp_path, get, server, monkeypatch, value, query):
+    (tmp_path / "hunter2.csv").touch()
+    server.script = [403] * 5
+    monkeypatch.setenv("URL", value.format(server.url))
+    with pytest.raises(StudyError, match=r"`\$URL`") as error:
+        get("$URL", query=query)
+    assert "hunter2" not in "".join(traceback.format_exception(error.value))
+
+
+@pytest.mark.parametrize(
+    "quoted",
+    ["hünter@2024", "h%C3%BCnter%402024", "HÜNTER", "hünter@…", "h\\xfcnter", "aMO8bnRlckAyMDI0"],
+)
+def test_a_librarys_error_is_scrubbed_however_it_quotes(monkeypatch, quoted):
+    monkeypatch.setenv("URL", "postgresql://ann:hünter%402024@db/sales")
+    assert explain(OSError(f"{quoted} was refused\nmore"), "$URL") == "… was refused"
+
+
+def test_variables_are_filled_in_and_other_dollars_kept(tmp_path, get, monkeypatch):
+    monkeypatch.setenv("PW", "a/b")
+    monkeypatch.setenv("host", "db:80")
+    filled = "https://ann:a%2Fb@db:80/a/b/x@1?$limit=5&key=a%2Fb"
+    assert expand("https://ann:$PW@${host}/$PW/x@1?$limit=5&key=${PW}") == filled
     with pytest.raises(StudyError, match="`UNSET_NAME`, which is not set"):
-        expand("sqlite:///${UNSET_NAME}")
+        expand("sqlite:///$UNSET_NAME")
+    (tmp_path / "US$M.csv").write_bytes(BODY)
+    assert get("US$M.csv").path.read_bytes() == BODY
+
+
+def test_a_bare_variable_survives_dvcs_overrides(tmp_path):
+    from dvc.utils.hydra import apply_overrides  # What `dvc exp run -S` does to params.yaml.
+
+    source, params = "postgresql://ann:$DB_PASSWORD@db/shop", tmp_path / "params.yaml"
+    params.write_text(f"seed: 0\ndata:\n  source: {source}\n")
+    apply_overrides(params, ["seed=1"])
+    assert params.read_text() == f"seed: 1\ndata:\n  source: {source}\n"
+
+
+NAMED = "key api-key accessToken auth pass jwt rlkey X-Amz-Signature client_secret appid PWD"
+RANDOM = ["9f86d081884c7d65", "sk_live_4eC39HqLyjWD", "0b8e5a52-1111-4222-8333-123456789abc"]
 
 
 @pytest.mark.parametrize(
@@ -179,27 +381,48 @@ def test_a_librarys_error_is_scrubbed(monkeypatch):
     [
         "postgresql://ann:hunter2@db/sales",
         "postgresql://ann:hunter2/x@db:5432/sales",
-        "https://example.org/a.csv?x=1&access_token=hunter2",
+        "postgresql://ann:hunter2$PW@db/sales",
         "https://pat_0123456789_hunter2@example.org/a.csv",
         "mssql+pyodbc:///?odbc_connect=UID%3Dann%3BPWD%3Dhunter2",
+        "https://example.org/a.csv#access_token=hunter2",
+        "$SERVER/a.csv?key=hunter2",
+        *(f"https://example.org/a.csv?x=1&{name}=hunter2" for name in NAMED.split()),
+        *(f"https://example.org/a.csv?{name}{key}" for name in ("", "zz=") for key in RANDOM),
     ],
 )
-def test_a_literal_password_is_refused_unseen(source):
+def test_a_typed_secret_is_refused_unseen(source):
     with pytest.raises(StudyError, match="environment variable") as error:
         validate({"data": {"source": source}})
-    assert "hunter2" not in str(error.value)
+    assert not [secret for secret in ("hunter2", *RANDOM) if secret in str(error.value)]
 
 
 @pytest.mark.parametrize(
     "source",
     [
-        "postgresql://ann:${PW}@${HOST}:5432/sales",
-        "https://example.org:8443/pkg@1.0/a.csv?token=${TOKEN}&v=2",
-        "abfs://container@account/a.parquet",
+        "postgresql://ann:${PW}@${HOST}:5432/sales?sslmode=verify-full&sslkey=/etc/ssl/ann.key",
+        "mysql+pymysql://ann:$PW@db/shop?charset=utf8mb4&auth_plugin=caching_sha2_password",
+        "mssql+pyodbc://db/shop?driver=ODBC+Driver+18+for+SQL+Server&TrustServerCertificate=yes",
+        "snowflake://ann@xy12345/db?warehouse=COMPUTE_WH&authenticator=externalbrowser",
+        "https://example.org:8443/pkg@1.0/a.csv?token=${TOKEN}&v=2&key=$KEY",
+        "https://example.org/d/1BxiMVs0XRA5nFMdKvB/export?format=csv&gid=1843920571&sheet=Sheet1",
+        "https://example.org/uc?export=download&id=1BxiMVs0XRA5nFMdKvBdBZjgmUUqptlbs",
+        "https://example.org/a.csv?$limit=50000&from=2024-01-01T00:00:00Z&to=20240301T000000Z",
+        "https://example.org/a.csv?keyword=tax&author=ann&design=ab&set=population2020&raw=true",
+        "abfs://container@account/key=a/a.parquet",
+        "data/who?key=a.csv",
     ],
 )
-def test_other_addresses_are_not_taken_for_passwords(source):
+def test_other_addresses_are_not_taken_for_secrets(source):
     assert Data(source=source).source == source
+
+
+def test_results_that_already_hold_a_secret_still_open(tmp_path):
+    results = tmp_path / "results"
+    settings = make_run(results).settings
+    source = "https://example.org/a.csv?rlkey=hunter2"
+    params = results / "params.yaml"
+    params.write_text(params.read_text().replace(f" {settings.data.source}", f" {source}"))
+    assert load(results).settings.data.source == source
 
 
 def test_a_store_is_read_each_time_unless_pinned(get):
@@ -215,35 +438,6 @@ def test_a_store_is_read_each_time_unless_pinned(get):
     assert get("memory://whymake/a.csv", sha256=first.sha256) == first
     with pytest.raises(StudyError, match="nothing at"):
         get("memory://whymake/a.csv")
-
-
-def test_a_query_is_run_afresh_and_changes_nothing(tmp_path, get):
-    frame, file = customers(), tmp_path / "my shop.db"
-    with closing(sqlite3.connect(file)) as database:
-        frame.to_sql("sales", database, index=False)
-    source, query = "sqlite:///my shop.db", "select * from sales where region not like '%:x'"
-    first = get(source, query=query)
-    loaded = Table.open(first, Data(source=source, query=query)).load(frame.columns)
-    pd.testing.assert_frame_equal(loaded, Table.of(frame).load(frame.columns), check_exact=True)
-    for options in ("", "?timeout=5"):
-        with pytest.raises(StudyError, match="readonly"):
-            get(source + options, query="drop table sales")
-    with pytest.raises(StudyError, match="no such table: sale"):
-        get(source, query="select * from sale")
-    assert get(source, query=query) == first
-    with closing(sqlite3.connect(file)) as database, database:
-        database.execute("update sales set y = 0 where rowid = 1")
-    assert get(source, query=query) != first
-
-
-def test_a_database_needs_a_query_and_a_query_a_database(tmp_path, get):
-    with pytest.raises(StudyError, match=r"data\.query"):
-        get("sqlite:///shop.db")
-    with pytest.raises(StudyError, match="unable to open"):
-        get("sqlite:///shop.db", query="select 1")
-    assert not (tmp_path / "shop.db").exists()
-    with pytest.raises(ValidationError, match="database URL"):
-        Data(source="shop.db", query="select 1")
 
 
 @pytest.mark.parametrize("name", example_names())

@@ -55,9 +55,9 @@ class Blueprint:
     jobs: dict[str, Job]
 
     @classmethod
-    def draw(cls, layout: Layout) -> Self:
+    def draw(cls, layout: Layout, dry_run: bool = False) -> Self:
         settings = read_settings(layout.params)
-        snapshot = fetch(settings.data, layout.study, layout.sources)
+        snapshot = fetch(settings.data, layout.study, layout.sources, dry_run)
         code, versions = keys.code(), keys.versions()
         jobs = _analysis(settings, snapshot, keys.key(code["analysis"], versions))
         manifest = {

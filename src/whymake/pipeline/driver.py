@@ -124,7 +124,7 @@ class Driver:
             if self._workflow.config_settings.overwrite_config.keys() - {"scratch"}:
                 raise StudyError(_NO_CONFIG)
             if self._workflow.output_settings.dryrun:
-                return Blueprint.draw(self._layout)
+                return Blueprint.draw(self._layout, dry_run=True)
             self._lock = lock(self._layout)
             self._tidy()
             self._params = self._read_params()

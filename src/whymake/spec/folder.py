@@ -82,7 +82,7 @@ def load(folder: str | PathLike[str]) -> Run:
     return Run(
         answers=[Answer(**answer) for answer in summary["answers"]],
         findings=Findings(tables),
-        settings=read_settings(folder / "params.yaml"),
+        settings=read_settings(folder / "params.yaml", stored=True),
         manifest=json.loads((folder / "manifest.json").read_bytes()),
     )
 

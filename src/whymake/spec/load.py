@@ -24,8 +24,11 @@ def validate(values: Any) -> Settings:
     return _settings(Document(values), Path(), "the settings")
 
 
-def read_settings(path: Path) -> Settings:
-    """The settings in a params.yaml. A `graph` that names a file becomes that file's text."""
+def read_settings(path: Path, stored: bool = False) -> Settings:
+    """The settings in a params.yaml. A `graph` that names a file becomes that file's text.
+
+    Those `stored` with a run's results are spared the rules that only guard a new run.
+    """
     if not path.exists():
         raise StudyError(
             f"There is no {path.name} in `{path.absolute().parent}`. "
@@ -37,7 +40,7 @@ def read_settings(path: Path) -> Settings:
             f"{path.name} is empty. It needs `data.source`, `question.treatment`, "
             "`question.outcome`, and one of `graph`, `confounders` and `design`."
         )
-    return _settings(document, path.parent, path.name)
+    return _settings(document, path.parent, path.name, stored)
 
 
 def write_settings(settings: Settings, path: Path) -> None:
@@ -56,14 +59,14 @@ def as_yaml(values: dict[str, Any]) -> str:
     return text.getvalue()
 
 
-def _settings(document: Document, folder: Path, name: str) -> Settings:
+def _settings(document: Document, folder: Path, name: str, stored: bool = False) -> Settings:
     values, problems = document.values, []
     if isinstance(values, Mapping) and values.get("graph") is not None:
         try:
             values = {**values, "graph": _graph_text(values["graph"], folder)}
         except StudyError as error:
             problems.append(Problem(("graph",), str(error)))
-    settings, found = examine(values)
+    settings, found = examine(values, stored)
     placed = [(_line(problem, document.lines), problem.message) for problem in problems + found]
     placed = sorted(placed + document.problems, key=lambda pair: pair[0])
     if settings is not None and not placed:

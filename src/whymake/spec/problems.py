@@ -38,7 +38,7 @@ class Problem:
     message: str
 
 
-def examine(values: Any) -> tuple[Settings | None, list[Problem]]:
+def examine(values: Any, stored: bool = False) -> tuple[Settings | None, list[Problem]]:
     """The settings, or their problems.
 
     Pydantic looks neither inside a misspelt block, nor across blocks until each is sound. So what
@@ -50,7 +50,7 @@ def examine(values: Any) -> tuple[Settings | None, list[Problem]]:
     set_aside: set[str | int] = set()
     for _ in range(_PASSES):
         try:
-            settings = Settings.model_validate(values)
+            settings = Settings.model_validate(values, context={"stored": stored})
         except ValidationError as error:
             faults = _by_key(error.errors(), values)
         else:

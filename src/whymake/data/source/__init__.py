@@ -10,9 +10,11 @@ from pathlib import Path
 from whymake.data import examples
 from whymake.data.source import remote
 from whymake.data.source.credentials import expand
+from whymake.data.source.folders import copy_folder, refuse_logged
 from whymake.data.source.formats import ending
-from whymake.data.source.snapshots import Shelf, Snapshot, checksum, parts
+from whymake.data.source.snapshots import Shelf, Snapshot, Writer, checksum
 from whymake.spec.errors import StudyError, did_you_mean, listing
+from whymake.spec.settings.address import variables
 from whymake.spec.settings.data import Data
 
 __all__ = ["Snapshot", "example_names", "fetch"]
@@ -20,25 +22,36 @@ __all__ = ["Snapshot", "example_names", "fetch"]
 REFRESH = "WHYMAKE_REFRESH"
 """Set this environment variable to 1 to download a URL again."""
 
+_ROWS = ".parquet"
 
-def fetch(data: Data, study: Path, cache: Path) -> Snapshot:
-    """Copy the source into `cache`, unless it is there. A relative path starts at `study`."""
-    shelf, address = Shelf(cache), expand(data.source)
+
+def fetch(data: Data, study: Path, cache: Path, dry_run: bool = False) -> Snapshot:
+    """Copy the source into `cache`, unless it is there. A relative path starts at `study`.
+
+    A dry run queries no database, so the file of its snapshot may not exist.
+    """
+    source, shelf = data.source, Shelf(cache)
     pinned = data.sha256.lower() if data.sha256 else None
     try:
+        # A file may be called `US$M.csv`.
+        address = source if os.path.exists(study / source) else expand(source)  # noqa: PTH110
         if address.startswith("example:"):
-            snapshot = _example(address.removeprefix("example:").strip(), shelf)
-        elif "://" in address or data.query:
-            snapshot = _remote(data, address, pinned, study, shelf)
+            snapshot = _example(source, address.removeprefix("example:").strip(), shelf)
+        elif data.query:
+            snapshot = _query(data, address, pinned, study, cache, dry_run)
+        elif "://" in address:
+            snapshot = _remote(source, address, pinned, shelf)
         else:
             path = os.path.expanduser(address)  # noqa: PTH111 (pathlib's raises on `~$a.xlsx`)
-            snapshot = _local(data.source, study / path, shelf)
+            snapshot = _local(source, study / path, shelf)
     except OSError as error:
-        raise StudyError(f"Could not copy `{data.source}`: {error.strerror}.") from None
+        raise StudyError(f"Could not copy `{source}`: {error.strerror}.") from None
     if pinned and snapshot.sha256 != pinned:
+        upgrade = " A query that whymake 0.2.0 pinned needs the new checksum, once."
         raise StudyError(
-            f"`{data.source}` is not the table that `data.sha256` pins: its checksum is "
+            f"`{source}` is not the table that `data.sha256` pins: its checksum is "
             f"{snapshot.sha256}. Restore the table, or change `data.sha256` if it should differ."
+            + (upgrade if data.query else "")
         )
     return snapshot
 
@@ -50,49 +63,61 @@ def example_names() -> list[str]:
 
 def _local(source: str, path: Path, shelf: Shelf) -> Snapshot:
     if not path.exists():
-        hint = did_you_mean(path.name, (each.name for each in path.parent.glob("*")))
+        beside = () if variables(source) else (each.name for each in path.parent.glob("*"))
+        hint = did_you_mean(path.name, beside)
         raise StudyError(f"There is no file `{source}`.{hint or ' Correct `data.source`.'}")
-
-    def copy(target: Path) -> None:
-        if not path.is_dir():
-            shutil.copyfile(path, target)
-            return
-        target.mkdir()
-        for name in parts(path):
-            (target / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path / name, target / name)
-
-    if path.is_dir() and shelf.folder.resolve().is_relative_to(path.resolve()):
-        raise StudyError(f"`{source}` is a folder that holds the study. Name the table in it.")
+    if path.is_dir():
+        if shelf.folder.resolve().is_relative_to(path.resolve()):
+            raise StudyError(f"`{source}` is a folder that holds the study. Name the table in it.")
+        refuse_logged(source, path.resolve().as_posix(), os.path.exists)
+    copy = partial(copy_folder if path.is_dir() else shutil.copyfile, path)
     suffix = ending(path.name)
     return shelf.find(checksum(path), suffix) or shelf.add(copy, suffix)
 
 
-def _remote(data: Data, url: str, pinned: str | None, study: Path, shelf: Shelf) -> Snapshot:
-    """A pinned table is fetched once. So is a download; stores and databases are read each time."""
+def _remote(source: str, url: str, pinned: str | None, shelf: Shelf) -> Snapshot:
+    """A download is fetched once, and so is a pinned table. A store is read each time."""
+    suffix, origin = ending(url.partition("::")[0].partition("?")[0]), repr((url, None))
+    if url.lower().startswith(("http://", "https://")):
+        return _once(partial(remote.download, source, url), suffix, origin, pinned, shelf)
+    write = partial(remote.copy_from_store, source, url)
+    return _once(write, suffix, origin, pinned, shelf) if pinned else shelf.add(write, suffix)
+
+
+def _query(
+    data: Data, url: str, pinned: str | None, study: Path, cache: Path, dry_run: bool
+) -> Snapshot:
+    """Run each time, unless pinned. A dry run takes the rows to be as they last were."""
+    from whymake.data.source.database import Query
+    from whymake.data.source.rows import rows_checksum
+
+    query, shelf = Query(data.source, url, str(data.query), study), Shelf(cache, rows_checksum)
+    origin = repr((url, data.query)) + ("" if pinned else " unpinned")
+    if dry_run:
+        unseen = pinned or "0" * 64
+        known = shelf.find(pinned, _ROWS) if pinned else shelf.recall(origin, _ROWS)
+        return known or Snapshot(cache / (unseen + _ROWS), unseen)
+    if pinned:
+        return _once(query.save, _ROWS, origin, pinned, shelf)
+    return shelf.remember(origin, shelf.add(query.save, _ROWS))
+
+
+def _once(write: Writer, suffix: str, origin: str, pinned: str | None, shelf: Shelf) -> Snapshot:
     again = os.environ.get(REFRESH, "") not in ("", "0")
-    suffix = ".parquet" if data.query else ending(url.partition("::")[0].partition("?")[0])
-    if data.query:
-        write = partial(remote.run_query, data.source, url, data.query, study)
-        once = pinned is not None
-    elif url.lower().startswith(("http://", "https://")):
-        write, once = partial(remote.download, data.source, url), True
-    else:
-        write, once = partial(remote.copy_from_store, data.source, url), pinned is not None
-    if not once:
-        return shelf.add(write, suffix)
-    key = repr((url, data.query))
-    known = None if again else shelf.recall(key, suffix)
+    known = None if again else shelf.recall(origin, suffix)
     if known and pinned in (None, known.sha256):
         return known
-    return shelf.add(write, suffix, key)
+    fresh = shelf.add(write, suffix)
+    # The copy of a pinned table may be the last one, so no other takes its place.
+    return shelf.remember(origin, fresh) if pinned in (None, fresh.sha256) else fresh
 
 
-def _example(name: str, shelf: Shelf) -> Snapshot:
+def _example(source: str, name: str, shelf: Shelf) -> Snapshot:
     known = example_names()
     if name.replace("_", "-") not in known:
+        typed = source.removeprefix("example:").strip()
         raise StudyError(
-            f"There is no example `{name}`.{did_you_mean(name, known)} "
+            f"There is no example `{typed}`.{did_you_mean(typed, known)} "
             f"The examples are {listing(known, most=20)}."
         )
     versions = [metadata.version(package) for package in ("numpy", "pandas", "causallib")]
@@ -103,4 +128,4 @@ def _example(name: str, shelf: Shelf) -> Snapshot:
         module = import_module(f"{examples.__name__}.{name.replace('-', '_')}")
         module.table().to_csv(target, index=False, lineterminator="\n")
 
-    return shelf.recall(key, ".csv") or shelf.add(write, ".csv", key)
+    return shelf.recall(key, ".csv") or shelf.remember(key, shelf.add(write, ".csv"))

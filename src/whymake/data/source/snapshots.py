@@ -1,4 +1,4 @@
-"""Copies of tables, named by the hash of their bytes."""
+"""Copies of tables, named by their hash."""
 
 import hashlib
 import shutil
@@ -7,27 +7,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from whymake.data.source.folders import parts
+from whymake.data.source.formats import ending
+
 Writer = Callable[[Path], object]
-"""Puts a file or a folder at the path that it is given."""
+"""Puts a file or a folder at the path that it is given. If it learns the file's ending on the
+way, it returns that."""
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A copy of the source that never changes, and the hash of its bytes."""
+    """A copy of the source that never changes, and the hash of its bytes or, for a query, rows."""
 
     path: Path
     sha256: str
-
-
-def is_part(name: str) -> bool:
-    """Whether this path within a folder is data, and not a marker such as `_SUCCESS`."""
-    return not any(step.startswith((".", "_")) for step in Path(name).parts)
-
-
-def parts(folder: Path) -> list[str]:
-    """The folder's data files, in the order in which they are read."""
-    names = (path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
-    return sorted(filter(is_part, names))
 
 
 def checksum(path: Path) -> str:
@@ -41,38 +34,45 @@ def checksum(path: Path) -> str:
 
 @dataclass(frozen=True)
 class Shelf:
-    """A folder of snapshots. None is handed out without its bytes being checked."""
+    """A folder of snapshots. None is handed out without its hash being checked."""
 
     folder: Path
+    digest: Callable[[Path], str] = checksum
+    """What names a new snapshot. One that its bytes name is sound as well."""
 
     def find(self, sha256: str, suffix: str) -> Snapshot | None:
         path = self.folder / (sha256 + suffix)
-        return Snapshot(path, sha256) if path.exists() and checksum(path) == sha256 else None
+        sound = path.exists() and any(of(path) == sha256 for of in {self.digest, checksum})
+        return Snapshot(path, sha256) if sound else None
 
-    def add(self, write: Writer, suffix: str, origin: str | None = None) -> Snapshot:
+    def add(self, write: Writer, suffix: str) -> Snapshot:
         """Keep what `write` makes. It appears whole or not at all."""
         from filelock import FileLock
 
         self.folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.folder, prefix=".partial-") as scratch:
             draft = Path(scratch) / "draft"
-            write(draft)
-            sha256 = checksum(draft)
+            if isinstance(learnt := write(draft), str):
+                suffix = learnt
+            sha256 = self.digest(draft)
             path = self.folder / (sha256 + suffix)
             with FileLock(self.folder / ".lock"):
                 if not self.find(sha256, suffix):
                     if path.is_dir():
                         shutil.rmtree(path)
                     draft.replace(path)
-                if origin:
-                    self._note(origin).write_bytes(bytes.fromhex(sha256))
         return Snapshot(path, sha256)
 
+    def remember(self, origin: str, snapshot: Snapshot) -> Snapshot:
+        suffix = snapshot.path.name.removeprefix(snapshot.sha256)
+        self._note(origin).write_bytes(bytes.fromhex(snapshot.sha256) + suffix.encode())
+        return snapshot
+
     def recall(self, origin: str, suffix: str) -> Snapshot | None:
-        """The latest snapshot of this origin, if it is intact."""
-        note = self._note(origin)
-        sha256 = note.read_bytes().hex() if note.exists() else ""
-        return self.find(sha256, suffix) if len(sha256) == 64 else None
+        """The snapshot last remembered for this origin, if it is intact."""
+        note = self._note(origin).read_bytes() if self._note(origin).exists() else b""
+        sha256, noted = note[:32].hex(), ending(f"_{note[32:].decode(errors='replace')}")
+        return self.find(sha256, noted or suffix) if len(sha256) == 64 else None
 
     def _note(self, origin: str) -> Path:
         return self.folder / f"{hashlib.sha256(origin.encode()).hexdigest()}.origin"

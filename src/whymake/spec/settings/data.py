@@ -1,25 +1,14 @@
 """The `data` block."""
 
 import codecs
-import re
 from typing import Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
+from whymake.spec.settings.address import VARIABLE, typed_secret
 from whymake.spec.settings.base import Model, Names
 
 Format = Literal["csv", "parquet", "excel", "stata"]
-
-VARIABLE = re.compile(r"\$\{(\w+)\}")
-"""How a source names an environment variable."""
-
-_SECRET = re.compile(
-    r"://[^/:]*:(?!\d*(?:/|$))[^?]*?[^?:]@"
-    r"|://[^/:]*:[^/]+@"
-    r"|https?://[^/:@]{16,}@"
-    r"|://.*(?:[?&;_-]|%3B)(?:password|passwd|pwd|secret|token|sig|signature|api_?key)(?:=|%3D)[^&;]",
-    re.IGNORECASE,
-)
 
 
 class Data(Model):
@@ -29,11 +18,11 @@ class Data(Model):
 
     source: str = Field(min_length=1)
     """A file, a folder of Parquet files, an http(s) or fsspec URL, a SQLAlchemy URL, or
-    `example:NAME`. `${NAME}` stands for an environment variable: use it for passwords."""
+    `example:NAME`. `$NAME` stands for an environment variable: use it for passwords."""
     query: str | None = None
-    """The SQL that selects the table, when the source is a database."""
+    """One read-only SQL statement that selects the table, when the source is a database."""
     sha256: str | None = Field(None, pattern=r"^[0-9a-fA-F]{64}$")
-    """Checksum that the source's bytes must have."""
+    """Checksum that the source's bytes, or a query's rows, must have."""
     format: Format | None = None
     """Left out, the file's ending decides. `csv` stands for any delimited text."""
     sheet: str | None = None
@@ -74,11 +63,12 @@ class Data(Model):
 
     @field_validator("source")
     @classmethod
-    def _holds_no_secret(cls, source: str) -> str:
-        if _SECRET.search(VARIABLE.sub("", source)):
+    def _holds_no_secret(cls, source: str, info: ValidationInfo) -> str:
+        stored = (info.context or {}).get("stored")
+        if not stored and (place := typed_secret(source)):
             raise ValueError(
-                "It holds a password or token, which would be saved with the results. Put that "
-                "in an environment variable, and write `${DB_PASSWORD}` or the like in its place."
+                f"{place} looks like a password or token, which would be saved with the results. "
+                "Put it in an environment variable, and write `$TOKEN` or the like in its place."
             )
         return source
 

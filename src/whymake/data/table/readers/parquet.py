@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 
+from whymake.data.source.folders import parts
 from whymake.data.source.formats import is_parquet
-from whymake.data.source.snapshots import parts
 from whymake.data.table.readers.base import Column, Reader
 from whymake.spec.errors import StudyError
 from whymake.spec.settings.data import Data
@@ -25,21 +27,40 @@ class Parquet(Reader):
             if not is_parquet(file):
                 name = data.source if file == path else file.relative_to(path)
                 raise StudyError(f"`{name}` is not a Parquet file. Check `data.source`.")
-        options = {"partitioning": "hive", "partition_base_dir": str(path)}
-        found = ds.dataset(list(map(str, files)), **options)
-        if len(files) > 1:
-            # Parts may differ: one has integers where another has floats, or a further column.
-            schemas = [found.schema, *(part.physical_schema for part in found.get_fragments())]
-            schema = pa.unify_schemas(schemas, promote_options="permissive")
-            found = ds.dataset(found.files, schema, **options)
-        self.names, self.decimal = [name.strip() for name in found.schema.names], data.decimal
-        self.dataset = found
+        self.path, self.dataset = path, _dataset(path, files) if path.is_dir() else None
+        with pq.ParquetFile(files[0]) as first:
+            self.fields = (self.dataset.schema if self.dataset else first.schema_arrow).names
+            # Arrow takes these for 12 bytes of text.
+            self.intervals = {c.path for c in first.schema if c.converted_type == "INTERVAL"}
+        self.names, self.decimal = [name.strip() for name in self.fields], data.decimal
 
     def read(self, columns: Sequence[int]) -> Iterator[Column]:
-        names = self.dataset.schema.names
         for start in range(0, len(columns), BATCH):
-            fields = {str(c): ds.field(names[c]) for c in columns[start : start + BATCH]}
-            yield from self.dataset.to_table(columns=fields).columns
+            names = [self.fields[c] for c in columns[start : start + BATCH]]
+            for name, column in zip(names, self._columns(names), strict=True):
+                yield pa.nulls(len(column), pa.duration("s")) if name in self.intervals else column
+
+    def _columns(self, names: list[str]) -> list[pa.ChunkedArray]:
+        if self.dataset:
+            fields = {str(i): ds.field(name) for i, name in enumerate(names)}
+            return self.dataset.to_table(columns=fields).columns
+        with pq.ParquetFile(self.path) as file:  # Unlike a dataset, it may have a name twice.
+            return file.read(names).select(names).columns
 
     def place(self, row: int) -> str:
         return f"row {row + 1:,}"
+
+
+def _dataset(folder: Path, files: list[Path]) -> ds.Dataset:
+    """A partition is text, to be typed as a CSV's cells are, unless the files hold that column."""
+    # Parts may differ: one has integers where another has floats, or a further column.
+    held = pa.unify_schemas(list(map(pq.read_schema, files)), promote_options="permissive")
+    steps = (step for file in files for step in file.relative_to(folder).parent.parts)
+    keys = dict.fromkeys(unquote(step.partition("=")[0]) for step in steps if "=" in step)
+    added = [pa.field(key, pa.string()) for key in keys if key not in held.names]
+    return ds.dataset(
+        list(map(str, files)),
+        pa.schema([*held, *added]),
+        partitioning=ds.partitioning(pa.schema(added), flavor="hive"),
+        partition_base_dir=str(folder),
+    )

@@ -14,10 +14,13 @@ from whymake.data.table.numerals import EXACT
 def arrow_column(values: Sequence[Any], decimal: str | None = None) -> pa.Array:
     """Values of one type keep it, and a mixture becomes text. None is a blank."""
     kinds = set(map(type, values)) - {type(None)}
-    if Decimal in kinds and kinds <= {int, float, Decimal}:
-        floats = [None if v is None else float(v) for v in values]
-        if not any(abs(v) >= EXACT for v in floats if v):
-            return pa.array(floats, pa.float64())
+    if kinds & {Decimal, bytes, bytearray, memoryview}:
+        values = list(map(_plain, values))
+        kinds = set(map(type, values)) - {type(None)}
+    # A column with any duration is refused once it is used, so its other cells do not matter.
+    if any(issubclass(kind, datetime.timedelta) for kind in kinds):
+        spans = [v if isinstance(v, datetime.timedelta) else None for v in values]
+        return pa.array(spans, pa.duration("us"))
     if kinds in ({int}, {float}, {int, float}, {bool}, {str}, {datetime.date}):
         try:
             return pa.array(values)
@@ -27,16 +30,27 @@ def arrow_column(values: Sequence[Any], decimal: str | None = None) -> pa.Array:
     return pa.array([None if v is None else show(v, decimal) for v in values], pa.string())
 
 
+def _plain(value: Any) -> Any:
+    """A decimal as a float, if that can hold it, and bytes as PostgreSQL prints them."""
+    if isinstance(value, Decimal):
+        return value if value.is_finite() and abs(value) >= EXACT else float(value)
+    return f"\\x{value.hex()}" if isinstance(value, bytes | bytearray | memoryview) else value
+
+
 def arrow_table(names: Sequence[str], batches: Iterable[Sequence[Sequence[Any]]]) -> pa.Table:
     """A table from batches of rows, of which only one is held as Python values at a time."""
     pieces: list[list[pa.Array]] = [[] for _ in names]
     for batch in batches:
         for piece, values in zip(pieces, zip(*batch, strict=True), strict=True):
             piece.append(arrow_column(values))
-    columns = []
-    for piece in pieces:
-        kinds = {chunk.type for chunk in piece if chunk.null_count < len(chunk)}
-        mixed = pa.float64() if kinds == {pa.int64(), pa.float64()} else pa.string()
-        kind = kinds.pop() if len(kinds) == 1 else mixed
-        columns.append(pa.chunked_array([chunk.cast(kind, safe=False) for chunk in piece], kind))
-    return pa.table(columns, names=list(names))
+    return pa.table(list(map(_joined, pieces)), names=list(names))
+
+
+def _joined(chunks: list[pa.Array]) -> pa.ChunkedArray:
+    """The column that one batch of all the rows would give."""
+    kinds = {chunk.type for chunk in chunks if chunk.null_count < len(chunk)}
+    if len(kinds) > 1:
+        return _joined([arrow_column([v for chunk in chunks for v in chunk.to_pylist()])])
+    kind = pa.large_string() if kinds <= {pa.string()} else kinds.pop()
+    alike = [c.cast(kind) if c.null_count < len(c) else pa.nulls(len(c), kind) for c in chunks]
+    return pa.chunked_array(alike, kind)

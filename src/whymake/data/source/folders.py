@@ -1,0 +1,68 @@
+"""Which files of a folder make up its table."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+from whymake.data.source.formats import ending
+from whymake.spec.errors import StudyError
+
+_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi", "_spark_metadata": "Spark streaming"}
+
+
+def is_part(name: str, size: int) -> bool:
+    """Whether this path within a folder is data, and no marker or stand-in for a folder."""
+    return not any(map(_is_hidden, Path(name).parts)) and bool(size or ending(name))
+
+
+def parts(folder: Path) -> list[str]:
+    """The folder's data files, in the order in which they are read. Links are followed."""
+    seen = {folder.resolve(): "the folder itself"}
+
+    def walk(within: Path) -> Iterator[str]:
+        for path in sorted(within.iterdir()):
+            name = path.relative_to(folder).as_posix()
+            if _is_hidden(path.name):
+                continue
+            if not path.exists():
+                raise StudyError(f"The table's `{name}` is a link to nothing. Mend or remove it.")
+            if path.is_dir():
+                if (first := seen.setdefault(path.resolve(), f"`{name}`")) != f"`{name}`":
+                    raise StudyError(
+                        f"A link makes the table's `{name}` the same as {first}, so its rows "
+                        "would count twice. Remove the link."
+                    )
+                yield from walk(path)
+            elif is_part(name, path.stat().st_size):
+                yield name
+
+    return sorted(walk(folder))
+
+
+def copy_folder(folder: Path, target: Path) -> None:
+    target.mkdir()
+    for name in parts(folder):
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(folder / name, target / name)
+
+
+def refuse_logged(source: str, folder: str, exists: Callable[[str], bool]) -> None:
+    """Stop at a table, or a partition of one, where a log says which files still count."""
+    root = PurePosixPath(folder)
+    while True:
+        for log, kind in _LOGS.items():
+            with suppress(PermissionError):
+                if exists(str(root / log)):
+                    raise StudyError(
+                        f"`{source}` holds the files of a {kind} table, and only its `{log}` says "
+                        "which rows are live. Export the table to plain Parquet, and name that."
+                    )
+        if "=" not in root.name:
+            return
+        root = root.parent
+
+
+def _is_hidden(step: str) -> bool:
+    """As `_SUCCESS` and `.crc` files are, and the partition `_day=1` is not."""
+    return step.startswith(".") or (step.startswith("_") and "=" not in step)

@@ -1,0 +1,59 @@
+"""An order and a checksum for a query's result that depend on its rows alone."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+
+def in_fixed_order(table: pa.Table, keys: Sequence[int]) -> pa.Table:
+    """Rows that tie on the `keys`, by which they came ordered, are put in an order of their own.
+
+    That order is a shuffle: left sorted, neighbours would look correlated in time.
+    """
+    if not table.num_rows:
+        return table
+    ties = np.zeros(table.num_rows, np.int64)
+    for key in keys:
+        ranks = np.asarray(pc.rank(table.column(key), tiebreaker="dense"))
+        ties[1:] |= ranks[1:] != ranks[:-1]
+    ties = ties.cumsum()
+    names = list(map(str, range(table.num_columns + 1)))
+    labelled = pa.table([ties, *table.columns], names)
+    order = np.asarray(pc.sort_indices(labelled, [(name, "ascending") for name in names]))
+    # Unlike `Generator`, `RandomState` promises the same stream in every release of NumPy.
+    order = order[np.random.RandomState(0).permutation(len(order))]
+    return table.take(order[np.argsort(ties[order], kind="stable")])
+
+
+def rows_checksum(path: Path) -> str:
+    """The SHA-256 of a Parquet file's names and values, and not of how they were written."""
+    digest = hashlib.sha256()
+    try:
+        with pq.ParquetFile(path) as file:
+            table = file.read()
+    except (OSError, pa.ArrowException):
+        return ""
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        kind, arrays = _plain(column.drop_null())
+        digest.update(f"{len(name)} {name} {kind} {len(column)}\n".encode())
+        for array in (np.asarray(column.is_null()), *arrays):
+            digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+def _plain(column: pa.ChunkedArray) -> tuple[str, list[np.ndarray]]:
+    """A word for the column's type, and its values in one layout."""
+    if pa.types.is_floating(column.type):
+        values = np.asarray(column) + 0.0  # Which also makes -0.0 into 0.0.
+        return "number", [np.where(np.isnan(values), np.nan, values).astype("<f8")]
+    if pa.types.is_integer(column.type) or pa.types.is_duration(column.type):
+        return "integer", [np.asarray(column.cast(pa.int64()), "<i8")]
+    texts = column.cast(pa.large_string()).combine_chunks()
+    lists = pa.LargeListArray.from_arrays([0, len(texts)], texts)
+    joined = pc.binary_join(lists, pa.scalar("", texts.type))[0].as_buffer()
+    return "text", [np.asarray(pc.binary_length(texts), "<i8"), np.frombuffer(joined, np.uint8)]
