@@ -64,7 +64,9 @@ def test_ways_of_writing_a_number(read, typed):
     assert read(asking(f"threshold: {typed}")).question.threshold == 0.001
 
 
-@pytest.mark.parametrize("label", ["yes", "No", "on", "007", "18_24", "2020-01-31", "10:30", "="])
+@pytest.mark.parametrize(
+    "label", ["yes", "No", "on", "007", "18_24", "2020-01-31", "10:30", "=", "1.10", "1e3", "+1"]
+)
 def test_labels_and_columns_stay_as_typed(read, label):
     found = read(f"{HEAD}  treated: {label}\nconfounders:\n- {label}\n")
     assert (found.question.treated, found.confounders) == (label, (label,))
@@ -109,6 +111,11 @@ def test_every_problem_is_reported_at_once(refusal):
         (PLAIN.replace("outcome: y", "outcome:"), "line 5: `question.outcome` is required"),
         (PLAIN.replace("outcome: y", "outcomes: y"), "Did you mean `outcome`?"),
         (PLAIN + "threshold: 1\n", "`threshold` belongs under `question`"),
+        (asking("alpha: 0.1"), "always at 95%, and `checks.alpha` does not change them"),
+        (asking("weights: w"), "under `data`. There it is: Column of sampling weights."),
+        (PLAIN + "estimators: {bayes: {draws: 100000, chains: 32}}", "the limit is 500,000"),
+        (PLAIN + f"estimators: {{boosting: {{leaves: {[4] * 21}}}}}", "entries: the limit is 20"),
+        (PLAIN + f"heterogeneity: {{bands: {{c: {list(range(1000))}}}}}", "2 to 1,000 bands"),
         (PLAIN + "seed: true\n", "line 7: `seed` should be a number, not `true`"),
         (PLAIN + "seed: -1\n", "`seed` should be at least 0"),
         (PLAIN + "estimators: [aipw, regresion]\n", "Did you mean `regression`?"),

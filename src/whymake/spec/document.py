@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -60,9 +61,12 @@ def read_text(path: Path, most: int = MOST_BYTES) -> str:
         raise StudyError(f"`{path}` cannot be read: {error.strerror}.") from None
 
 
-def parse(text: str, name: str) -> Document:
-    """By YAML 1.2, in which `1e-3` is a number and `yes` and `on` are text."""
-    reader = _Reader(text, name)
+def parse(text: str, name: str, takes_label: Callable[[Key], bool] | None = None) -> Document:
+    """By YAML 1.2, in which `1e-3` is a number and `yes` and `on` are text.
+
+    Where a setting `takes_label`, a number such as `1.10` keeps its spelling, as text.
+    """
+    reader = _Reader(text, name, takes_label)
     try:
         if (root := reader.yaml.compose(text)) is not None:
             reader.document.values = reader.value(root, ())
@@ -89,8 +93,8 @@ def _unreadable(error: MarkedYAMLError, text: str, name: str) -> StudyError:
 
 
 class _Reader:
-    def __init__(self, text: str, name: str) -> None:
-        self.text, self.name = text, name
+    def __init__(self, text: str, name: str, takes_label: Callable[[Key], bool] | None) -> None:
+        self.text, self.name, self.takes_label = text, name, takes_label
         self.yaml = YAML(typ="safe", pure=True)
         self.document = Document()
         self.values = self.characters = 0
@@ -106,8 +110,14 @@ class _Reader:
         if kind in ("str", "timestamp", "value", "merge") or _CODE.fullmatch(node.value):
             return node.value
         try:
-            if kind in ("null", "bool", "int", "float"):
+            if kind in ("null", "bool"):
                 return self.yaml.constructor.construct_object(node)
+            if kind in ("int", "float"):
+                number = self.yaml.constructor.construct_object(node)
+                respelt = str(number) != node.value.replace("_", "")
+                return (
+                    node.value if respelt and self.takes_label and self.takes_label(key) else number
+                )
         except (ValueError, KeyError, IndexError):
             return node.value
         raise self._error(node, "YAML tags are not supported. Put a value with `!` in quotes.")

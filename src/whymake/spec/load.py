@@ -14,6 +14,7 @@ from whymake.spec.document import MOST_BYTES, Document, Key, parse, read_text
 from whymake.spec.errors import StudyError, did_you_mean
 from whymake.spec.problems import Problem, examine
 from whymake.spec.settings.study import Settings
+from whymake.spec.shapes import takes_label
 
 _SHOWN = 30
 _GRAPH_TEXT = re.compile(r"->|<-|\s--+\s|[\n→←↔{]|graph\s*\[|\]$")
@@ -34,7 +35,7 @@ def read_settings(path: Path, stored: bool = False) -> Settings:
             f"There is no {path.name} in `{path.absolute().parent}`. "
             "Change to a study's folder, or make one with `whymake init`."
         )
-    document = parse(read_text(path), path.name)
+    document = parse(read_text(path), path.name, takes_label)
     if document.values is None:
         raise StudyError(
             f"{path.name} is empty. It needs `data.source`, `question.treatment`, "

@@ -11,7 +11,14 @@ from pydantic_core import ErrorDetails
 from whymake.spec.document import Key, dotted
 from whymake.spec.errors import did_you_mean, listing
 from whymake.spec.settings.study import Settings
-from whymake.spec.shapes import allowed_at, choices_at, homes_of, keys_at, without_blanks
+from whymake.spec.shapes import (
+    allowed_at,
+    choices_at,
+    homes_of,
+    keys_at,
+    meaning_of,
+    without_blanks,
+)
 
 _PASSES = 4
 _ABSENT = ("missing", "union_tag_not_found")
@@ -28,6 +35,8 @@ _SHAPES: dict[str | int, str] = {
     "delimiter": 'one character, such as `";"`, or `"\\t"` for a tab',
     "sha256": "64 hexadecimal digits",
 }
+_CONFIDENCE = re.compile(r"alpha|(ci|conf|confidence|significance)(_level)?|level")
+"""What other programs call the level of an interval."""
 _BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
 
 
@@ -101,6 +110,8 @@ def _messages(key: Key, errors: list[ErrorDetails]) -> list[str]:
         return [f"{name}: {line}" if key else line for line in own[0].splitlines()]
     if kinds & {"too_short", "string_too_short"} and not errors[0]["input"]:
         return [f"{name} should not be empty."]
+    if long := next((error["ctx"] for error in errors if error["type"] == "too_long"), None):
+        return [f"{name} has too many entries: the limit is {long['max_length']:,}."]
     given = errors[0].get("ctx", {}).get("tag", errors[0]["input"])
     wanted = list(dict.fromkeys(filter(None, (_wanted(key, error) for error in errors))))
     if not wanted:
@@ -142,9 +153,13 @@ def _whereabouts(key: Key) -> str:
     name, known = str(key[-1]), keys_at(key[:-1])
     homes = sorted(homes_of(name), key=len)
     near = did_you_mean(name, known)
+    if key[:-1] in ((), ("question",)) and _CONFIDENCE.fullmatch(name):
+        return " Intervals are always at 95%, and `checks.alpha` does not change them."
     if homes and not (near and len(homes) > 1):
         place = f"under `{dotted(homes[0][:-1])}`" if homes[0][:-1] else "at the top, unindented"
-        return f"{near} `{name}` belongs {place}."
+        # The same word may mean something else there.
+        meaning = meaning_of(homes[0]).partition(". ")[0].rstrip(".")
+        return f"{near} `{name}` belongs {place}." + f" There it is: {meaning}." * bool(meaning)
     if ":" in name:
         return " Put a space after the colon."
     return near or (f" Here you can use {listing(known, 20)}." if known else " It takes none.")

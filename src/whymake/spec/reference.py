@@ -24,6 +24,7 @@ A study's settings are in its `params.yaml`. Most studies need only `data.source
 `question.treatment`, `question.outcome` and one of `graph`, `confounders` and `design`.
 
 - The file is YAML 1.2 in UTF-8: `1e-3` is a number, while `yes`, `on`, `007` and dates are text.
+  A name or a level keeps its spelling, so `treated: 1.10` is not `1.1`.
 - A key with nothing after it counts as left out. One name will do for a list of one.
 - Unknown and repeated keys are errors. All problems are reported together, each with its line.
 - Limits: {MOST_BYTES / 1e6:g} MB, {MOST_VALUES:,} values with aliases expanded, and {DEEPEST} \

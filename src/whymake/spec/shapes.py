@@ -44,6 +44,18 @@ def allowed_at(key: Key) -> list[Any]:
     return kinds
 
 
+def takes_label(key: Key) -> bool:
+    """Whether a setting names a column or a level, alone or in a list, or is other text."""
+    kinds = allowed_at(key) + allowed_at((*key, 0))
+    return str in kinds and (bool in kinds or float not in kinds)
+
+
+def meaning_of(key: Key) -> str:
+    """A setting's entry in the reference."""
+    fields = (fields_of(kind).get(str(key[-1])) for kind in allowed_at(key[:-1]))
+    return next((" ".join((field.description or "").split()) for field in fields if field), "")
+
+
 def keys_at(key: Key) -> list[str]:
     return list({name: None for kind in allowed_at(key) for name in fields_of(kind)})
 

@@ -31,7 +31,7 @@ class Checks(Model):
     effective_rows: float = Field(20, ge=1)
     """`effective_sample_size` fails when weighting leaves an arm worth fewer rows than this, and
     less than a quarter of what it had."""
-    negative_controls: Names = ()
+    negative_controls: Names = Field((), max_length=500)
     """Outcomes that the treatment cannot affect, but that share its confounders."""
     allocation: dict[Level, Annotated[float, Field(gt=0)]] | None = Field(None, min_length=2)
     """The split that an experiment was meant to have, by arm, such as `{0: 0.9, 1: 0.1}`."""

@@ -18,7 +18,7 @@ class Heterogeneity(Grouping):
     """Further pre-treatment columns that per-row effects may depend on, besides the adjustment
     set and the columns in `by` and `bands`."""
     learners: Annotated[tuple[MetaLearner, ...], BeforeValidator(as_list)] = Field(
-        get_args(MetaLearner), min_length=1
+        get_args(MetaLearner), min_length=1, max_length=len(get_args(MetaLearner))
     )
     """The models of per-row effects. Several are stacked, together with one effect for all."""
     cost: Cost | dict[Level, Cost] | None = None

@@ -12,7 +12,7 @@ class Question(Model):
 
     treatment: str | None = None
     """Column of the treatment. Only a sharp discontinuity can do without."""
-    outcome: Names = Field(min_length=1)
+    outcome: Names = Field(min_length=1, max_length=500)
     """Column of the outcome, or a list of them."""
     control: Level | None = None
     """The reference level or dose."""

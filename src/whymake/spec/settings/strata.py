@@ -29,10 +29,10 @@ class Grouping(Model):
     @classmethod
     def _cut_something(cls, bands: dict[str, Any]) -> dict[str, Any]:
         for name, cut in bands.items():
-            if isinstance(cut, int) and not 2 <= cut <= 1000:
-                raise ValueError(f"`{name}` needs from 2 to 1,000 bands, or a list of edges.")
             if isinstance(cut, tuple) and not (cut and all(a < b for a, b in pairwise(cut))):
                 raise ValueError(f"The edges of `{name}` must rise, as in `[30, 40, 50]`.")
+            if not 2 <= (cut if isinstance(cut, int) else len(cut) + 1) <= 1000:
+                raise ValueError(f"`{name}` needs from 2 to 1,000 bands, by number or by edges.")
         return bands
 
 

@@ -64,7 +64,7 @@ class Settings(Study):
     learners: Learners = Learners()
     checks: Checks = Checks()
     heterogeneity: Heterogeneity | None = None
-    scenarios: dict[str, Scenario] = {}
+    scenarios: dict[str, Scenario] = Field({}, max_length=200)
     """What-if questions, by name."""
     model: CausalModel = CausalModel()
     report: Report = Report()
