@@ -42,6 +42,10 @@ def kept(where, missing="stop"):
         ("age == 20 or `Net income (€)` > age", [1, 3]),
         ("age < 40 and day <= 2024-01-31", [0, 1]),
         ("age < 40 and day > '2024-01-31 06:00'", [1, 2]),
+        ("age < 40 and day <= '31/01/2024'", [0, 1]),
+        ("age < 40 and day > 01/31/2024", [2]),
+        ("age < 40 and day == 31Jan2024", [1]),
+        ("age in (-10, 20.0, 3e1) and class not in ('A')", [1, 2]),
         ("stray != 'two'", [0, 1, 3]),
     ],
 )
@@ -58,7 +62,8 @@ def test_filters(where, rows):
         ("age == 'old'", "holds numbers"),
         ("class > 'a'", "no order"),
         ("stray > 1", "`two` in the row with index 2"),
-        ("day > '31/01/2024'", "2024-01-31"),
+        ("day > 'last week'", "not a date such as 2024-01-31"),
+        ("day > 02/01/2024", "data.day_first"),
         ("age > 99", "No rows are left"),
         ("age", "must be a comparison"),
         ("class in ('' 'a')", "missing before `a`"),
@@ -88,3 +93,37 @@ def test_a_blank_is_neither_kept_nor_dropped_silently(where):
 def test_only_names_count_as_columns():
     data = Data(source="frame", where="class == 'age' or `Net income (€)` > 1")
     assert filter_columns(Table.of(FRAME), data) == ["class", "Net income (€)"]
+
+
+DAYS = pd.DataFrame({"day": pd.date_range("2023-12-20 15:30", periods=30), "n": range(30)})
+
+
+def kept_days(frame, where, **settings):
+    data = Data(source="frame", where=where, **settings)
+    return list(select_rows(Table.of(frame), data, numbers=["n"]).frame.index)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%y", "%Y/%m/%d", "%d%b%Y", "%d-%b-%y", "%B %d, %Y"),
+        *("%m/%d/%Y %I:%M %p", "%d%b%Y:%H:%M:%S"),
+    ],
+)
+def test_dates_are_compared_however_the_table_writes_them(form):
+    frame = DAYS.assign(day=DAYS["day"].dt.strftime(form), end=pd.Timestamp("2023-12-23"))
+    assert kept_days(frame, "day >= 2023-12-30 and day <= 2024-01-02") == [10, 11, 12, 13]
+    assert kept_days(frame, "day == 2024-01-02 or day > '17/01/2024'") == [13, 29]
+    assert kept_days(frame, "day < end") == [0, 1, 2]
+    if "%M" in form:
+        assert kept_days(frame, "day < '2023-12-21 15:00'") == [0]
+
+
+def test_dates_that_do_not_show_their_order_need_it_set():
+    frame = pd.DataFrame({"day": ["01/02/2024", "02/01/2024", "03/03/2024"], "n": range(3)})
+    with pytest.raises(StudyError, match=r"data\.day_first"):
+        kept_days(frame, "day < 2024-01-15")
+    assert kept_days(frame, "day < 2024-01-15", day_first=True) == [1]
+    assert kept_days(frame, "day < 2024-01-15", day_first=False) == [0]
+    assert kept_days(frame, "day > 2024-02-15") == [2]
+    assert kept_days(frame, "day == '01/02/2024'") == [0]

@@ -55,13 +55,19 @@ def vet(
         for name, options in estimators.items():
             method = ESTIMATORS[name]
             if not reasons[name] and options != method.options():
-                module = resolve(f"estimators.{method.module}")
-                if hasattr(module, "vet"):
-                    try:
-                        module.vet(comparison.samples[method.strategy][0], options)
-                    except StudyError as error:
-                        raise StudyError(f"In `estimators.{name}`: {error}") from None
+                _vet_options(name, comparison.samples[method.strategy][0], options)
     return found or Findings()
+
+
+def _vet_options(estimator: str, sample: Any, options: Model) -> None:
+    module = resolve(f"estimators.{ESTIMATORS[estimator].module}")
+    try:
+        if terms := getattr(options, "terms", None):
+            resolve("analysis.formula_size:refuse_large_formula")(terms, sample)
+        if hasattr(module, "vet"):
+            module.vet(sample, options)
+    except StudyError as error:
+        raise StudyError(f"In `estimators.{estimator}`: {error}") from None
 
 
 def why_not(estimator: str, comparison: Comparison) -> str | None:

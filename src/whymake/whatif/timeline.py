@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from whymake.data.panel.periods import order_periods
+from whymake.data.panel.periods import go_by_size, order_periods
 from whymake.data.rows.kinds import is_date
 from whymake.spec.errors import StudyError
 from whymake.spec.settings.scenarios import Lag
@@ -55,9 +55,9 @@ def with_lags(observed: Observed, lags: Mapping[str, Lag], time: str) -> Observe
 def _ticks(column: pd.Series) -> np.ndarray:
     if (dates := _dates(column)) is not None:
         return _calendar(dates)
-    if column.dtype != object:
-        return column.to_numpy(float)
     try:
+        if column.dtype != object and go_by_size(column):
+            return column.to_numpy(float)
         return order_periods(column)[0]
     except StudyError:
         raise StudyError(

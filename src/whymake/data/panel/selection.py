@@ -20,6 +20,7 @@ from whymake.spec.settings.panel import PanelDesign
 from whymake.spec.settings.question import Question
 from whymake.spec.words import count
 
+MOST_PERIODS = 5_000
 SPARSEST = 20
 """The most unit-periods that a large panel may span for each row that it has."""
 
@@ -35,7 +36,12 @@ class Layout:
         keys = [design.unit, design.time]
         frame = select_rows(table, lenient, labels=keys, question=question).frame
         unit, units = pd.factorize(frame[design.unit], sort=True)
-        time, self.periods = order_periods(frame[design.time], design.periods)
+        time, self.periods = order_periods(table.as_typed(frame[design.time]), design.periods)
+        if len(self.periods) > MOST_PERIODS:
+            raise StudyError(
+                f"`{design.time}` has {len(self.periods):,} periods, and the limit is "
+                f"{MOST_PERIODS:,}. Add the rows up by day, week or month."
+            )
         self.units = label(units)
         self.shape = (len(self.units), len(self.periods))
         if np.prod(self.shape) > max(SPARSEST * len(frame), 10**6):

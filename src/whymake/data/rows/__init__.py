@@ -13,11 +13,13 @@ from whymake.data.rows.kinds import (
     is_text,
     more_values_than,
     named_like_an_id,
+    padding_note,
     refusal,
 )
 from whymake.data.rows.outcome import read_outcome
 from whymake.data.rows.sieve import Sieve
 from whymake.data.rows.where import Filter
+from whymake.data.rows.width import refuse_copies, refuse_width
 from whymake.data.table import Table
 from whymake.spec.errors import StudyError
 from whymake.spec.results import Findings
@@ -78,6 +80,8 @@ def select_rows(
         )
     numbers = [*numbers, *filter(None, [question.treatment if question else None, outcome])]
     sieve = Sieve(table, data, [*numbers, *covariates, *labels, *extra], arm)
+    for name in labels:
+        sieve.keep_apart(name)
     sieve.note_unused(besides=question.outcome if question else ())
     if question and question.treatment:
         read_indicator(sieve, question.treatment, question)
@@ -108,6 +112,8 @@ def settle(
         spared = {*imputes} - {data.weights, data.cluster}
         needed = [name for name in needed if name not in spared or not sieve.frame[name].count()]
     sieve.remove_blanks(needed, imputable=bool(imputes))
+    if data.missing == "impute":
+        refuse_copies([sieve.frame[name] for name in covariates], data.imputations)
     weights = _weights(sieve, data.weights) if data.weights else None
     cluster = _clusters(sieve, data.cluster) if data.cluster else None
     columns = {name: sieve.frame[name] for name in labels}
@@ -121,6 +127,9 @@ def settle(
                     f"`{name}` was read as a quantity. If its numbers are codes, list it in "
                     "`data.categorical`."
                 )
+            if name not in data.categorical and (note := padding_note(column)):
+                sieve.notices.append(note.strip())
+    refuse_width({name: columns[name] for name in (*covariates, *extra)}, len(sieve.frame))
     return pd.DataFrame(columns, sieve.frame.index, copy=False), weights, cluster
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from whymake.data.rows.kinds import as_number, has_stray_text, is_date, is_text
-from whymake.data.rows.sieve import MOST_ARMS, Sieve
+from whymake.data.rows.kinds import as_number, has_stray_text, is_date, is_text, padding_note
+from whymake.data.rows.sieve import MOST_ARMS, SURELY_A_DOSE, Sieve
 from whymake.data.table.labels import as_category, find, fold, show
 from whymake.spec.errors import StudyError, did_you_mean, listing
 from whymake.spec.settings.base import Level
@@ -54,10 +54,12 @@ def read_treatment(sieve: Sieve, name: str, question: Question) -> tuple[Contras
     if values > MOST_ARMS:
         raise StudyError(
             f"The treatment `{name}` has {values:,} arms, and the limit is {MOST_ARMS}. Group "
-            "them, or choose some with `data.where`."
+            f"them, or choose some with `data.where`.{padding_note(column)}"
         )
     sieve.frame[name] = arms = as_category(column)
-    control, treated = _arms(arms, question, coded=not is_text(column) or declared)
+    if note := "" if declared else padding_note(column):
+        sieve.notices.append(note.strip())
+    control, treated = _arms(arms, question, coded=not is_text(column) or declared or bool(note))
     return tuple(Contrast(f"{arm} vs {control}", control, arm) for arm in treated)
 
 
@@ -88,7 +90,7 @@ def read_indicator(sieve: Sieve, name: str, question: Question) -> None:
 
 
 def _is_dose(sieve: Sieve, name: str, values: int) -> bool:
-    if name in sieve.data.numeric or values > 20:
+    if name in sieve.data.numeric or values > SURELY_A_DOSE:
         return True
     dose = values > min(FEW_VALUES, len(sieve.frame) / 2)
     read, other, key = ("a dose", "arms", "categorical") if dose else ("arms", "a dose", "numeric")

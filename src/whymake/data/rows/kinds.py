@@ -7,6 +7,8 @@ import pandas as pd
 import pyarrow as pa
 
 from whymake.data.table import Table
+from whymake.data.table.cells import durations
+from whymake.data.table.dates import DAY
 from whymake.data.table.labels import as_category
 from whymake.data.table.numerals import read_numbers
 from whymake.spec.errors import StudyError
@@ -14,11 +16,10 @@ from whymake.spec.errors import StudyError
 MOST_LEVELS = 5_000
 """The limit on a covariate's categories."""
 
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = re.compile(
-    rf"(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d\d?[-. ]+{_MONTH}[-., ]+\d{{2,4}}"
-    rf"|{_MONTH}\.? \d\d?,? \d{{4}})(?:[ T]\d.*)?",
-    re.IGNORECASE,
+_DATE = re.compile(rf"(?:{DAY})(?:[ T:,]+\d.*)?", re.IGNORECASE)
+_DURATION = re.compile(
+    r"-?\d+ days?,? \+?\d+:[\d:.]+|\d+:\d\d:\d\d\.\d+"  # 3 days 04:00:00
+    r"|P(\d+D)?T([\d.]+[HMS])+|(\d+ ?[dhms][a-z]* ?){2,}"  # PT4H30M, 4h 30m
 )
 _WITH_UNIT = re.compile(
     r"[-+]?\d[\d.,'’ ]*([^\d.,'’ ][^\d,]*|m[23])"  # 1 200 kr, 80 m2
@@ -26,7 +27,7 @@ _WITH_UNIT = re.compile(
     r"|(=\"|'|USD|EUR|GBP|CHF|INR|Rs\.?|kr\.?|[A-Z]{1,2}\$) ?[\d.,]+\"?"  # USD 12, ="12"
     r"|\d+(:)\d\d(?::\d\d)?"  # 12:30
 )
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|code|zip))$|[a-z](Id|ID)$")
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|\w*code|zip|fips))$|[a-z](Id|ID)$")
 
 
 def is_text(column: pd.Series) -> bool:
@@ -124,14 +125,29 @@ def as_covariate(column: pd.Series, table: Table) -> pd.Series:
     if rows >= 20 and levels > 0.9 * rows:
         raise StudyError(
             f"`{name}` has {levels:,} different labels in {rows:,} rows, like an id, so no two "
-            "rows could be compared. Leave it out, or group its labels."
+            f"rows could be compared. Leave it out, or group its labels.{padding_note(column)}"
         )
     if levels > MOST_LEVELS:
         raise StudyError(
             f"`{name}` has {levels:,} categories, and the limit is {MOST_LEVELS:,}. Group the "
             "rare ones, or make it `data.cluster` if it only marks related rows."
+            + padding_note(column)
         )
     return column
+
+
+def padding_note(column: pd.Series) -> str:
+    """A sentence, with a leading space, if leading zeros made this column a category."""
+    if not is_text(column):
+        return ""
+    levels = column.cat.categories
+    padded = levels[levels.str.match(r"0\d")] if levels.str.isdigit().all() else []
+    if not len(padded):
+        return ""
+    return (
+        f" `{column.name}` has leading zeros, as in `{padded[0]}`, so it was read as codes. If it "
+        "is a quantity, list it in `data.numeric`."
+    )
 
 
 def named_like_an_id(name: str) -> bool:
@@ -157,6 +173,8 @@ def _holds_dates(column: pd.Series) -> bool:
 def _refuse_units(column: pd.Series, table: Table) -> None:
     """`12 kg`, `13 kg` and so on are numbers too."""
     levels = column.cat.categories[:1000]
+    if sum(bool(_DURATION.fullmatch(level)) for level in levels) > len(levels) / 2:
+        raise durations(str(column.name))
     units = [m[m.lastindex or 0] for m in map(_WITH_UNIT.fullmatch, levels) if m]
     if len(units) > max(20, len(levels) / 2) and len(set(units)) <= 3:
         cell = table.cite(str(column.name), column.first_valid_index())

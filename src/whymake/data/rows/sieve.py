@@ -9,6 +9,7 @@ import pandas as pd
 from whymake.data.rows.kinds import is_date, is_text, more_values_than
 from whymake.data.rows.where import Filter
 from whymake.data.table import Table
+from whymake.data.table.cells import kept_apart
 from whymake.data.table.labels import as_category
 from whymake.spec.errors import StudyError, did_you_mean, listing
 from whymake.spec.results import Findings
@@ -16,6 +17,8 @@ from whymake.spec.settings.data import Data
 from whymake.spec.words import count
 
 MOST_ARMS = 50
+SURELY_A_DOSE = 20
+"""A treatment with more numbers than this is a dose, with no notice."""
 ALL, UNKNOWN = "all", "(blank)"
 """Arms in the attrition table: of a study without arms, and of rows that lack a treatment."""
 
@@ -33,11 +36,23 @@ class Sieve:
             raise StudyError("The table has no rows.")
         self._size = len(self.frame)
         self._losses: list[tuple[str, pd.Index]] = []
+        for name in where.matched if where else ():
+            self.keep_apart(name)
+        if arm and not more_values_than(self.frame[arm], SURELY_A_DOSE):
+            self.keep_apart(arm)
         self._arms = self.frame[arm] if arm else None
         if where:
             self._filter(where)
         else:
             self._refuse_totals()
+
+    def keep_apart(self, name: str) -> None:
+        """For a column that names things: make it labels if it has both `1.1` and `1.10`."""
+        column = self.frame[name]
+        labels = self.table.as_typed(column)
+        if labels is not column and labels.nunique() > column.nunique():
+            self.frame[name] = labels
+            self.notices.append(kept_apart(name))
 
     def remove(self, losses: Mapping[str, pd.Series | np.ndarray]) -> None:
         """Remove rows, given by reason. A row is counted under the first reason that takes it."""

@@ -8,7 +8,13 @@ FORMATS: dict[str, Format] = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], "csv"),
     **dict.fromkeys([".parquet", ".pq", ".parq"], "parquet"),
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "excel"),
+    **dict.fromkeys([".feather", ".arrow", ".ipc"], "feather"),
     ".dta": "stata",
+    **dict.fromkeys([".sav", ".zsav"], "spss"),
+    ".sas7bdat": "sas",
+    ".xpt": "xport",
+    ".json": "json",
+    **dict.fromkeys([".jsonl", ".ndjson"], "jsonl"),
 }
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zip")
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from whymake.data.source.formats import format_of
 from whymake.data.source.snapshots import Snapshot
-from whymake.data.table.cells import interpret
+from whymake.data.table.cells import interpret, spellings
 from whymake.data.table.readers.base import Reader
 from whymake.data.table.readers.frame import Frame
 from whymake.spec.errors import StudyError, did_you_mean, listing
@@ -21,8 +21,18 @@ _READERS: dict[Format, str] = {
     "csv": "delimited:Delimited",
     "parquet": "parquet:Parquet",
     "excel": "workbook:Workbook",
-    "stata": "stata:Stata",
+    "stata": "labelled:Stata",
+    "spss": "labelled:Spss",
+    "sas": "labelled:Sas",
+    "xport": "labelled:Xport",
+    "feather": "feather:Feather",
+    "json": "objects:Json",
+    "jsonl": "objects:JsonLines",
 }
+_KINDS = (
+    "name its kind in `data.format`, or save it as one that is read: CSV, Parquet, Feather, Excel, "
+    "Stata, SPSS, SAS, JSON or JSON Lines."
+)
 
 
 @dataclass(frozen=True)
@@ -67,7 +77,20 @@ class Table:
                 values[name], said = interpret(name, raw, self.decimal, self.data)
                 notices += said
                 pa.default_memory_pool().release_unused()  # Or the table would be held twice.
+            notices += self.reader.notices(positions) if names else []
         return pd.DataFrame(values, copy=False), notices
+
+    def as_typed(self, column: pd.Series) -> pd.Series:
+        """A column with decimals as labels, in which `1.10` is not `1.1`, if the file has its text.
+
+        Any other column is given back as it is.
+        """
+        name = str(column.name)
+        if column.dtype.kind != "f" or name in self.data.numeric or not (column % 1).any():
+            return column
+        with _reading(self.data):
+            labels = spellings(self.reader.spelt(self.position(name)), column)
+        return column if labels is None else pd.Series(labels, column.index, name=name)
 
     @property
     def decimal(self) -> str | None:
@@ -101,13 +124,12 @@ def _reading(data: Data) -> Iterator[None]:
         raise
     except UnicodeError:
         raise StudyError(
-            f"`{data.source}` is not {data.encoding} text. Set `data.encoding` (`cp1252` for "
-            "Excel's CSV on Windows, `utf-16` for its Unicode Text), or `data.format` if it is "
-            "no CSV."
+            f"`{data.source}` is not {data.encoding} text. If it is other text, set "
+            "`data.encoding` (`cp1252` for Excel's CSV on Windows, `utf-16` for its Unicode Text). "
+            f"Otherwise, {_KINDS}"
         ) from None
     except Exception as error:
         cause = str(error).strip().partition("\n")[0].rpartition("': ")[2].rstrip(".")
         raise StudyError(
-            f"Could not read `{data.source}`: {cause[:200]}. If the file is whole, check "
-            "`data.format`."
+            f"Could not read `{data.source}`: {cause[:200]}. If the file is whole, {_KINDS}"
         ) from None

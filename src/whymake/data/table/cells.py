@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from whymake.data.table.dates import DAY, MONTH, readings
 from whymake.data.table.labels import NAMES, categorise
 from whymake.data.table.numerals import EXACT, read_numbers
 from whymake.data.table.readers.base import Column
@@ -38,31 +39,58 @@ def interpret(
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return _dates(column.cast(pa.timestamp("us"), safe=False).to_pandas()), []
     if pa.types.is_duration(kind):
-        raise StudyError(f"`{name}` holds durations. Give it as a number, such as of days.")
+        raise durations(name)
     if pa.types.is_float32(kind):  # Its 0.7 would otherwise fall below a cutoff of 0.7.
         column = column.cast(pa.large_string())
     if pa.types.is_floating(kind) or pa.types.is_boolean(kind) or _is_short_integer(column):
         return _numbers(np.asarray(column.cast(pa.float64())).copy(), blanks), []
     try:
+        if pa.types.is_dictionary(kind):  # Arrow cannot expand Polars' categories directly.
+            column = column.cast(pa.dictionary(pa.int32(), pa.large_string()))
         texts = column.cast(pa.large_string())
     except pa.ArrowException:
         raise StudyError(f"`{name}` holds {kind}, which is neither numbers nor text.") from None
-    if isinstance(texts, pa.ChunkedArray):
-        texts = texts.combine_chunks()
-    encoded = pc.utf8_trim_whitespace(texts).fill_null("").dictionary_encode()
-    levels, codes = encoded.dictionary, np.asarray(encoded.indices)
+    levels, codes = _encode(texts)
     # A column that was stored as a category stays one, whatever its labels look like.
     mark = "." if pa.types.is_decimal(kind) else decimal
-    values = None if pa.types.is_dictionary(kind) else _parse(levels, mark, blanks)
-    if values is not None and not (name in data.coded and _merges(levels, values)):
+    values = None if pa.types.is_dictionary(kind) else _parse(levels, mark, data)
+    if values is None:
+        return _labels(name, levels.to_pylist(), codes, blanks)
+    merged = name in data.coded and _merges(levels, values)
+    padded = name not in data.numeric and _padded(levels, values)
+    if not (merged or padded):
         return values[codes], []
-    labels, notices = _labels(name, levels.to_pylist(), codes, blanks)
-    if values is not None:
-        notices.append(
-            f"In `{name}`, codes that spell one number in two ways, as `01` and `1` do, were kept "
-            "apart. If they are one, spell them alike."
-        )
-    return labels, notices
+    labels, _ = categorise(levels.to_pylist(), np.where(pd.isna(values)[codes], -1, codes))
+    return labels, [kept_apart(name)] if _merges(levels, values) else []
+
+
+def spellings(texts: Column, numbers: pd.Series) -> pd.Categorical | None:
+    """The texts behind these rows' numbers, as labels, if they are plain digits and points."""
+    if not (pa.types.is_string(texts.type) or pa.types.is_large_string(texts.type)):
+        return None
+    levels, codes = _encode(texts)
+    codes = np.where(numbers.isna(), -1, codes[numbers.index])
+    labels, _ = categorise(_unpointed(levels).to_pylist(), codes)
+    return labels if labels.categories.str.fullmatch(r"-?\d+(\.\d+)?").all() else None
+
+
+def durations(name: str) -> StudyError:
+    return StudyError(f"`{name}` holds durations. Give it as a number, such as of days.")
+
+
+def kept_apart(name: str) -> str:
+    return (
+        f"In `{name}`, codes that spell one number in two ways, as `1.1` and `1.10` or `01` and "
+        "`1` do, were kept apart. If they are one, list the column in `data.numeric`."
+    )
+
+
+def _encode(texts: Column) -> tuple[pa.Array, np.ndarray]:
+    """The distinct texts, and which of them each row has."""
+    encoded = pc.utf8_trim_whitespace(texts).fill_null("").dictionary_encode()
+    if isinstance(encoded, pa.ChunkedArray):
+        encoded = encoded.combine_chunks()
+    return encoded.dictionary, np.asarray(encoded.indices)
 
 
 def _is_short_integer(column: Column) -> bool:
@@ -85,10 +113,9 @@ def _numbers(values: np.ndarray, blanks: Sequence[str] | None) -> np.ndarray:
     return values.astype(np.int64) if whole else values
 
 
-def _parse(
-    levels: pa.Array, decimal: str | None, blanks: Sequence[str] | None
-) -> np.ndarray | None:
+def _parse(levels: pa.Array, decimal: str | None, data: Data) -> np.ndarray | None:
     """The levels as numbers or dates, if all of them are."""
+    blanks = data.blanks
     filled = ~np.asarray(pc.is_in(levels, pa.array(blank_numbers(blanks), levels.type)))
     texts, values = levels.filter(filled), np.full(len(levels), np.nan)
 
@@ -102,6 +129,13 @@ def _parse(
         local = pc.replace_substring_regex(levels, rf"(:\d\d[.\d]*){_ZONE}$", r"\1")
         dates = _dates(local.to_pandas())
         return None if np.isnat(dates[filled]).any() else dates
+    # `1.2.10` may be a version, so digits alone are dates only once their order is given.
+    if all_match(f"(?i)^({DAY})" if data.day_first is not None else f"(?i){MONTH}"):
+        found = readings(texts.to_pylist(), data.day_first)
+        if len(found) == 1:
+            dates = np.full(len(levels), "NaT", "datetime64[us]")
+            dates[filled] = found[0]
+            return dates
     values[filled] = read_numbers(texts, decimal).values
     long_ids = all_match(r"^-?\d+$") and (np.abs(values) >= EXACT).any()
     return None if long_ids or np.isnan(values[filled]).any() else _numbers(values, blanks)
@@ -110,8 +144,24 @@ def _parse(
 def _merges(levels: pa.Array, values: np.ndarray) -> bool:
     """Whether codes such as `1.1` and `1.10`, or `01` and `1`, would become one number."""
     filled = ~pd.isna(values)
-    spellings = pc.replace_substring_regex(pc.utf8_lower(levels.filter(filled)), r"[.,]0+$", "")
-    return len(spellings.unique()) > len(pd.unique(values[filled]))
+    return len(_unpointed(pc.utf8_lower(levels.filter(filled))).unique()) > len(
+        pd.unique(values[filled])
+    )
+
+
+def _unpointed(texts: pa.Array) -> pa.Array:
+    """`1.0` is `1`, as a program that holds codes as floats would write it."""
+    return pc.replace_substring_regex(texts, r"[.,]0+$", "")
+
+
+def _padded(levels: pa.Array, values: np.ndarray) -> bool:
+    """Whether these are codes, such as postcodes: digits, of which some lead with a zero."""
+    texts = levels.filter(~pd.isna(values))
+    if not pc.all(pc.ascii_is_decimal(texts)).as_py():
+        return False
+    # Two numbers, such as `00` and `01`, serve as well as two labels.
+    several = len(texts) > 2 or _merges(levels, values)
+    return several and pc.any(pc.match_substring_regex(texts, r"^0\d")).as_py()
 
 
 def _labels(

@@ -1,7 +1,8 @@
 """Category labels: which spellings are one label, and which label a setting names."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -65,16 +66,26 @@ def as_category(column: pd.Series) -> pd.Series:
 
 
 def find(level: Level, labels: Sequence[str]) -> str | None:
-    """The label that a setting means. YAML may have turned `yes` into true, or `01` into 1."""
-    text = show(level)
-    if text in labels:
-        return text
-    folded = {_order(fold(label)): label for label in labels}
-    spellings = [fold(text)]
-    for words in _TRUTHS:
-        if fold(text) in words[1:3]:  # True and false are read as 1 and 0.
-            spellings += words if isinstance(level, bool) else words[:1]
-    return next((folded[key] for key in map(_order, spellings) if key in folded), None)
+    """The label that a setting means: as typed, or else in another case or spelling."""
+    return finder(labels)(level)
+
+
+def finder(labels: Sequence[str]) -> Callable[[Level], str | None]:
+    """`find` among these labels, for many settings."""
+    exact = set(labels)
+    folded = cache(lambda: {_order(fold(label)): label for label in labels})
+
+    def found(level: Level) -> str | None:
+        text = show(level)
+        if text in exact:
+            return text
+        spellings = [fold(text)]
+        for words in _TRUTHS:
+            if fold(text) in words[1:3]:  # True and false are read as 1 and 0.
+                spellings += words if isinstance(level, bool) else words[:1]
+        return next((folded()[key] for key in map(_order, spellings) if key in folded()), None)
+
+    return found
 
 
 def _order(label: str) -> tuple[int, float | int, str]:

@@ -9,7 +9,7 @@ from whymake.spec.settings.base import Level
 
 def entry_for(arm: str, entries: Mapping[Level, float], setting: str) -> float:
     """The arm's entry, however YAML has spelt its key."""
-    for level, entry in entries.items():
+    for level in sorted(entries, key=lambda level: level != arm):  # `1.10` is not `1.1`.
         if find(level, [arm]):
-            return entry
+            return entries[level]
     raise StudyError(f"`{setting}` has no entry for `{arm}`. It names {listing(entries)}.")

@@ -8,7 +8,9 @@ from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_v
 from whymake.spec.settings.address import VARIABLE, typed_secret
 from whymake.spec.settings.base import Model, Names
 
-Format = Literal["csv", "parquet", "excel", "stata"]
+Format = Literal[
+    "csv", "parquet", "feather", "excel", "stata", "spss", "sas", "xport", "json", "jsonl"
+]
 
 
 class Data(Model):
@@ -33,6 +35,8 @@ class Data(Model):
     """The character between cells. Left out: comma, semicolon, tab or bar, whichever fits."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. Left out, the file's own numbers decide."""
+    day_first: bool | None = None
+    """Whether `01/02/2024` is the first of February. Needed only where the dates do not show it."""
     encoding: str = "utf-8"
     """The encoding of a text file, such as `cp1252` or `utf-16`."""
     blanks: Names | None = None

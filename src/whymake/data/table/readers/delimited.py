@@ -1,7 +1,6 @@
 """CSV and its kin. Python's reader works out the layout, and Arrow's reads the cells."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,17 +16,19 @@ import pyarrow.csv
 from whymake.data.table.cells import blank_numbers
 from whymake.data.table.numerals import EXACT, decimal_mark, looks_numeric
 from whymake.data.table.readers.base import Column, Reader
-from whymake.data.table.readers.header import HEAD, header_row
-from whymake.data.table.readers.packing import unpack
+from whymake.data.table.readers.header import HEAD, footnotes, header_row, passed_over
+from whymake.data.table.readers.packing import LONGEST_LINE, lines_of, open_text, too_long, unpack
 from whymake.spec.errors import StudyError
 from whymake.spec.settings.data import Data
 from whymake.spec.words import count
 
-BLOCK = 1 << 22
-"""Bytes that are read at a time, and so the most that a row may hold."""
-csv.field_size_limit(max(BLOCK, csv.field_size_limit()))
+MOST_LINES = 100_000_000
+MOST_COLUMNS = 100_000
+csv.field_size_limit(max(LONGEST_LINE, csv.field_size_limit()))
 GUESSES = 3
 """Attempts to read numbers as such, before every column is read as text."""
+
+_DELIMITERS = "\t;|,"
 
 Record = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
@@ -37,9 +38,9 @@ class Delimited(Reader):
     def __init__(self, path: Path, data: Data) -> None:
         self.path, self.encoding, self.blanks = path, data.encoding, blank_numbers(data.blanks)
         self.coded = data.coded
-        with self._open() as file:
-            lines = list(islice(file, HEAD + (data.header or 0)))
         start = (data.header or 1) - 1
+        with open_text(path, self.encoding) as file:
+            lines = _head(islice(lines_of(file), start + HEAD))
         if not "".join(lines[start:]).strip():
             raise StudyError(f"The table is empty{' from `data.header` on' if start else ''}.")
         self.delimiter = data.delimiter or _delimiter(lines[start:])
@@ -65,14 +66,13 @@ class Delimited(Reader):
             self.decimal = None if any(map(_points_may_group, columns)) else "."
 
     def read(self, columns: Sequence[int]) -> Iterator[Column]:
-        found = self._typed(columns)
-        hollow = reduce(np.logical_and, map(_hollow, found))
-        gaps = hollow.any() or self._lines > self.skip + len(hollow)
-        for c in columns:
-            column = found.pop(0)
-            if _inexact(column):
-                (column,) = self._parse({c: pa.string()})
-            yield column.filter(self._filled) if gaps else column
+        return self._rows(columns, {c: self._kind(c) for c in columns})
+
+    def spelt(self, column: int) -> Column:
+        return next(self._rows([column], {column: pa.string()}))
+
+    def notices(self, columns: Sequence[int]) -> list[str]:
+        return passed_over(self._notes)
 
     def place(self, row: int) -> str:
         return f"line {self._record(row)[0]:,}"
@@ -80,9 +80,21 @@ class Delimited(Reader):
     def text(self, row: int, column: int) -> str:
         return self._record(row)[1][column].strip()
 
-    def _typed(self, columns: Sequence[int]) -> list[Column]:
+    def _rows(self, columns: Sequence[int], kinds: dict[int, pa.DataType]) -> Iterator[Column]:
+        lines, _ = self._survey
+        found = self._typed(kinds)
+        hollow = reduce(np.logical_and, map(_hollow, found))
+        # More lines than rows means empty lines, line breaks in cells, or a stray quote.
+        gaps = hollow.any() or lines > self.skip + len(hollow)
+        for c in columns:
+            column = found.pop(0)
+            if _inexact(column):
+                (column,) = self._parse({c: pa.string()})
+            column = column.filter(self._filled) if gaps else column
+            yield column[: len(column) - len(self._notes)]
+
+    def _typed(self, kinds: dict[int, pa.DataType]) -> list[Column]:
         """A column that belies its guess is read again as text, and all are if several do."""
-        kinds = {c: self._kind(c) for c in columns}
         for _ in range(GUESSES):
             try:
                 return self._parse(kinds)
@@ -92,18 +104,22 @@ class Delimited(Reader):
                     break
                 kinds[int(culprit[1])] = pa.string()
         try:
-            return self._parse(dict.fromkeys(columns, pa.string()))
+            return self._parse(dict.fromkeys(kinds, pa.string()))
         except pa.ArrowInvalid:
             _ = self._filled  # Names the line at fault, if it can.
             raise
 
     def _kind(self, column: int) -> pa.DataType:
         """A guess, which only saves time: text is read into numbers later if it can be."""
-        cells = (cells[column].strip() for cells in self.head if column < len(cells))
+        cells = [cells[column].strip() for cells in self.head if column < len(cells)]
+        cells = [cell for cell in cells if cell not in self.blanks]
+        # Codes may yet show a leading zero, which a number would lose.
+        digits = all(cell.isdigit() and len(cell) > 1 for cell in cells)
+        coded = digits or self.names[column] in self.coded
         mark = re.escape(self.decimal or ".")
-        plain = re.compile(rf"-?(\d+({mark}\d*)?|{mark}\d+)([eE][-+]?\d+)?", re.ASCII)
-        numeric = self.decimal and all(c in self.blanks or plain.fullmatch(c) for c in cells)
-        return pa.float64() if numeric and self.names[column] not in self.coded else pa.string()
+        plain = re.compile(rf"-?(?!0\d)(\d+({mark}\d*)?|{mark}\d+)([eE][-+]?\d+)?", re.ASCII)
+        numeric = self.decimal and all(map(plain.fullmatch, cells))
+        return pa.float64() if numeric and not coded else pa.string()
 
     def _parse(self, kinds: dict[int, pa.DataType]) -> list[Column]:
         def unless_empty(row: pyarrow.csv.InvalidRow) -> str:
@@ -114,7 +130,7 @@ class Delimited(Reader):
                 file,
                 pyarrow.csv.ReadOptions(
                     use_threads=False,
-                    block_size=BLOCK,
+                    block_size=LONGEST_LINE,
                     skip_rows=self.skip,
                     column_names=[str(c) for c in range(len(self.names))],
                     encoding=self.encoding,
@@ -134,13 +150,30 @@ class Delimited(Reader):
             return batches.read_all().columns
 
     @cached_property
-    def _lines(self) -> int:
-        """More lines than rows means empty lines, line breaks in cells, or a stray quote."""
-        lines, last = 1, ""
-        with self._open() as file:
-            for last in iter(lambda: file.read(BLOCK), ""):
-                lines += last.count("\n")
-        return lines - (len(last) - len(last.rstrip("\n")))
+    def _survey(self) -> tuple[int, list[str]]:
+        """The number of lines, by a quick pass that keeps to the limits, and the last few."""
+        lines, before, last = 1, "", ""
+        with open_text(self.path, self.encoding) as file:
+            while block := file.read(LONGEST_LINE):
+                before, last, breaks = last, block, block.count("\n")
+                if not breaks and len(block) == LONGEST_LINE:
+                    raise too_long(lines)
+                if (lines := lines + breaks) > MOST_LINES:
+                    raise StudyError(
+                        f"The table has over {MOST_LINES:,} lines, the limit. Take a sample of it."
+                    )
+        tail = (before + last).rstrip("\n")
+        return lines - (len(before + last) - len(tail)), tail.rsplit("\n", HEAD)[1:]
+
+    @cached_property
+    def _notes(self) -> list[list[str]]:
+        """Footnotes, which a spreadsheet saves with as many cells as any other row."""
+        lines, tail = self._survey
+        rows = [next(csv.reader([line], delimiter=self.delimiter)) for line in tail]
+        rows = rows[max(len(rows) - (lines - self.skip), 0) :]
+        filled = [cells for cells in rows if not _empty(cells)]
+        notes = filled[len(filled) - footnotes(rows, sum(map(bool, self.names))) :]
+        return notes if all(len(cells) == len(self.names) for cells in notes) else []
 
     @cached_property
     def _filled(self) -> np.ndarray:
@@ -161,8 +194,9 @@ class Delimited(Reader):
         return next(islice((r for r in self._body() if not _empty(r[1])), row, None))
 
     def _body(self) -> Iterator[Record]:
-        with self._open() as file:
-            yield from self._records(islice(file, self.skip, None), self.skip, strict=True)
+        with open_text(self.path, self.encoding) as file:
+            lines = islice(lines_of(file), self.skip, None)
+            yield from self._records(lines, self.skip, strict=True)
 
     def _records(self, lines: Iterator[str], above: int, strict: bool = False) -> Iterator[Record]:
         reader, line = csv.reader(lines, delimiter=self.delimiter, strict=strict), above + 1
@@ -175,9 +209,20 @@ class Delimited(Reader):
                 f"A quotation mark on line {line:,} is out of place or never closed. Mend it."
             ) from None
 
-    def _open(self) -> io.TextIOWrapper:
-        encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
-        return io.TextIOWrapper(unpack(self.path), encoding)
+
+def _head(lines: Iterator[str]) -> list[str]:
+    """The lines that show the layout: fewer if they are very long."""
+    head, size = [], 0
+    for line in lines:
+        head.append(line)
+        if max(map(line.count, _DELIMITERS)) >= MOST_COLUMNS:
+            raise StudyError(
+                f"Line {len(head)} has more cells than the limit of {MOST_COLUMNS:,}. Check that "
+                "the file is a table with one row to a line."
+            )
+        if (size := size + len(line)) > 2 * LONGEST_LINE:
+            break
+    return head
 
 
 def _delimiter(lines: Sequence[str]) -> str:
@@ -193,7 +238,7 @@ def _delimiter(lines: Sequence[str]) -> str:
         widths = Counter(len(row) for row in rows if len(row) > 1)
         return max((n + (width in headed) for width, n in widths.items()), default=0)
 
-    best = max("\t;|,", key=agreement)
+    best = max(_DELIMITERS, key=agreement)
     return best if agreement(best) else ","
 
 

@@ -1,10 +1,11 @@
-"""Finding the column names below any titles and notes."""
+"""Finding a table between the titles above it and the notes below."""
 
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from whymake.data.table.numerals import looks_numeric
+from whymake.spec.errors import listing
 
 HEAD = 200
 """Rows that are searched for the header."""
@@ -13,7 +14,7 @@ HEAD = 200
 def header_row(rows: Sequence[Sequence[Any]]) -> int:
     """Where the column names are: titles and notes above them have fewer words."""
     filled = [[cell for cell in row if str(cell).strip()] for row in rows[:HEAD]]
-    words = [sum(isinstance(c, str) and not looks_numeric(c) for c in row) for row in filled]
+    words = [sum(map(_is_word, row)) for row in filled]
     # Commas in a title can split it into more cells than the table has.
     widths = Counter(len(row) for row, cells in zip(rows, filled, strict=False) if cells[1:])
     width = max(widths, key=widths.__getitem__, default=1)
@@ -26,3 +27,29 @@ def header_row(rows: Sequence[Sequence[Any]]) -> int:
     # A header may have numbers, such as years, where the rows below have words.
     full = max(map(len, filled[best:]))
     return next((i for i in range(best) if words[i] > 1 and len(filled[i]) == full), best)
+
+
+def footnotes(rows: Sequence[Sequence[Any]], width: int) -> int:
+    """How many of the filled rows at the end are notes under a table of this many columns.
+
+    A note is one cell of words, or two if an empty row parts it from the table.
+    """
+    filled = [[cell for cell in row if str(cell).strip()] for row in rows]
+    start = len(rows)
+    for i in range(len(rows) - 1, 0, -1):
+        cells = filled[i]
+        if len(cells) > min(2, width - 2) or not all(map(_is_word, cells[:1])):
+            break
+        if not cells or (len(cells) == 1 and start == i + 1):
+            start = i
+    return sum(map(bool, filled[start:]))
+
+
+def passed_over(notes: Sequence[Sequence[Any]]) -> list[str]:
+    """The notice of a table's footnotes."""
+    texts = (" ".join(map(str, cells)).strip()[:40] for cells in notes)
+    return [f"Passed over as notes below the table: {listing(texts, 3)}."] if notes else []
+
+
+def _is_word(cell: Any) -> bool:
+    return isinstance(cell, str) and not looks_numeric(cell)
