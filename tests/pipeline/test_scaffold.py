@@ -1,5 +1,6 @@
 """`whymake init`."""
 
+import shutil
 import subprocess
 
 import pandas as pd
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
-from tests.pipeline.support import table
+from tests.pipeline.support import contents, table
 from whymake.cli import app
 from whymake.pipeline.git import git
 from whymake.pipeline.scaffold import example
@@ -138,7 +139,7 @@ def test_a_users_files_are_never_changed(work):
     (work / "dvc.yaml").unlink()
     init()
     assert "table.csv" in (work / "dvc.yaml").read_text()
-    mine[".gitignore"] += "/table.csv\n"  # DVC's line for a file that it keeps.
+    assert (work / ".gitignore").read_text().startswith(mine.pop(".gitignore"))
     assert {name: (work / name).read_text() for name in mine} == mine
     assert "notes" not in git(work, "ls-files").splitlines()
     assert git(work, "check-ignore", "mlflow.db")
@@ -177,3 +178,89 @@ def test_work_in_progress_is_not_committed(work, committed):
     assert git(work, "rev-list", "--count", "HEAD") == str(1 + committed)
     assert "A  table.csv" in git(work, "status", "--porcelain").splitlines()
     assert "studies/one/params.yaml" in git(work, "ls-files").splitlines()
+
+
+PRIVATE = [
+    *("results/effects.parquet", "results.yours-1/effects.parquet", ".whymake/sources/a"),
+    *("scores.csv", "mlflow.db", "mlruns/whymake/a", "data/t [1].csv"),
+]
+AS_ANN = ("-c", "user.name=Ann", "-c", "user.email=ann@example.org")
+
+
+@pytest.fixture
+def bracketed(work):
+    shutil.move(work / "table.csv", work.parent / "t [1].csv")
+    return ["--data", "../t [1].csv", *OWN[2:], "--confounders", "x"]
+
+
+def added_by_git(study):
+    """What `git add --all` takes of the files that must stay out of git."""
+    for name in PRIVATE:
+        (study / name).parent.mkdir(parents=True, exist_ok=True)
+        (study / name).touch()
+    git(study, "add", "--all")
+    return set(PRIVATE) & set(git(study, "ls-files").splitlines())
+
+
+@pytest.mark.parametrize("folder", [".", "inner"])
+@pytest.mark.parametrize("state", ["committed", "edited", "untracked"])
+def test_every_clone_ignores_the_results_and_the_table(work, bracketed, folder, state):
+    study, ignores = work / folder, work / folder / ".gitignore"
+    git(work, "init")
+    study.mkdir(exist_ok=True)
+    ignores.write_bytes(b"*.log\r\nmlflow.db\r\n# caf\xe9")
+    if state != "untracked":
+        git(work, "add", "--all")
+        git(work, *AS_ANN, "commit", "--message", "First")
+    if state != "committed":
+        ignores.write_bytes(ignores.read_bytes() + b"\nunfinished")
+    mine = ignores.read_bytes()
+
+    init(folder, *bracketed)
+    assert ignores.read_bytes().startswith(mine)
+    assert bool(git(work, "status", "--porcelain")) == (state != "committed")
+    git(work, "clone", ".", "../clone")
+    cloned = (work.parent / "clone" / folder / ".gitignore").read_bytes()
+    assert b"unfinished" not in cloned and (b"*.log" in cloned) == (state != "untracked")
+    assert added_by_git(study) == added_by_git(work.parent / "clone" / folder) == set()
+
+
+def test_a_study_made_with_no_git_is_safe_in_a_later_repository(work, bracketed, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", "")
+        assert "needs git" in CliRunner().invoke(app, ["init", *bracketed]).output
+    git(work, "init")
+    assert added_by_git(work) == set()
+
+
+@pytest.mark.parametrize("home", [True, False])
+def test_the_settings_of_a_users_repository_are_left_alone(work, monkeypatch, home):
+    if not home:
+        monkeypatch.delenv("HOME")
+    git(work, "init")
+    before = contents(work / ".git" / "info"), (work / ".git" / "config").read_bytes()
+    assert "user.name" in init("study")
+    assert (contents(work / ".git" / "info"), (work / ".git" / "config").read_bytes()) == before
+    assert git(work, "status", "--porcelain") == "?? table.csv"
+
+
+def test_a_new_repository_works_with_no_home(work, monkeypatch):
+    init("before")
+    monkeypatch.delenv("HOME")
+    init("after")
+    assert [git(work / name, "status", "--porcelain") for name in ("before", "after")] == ["", ""]
+
+
+def test_under_braces_the_study_is_committed_and_the_table_is_not(work):
+    assert "rename that folder" in init("{2024}/s", *OWN, "--confounders", "x")
+    assert git(work / "{2024}" / "s", "status", "--porcelain") == ""
+    assert "table.csv" not in git(work / "{2024}" / "s", "ls-files")
+
+
+def test_dvc_does_not_store_a_hidden_file_in_the_results(work):
+    from dvc.repo import Repo
+
+    init()
+    with Repo(str(work)) as repo:
+        ignored = repo.dvcignore.is_ignored_file
+        assert ignored(f"{work}/results/.env") and not ignored(f"{work}/results/summary.json")

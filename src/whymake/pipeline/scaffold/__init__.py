@@ -1,10 +1,11 @@
-"""Making a study's folder. No file that is already there is changed."""
+"""Making a study's folder. Of the files already there, only .gitignore is added to."""
 
 import shutil
 from pathlib import Path
 
 from whymake.data.source.snapshots import checksum
 from whymake.pipeline.scaffold.draft import TEMPLATES, Draft, scalar
+from whymake.pipeline.scaffold.ignoring import ignoring
 from whymake.pipeline.scaffold.versioning import version
 from whymake.spec.assets import asset
 from whymake.spec.errors import StudyError
@@ -21,7 +22,6 @@ def create(study: Path, draft: Draft) -> list[str]:
         "params.yaml": draft.params.encode(),
         "Snakefile": asset("workflow/study.smk").read_bytes(),
         "dvc.yaml": _pipeline(draft.table).encode(),
-        ".gitignore": (TEMPLATES / "gitignore").read_bytes(),
         "metrics.json": b"{}\n",  # Or DVC would show the first commit's metrics as errors.
         **profiles,
     }
@@ -33,8 +33,9 @@ def create(study: Path, draft: Draft) -> list[str]:
             path.write_bytes(content)
         if name == "params.yaml" or (path.is_file() and path.read_bytes() == content):
             ours.append(name)
-        elif name not in (".gitignore", "metrics.json"):
+        elif name != "metrics.json":
             notes.append(f"Your {name} was kept, in place of whymake's.")
+    notes += _ignore(study / ".gitignore", draft.table)
     for name, source in draft.copies.items():
         if not (study / name).exists():
             (study / name).parent.mkdir(exist_ok=True)
@@ -54,6 +55,19 @@ def adopt(study: Path) -> Draft:
     inside = source.exists() and source.resolve().is_relative_to(study.resolve())
     table = source.resolve().relative_to(study.resolve()).as_posix() if inside else None
     return Draft((study / "params.yaml").read_bytes().decode(errors="replace"), table=table)
+
+
+def _ignore(path: Path, table: str | None) -> list[str]:
+    if path.is_symlink():
+        return [
+            "Your .gitignore is a link, which git does not follow. Make it a file and run "
+            "`whymake init` again, or `git add --all` will commit the results."
+        ]
+    before = path.read_bytes() if path.exists() else b""
+    added = ignoring(before, table).removeprefix(before)
+    with path.open("ab") as file:
+        file.write(added)
+    return ["whymake's patterns were added at the end of your .gitignore."] * bool(before and added)
 
 
 def _refuse_clashes(study: Path, draft: Draft) -> None:

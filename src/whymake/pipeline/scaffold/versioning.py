@@ -1,52 +1,76 @@
 """Putting a new study under git and DVC, so that experiments work at once."""
 
+import glob
 import logging
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from whymake.pipeline.git import git
 from whymake.pipeline.scaffold.draft import TEMPLATES
+from whymake.pipeline.scaffold.ignoring import ignoring
 from whymake.spec.errors import StudyError
 
 _STAND_IN = {"user.name": "whymake", "user.email": "whymake@localhost"}
+_UNKNOWN = "git does not know your name, so"
+_NAME = "Set user.name and user.email with `git config"
+_MESSAGE = "Start a whymake study"
+_IGNORE = ".gitignore"
+_BRACES = (
+    "The study will run, but DVC can store nothing under a path with `{` or `}` in it. For "
+    "experiments, rename that folder and run `whymake init` again."
+)
 
 
 def version(study: Path, ours: Sequence[str], table: str | None) -> list[str]:
     """`ours` are the study's own files. The study runs even if this fails."""
-    from dvc.exceptions import DvcException
-
     logging.getLogger("dvc").setLevel(logging.CRITICAL)
     notes: list[str] = []
     try:
         notes += _set_up(study, ours, table)
-    except (StudyError, DvcException) as error:
+    except Exception as error:  # DVC lets its libraries' errors through.
         notes.append(f"The study will run, but git and DVC are not fully set up. {error}")
     return notes
 
 
 def _set_up(study: Path, ours: Sequence[str], table: str | None) -> Iterator[str]:
+    """A repository that was there before gains commits, and its settings are left alone."""
     outer = git(study, "rev-parse", "--show-toplevel", check=False)
-    joined = outer and not git(study, "check-ignore", "--no-index", "dvc.yaml", check=False)
-    if not joined:
+    theirs = outer and (
+        study.samefile(outer)
+        or not git(study, "check-ignore", "--no-index", "dvc.yaml", check=False)
+    )
+    if not theirs:
         git(study, "init", "--quiet")
     root = Path(git(study, "rev-parse", "--show-toplevel"))
-    if ".gitignore" not in ours:
-        yield from _exclude(study, root)
+    unset = {k: v for k, v in _STAND_IN.items() if not git(root, "config", k, check=False)}
+    author = [word for key, value in unset.items() for word in ("-c", f"{key}={value}")]
+    if unset and not theirs:
+        yield _stand_in(root, unset)
+
+    ignores = study / _IGNORE
+    fresh = not ignores.is_symlink() and ignores.read_bytes() == ignoring(b"", table)
+    ours = [*ours, _IGNORE] if fresh else ours
     committed = git(study, "ls-tree", "-r", "--name-only", "HEAD", *ours, check=False).splitlines()
     paths = [study / name for name in ours if name not in committed] + _dvc(study, root)
-    if table and not git(study, "ls-files", "--", f":(literal){table}"):
+    if set("{}") & set(str(study)):
+        yield _BRACES
+    elif table and not git(study, "ls-files", "--", f":(literal){table}"):
         paths += _keep(study / table)
-    if not paths:
-        return
-    yield from _identity(root)
-    specs = [f":(literal){path.relative_to(root)}" for path in paths]
-    git(root, "add", "--force", "--", *specs)
-    # Staging would not do: `dvc exp run --temp` can lose a params.yaml that was never committed.
-    git(root, "commit", "--quiet", "--message", "Start a whymake study", "--only", "--", *specs)
-    if joined:
-        yield "The new files, and no others, were committed to your git repository."
+    start = git(root, "rev-parse", "--verify", "HEAD", check=False)
+    if specs := [f":(literal){path.relative_to(root)}" for path in paths]:
+        git(root, "add", "--force", "--", *specs)
+        # Staging would not do: `dvc exp run --temp` can lose a params.yaml that is not committed.
+        git(root, *author, "commit", "--quiet", "--message", _MESSAGE, "--only", "--", *specs)
+    if not ignores.is_symlink():
+        _commit_patterns(study, table, author)
+    if theirs and start != git(root, "rev-parse", "HEAD"):
+        yield "What whymake added, and nothing else, was committed to your git repository."
+        if unset:
+            yield f"{_UNKNOWN} the author is `whymake`. DVC's experiments need one. {_NAME}`."
 
 
 def _dvc(study: Path, root: Path) -> list[Path]:
@@ -60,6 +84,9 @@ def _dvc(study: Path, root: Path) -> list[Path]:
     if new:
         with Repo.init(str(project), subdir=project != root) as repo, repo.config.edit() as config:
             config["core"].update(analytics=False, check_update=False)
+    if project / ".dvcignore" in new:  # Or `dvc push` would share a .env that the user keeps there.
+        with (project / ".dvcignore").open("a", encoding="utf-8") as file:
+            file.write("/results/.*\n")
     template = project / ".dvc" / "plots" / "forest.json"
     if not template.exists():
         template.parent.mkdir(exist_ok=True)
@@ -68,43 +95,46 @@ def _dvc(study: Path, root: Path) -> list[Path]:
 
 
 def _keep(table: Path) -> list[Path]:
-    """Hand the table to DVC, which keeps it out of git. Returns the new files."""
+    """Hand the table to DVC. Returns the new files."""
     from dvc.repo import Repo
 
-    pointer, ignores = table.with_name(f"{table.name}.dvc"), table.with_name(".gitignore")
+    pointer = table.with_name(f"{table.name}.dvc")
     if pointer.exists():
         return []
-    new = [pointer] if ignores.exists() else [pointer, ignores]
     with Repo(str(table.parent)) as repo:
         repo.add(str(table))
-    return [path for path in new if path.exists()]
+    return [pointer]
 
 
-def _exclude(study: Path, root: Path) -> Iterator[str]:
-    """Ignore whymake's files without touching a .gitignore that is the user's."""
-    if git(study, "check-ignore", "mlflow.db", check=False):
-        return
-    private = root / git(root, "rev-parse", "--git-path", "info/exclude")
-    lines = (TEMPLATES / "gitignore").read_text(encoding="utf-8").splitlines()
-    private.parent.mkdir(exist_ok=True)
-    with private.open("a", encoding="utf-8") as file:
-        file.writelines(f"\n{line}" for line in lines if not line.startswith("/"))
-        file.write("\n")
-    yield (
-        f"Your .gitignore was kept. whymake's working files are ignored in "
-        f"{os.path.relpath(private)}: copy those lines over to share them."
-    )
+def _commit_patterns(study: Path, table: str | None, author: Sequence[str]) -> None:
+    """Commit whymake's lines of .gitignore, and none that the user has yet to commit."""
+    if git(study, "rev-parse", "--verify", "MERGE_HEAD", check=False):
+        raise StudyError("Finish the merge that is under way, and run `whymake init` again.")
+    with TemporaryDirectory() as scratch:
+        apart = partial(git, study, GIT_INDEX_FILE=f"{scratch}/index")
+        apart("read-tree", "HEAD")
+        name, copy = git(study, "rev-parse", "--show-prefix") + _IGNORE, Path(scratch, _IGNORE)
+        apart("checkout-index", f"--prefix={scratch}/last/", _IGNORE, check=False)
+        last = Path(scratch, "last", name)
+        before = last.read_bytes() if last.exists() else b""
+        if (after := ignoring(before, table)) == before:
+            return
+        copy.write_bytes(after)
+        blob = apart("hash-object", "-w", "--path", _IGNORE, str(copy))
+        apart("update-index", "--add", "--cacheinfo", f"100644,{blob},{name}")
+        apart(
+            *author, "commit", "--quiet", "--message", "Ignore whymake's results and working files"
+        )
+    git(study, "reset", "--quiet", "--", _IGNORE)
 
 
-def _identity(root: Path) -> Iterator[str]:
+def _stand_in(root: Path, unset: Mapping[str, str]) -> str:
     """DVC makes a commit of each experiment, for which git needs a name."""
-    unset = {k: v for k, v in _STAND_IN.items() if not git(root, "config", k, check=False)}
     for key, value in unset.items():
         git(root, "config", key, value)
-    if unset:
-        # Read after the stand-in, so that a name given later wins over it.
-        git(root, "config", "--add", "include.path", "~/.gitconfig")
-        yield (
-            "git does not know your name, so commits here are by `whymake` until you set "
-            "user.name and user.email with `git config --global`."
-        )
+    if not (home := os.environ.get("HOME")):
+        return f"{_UNKNOWN} commits here are by `whymake`. {_NAME}`."
+    # Read after the stand-in, so that a name given later wins over it. An include that cannot be
+    # expanded or read stops git, so this one has no `~`, and does not follow the folder elsewhere.
+    git(root, "config", f"includeIf.gitdir:{glob.escape(str(root))}/.path", f"{home}/.gitconfig")
+    return f"{_UNKNOWN} commits here are by `whymake`. {_NAME} --global`."
