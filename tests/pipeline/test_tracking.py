@@ -1,19 +1,23 @@
 import shutil
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 import requests
 
 from tests.pipeline.runs import ODD, make_run, odd_run
+from tests.pipeline.stores import older_database, runs
 from tests.pipeline.support import environment
 from whymake.pipeline import tracking
 from whymake.pipeline.tracking import track
 from whymake.pipeline.tracking.records import legal
 from whymake.pipeline.tracking.store import Store
+from whymake.pipeline.tracking.ui import serve
+from whymake.spec.errors import StudyError
 from whymake.spec.folder import load
 
 TRACK = """
@@ -26,7 +30,8 @@ print(track(study, study / "results", "key"), "mlflow" in sys.modules, "pandas" 
 
 @pytest.fixture(autouse=True)
 def plain_environment(monkeypatch):
-    for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "DVC_ROOT", "DVC_EXP_NAME"):
+    experiment = ("MLFLOW_EXPERIMENT_NAME", "MLFLOW_EXPERIMENT_ID")
+    for name in ("MLFLOW_TRACKING_URI", *experiment, "DVC_ROOT", "DVC_EXP_NAME"):
         monkeypatch.delenv(name, raising=False)
     for name, value in tracking.QUIET.items():
         monkeypatch.setenv(name, value)
@@ -50,16 +55,6 @@ def study(original, tmp_path):
 
 def logged(study, key="key"):
     assert track(study, study / "results", key) is None
-
-
-def runs(uri):
-    """The parents, the children by name, and a client."""
-    from mlflow import MlflowClient
-
-    client = MlflowClient(uri)
-    found = client.search_runs([client.get_experiment_by_name("whymake").experiment_id])
-    children = [run for run in found if "mlflow.parentRunId" in run.data.tags]
-    return [run for run in found if run not in children], children, client
 
 
 def files(client, run, folder=None):
@@ -142,20 +137,134 @@ def test_a_deleted_store_is_filled_again(study, lost):
     (study / lost).rename(study.parent / lost)
     assert in_new_process(study).communicate(timeout=600)[0].split()[0] == "None"
     copy = shutil.copytree(study, study.with_name("copy"))  # This process has the old one open.
-    Store.of(copy).follow_move()
+    tracking.connect(Store.of(copy))
     (parent,), _, client = runs(Store.of(copy).uri)
     assert "report.html" in files(client, parent)
 
 
-def test_a_logging_that_was_cut_short_is_replaced(study, monkeypatch):
-    from mlflow import MlflowClient
-
+@pytest.mark.parametrize("step", ["log_batch", "log_artifact", "set_terminated"])
+def test_a_logging_that_was_cut_short_is_completed_with_nothing_deleted(study, monkeypatch, step):
     with monkeypatch.context() as patch:
-        patch.setattr(MlflowClient, "set_terminated", lambda *_: 1 / 0)
+        patch.setattr(f"mlflow.MlflowClient.{step}", lambda *_, **__: 1 / 0)
         assert "division by zero" in track(study, study / "results", "key")
+    monkeypatch.delattr("mlflow.MlflowClient.delete_run")
     logged(study)
-    parents, children, _ = runs(Store.of(study).uri)
-    assert [run.info.status for run in parents + children] == ["FINISHED"] * 3
+    (parent,), children, client = runs(Store.of(study).uri)
+    assert [run.info.status for run in [parent, *children]] == ["FINISHED"] * 3
+    assert "report.html" in files(client, parent)
+    assert len(client.get_metric_history(parent.info.run_id, "estimate")) == 1
+
+
+def test_a_refusal_names_its_remedy(study, monkeypatch):
+    from mlflow.exceptions import MlflowException
+    from mlflow.protos.databricks_pb2 import PERMISSION_DENIED
+
+    def refuse(*_, **__):
+        raise MlflowException("Permission denied", PERMISSION_DENIED)
+
+    monkeypatch.setattr("mlflow.MlflowClient.create_run", refuse)
+    assert "ask for the right to edit" in track(study, study / "results", "key")
+
+
+def test_a_deleted_experiment_stays_deleted(study):
+    logged(study)
+    (parent,), _, client = runs(Store.of(study).uri)
+    client.delete_experiment(parent.info.experiment_id)
+    for key in ("key", "other"):
+        assert "MLFLOW_EXPERIMENT_NAME" in track(study, study / "results", key)
+    assert client.get_experiment(parent.info.experiment_id).lifecycle_stage == "deleted"
+    assert Store.of(study).peek("select lifecycle_stage from runs") == [("deleted",)] * 3
+
+
+def test_the_experiment_can_be_given_by_its_id(study, tmp_path, monkeypatch):
+    logged(study)
+    uri = Store.of(study).uri
+    team = runs(uri)[2].create_experiment("team", (tmp_path / "team").as_uri())
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", team)
+    assert not Store.of(study).holds("key")
+    logged(study)
+    assert Store.of(study).holds("key") and len(runs(uri, "team")[0]) == 1
+    assert len(list((tmp_path / "team").rglob("report.html"))) == 1
+    for number, name in [(team, "whymake"), ("99", ""), ("team", "")]:
+        monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", number)
+        monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", name)
+        assert "Correct MLFLOW_EXPERIMENT_ID" in track(study, study / "results", "key")
+
+
+def test_studies_that_share_a_database_keep_their_own_files(study, tmp_path, monkeypatch):
+    """With an option in its URI, a SQLite file stands for any other database."""
+    logged(study)
+    uri = f"sqlite:///{shutil.move(study / 'mlflow.db', tmp_path / 'team.db')}?timeout=30"
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+    other = shutil.copytree(study / "results", tmp_path / "other" / "results").parent
+    for each in (study, other, other):
+        logged(each)
+    assert [len(list(each.glob("mlruns/**/report.html"))) for each in (study, other)] == [1, 1]
+    parents, _, client = runs(uri)
+    assert ["report.html" in files(client, parent) for parent in parents] == [True, True]
+
+
+@pytest.fixture(scope="module")
+def older(tmp_path_factory):
+    path = tmp_path_factory.mktemp("older") / "mlflow.db"
+    older_database(f"sqlite:///{path}")
+    return path
+
+
+def with_runs(older, path, *authors):
+    """A copy of the older database that holds a run by each of these programs."""
+    with closing(sqlite3.connect(shutil.copy(older, path))) as database, database:
+        database.execute(
+            "insert into experiments (experiment_id, name, artifact_location, lifecycle_stage) "
+            "values (1, 'whymake', 'file:///gone/mlruns/whymake', 'active')"
+        )
+        for number, author in enumerate(authors):
+            database.execute(
+                "insert into runs (run_uuid, experiment_id, status, lifecycle_stage, user_id, "
+                "start_time) values (?, 1, 'FINISHED', 'active', '', 0)",
+                [f"run{number}"],
+            )
+            tag = ("mlflow.source.name", author, f"run{number}")
+            database.execute("insert into tags (key, value, run_uuid) values (?, ?, ?)", tag)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "authors"),
+    [("../team.db", ["whymake"]), ("mlflow.db", []), ("mlflow.db", ["whymake", "train.py"])],
+)
+def test_a_database_that_whymake_did_not_make_is_not_migrated(
+    study, older, monkeypatch, name, authors
+):
+    before = with_runs(older, study / name, *authors).read_bytes()
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{name}")
+    tracking.prepare(study)
+    assert "mlflow db upgrade" in track(study, study / "results", "key")
+    with pytest.raises(StudyError, match="older MLflow"):
+        serve(study, free_port())
+    assert (study / name).read_bytes() == before
+
+
+def test_the_studys_own_database_is_upgraded_with_its_runs(study, older):
+    with_runs(older, study / "mlflow.db", "whymake")
+    logged(study)
+    parents, _, _ = runs(Store.of(study).uri)
+    assert len(parents) == 2 and "run0" in {parent.info.run_id for parent in parents}
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "create table runs (distance)",
+        "create table alembic_version (version_num); insert into alembic_version values ('later')",
+    ],
+)
+def test_a_database_of_another_program_is_left_alone(study, script):
+    with closing(sqlite3.connect(study / "mlflow.db")) as database:
+        database.executescript(script)
+    before = (study / "mlflow.db").read_bytes()
+    assert "another program" in track(study, study / "results", "key")
+    assert (study / "mlflow.db").read_bytes() == before
 
 
 def test_a_database_elsewhere_keeps_its_files_beside_it(study, tmp_path, monkeypatch):
@@ -206,10 +315,14 @@ def test_a_server_that_is_down_and_then_up(study, tmp_path, monkeypatch, capfd):
         assert "report.html" in files(client, parent)
 
 
-def test_a_damaged_database_is_reported_and_left_alone(study):
-    (study / "mlflow.db").write_text("not a database, " * 100)
-    assert "not a database" in track(study, study / "results", "key")
-    assert (study / "mlflow.db").read_text() == "not a database, " * 100
+@pytest.mark.parametrize("kept", [0, 4096, 200_000])
+def test_a_damaged_database_is_reported_and_left_alone(study, tmp_path, kept):
+    logged(study)
+    moved = study.rename(tmp_path / "moved")  # This process has the old one open.
+    whole = (moved / "mlflow.db").read_bytes()
+    (moved / "mlflow.db").write_bytes(damaged := whole[:kept].ljust(len(whole), b"x"))
+    assert "rename it so that a new one is started" in track(moved, moved / "results", "other")
+    assert (moved / "mlflow.db").read_bytes() == damaged
 
 
 def test_the_ui_serves_the_report_with_telemetry_off(study, monkeypatch):

@@ -1,11 +1,13 @@
 """Logging finished runs to MLflow. A run that is already logged costs no import of it."""
 
 import os
+import sqlite3
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
 from whymake.pipeline.tracking.store import Store, redact
+from whymake.spec.errors import StudyError
 from whymake.spec.lazy import resolve
 
 QUIET = {
@@ -27,18 +29,46 @@ def track(study: Path, results: Path, key: str) -> str | None:
         if not store.holds(key):
             _client().log(store, results, key)
     except Exception as error:  # Whatever went wrong, the results must be kept.
-        cause = redact(str(error) or type(error).__name__).strip().splitlines()[0][:300]
         return (
-            f"MLflow did not log this run to {redact(store.uri)}: {cause}\n"
-            "The results are kept, and the next run will log them."
+            f"MLflow did not log this run to {redact(store.uri)}: {_explain(error)}\n"
+            "The results are kept. Once that is put right, the next run logs them."
         )
     return None
+
+
+def connect(store: Store) -> None:
+    """Make the store ready to be browsed, or say why it cannot be."""
+    try:
+        _client().connect(store)
+    except Exception as error:
+        raise StudyError(f"MLflow cannot open {redact(store.uri)}: {_explain(error)}") from None
 
 
 def prepare(study: Path) -> None:
     """Do the slow part of `track` ahead of time. If it fails, so will `track`, and say why."""
     with suppress(Exception):
         _client().create(Store.of(study))
+
+
+def _explain(error: BaseException) -> str:
+    """The cause in a line, and the remedy where it is known."""
+    if isinstance(error, StudyError):
+        return str(error)
+    cause = redact(str(error) or type(error).__name__).strip().splitlines()[0][:300]
+    if getattr(error, "error_code", None) in ("PERMISSION_DENIED", "UNAUTHENTICATED"):
+        return (
+            f"{cause}\nCheck your MLflow credentials, then ask for the right to edit the "
+            "experiment, or name one of your own in MLFLOW_EXPERIMENT_NAME."
+        )
+    inner: BaseException | None = error
+    while inner and not isinstance(inner, sqlite3.Error):
+        inner = inner.__cause__ or inner.__context__
+    if getattr(inner, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        return (
+            f"It is damaged ({inner}), and was left as it is. Restore it from a backup, or rename "
+            "it so that a new one is started."
+        )
+    return cause
 
 
 def _client() -> ModuleType:

@@ -1,62 +1,73 @@
-"""Writing one parent run and its children to MLflow, once."""
+"""Writing one parent run and its children to MLflow, once. Nothing there is ever deleted."""
 
 import os
 import time
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import sqlalchemy
 from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param
+from mlflow.entities import Metric, Param, Run
+from mlflow.exceptions import MlflowException
 
 from whymake.pipeline.git import git
 from whymake.pipeline.layout import Layout
-from whymake.pipeline.tracking import records
-from whymake.pipeline.tracking.store import KEY, Store, sqlite_uri
+from whymake.pipeline.tracking import database, records
+from whymake.pipeline.tracking.store import KEY, Store
+from whymake.spec.errors import StudyError
 from whymake.spec.folder import load
 
-_DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 _PART_OF = "whymake.part_of"
+_PARENT = "mlflow.parentRunId"
 
 
 def log(store: Store, results: Path, key: str) -> None:
-    """The parent is finished last, so a logging that was cut short is known, and replaced."""
-    create(store)
+    """The parent is finished last, so a logging that was cut short is known, and completed."""
     with _lock(store):
-        client = _connect(store)
+        client = connect(store)
         experiment = _experiment(client, store)
-        earlier = client.search_runs([experiment], f"tags.`{KEY}` = '{key}'")
+
+        def tagged(tag: str, value: str) -> list[Run]:
+            return client.search_runs([experiment], f"tags.`{tag}` = '{value}'")
+
+        def fill(record: records.Record, begun: Run | None) -> str:
+            run = begun or client.create_run(experiment, run_name=record.name, tags=record.tags)
+            if store.elsewhere(run.info.artifact_uri):
+                database.place(store, run.info.run_id)
+            _describe(client, run, record)
+            return run.info.run_id
+
+        earlier = [run for run in tagged(KEY, key) if not store.elsewhere(run.info.artifact_uri)]
         if any(
             run.info.status == "FINISHED" and store.has_files(run.info.artifact_uri)
             for run in earlier
         ):
             return
-        for leftover in [
-            *earlier,
-            *client.search_runs([experiment], f"tags.`{_PART_OF}` = '{key}'"),
-        ]:
-            client.delete_run(leftover.info.run_id)
-
         run, origin = load(results), _origin(store, results)
         name = os.environ.get("DVC_EXP_NAME") or f"{records.title(run)} {key[:6]}"
-        parent = _start(client, experiment, records.parent(run, name, {**origin, KEY: key}))
+        parent = fill(records.parent(run, name, {**origin, KEY: key}), next(iter(earlier), None))
         for path in records.files(results):
             folder = None if path.parent == results else path.parent.name
             client.log_artifact(parent, str(path), folder)
-        for child in records.children(run, {**origin, _PART_OF: key, "mlflow.parentRunId": parent}):
-            client.set_terminated(_start(client, experiment, child))
+        begun = {child.info.run_name: child for child in tagged(_PARENT, parent)}
+        for child in records.children(run, {**origin, _PART_OF: key, _PARENT: parent}):
+            client.set_terminated(fill(child, begun.get(child.name)))
         client.set_terminated(parent)
 
 
 def create(store: Store) -> None:
-    """Make the database file, whole or not at all: MLflow cannot open half of one."""
-    with _lock(store):
-        if (database := store.database) and not database.exists():
-            with TemporaryDirectory(prefix=database.name, dir=database.parent) as scratch:
-                partial = Path(scratch, database.name)
-                MlflowClient(sqlite_uri(partial))
-                partial.replace(database)
+    """Make the store, if it is a file that is not there yet."""
+    if store.database and not store.database.exists():
+        with _lock(store):
+            database.admit(store)
+
+
+def connect(store: Store) -> MlflowClient:
+    if store.direct:
+        database.admit(store)
+    client = MlflowClient(store.uri)
+    if store.direct:
+        database.follow_move(store)
+    return client
 
 
 def _lock(store: Store) -> FileLock:
@@ -64,25 +75,32 @@ def _lock(store: Store) -> FileLock:
     return FileLock(f"{store.database or Layout(store.home).work / 'mlflow'}.lock", timeout=300)
 
 
-def _connect(store: Store) -> MlflowClient:
-    if store.uri.startswith(_DATABASES):
-        # MLflow would try a database that is down for minutes before it said so.
-        sqlalchemy.create_engine(store.uri, poolclass=sqlalchemy.NullPool).connect().close()
-    client = MlflowClient(store.uri)
-    store.follow_move()
-    return client
-
-
 def _experiment(client: MlflowClient, store: Store) -> str:
-    found = client.get_experiment_by_name(store.experiment)
-    if found is None:
+    if store.experiment_id:
+        try:
+            found = client.get_experiment(store.experiment_id)
+        except MlflowException as error:
+            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                raise
+            found = None
+        if found is None or store.experiment not in (None, found.name):
+            named = f" and the name `{store.experiment}`" if store.experiment else ""
+            raise StudyError(
+                f"No experiment there has the ID `{store.experiment_id}`{named}. "
+                "Correct MLFLOW_EXPERIMENT_ID, or unset it."
+            )
+    elif (found := client.get_experiment_by_name(str(store.experiment))) is None:
         # The tag makes MLflow's UI open on the table of runs.
         kind = {"mlflow.experimentKind": "custom_model_development"}
         # A server chooses where files go. A bare database would choose the working directory.
-        location = store.location if store.uri.startswith(_DATABASES) else None
-        return client.create_experiment(store.experiment, location, kind)
+        location = store.location if store.direct else None
+        return client.create_experiment(str(store.experiment), location, kind)
     if found.lifecycle_stage == "deleted":
-        client.restore_experiment(found.experiment_id)
+        raise StudyError(
+            f"The experiment `{found.name}` was deleted, and is left so. Name another in "
+            "MLFLOW_EXPERIMENT_NAME, or bring it back with "
+            f"`mlflow experiments restore --experiment-id {found.experiment_id}`."
+        )
     return found.experiment_id
 
 
@@ -95,12 +113,11 @@ def _origin(store: Store, results: Path) -> dict[str, str]:
     }
 
 
-def _start(client: MlflowClient, experiment: str, record: records.Record) -> str:
-    run = client.create_run(experiment, run_name=record.name, tags=record.tags).info.run_id
-    now = int(time.time() * 1000)
+def _describe(client: MlflowClient, run: Run, record: records.Record) -> None:
+    """Log the metrics and parameters that the run does not have yet."""
+    now, data = int(time.time() * 1000), run.data
     client.log_batch(
-        run,
-        metrics=[Metric(key, value, now, 0) for key, value in record.metrics.items()],
-        params=[Param(key, value) for key, value in record.params.items()],
+        run.info.run_id,
+        metrics=[Metric(k, v, now, 0) for k, v in record.metrics.items() if k not in data.metrics],
+        params=[Param(k, v) for k, v in record.params.items() if k not in data.params],
     )
-    return run

@@ -10,6 +10,7 @@ from typing import Any
 from whymake.pipeline.flat import flat_settings, flatten
 from whymake.pipeline.metrics import INTERVAL, headline, prefixes, real
 from whymake.spec.folder import Run
+from whymake.spec.inventory import own_files
 
 FILES = (
     *("report.html", "summary.json", "estimates.csv", "checks.csv", "scenarios.csv"),
@@ -31,7 +32,7 @@ class Record:
 
 
 def files(results: Path) -> list[Path]:
-    return [path for pattern in FILES for path in sorted(results.glob(pattern))]
+    return own_files(results, *FILES)
 
 
 def parent(run: Run, name: str, tags: Mapping[str, str]) -> Record:

@@ -11,12 +11,16 @@ from urllib.parse import unquote, urlsplit
 
 KEY = "whymake.key"
 """The tag that holds a parent run's content key."""
+FOLDER = "mlruns/whymake"
 
-_LOGGED = """
-    select runs.artifact_uri from tags
-    join runs using (run_uuid) join experiments using (experiment_id)
-    where tags.key = ? and tags.value = ? and experiments.name = ?
-    and runs.status = 'FINISHED' and runs.lifecycle_stage = 'active'
+_EXPERIMENT = """
+    select experiment_id from experiments
+    where name = coalesce(?, name) and experiment_id = coalesce(?, experiment_id)
+"""
+_LOGGED = f"""
+    select artifact_uri from tags join runs using (run_uuid)
+    where key = ? and value = ? and status = 'FINISHED' and lifecycle_stage = 'active'
+    and experiment_id in ({_EXPERIMENT})
 """
 _SECRETS = ("MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN", "DATABRICKS_TOKEN")
 
@@ -29,7 +33,9 @@ class Store:
     uri: str
     database: Path | None
     """The file, if the store is one."""
-    experiment: str
+    experiment: str | None
+    """Its name, unless only its ID was given."""
+    experiment_id: str | None
 
     @classmethod
     def of(cls, study: Path) -> Self:
@@ -37,26 +43,44 @@ class Store:
         uri = os.environ.get("MLFLOW_TRACKING_URI") or "sqlite:///mlflow.db"
         file = re.fullmatch(r"sqlite:///([^?]+)", uri)
         database = (home / file[1]).resolve() if file else None
-        experiment = os.environ.get("MLFLOW_EXPERIMENT_NAME") or "whymake"
-        return cls(home, sqlite_uri(database) if database else uri, database, experiment)
+        number = os.environ.get("MLFLOW_EXPERIMENT_ID") or None
+        name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or (None if number else "whymake")
+        return cls(home, sqlite_uri(database) if database else uri, database, name, number)
+
+    @property
+    def direct(self) -> bool:
+        """It is a database, with no server in front of it."""
+        return self.uri.startswith(("sqlite", "postgresql", "mysql", "mssql"))
+
+    @property
+    def folder(self) -> Path:
+        """Where the runs' files go, when no server chooses."""
+        return (self.database.parent if self.database else self.home) / FOLDER
 
     @property
     def location(self) -> str:
-        """Where the runs' files go, when no server chooses."""
-        folder = self.database.parent if self.database else self.home
-        return (folder / "mlruns" / "whymake").as_uri()
+        return self.folder.as_uri()
+
+    def elsewhere(self, artifact_uri: str) -> str | None:
+        """A run's `location`, if that is in another study, or where this one used to be."""
+        ours = self.direct and re.fullmatch(f"(file:.*/{FOLDER})/\\w+/artifacts", artifact_uri)
+        return ours[1] if ours and local(ours[1]) != self.folder else None
+
+    def experiments(self) -> list[int]:
+        """The experiment's ID, if the database file has it."""
+        return [found for (found,) in self.peek(_EXPERIMENT, self.experiment, self.experiment_id)]
 
     def holds(self, key: str) -> bool:
         """True if the database file has this run, whole. Any other store must be asked."""
-        return any(self.has_files(uri) for (uri,) in self.peek(_LOGGED, KEY, key, self.experiment))
+        runs = self.peek(_LOGGED, KEY, key, self.experiment, self.experiment_id)
+        return any(self.has_files(uri) for (uri,) in runs)
 
     def has_files(self, artifact_uri: str) -> bool:
         """False if a run's folder should be on this machine, and is not."""
-        address = urlsplit(artifact_uri)
-        local = self.database is not None and address.scheme == "file"
-        return not local or Path(unquote(address.path)).is_dir()
+        here = self.direct and artifact_uri.startswith("file:")
+        return not here or local(artifact_uri).is_dir()
 
-    def peek(self, query: str, *values: str) -> list[Any]:
+    def peek(self, query: str, *values: str | None) -> list[Any]:
         """Rows of the database file, or none if there is none that can be read."""
         if not (self.database and self.database.is_file()):
             return []
@@ -66,17 +90,10 @@ class Store:
         except sqlite3.Error:
             return []
 
-    def follow_move(self) -> None:
-        """MLflow stores absolute paths, so point them here if the folder was moved or copied."""
-        ours = "select distinct artifact_location from experiments where artifact_location like ?"
-        found = self.peek(ours, "file:%/mlruns/whymake")
-        moves = [(old, self.location) for (old,) in found if old != self.location]
-        if not (self.database and moves):
-            return
-        with closing(sqlite3.connect(self.database, timeout=30)) as database, database:
-            for table, column in (("runs", "artifact_uri"), ("experiments", "artifact_location")):
-                update = f"update {table} set {column} = replace({column}, ?, ?)"
-                database.executemany(update, moves)
+
+def local(uri: str) -> Path:
+    """The path in a `file:` URI."""
+    return Path(unquote(urlsplit(uri).path))
 
 
 def sqlite_uri(path: Path) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from whymake.pipeline.console import say
+from whymake.pipeline.tracking import connect
 from whymake.pipeline.tracking.store import Store, redact
 from whymake.spec.errors import StudyError
 
@@ -21,16 +22,17 @@ def serve(study: Path, port: int) -> NoReturn:
             f"Runs are logged to {redact(store.uri)}, so look there. To see those in this "
             "folder, unset MLFLOW_TRACKING_URI."
         )
-    found = store.peek("select experiment_id from experiments where name = ?", store.experiment)
+    if not store.database or store.database.exists():
+        connect(store)
+    found = store.experiments()
     if store.database and not found:
         raise StudyError("No run has been logged in this folder. Run `whymake run` first.")
     try:
         socket.create_server((HOST, port)).close()
     except OSError:
         raise StudyError(f"Port {port} is not free. Choose another with `--port`.") from None
-    store.follow_move()
     # MLflow's front page is for language models, and hides the table of runs.
-    page = f"/{found[0][0]}/runs" if found else ""
+    page = f"/{found[0]}/runs" if found else ""
     say(f"Open http://{HOST}:{port}/#/experiments{page}?workflowType=machine_learning", "bold")
     say("It is ready in a few seconds. Ctrl+C stops it.")
     environment = {
