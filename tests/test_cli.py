@@ -1,4 +1,5 @@
 import hashlib
+import shutil
 import subprocess
 import sys
 
@@ -8,7 +9,10 @@ from typer.testing import CliRunner
 
 from tests.pipeline.runs import make_run
 from tests.pipeline.support import edit, environment, make_study, table
+from tests.support import ROOT
 from whymake.cli import app
+from whymake.pipeline.blueprint import Blueprint
+from whymake.pipeline.layout import Layout
 
 GRAPH = """
 x -> t -> y
@@ -106,6 +110,29 @@ def test_scores_are_written_anywhere_but_over_what_matters(tmp_path, monkeypatch
         assert "--out" in whymake("score", "new.csv", "--out", out, code=1)
     assert "Note: There is no evidence" in whymake("score", "new.csv")
     assert list(pd.read_csv("scores.csv")["row"]) == list(run.effects["row"])
+
+    frame.head(5).to_csv("new.csv", index=False)
+    whymake("clean", "--all")
+    whymake("score", "new.csv")
+    scores = pd.read_csv("scores.csv")
+    assert len(scores) == 5
+    for name, mine in {"scores.csv": scores.iloc[::-1], "other.csv": frame}.items():
+        mine.to_csv(name, index=False)
+        assert "may hold your work" in whymake("score", "new.csv", "--out", name, code=1)
+        assert (tmp_path / name).read_text() == mine.to_csv(index=False)
+
+
+def test_check_and_clean_find_a_learner_in_the_studys_folder(study, monkeypatch):
+    monkeypatch.setattr(sys, "path", [folder for folder in sys.path if folder not in ("", ".")])
+    shutil.copy(ROOT / "tests" / "pipeline" / "moody.py", study / "own_learner.py")
+    edit(study, estimators={"ipw": {"propensity": {"learner": "own_learner.Moody"}}})
+    with monkeypatch.context() as as_in_a_run:
+        as_in_a_run.syspath_prepend(study)
+        entry = Blueprint.draw(Layout(study)).entry("estimate-ipw").folder
+    entry.mkdir(parents=True)
+    whymake("clean")
+    assert entry.exists()
+    assert "ready to run" in whymake("check")
 
 
 def test_check_stops_at_a_scenario_that_cannot_be_answered(study):

@@ -4,6 +4,11 @@ Each job writes to .whymake/store/JOB/KEY/, where KEY is a hash of all that deci
 A job runs when that folder is missing, so no edit, checkout or file time can leave it stale.
 """
 
+from whymake.pipeline import signals
+
+if workflow.is_main_process:
+    signals.defer()
+
 from whymake.pipeline.driver import Driver
 from whymake.pipeline.resources import Needs
 from whymake.pipeline.rules import Jobs

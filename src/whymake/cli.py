@@ -83,7 +83,7 @@ def init(
     """Make a study, from an example or from your table.
 
     With no options, this copies the discount example, or completes a folder that has a
-    params.yaml. It sets up git and DVC, and never overwrites a file.
+    params.yaml. It sets up git and DVC, adds to .gitignore, and never overwrites a file.
     """
     from whymake.pipeline import scaffold
     from whymake.pipeline.console import say

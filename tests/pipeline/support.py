@@ -11,6 +11,7 @@ from contextlib import closing, contextmanager
 
 import numpy as np
 import pandas as pd
+import pytest
 from ruamel.yaml import YAML
 
 from whymake.spec.assets import PACKAGE, asset
@@ -67,10 +68,10 @@ def snakemake(study, *args, ok=True, env=None):
 
 
 @contextmanager
-def running(study, *args, env=None):
+def running(study, *args, env=None, command=COMMAND):
     """Snakemake in the background, ended with the block."""
     with subprocess.Popen(
-        [*COMMAND, *args],
+        [*command, *args],
         cwd=study,
         env=environment(**(env or {})),
         stdout=subprocess.PIPE,
@@ -82,6 +83,14 @@ def running(study, *args, env=None):
             yield process
         finally:
             process.kill()
+
+
+def namespaces():
+    """The start of a command that may mount file systems, which only it will see."""
+    unshare = ["unshare", "--mount", "--map-root-user"]
+    if not shutil.which("unshare") or subprocess.run([*unshare, "true"]).returncode:
+        pytest.skip("needs Linux namespaces")
+    return unshare
 
 
 def wait_until(condition, seconds=300):

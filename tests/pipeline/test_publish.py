@@ -1,15 +1,38 @@
+import json
 import os
+import shutil
+import subprocess
+import sys
 from itertools import count
-from pathlib import Path
 
 import pytest
 
-from tests.pipeline.support import contents
-from whymake.pipeline import publish as publishing
-from whymake.pipeline.publish import publish, recover
+from tests.pipeline.runs import make_run
+from tests.pipeline.support import contents, environment, namespaces
+from whymake.pipeline import metrics
+from whymake.pipeline.compare import compare
+from whymake.pipeline.layout import Layout
+from whymake.pipeline.publish import publish, resume
+from whymake.pipeline.store import Entry
+from whymake.pipeline.tracking import records
+from whymake.spec.folder import load
+from whymake.spec.inventory import INVENTORY
 
-OLD = {"summary.json": b"old", "scenarios.csv": b"old", "figures/gone.png": b"old"}
-NEW = {"summary.json": b"new", "figures/forest.png": b"new", "report.html": b"new"}
+OLD = dict.fromkeys(
+    [
+        *("summary.json", "manifest.json", "estimates.csv", "scenarios.csv", "report.html"),
+        *("figures/answer-gone.png", "tables/gone.parquet", "notebooks/panel.ipynb"),
+    ],
+    b"old",
+)
+NEW = dict.fromkeys(
+    ["summary.json", "manifest.json", "estimates.csv", "figures/answer-a.png", "report.html"],
+    b"new",
+)
+MINE = dict.fromkeys(
+    ["figures/slide.png", "tables/mine.parquet", ".env", ".git/HEAD", "notebooks/mine.ipynb"],
+    b"mine",
+)
 
 
 def folder(path, files):
@@ -19,71 +42,204 @@ def folder(path, files):
     return path
 
 
+def shown(layout):
+    return {name: each for name, each in contents(layout.results).items() if name != INVENTORY}
+
+
+def aside(layout, number=1):
+    return contents(layout.study / f"results.yours-{number}")
+
+
+def store(layout, files, key="0a"):
+    """Put a run in the store, as its jobs would."""
+    for job, names in (("tables", list(files)[:4]), ("report", list(files)[4:])):
+        with Entry(layout.store / job / key).writing() as draft:
+            folder(draft.files, {name: files[name] for name in names})
+
+
 @pytest.fixture
 def new(tmp_path):
-    return [folder(tmp_path / "store" / str(i), {name: NEW[name]}) for i, name in enumerate(NEW)]
+    return [folder(tmp_path / "new" / str(i), {name: NEW[name]}) for i, name in enumerate(NEW)]
 
 
 @pytest.fixture
-def results(tmp_path):
-    return folder(tmp_path / "study" / "results", OLD)
+def old(tmp_path):
+    return [folder(tmp_path / "old", OLD)]
 
 
-def test_nothing_of_the_earlier_run_is_left(new, results):
-    assert publish(new, results) is None
-    assert contents(results) == NEW
-    assert list(results.parent.iterdir()) == [results]
+@pytest.fixture
+def empty(tmp_path):
+    (tmp_path / "study").mkdir()
+    return Layout(tmp_path / "study")
 
 
-def test_the_same_run_is_not_written_again(new, results):
-    publish(new, results)
-    inode = results.stat().st_ino
-    publish(new, results)
-    assert results.stat().st_ino == inode
+@pytest.fixture
+def layout(empty, old):
+    publish(old, empty)
+    return empty
 
 
-def test_an_edit_is_undone_though_size_and_time_are_the_same(new, results):
-    publish(new, results)
-    (results / "summary.json").write_bytes(b"NEW")
-    os.utime(results / "summary.json", ns=(0, (new[0] / "summary.json").stat().st_mtime_ns))
-    publish(new, results)
-    assert contents(results) == NEW
+def test_nothing_of_the_earlier_run_is_left(new, layout):
+    assert publish(new, layout) is None
+    assert shown(layout) == NEW
+    assert [path.name for path in layout.study.rglob("*") if path.is_dir()] == [
+        "results",
+        "figures",
+    ]
 
 
-def test_the_users_own_files_are_moved_and_not_lost(new, results):
-    for mine in ({"notes.txt": b"first", "notebooks/answer-Copy1.ipynb": b""}, {"notes.txt": b"2"}):
-        folder(results, mine)
-        assert contents(publish(new, results)) == mine
-        assert contents(results) == NEW
-    assert (results.parent / "results.yours-1" / "notes.txt").read_bytes() == b"first"
+def test_the_same_run_is_not_written_again(old, layout):
+    for path in (paths := list(layout.results.rglob("*"))):
+        os.utime(path, (1, 1))
+    publish(old, layout)
+    assert {path.stat().st_mtime for path in paths} == {1}
 
 
-def test_a_folder_that_was_never_whymakes_is_kept_whole(new, tmp_path):
-    mine = {"report.html": b"mine", "figures/plot.png": b"mine"}
-    assert contents(publish(new, folder(tmp_path / "results", mine))) == mine
+def test_the_users_own_files_stay_where_they_are(new, layout):
+    folder(layout.results, MINE)
+    (layout.results / "empty").mkdir()
+    (layout.results / "link").symlink_to("nowhere")
+    assert publish(new, layout) is publish(new, layout) is None
+    assert shown(layout) == NEW | MINE
+    assert (layout.results / "empty").is_dir() and (layout.results / "link").is_symlink()
 
 
-def test_a_link_to_another_disk_stays_a_link(new, results, tmp_path):
-    (tmp_path / "link").symlink_to(results)
-    publish(new, tmp_path / "link")
-    assert (tmp_path / "link").is_symlink()
-    assert contents(results) == NEW
+def test_edits_are_moved_away_though_size_and_time_are_the_same(new, layout):
+    edits = {"summary.json": b"OLD", "tables/gone.parquet": b"OLD"}
+    for number, mine in enumerate([edits, {"report.html": b"NEW"}], 1):
+        times = {name: (layout.results / name).stat().st_mtime_ns for name in mine}
+        folder(layout.results, mine)
+        for name, time in times.items():
+            os.utime(layout.results / name, ns=(time, time))
+        assert f"moved to results.yours-{number}/" in publish(new, layout)
+        assert (shown(layout), aside(layout, number)) == (NEW, mine)
 
 
-def test_a_kill_between_any_two_operations_leaves_one_whole_run(new, tmp_path):
+def test_a_folder_that_was_never_whymakes_loses_nothing(new, empty):
+    names = ("summary.json", "manifest.json", INVENTORY, "figures", "report.html/page")
+    clashing = dict.fromkeys(names, b'{"tables/mine.parquet": "4:0"}')
+    others = {"tables/mine.parquet": b"mine", "metrics.json": b"mine"}
+    folder(empty.results, clashing | others)
+    publish(new, empty)
+    assert (shown(empty), aside(empty)) == (NEW | others, clashing)
+
+
+def test_an_inventory_cannot_name_a_file_outside(new, layout):
+    listed = json.loads((layout.results / INVENTORY).read_bytes())
+    files = listed["written_by_whymake"]
+    files["../params.yaml"] = files["summary.json"]
+    folder(
+        layout.study, {"params.yaml": b"old", f"results/{INVENTORY}": json.dumps(listed).encode()}
+    )
+    publish(new, layout)
+    assert layout.params.read_bytes() == b"old"
+
+
+def test_results_with_no_inventory_are_known_by_the_store(new, empty):
+    store(empty, OLD)
+    folder(empty.results, OLD | MINE | {"tables/gone.parquet": b"edited"})
+    publish(new, empty)
+    assert (shown(empty), aside(empty)) == (NEW | MINE, {"tables/gone.parquet": b"edited"})
+
+
+def test_results_with_no_inventory_and_no_store_are_moved_whole(new, empty):
+    folder(empty.results, OLD | MINE)
+    publish(new, empty)
+    assert aside(empty) == OLD | {"tables/mine.parquet": b"mine"}
+    assert shown(empty).items() == (NEW | MINE).items() - aside(empty).items()
+
+
+def test_what_git_leaves_of_another_run_is_removed(new, layout):
+    store(layout, OLD)
+    publish(new, layout)
+    folder(layout.results, {"scenarios.csv": b"old", "tables/gone.parquet": b"old"})
+    assert publish(new, layout) is None
+    assert shown(layout) == NEW
+
+
+@pytest.mark.parametrize("name", ["results", "results/figures"])
+def test_a_link_stays_a_link_and_nothing_behind_it_is_lost(new, layout, tmp_path, name):
+    folder(layout.results, MINE)
+    (layout.study / name).symlink_to((layout.study / name).rename(tmp_path / "elsewhere"))
+    assert publish(new, layout) is None
+    assert (layout.study / name).is_symlink()
+    assert contents(layout.results / "figures") == {"answer-a.png": b"new", "slide.png": b"mine"}
+
+
+def test_nothing_is_written_through_a_link(new, layout, tmp_path):
+    (layout.results / "report.html").unlink()
+    (layout.results / "report.html").symlink_to(folder(tmp_path, {"mine": b"mine"}) / "mine")
+    publish(new, layout)
+    assert (shown(layout), (tmp_path / "mine").read_bytes()) == (NEW, b"mine")
+
+
+def test_a_mount_point_works_and_keeps_what_is_moved(new, layout, tmp_path):
+    folder(layout.results, MINE | {"report.html": b"edited"})
+    script = """
+        mv results before && mkdir results && mount -t tmpfs none results &&
+        cp -a before/. results && rm -r before && "$@" && cp -a results after
+    """
+    program = """if True:
+        import pathlib, sys
+        from whymake.pipeline.publish import Layout, publish
+        publish(map(pathlib.Path, sys.argv[1:]), Layout(pathlib.Path()))
+    """
+    command = [*namespaces(), "sh", "-c", script, "sh", sys.executable, "-c", program, *new]
+    subprocess.run(command, cwd=layout.study, env=environment(), check=True, timeout=300)
+    after = contents(layout.study / "after")
+    assert after.pop(INVENTORY)
+    assert after == NEW | MINE | {"results.yours-1/report.html": b"edited"}
+
+
+def test_the_users_files_are_not_read_or_logged_as_the_runs(empty, tmp_path):
+    run = make_run(tmp_path / "run")
+    publish([tmp_path / "run"], empty)
+    folder(empty.results, MINE | {"effects.parquet": b"mine", "scenarios.csv": b"a\n1\n"})
+    assert compare(run, load(empty.study)).same
+    assert [path.name for path in records.files(empty.results)] == [
+        path.name for path in records.files(tmp_path / "run")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "replaced"),
+    [
+        ("{}", True),
+        ('{"y.b vs a.estimate": 1, "y.b vs a.gates_unchecked": 0, "y.b vs a.pre_fit": 2}', True),
+        ('{"scenarios.more.y.change": 1}', True),
+        ('{"estimate": 1, "gates_unchecked": 0, "auc": 0.9}', False),
+        ('{"estimate": 1, "n": 20}', False),
+        ('{"auc": 0.9}', False),
+        ("[]", False),
+        ("not JSON", False),
+    ],
+)
+def test_only_whymakes_metrics_are_replaced(empty, text, replaced):
+    latest = b'{"estimate": 2, "gates_unchecked": 0}'
+    folder(empty.study, {"results/metrics.json": latest, "metrics.json": text.encode()})
+    assert (metrics.mirror(empty.results, empty.study) is None) == replaced
+    assert (empty.study / "metrics.json").read_bytes() == (latest if replaced else text.encode())
+
+
+def test_a_kill_between_any_two_operations_mixes_no_runs_and_is_mended(new, old, tmp_path):
     for fatal in count():
-        results = folder(tmp_path / str(fatal) / "results", OLD)
-        if not killed_while_publishing(new, results, fatal):
+        layout = Layout(tmp_path / str(fatal))
+        publish(old, layout)
+        folder(layout.results, MINE)
+        if not killed_while_publishing(new, layout, fatal):
             break
-        assert contents(results) in (OLD, NEW) or not results.exists()
-        recover(results)
-        assert contents(results) in (OLD, NEW)
-        assert list(results.parent.iterdir()) == [results]
-    assert fatal > len(NEW) + 2
-    assert contents(results) == NEW
+        left = {k: v for k, v in shown(layout).items() if k in OLD | NEW}
+        assert left in (OLD, NEW) or "summary.json" not in left
+        assert len(set(left.values())) <= 1
+        assert resume(layout) is None
+        assert shown(layout) in (OLD | MINE, NEW | MINE)
+        assert publish(old, layout) is None
+        assert shown(layout) == OLD | MINE
+    assert fatal > len(OLD) + 2 * len(NEW)
+    assert shown(layout) == NEW | MINE
 
 
-def killed_while_publishing(parts, results, fatal):
+def killed_while_publishing(parts, layout, fatal):
     """Stop dead, with no clearing up, at the `fatal`th change to the disk."""
 
     class Killed(BaseException):
@@ -100,10 +256,11 @@ def killed_while_publishing(parts, results, fatal):
         return call
 
     with pytest.MonkeyPatch.context() as patch:
-        for owner, name in [(publishing, "_copy"), (Path, "rename"), (os, "unlink"), (os, "rmdir")]:
-            patch.setattr(owner, name, mortal(getattr(owner, name)))
+        patch.setattr(shutil, "copyfile", mortal(shutil.copyfile))
+        for name in ("rename", "replace", "unlink", "rmdir"):
+            patch.setattr(os, name, mortal(getattr(os, name)))
         try:
-            publish(parts, results)
+            publish(parts, layout)
         except Killed:
             return True
     return False

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from functools import partial
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
 from tests.pipeline.support import (
@@ -21,6 +23,7 @@ from tests.pipeline.support import (
     fitted,
     jobs,
     make_study,
+    namespaces,
     running,
     snakemake,
     tracked,
@@ -132,6 +135,20 @@ def test_the_next_good_run_removes_the_marker_and_a_dry_run_does_not(rerunnable)
     assert not (rerunnable / MARKER).exists()
 
 
+def test_touch_does_not_mark_the_results_as_stale(rerunnable):
+    snakemake(rerunnable, "--touch")
+    assert not (rerunnable / MARKER).exists()
+
+
+def test_a_long_tmpdir_and_braces_in_the_path(rerunnable, tmp_path):
+    study, long = rerunnable.rename(tmp_path / "{2024}"), tmp_path / ("t" * 100)
+    long.mkdir()
+    for entry in study.glob(".whymake/store/report/*"):
+        shutil.rmtree(entry)
+    assert "Assembling the report" in jobs(snakemake(study, env={"TMPDIR": str(long)}))
+    assert "Rename that folder" in snakemake(study, "--dry-run", ok=False).stdout
+
+
 def test_a_damaged_store_is_mended(rerunnable, finished):
     for job in ("report", "tables", "conclude", "check-naive"):
         for path in (rerunnable / ".whymake" / "store" / job).glob("*/files/*.*"):
@@ -208,6 +225,21 @@ def test_a_stopped_run_takes_its_jobs_with_it(moody, finished, stop):
     assert not list(moody.glob(".whymake/store/*/draft-*"))
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("fetching", [False, True], ids=["loading", "fetching"])
+def test_a_run_that_is_stopped_before_its_first_job_says_so(rerunnable, number, fetching):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(300)
+        edit(rerunnable, data={"source": f"http://127.0.0.1:{silent.getsockname()[1]}/t.csv"})
+        with running(rerunnable, command=[sys.executable, "-m", "whymake", "run"]) as run:
+            wait_until(lambda: "snakemake" in psutil.Process(run.pid).cmdline())
+            with silent.accept()[0] if fetching else silent:
+                os.killpg(run.pid, number)
+                said = run.communicate(timeout=60)[0]
+    assert run.returncode == 1 and "was stopped" in said and "Traceback" not in said
+    assert "was stopped" in (rerunnable / MARKER).read_text()
+
+
 def test_neither_an_edit_nor_a_second_run_disturbs_a_run(moody):
     (moody / "stall").touch()
     with running(moody) as run:
@@ -261,9 +293,6 @@ def test_checks_whose_job_died_count_as_not_evaluated(rerunnable):
 
 def test_a_full_disk_loses_nothing(rerunnable, finished, tmp_path):
     """On a small file system that only this test can see."""
-    unshare = ["unshare", "--mount", "--map-root-user"]
-    if not shutil.which("unshare") or subprocess.run([*unshare, "true"]).returncode:
-        pytest.skip("needs Linux namespaces")
     edit(rerunnable, question={"threshold": 9})
     (tmp_path / "disk").mkdir()
     script = """
@@ -275,7 +304,7 @@ def test_a_full_disk_loses_nothing(rerunnable, finished, tmp_path):
         done
         rm filler && "$@" && cp -a results ../results-after
     """
-    command = [*unshare, "sh", "-c", script, "sh", *COMMAND]
+    command = [*namespaces(), "sh", "-c", script, "sh", *COMMAND]
     assert subprocess.run(command, cwd=tmp_path, env=environment(), timeout=600).returncode == 0
     for spare in (0, 200):
         said = (tmp_path / f"said-{spare}").read_text()
@@ -307,11 +336,16 @@ def test_clean_keeps_what_the_settings_use(rerunnable):
     unused = rerunnable / ".whymake" / "store" / "share" / "0123"
     unused.mkdir()
     (unused / "big").write_bytes(bytes(10**6))
+    mine = [rerunnable / ".snakemake" / "conda" / "env", rerunnable / ".whymake" / "notes"]
+    for path in mine:
+        path.parent.mkdir(exist_ok=True)
+        path.touch()
     assert clean(rerunnable) >= 10**6
     assert not unused.exists()
     assert jobs(snakemake(rerunnable)) == ["Publishing results/"]
     clean(rerunnable, everything=True)
-    assert contents(rerunnable / ".whymake").keys() <= {"lock"}
+    assert contents(rerunnable / ".whymake").keys() <= {"lock", "mlflow.lock", "notes"}
+    assert all(path.exists() for path in mine)
     assert contents(rerunnable / "results") == results
     assert tracked(rerunnable) == 1
 

@@ -1,17 +1,19 @@
 """A run's life inside Snakemake, from reading params.yaml to the last word."""
 
 import gc
+import os
+import re
 import shutil
-import signal
 import sys
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-from whymake.pipeline import keys, metrics, tracking, workers
+from whymake.pipeline import keys, metrics, signals, tracking, workers
 from whymake.pipeline.blueprint import Blueprint
 from whymake.pipeline.console import say
 from whymake.pipeline.ending import Ending
@@ -19,7 +21,7 @@ from whymake.pipeline.layout import Layout
 from whymake.pipeline.locking import Busy, lock
 from whymake.pipeline.preload import modules
 from whymake.pipeline.progress import Progress
-from whymake.pipeline.publish import publish, recover
+from whymake.pipeline.publish import publish, resume
 from whymake.pipeline.store import discard_drafts
 from whymake.pipeline.workers import Died, JobFailed, explain
 from whymake.spec.errors import StudyError
@@ -28,6 +30,7 @@ _SPACED = (
     "Snakemake cannot start cluster jobs with a Python whose path has a space: `{}`. "
     "Install whymake in an environment whose path has none."
 )
+_BRACED = "Snakemake cannot make a dry run under a path with `{` in it. Rename that folder."
 _EARLIER = "results/ is from an earlier run, and may not match params.yaml or the data."
 _NO_CONFIG = (
     "whymake takes its settings from params.yaml, and none from `--config` or `--configfile`. "
@@ -48,6 +51,7 @@ class Driver:
         self._pending: set[str] = set()
         self._failures: dict[str, str] = {}
         self._notices: list[str] = []
+        sys.path.append(str(Path.cwd()))  # Snakemake does so only if the Snakefile is here.
         self.blueprint = self._open() if workflow.is_main_process else Blueprint.thaw(self._layout)
 
     def start(self) -> None:
@@ -56,13 +60,14 @@ class Driver:
             self._workflow.scheduler.job_rate_limiter = None
         elif " " in sys.executable:
             self._stop([_SPACED.format(sys.executable)])
-        signal.signal(signal.SIGTERM, self._terminate)
-        self._publishing &= any(job.name == "publish" for job in self._workflow.dag.jobs)
+        jobs = () if self._workflow.touch else self._workflow.dag.jobs
+        self._publishing &= any(job.name == "publish" for job in jobs)
         self._mark("The latest run has not finished: it is under way, or it was stopped.")
         if self._pending and self._publishing:
             # MLflow is slow to load, and the first jobs leave a core free.
             study = self._layout.study.resolve()
             threading.Thread(target=tracking.prepare, args=(study,), daemon=True).start()
+        signals.handle(self._terminate)
 
     def perform(self, name: str, log: str, threads: int) -> None:
         with self._attempt(name):
@@ -80,19 +85,18 @@ class Driver:
         study, results = self._layout.study.resolve(), self._layout.results
         with self._attempt("publish"):
             entries = self.blueprint.sound(self.blueprint.published)
-            if aside := publish([entry.files for entry in entries], results):
-                self._notices.append(f"Your own files in results/ were moved to {aside.name}/.")
+            self._note(publish([entry.files for entry in entries], self._layout))
             self._published = True
             self._layout.marker.unlink(missing_ok=True)
-            metrics.mirror(results, study)
+            self._note(metrics.mirror(results, study))
         # By content, since a job that failed before may now have worked under the same key.
         key = keys.key(self.blueprint.entry("tables").seal.read_text(encoding="utf-8"))
-        if problem := tracking.track(study, results.resolve(), key):
-            self._notices.append(problem)
+        self._note(tracking.track(study, results, key))
 
     def succeed(self) -> None:
+        signals.handle(self._abort)
         gc.freeze()  # Spares the exit a search of all that MLflow loaded.
-        if not self._publishing:
+        if not self._published:
             return
         if self._read_params() != self._params:
             self._notices.append(
@@ -105,6 +109,7 @@ class Driver:
             raise SystemExit(1)
 
     def fail(self) -> NoReturn:
+        signals.handle(self._abort)
         remote = {
             path.name: path.read_text(encoding="utf-8") for path in self._layout.failures.glob("*")
         }
@@ -115,20 +120,31 @@ class Driver:
 
     def _terminate(self, *_: object) -> None:
         """Snakemake alone would wait for its jobs, which can take hours."""
+        signals.handle(self._abort)
         workers.stop()
         raise KeyboardInterrupt
 
+    def _abort(self, *_: object) -> None:
+        """With no job to cancel, end at once. Snakemake would answer with a traceback."""
+        try:
+            self._stop([workers.STOPPED])
+        finally:
+            os._exit(1)
+
     def _open(self) -> Blueprint:
         self._progress.attach()
+        signals.handle(self._abort)
         try:
             if self._workflow.config_settings.overwrite_config.keys() - {"scratch"}:
                 raise StudyError(_NO_CONFIG)
             if self._workflow.output_settings.dryrun:
-                return Blueprint.draw(self._layout, dry_run=True)
+                if re.search(r"\{(?![^\W\d]\w*\})", str(Path.cwd())):
+                    raise StudyError(_BRACED)
+                return self._draw(dry_run=True)
             self._lock = lock(self._layout)
             self._tidy()
             self._params = self._read_params()
-            blueprint = Blueprint.draw(self._layout)
+            blueprint = self._draw()
             self._pending = blueprint.audit(blueprint.published)
             blueprint.freeze()
             if self._pending:  # Its imports run while Snakemake builds its graph.
@@ -139,15 +155,22 @@ class Driver:
             self._stop([str(error)])
         except (StudyError, OSError) as error:
             self._stop([explain(error, "whymake")])
-        except KeyboardInterrupt:
-            self._stop([workers.STOPPED])
+
+    def _draw(self, dry_run: bool = False) -> Blueprint:
+        """In a thread, since Python hears no signal while it waits for a database."""
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(Blueprint.draw, self._layout, dry_run=dry_run).result()
 
     def _tidy(self) -> None:
         """Clear up after a run that was killed."""
         discard_drafts(self._layout.work)
         shutil.rmtree(self._layout.failures, ignore_errors=True)
         if self._publishing:
-            recover(self._layout.results)
+            self._note(resume(self._layout))
+
+    def _note(self, notice: str | None) -> None:
+        if notice:
+            self._notices.append(notice)
 
     def _read_params(self) -> bytes | None:
         return self._layout.params.read_bytes() if self._layout.params.is_file() else None

@@ -1,5 +1,8 @@
 """Where a study keeps its files."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +12,16 @@ class Layout:
     study: Path
     scratch: str | None = None
     """A folder to work in, in place of `.whymake`. Such a run leaves the study as it is."""
+
+    @contextmanager
+    def importable(self) -> Iterator[None]:
+        """Find the study's own modules, such as a learner. None can stand in for a package."""
+        folder = str(self.study.resolve())
+        sys.path.append(folder)
+        try:
+            yield
+        finally:
+            sys.path.remove(folder)
 
     @property
     def params(self) -> Path:
@@ -44,6 +57,11 @@ class Layout:
     def failures(self) -> Path:
         """Where cluster jobs say why they failed."""
         return self.work / "failures"
+
+    @property
+    def receipts(self) -> Path:
+        """An empty file for each table of scores that was written, named by its checksum."""
+        return self.work / "receipts"
 
     @property
     def blueprint(self) -> Path:

@@ -1,5 +1,7 @@
 """A run's headline numbers, flat, for DVC's tables and plots and for MLflow."""
 
+import json
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from math import isfinite
@@ -16,6 +18,8 @@ DIAGNOSTICS = (
     *("pre_trends", "pre_fit", "weak_instrument", "manipulation"),
 )
 """The checks whose values stand beside the answer, where the design has them."""
+_COUNTS = ("n", "gates_failed", "gates_unchecked", "warnings")
+_LABELS = ("verdict", "estimator", "estimand")
 
 
 def write(run: "Run", folder: Path) -> None:
@@ -26,13 +30,36 @@ def write(run: "Run", folder: Path) -> None:
     write_json(list(_points(run)), folder / "forest.json")
 
 
-def mirror(results: Path, study: Path) -> None:
-    """Copy metrics.json to the study's root, since a DVC metric cannot lie inside an output."""
+def mirror(results: Path, study: Path) -> str | None:
+    """Copy metrics.json to the study's root, since a DVC metric cannot lie inside an output.
+
+    Says so if the file there is the user's.
+    """
     content, copy = (results / "metrics.json").read_bytes(), study / "metrics.json"
-    if not copy.is_file() or copy.read_bytes() != content:
-        partial = study / ".metrics.json.partial"
-        partial.write_bytes(content)
-        partial.replace(copy)
+    if copy.is_file() and copy.read_bytes() == content:
+        return None
+    if os.path.lexists(copy) and not _ours(copy, json.loads(content)):
+        return (
+            "metrics.json holds what whymake did not write, and was left as it is. Rename it, so "
+            "that DVC shows this run's metrics, which are in results/metrics.json."
+        )
+    partial = study / ".metrics.json.partial"
+    partial.write_bytes(content)
+    partial.replace(copy)
+    return None
+
+
+def _ours(path: Path, latest: dict[str, Any]) -> bool:
+    """Known by its keys, and not by a checksum: git brings back those of any run, from anywhere."""
+    try:
+        keys = json.loads(path.read_bytes()).keys()
+    except (OSError, ValueError, AttributeError):
+        return False
+    names = {key.rpartition(".")[2] for key in keys}
+    known = {*INTERVAL, *DIAGNOSTICS, *_COUNTS, *_LABELS, "change"}
+    known |= {key.rpartition(".")[2] for key in latest}
+    signed = "gates_unchecked" in names or all(key.startswith("scenarios.") for key in keys)
+    return signed and names <= known
 
 
 def headline(run: "Run") -> dict[str, float | str]:
@@ -68,7 +95,7 @@ def _facts(run: "Run", answer: "Answer") -> dict[str, Any]:
     rows = estimates[estimates["adjustment"] != "everything"].to_dict("records")
     measured = {row["check"]: row["value"] for row in checks.to_dict("records")}
     return {
-        **{key: getattr(answer, key) for key in (*INTERVAL, "verdict", "estimator", "estimand")},
+        **{key: getattr(answer, key) for key in (*INTERVAL, *_LABELS)},
         "n": int(rows[0]["n"]) if rows and real(rows[0]["n"]) else None,
         "gates_failed": len(answer.failed),
         "gates_unchecked": len(answer.unchecked),

@@ -1,91 +1,144 @@
-"""Putting a finished run in `results/`, whole or not at all."""
+"""Putting a finished run in `results/`, among whatever the user keeps there.
 
-import filecmp
+A file is removed only if its checksum shows that whymake wrote it. The folder itself is never
+replaced, so it can be a mount point, a link or a git repository.
+"""
+
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from whymake.pipeline.layout import Layout
+from whymake.pipeline.store import Entry, checksum, checksums
 from whymake.spec.assets import asset
+from whymake.spec.inventory import INVENTORY, read_inventory, write_inventory
 
-_OURS = (
-    *("checks.csv", "effects.parquet", "estimates.csv", "forest.json", "manifest.json"),
-    *("metrics.json", "params.yaml", "report.html", "scenarios.csv", "summary.json"),
-    *("figures/*.png", "tables/*.parquet"),
-)
+_SUMMARY = "summary.json"
+"""It leaves first and arrives last, so a folder that has one holds a whole run."""
+_DRAFT, _READY = ".whymake-draft", ".whymake-ready"
+_OPTIONAL = ("effects.parquet", "scenarios.csv")
+"""Not every run writes these, and a reader would take them for the latest one's."""
 
 
-def publish(parts: Iterable[Path], results: Path) -> Path | None:
-    """Make `results` hold the files of these folders and nothing else.
-
-    Files in it that whymake did not write are moved to a new folder, which is returned.
-    """
-    wanted = {name: part / name for part in parts for name in _listing(part)}
-    results = results.resolve()
-    present = _listing(results)
-    if present == wanted.keys() and all(_same(wanted[n], results / n) for n in wanted):
-        return None
-    new, old = _beside(results, "new"), _beside(results, "old")
+def publish(parts: Iterable[Path], layout: Layout) -> str | None:
+    """Make the files of these folders the run in `results/`. Says what had to be moved, if any."""
+    results = layout.results.resolve()
+    wanted: dict[str, str] = {}
+    sources: dict[str, Path] = {}
+    for part in parts:
+        found = checksums(part)
+        wanted |= found
+        sources |= {name: part / name for name in found}
+    changed = [name for name in wanted if _checksum(results / name) != wanted[name]]
+    if not changed and read_inventory(results) == wanted:
+        return _clear(layout, wanted)
+    draft = results / _DRAFT
     try:
-        for name, source in wanted.items():
-            _copy(source, new / name)
-        aside = _set_aside(_foreign(results, present, wanted), results)
-        if results.exists():
-            results.rename(old)
-        new.rename(results)
+        for name in {_SUMMARY, *changed}:
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            _flush(shutil.copyfile(sources[name], draft / name))
+        write_inventory(wanted, draft)
+        _flush(draft / INVENTORY)
+        draft.rename(results / _READY)
     finally:
-        recover(results)
-    return aside
+        shutil.rmtree(draft, ignore_errors=True)
+    return resume(layout)
 
 
-def recover(results: Path) -> None:
-    """Finish or undo a swap that was cut short."""
-    results = results.resolve()
-    new, old = _beside(results, "new"), _beside(results, "old")
-    if old.exists() and new.exists() and not results.exists():
-        old.rename(results)
-    for leftover in (old, new):
-        shutil.rmtree(leftover, ignore_errors=True)
+def resume(layout: Layout) -> str | None:
+    """Move in the run that stands ready, if one does. Safe to repeat after a kill at any point."""
+    results, ready = layout.results, layout.results / _READY
+    shutil.rmtree(results / _DRAFT, ignore_errors=True)
+    notice = None
+    if (ready / _SUMMARY).exists():
+        if wanted := read_inventory(ready):
+            notice = _clear(layout, wanted, whole=False)
+            (ready / INVENTORY).replace(results / INVENTORY)
+        for name in sorted(checksums(ready), key=_SUMMARY.__eq__):
+            (results / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(ready / name, results / name)
+    shutil.rmtree(ready, ignore_errors=True)
+    return notice
 
 
-def _beside(results: Path, state: str) -> Path:
-    return results.with_name(f".{results.name}.{state}")
+def _clear(layout: Layout, wanted: Mapping[str, str], whole: bool = True) -> str | None:
+    """Remove what earlier runs wrote, and move away what is in this one's way or could pass for it.
+
+    Unless the run is already there `whole`, the summary goes in any case.
+    """
+    results, stored = layout.results, list(_stored_runs(layout))
+    inventory = read_inventory(results)
+    last = inventory or _unlisted_run(results, stored)
+    claimed = {*wanted, *last, *_OPTIONAL, *(() if inventory else [INVENTORY])}
+    ours, theirs = [], set()
+    for name in sorted(claimed.union(*stored), key=lambda name: (name != _SUMMARY, name)):
+        found = _checksum(results / name)
+        if found and any(run.get(name) == found for run in (wanted, last, *stored)):
+            if found != wanted.get(name) or (name == _SUMMARY and not whole):
+                ours.append(Path(name))
+        elif name in claimed and os.path.lexists(results / name):
+            theirs.add(Path(name))
+    folders = {folder for name in wanted for folder in Path(name).parents[:-1]}
+    theirs |= {f for f in folders if os.path.lexists(results / f) and not (results / f).is_dir()}
+
+    if Path(_SUMMARY) in ours:
+        (results / ours.pop(0)).unlink()
+    notice = _set_aside(sorted(theirs, key=lambda path: (path != Path(_SUMMARY), path)), layout)
+    for path in ours:
+        (results / path).unlink()
+    for folder in {path.parent for path in [*ours, *theirs]} - folders - {Path()}:
+        with suppress(OSError):
+            (results / folder).rmdir()
+    return notice
 
 
-def _listing(folder: Path) -> set[Path]:
-    return {path.relative_to(folder) for path in folder.rglob("*") if not path.is_dir()}
+def _stored_runs(layout: Layout) -> Iterator[dict[str, str]]:
+    """The files of each run in the store, any of which git or DVC may have brought back."""
+    for tables in layout.store.glob("tables/*"):
+        entries = map(Entry, layout.store.glob(f"*/{tables.name}"))
+        yield {name: each for entry in entries for name, each in entry.sealed().items()}
 
 
-def _same(one: Path, other: Path) -> bool:
-    filecmp.clear_cache()
-    return other.exists() and filecmp.cmp(one, other, shallow=False)
+def _unlisted_run(results: Path, stored: Iterable[dict[str, str]]) -> dict[str, str]:
+    """The files of a run with no inventory, as up to 0.2.0. With no store, only their names."""
+    manifest = _checksum(results / "manifest.json")
+    if not manifest or not (results / "estimates.csv").exists():
+        return {}
+    if run := next((run for run in stored if run.get("manifest.json") == manifest), None):
+        return run
+    pages = [path.stem for path in asset("notebooks").glob("*.ipynb")]
+    patterns = ["tables/*.parquet"]
+    patterns += [p for page in pages for p in (f"notebooks/{page}.ipynb", f"figures/{page}-*.png")]
+    found = (path for pattern in patterns for path in results.glob(pattern))
+    return {path.relative_to(results).as_posix(): "" for path in found}
 
 
-def _copy(source: Path, target: Path) -> None:
-    """On the disk before the swap, so that a power cut cannot publish an empty file."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(source, target)
-    with target.open("rb+") as file:
-        os.fsync(file)
-
-
-def _foreign(results: Path, present: set[Path], wanted: Iterable[Path]) -> list[Path]:
-    """The files that no run of whymake wrote, less the hidden ones that tools leave about."""
-    visible = {name for name in present if not any(p.startswith(".") for p in name.parts)}
-    if not any((results / name).exists() for name in ("manifest.json", "summary.json")):
-        return sorted(visible)
-    ours = {path.relative_to(results) for pattern in _OURS for path in results.glob(pattern)}
-    notebooks = {Path("notebooks", path.name) for path in asset("notebooks").glob("*.ipynb")}
-    return sorted(visible.difference(ours, notebooks, wanted))
-
-
-def _set_aside(names: list[Path], results: Path) -> Path | None:
+def _set_aside(names: list[Path], layout: Layout) -> str | None:
+    """Beside `results/`, or in it if it has a disk of its own, which may outlast the study's."""
     if not names:
         return None
-    homes = (results.with_name(f"{results.name}.yours-{n}") for n in count(1))
-    home = next(path for path in homes if not path.exists())
+    results = layout.results
+    folder = layout.study if results.stat().st_dev == layout.study.stat().st_dev else results
+    homes = (folder / f"results.yours-{n}" for n in count(1))
+    home = next(path for path in homes if not os.path.lexists(path))
     for name in names:
         (home / name).parent.mkdir(parents=True, exist_ok=True)
-        (results / name).rename(home / name)
-    return home
+        shutil.move(results / name, home / name)
+    more = f" and {len(names) - 1:,} more" if names[1:] else ""
+    return (
+        f"results/{names[0]}{more} had to make way for this run, and may be your work, so "
+        f"{'they were' if more else 'it was'} moved to {home.relative_to(layout.study)}/."
+    )
+
+
+def _checksum(path: Path) -> str | None:
+    return checksum(path) if path.is_file() else None
+
+
+def _flush(path: Path) -> None:
+    """On the disk before it is moved in, so that a power cut cannot publish an empty file."""
+    with path.open("rb+") as file:
+        os.fsync(file)

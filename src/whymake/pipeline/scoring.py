@@ -38,7 +38,7 @@ def score(folder: str | PathLike[str], table: pd.DataFrame | str | PathLike[str]
     run, study = load(folder), Path(folder)
     if (study / "summary.json").exists():
         study = study.resolve().parent
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch, Layout(study).importable():
         if isinstance(table, pd.DataFrame):
             new = Table.of(table)
         else:

@@ -40,6 +40,14 @@ class Entry:
         except (OSError, ValueError):
             return False
 
+    def sealed(self) -> dict[str, str]:
+        """The checksums that its `files` had when they were made."""
+        try:
+            seal = json.loads(self.seal.read_bytes())
+        except (OSError, ValueError):
+            return {}
+        return {k.removeprefix("files/"): v for k, v in seal.items() if k.startswith("files/")}
+
     def mark_provisional(self) -> None:
         (self.folder / _PROVISIONAL).touch()
 
@@ -73,15 +81,15 @@ def size(path: Path) -> int:
 
 
 def checksums(folder: Path) -> dict[str, str]:
-    """Each file's size and CRC-32, which finds damage at about the speed of reading."""
     return {
-        path.relative_to(folder).as_posix(): _checksum(path)
+        path.relative_to(folder).as_posix(): checksum(path)
         for path in sorted(folder.rglob("*"))
         if path.is_file() and path != folder / SEAL
     }
 
 
-def _checksum(path: Path) -> str:
+def checksum(path: Path) -> str:
+    """A file's size and CRC-32, which finds a change at about the speed of reading."""
     crc = 0
     with path.open("rb") as file:
         while block := file.read(1 << 20):

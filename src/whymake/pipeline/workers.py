@@ -9,10 +9,13 @@ import gc
 import multiprocessing
 import multiprocessing.connection
 import multiprocessing.forkserver
+import multiprocessing.resource_tracker
+import multiprocessing.util
 import os
 import resource
 import signal
 import sys
+import tempfile
 import threading
 import traceback
 from collections.abc import Iterable
@@ -22,6 +25,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
+from whymake.pipeline import signals
 from whymake.spec.errors import StudyError
 from whymake.spec.lazy import resolve
 
@@ -34,6 +38,8 @@ RARELY = 100_000
 """New objects between searches for garbage. At Python's usual pace, searches are a fifth of the
 time that an import takes."""
 STOPPED = "The run was stopped before it finished."
+_LONGEST_TMPDIR = 64
+"""In bytes. The server's socket lies two levels down, and its path must fit in about 100."""
 _context = multiprocessing.get_context("forkserver")
 _lock = threading.Lock()
 _running: set[BaseProcess] = set()
@@ -56,7 +62,13 @@ def start(preload: Iterable[str]) -> None:
     sys.modules["__main__"].__spec__ = ModuleSpec("__main__", None)
     _context.set_forkserver_preload(["whymake.pipeline.server", __name__, *preload])
     with _lock:
-        multiprocessing.forkserver.ensure_running()
+        if len(os.fsencode(usual := tempfile.gettempdir())) > _LONGEST_TMPDIR:
+            tempfile.tempdir = "/tmp"
+            multiprocessing.util.get_temp_dir()
+            tempfile.tempdir = usual
+        multiprocessing.resource_tracker.ensure_running()  # First, for it lets signals through.
+        with signals.held():
+            multiprocessing.forkserver.ensure_running()
 
 
 def call(function: str, *args: Any, name: str, log: Path, threads: int) -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from whymake.spec.errors import StudyError
+from whymake.spec.inventory import own_files
 from whymake.spec.load import read_settings, write_settings
 from whymake.spec.results import COLUMNS, FORMAT, PRIVATE, Answer, Conclusion, Findings
 from whymake.spec.settings.study import Settings
@@ -75,10 +76,10 @@ def load(folder: str | PathLike[str]) -> Run:
     summary = json.loads((folder / "summary.json").read_bytes())
     if summary["format"] > FORMAT:
         raise StudyError(f"`{folder}` was written by a newer whymake. Upgrade to read it.")
-    tables = {path.stem: _read_parquet(path) for path in sorted(folder.rglob("*.parquet"))}
-    for name in COLUMNS:
-        if (path := folder / f"{name}.csv").exists():
-            tables[name] = _read_csv(path)
+    parquet = own_files(folder, *(f"{name}.parquet" for name in PRIVATE), "tables/*.parquet")
+    tables = {path.stem: _read_parquet(path) for path in parquet}
+    for path in own_files(folder, *(f"{name}.csv" for name in COLUMNS)):
+        tables[path.stem] = _read_csv(path)
     return Run(
         answers=[Answer(**answer) for answer in summary["answers"]],
         findings=Findings(tables),

@@ -30,7 +30,8 @@ def check(study: Path, adjust: Sequence[str] | None = None) -> bool:
             "`--adjust` judges a set by the study's `graph` and `question`. Give both."
         )
     source = Table.open(fetch(settings.data, study, layout.sources), settings.data)
-    prepared = inspect(source, settings)
+    with layout.importable():
+        prepared = inspect(source, settings)
     if adjust is not None:
         return _judge(prepared, adjust)
     for outcome in dict.fromkeys(comparison.outcome for comparison in prepared.comparisons):

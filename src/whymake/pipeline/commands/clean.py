@@ -6,22 +6,29 @@ from pathlib import Path
 from whymake.pipeline.blueprint import Blueprint
 from whymake.pipeline.layout import Layout
 from whymake.pipeline.locking import lock
-from whymake.pipeline.store import size
+from whymake.pipeline.store import discard_drafts, size
 
 
 def clean(study: Path, everything: bool = False) -> int:
-    """Free what the current settings do not use, or everything. Returns the bytes freed."""
+    """Free what the current settings do not use, or everything. Returns the bytes freed.
+
+    `.snakemake/` is left alone, since it also serves the user's own rules.
+    """
     layout = Layout(study)
     if not layout.work.exists():
         return 0
     with lock(layout):
-        keep = {layout.lock}
+        discard_drafts(layout.work)
+        keep = set()
         if not everything:
-            blueprint = Blueprint.draw(layout)
+            with layout.importable():
+                blueprint = Blueprint.draw(layout)
             keep |= {blueprint.entry(name).folder for name in blueprint.jobs}
             # The notes say which download is which, so that it is not fetched again.
             keep |= {blueprint.snapshot.path, *layout.sources.glob("*.origin")}
-        return _prune(layout.work, keep) + _prune(study / ".snakemake", set())
+        folders = (layout.store, layout.sources, layout.logs, layout.failures)
+        ours = [layout.blueprint, *(path for folder in folders for path in folder.glob("*"))]
+        return sum(_prune(path, keep) for path in ours)
 
 
 def _prune(path: Path, keep: set[Path]) -> int:
@@ -30,7 +37,7 @@ def _prune(path: Path, keep: set[Path]) -> int:
     if any(path in kept.parents for kept in keep):
         return sum(_prune(child, keep) for child in path.iterdir())
     freed = size(path)
-    if path.is_dir():
+    if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
         path.unlink()

@@ -3,9 +3,11 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import NoReturn
 
+from whymake.pipeline import signals
 from whymake.pipeline.layout import Layout
 from whymake.spec.assets import asset
 from whymake.spec.errors import StudyError
@@ -15,7 +17,15 @@ def run(study: Path, args: Sequence[str] = ()) -> NoReturn:
     """Become Snakemake, so that signals and the exit code are its own."""
     command = command_line(study, args)
     os.chdir(study)
-    os.execv(command[0], command)
+    with starting(study):
+        os.execv(command[0], command)
+
+
+def starting(study: Path) -> AbstractContextManager[None]:
+    """A Snakemake started in this block hears no signal until it has loaded whymake's rules."""
+    snakefile = study / "Snakefile"
+    ours = not snakefile.exists() or b"workflow/main.smk" in snakefile.read_bytes()
+    return signals.held() if ours else nullcontext()
 
 
 def command_line(study: Path, args: Sequence[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """What `whymake verify` does: check that `results/` can be had again."""
 
+import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -7,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from whymake.pipeline.blueprint import Blueprint
-from whymake.pipeline.commands.run import command_line
+from whymake.pipeline.commands.run import command_line, starting
 from whymake.pipeline.compare import compare
 from whymake.pipeline.compare.show import show
 from whymake.pipeline.layout import Layout
@@ -33,6 +34,13 @@ def _recompute(study: Path, args: Sequence[str] = ()) -> Iterator[Path]:
     with lock(layout), tempfile.TemporaryDirectory(dir=layout.work, prefix="scratch-") as folder:
         scratch = Layout(study, f"{layout.work.name}/{Path(folder).name}")
         command = command_line(study, ["tables", *args, "--config", f"scratch={scratch.scratch}"])
-        if subprocess.run(command, cwd=study, check=False).returncode:
+        with starting(study):
+            process = subprocess.Popen(command, cwd=study)
+        # Left alone, it would go on working after this command had ended.
+        before = signal.signal(signal.SIGTERM, lambda *_: process.terminate())
+        with process:
+            failed = process.wait()
+        signal.signal(signal.SIGTERM, before)
+        if failed:
             raise StudyError("The study could not be recomputed, so nothing was compared.")
         yield study / Blueprint.thaw(scratch).entry("tables").files
