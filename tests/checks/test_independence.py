@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from tests.support import public, row
+from tests.support import public, row, study
 from whymake.checks.confounding.graph import MOST_ROWS, MOST_TESTS, TRIVIAL, graph_check
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
@@ -171,3 +171,31 @@ def test_a_wide_graph_is_capped_and_still_tests_what_matters():
     check, table = checked(frame.join(noise), f"{', '.join(noise)} -> t, y; {GRAPH}")
     assert (check.status, len(table)) == ("fail", MOST_TESTS)
     assert "implies more" in check.message
+
+
+@pytest.mark.parametrize("fixed", ["filter", "blanks", "copy", "sum"])
+@pytest.mark.parametrize(
+    ("estimator", "graph"),
+    [
+        ("regression", "a, b, r -> t, y; t -> y; z -> t"),
+        ("iv", "a, b, r -> z, y; z -> t -> y; t <-> y"),
+        ("frontdoor", "a, b, r -> t, m, y; t -> m -> y; t <-> y"),
+    ],
+)
+def test_a_confounder_that_the_rows_hold_fixed_counts_as_adjusted(estimator, graph, fixed):
+    """The graph lacks the harmless `a -> b`."""
+    rng = np.random.default_rng(0)
+    a, b, z, m, y = rng.normal(size=(5, 600))
+    b, r = a + b, {"copy": 2 * a, "sum": 2 * a + b}.get(fixed, rng.integers(2, size=600))
+    t = rng.normal(z)
+    frame = pd.DataFrame({"a": a, "b": b, "r": r, "z": z, "t": t, "m": m + t, "y": y + a})
+    frame["y"] = frame["y"].mask((r == 0) & (fixed == "blanks"))
+    found = study(
+        frame,
+        question={"treatment": "t", "outcome": "y"},
+        graph=graph,
+        data={"missing": "drop"} | ({"where": "r == 1"} if fixed == "filter" else {}),
+        estimators=[estimator],
+        checks={"repetitions": 0},
+    )
+    assert "graph" not in found.answers[0].failed

@@ -10,9 +10,9 @@ import pandas as pd
 from whymake.checks.confounding.dependence import Conditions, Dependence
 from whymake.checks.confounding.rarity import evenness
 from whymake.checks.tools.subsets import stand_in, thinned
+from whymake.data.cohort.guards import determined
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
-from whymake.graph.dag import Dag
 from whymake.graph.effect import Effect
 from whymake.graph.implications import Independence, independencies, with_arrows
 from whymake.graph.routes import are_instruments, is_door
@@ -69,7 +69,7 @@ def graph_check(task: Task[Sample], checks: Checks) -> Findings:
             "rows or clusters, or the variables are determined by their causes."
         )
     failures = [result.claim for result in results if result.excess > 1]
-    culprits = _culprits(task.dag, sample, failures)
+    culprits = _culprits(effect, task.sample, failures) if failures else []
     statuses: list[Status] = [
         "fail" if r.claim in culprits else "warn" if r.claim in failures else "pass"
         for r in results
@@ -121,16 +121,19 @@ def _results(
             return
 
 
-def _culprits(dag: Dag, sample: Sample, failures: list[Independence]) -> list[Independence]:
+def _culprits(drawn: Effect, sample: Sample, failures: list[Independence]) -> list[Independence]:
     """The missing arrows that, alone or together, invalidate the analysis."""
+    # What is constant in these rows, or repeats the covariates, is as good as adjusted for.
+    others = [name for name in drawn.earlier if name not in sample.covariates]
+    held = {*sample.covariates, *determined(sample.frame, others, sample.covariates)}
 
     def sound(arrows: Sequence[Independence]) -> bool:
-        effect = Effect(with_arrows(dag, arrows), sample.treatment, sample.outcome)
+        effect = replace(drawn, dag=with_arrows(drawn.dag, arrows))
         if sample.instruments:
-            return are_instruments(effect, set(sample.instruments), set(sample.covariates))
+            return are_instruments(effect, set(sample.instruments) - held, held)
         if sample.mediators:
-            return is_door(effect, set(sample.mediators), set(sample.covariates))
-        return effect.blocks(sample.covariates)
+            return is_door(effect, set(sample.mediators), held)
+        return effect.blocks(held)
 
     if sound(failures):
         return []

@@ -41,6 +41,13 @@ def prune(
     return tuple(name for name in covariates if name not in reasons), notices
 
 
+def determined(frame: pd.DataFrame, names: Sequence[str], given: Sequence[str]) -> set[str]:
+    """Those of `names` that are held fixed by holding `given` fixed: constants, and repeats."""
+    complete = [name for name in names if not frame[name].hasnans]
+    repeats = _copies(frame, given, complete) | _combinations(frame, given, complete)
+    return {name for name in complete if name in repeats or is_constant(frame[name])}
+
+
 def is_constant(column: pd.Series) -> bool:
     values = as_floats(column)
     return not np.nanmin(values) < np.nanmax(values)
