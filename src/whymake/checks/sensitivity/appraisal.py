@@ -112,9 +112,10 @@ def e_value(decision: Decision, checks: Checks) -> Findings:
     nearest = np.clip(bar, ratio["ci_low"], ratio["ci_high"])
     value, to_interval = (_e(each / bar) for each in (ratio["estimate"], nearest))
     message = (
-        "To move the estimate to the threshold, a hidden cause must make both the treatment and "
-        f"the outcome at least {value:.2f} times as likely, beyond what was adjusted for"
-        + (f", and {to_interval:.2f} times to move the interval." if to_interval > 1 else ".")
+        "To move the estimate to the threshold, a hidden cause needs a risk ratio of at least "
+        f"{value:.2f} with the treatment or with the outcome, beyond what was adjusted for. That "
+        "much with both could be enough."
+        + (f" To move the interval there, it needs {to_interval:.2f}." if to_interval > 1 else "")
     )
     randomised = decision.findings["bias_scale"].get("randomised", pd.Series()).any()
     weak = value < _WEAK_RATIO and clearance(row, decision.threshold) > 0 and not randomised
