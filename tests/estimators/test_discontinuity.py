@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from rdrobust import rdrobust
 
@@ -6,6 +7,9 @@ import whymake
 from tests.report.support import report_html, run_of, text_of
 from tests.simulate import at_a_cutoff
 from tests.support import public, reference, row, study
+from whymake.checks.discontinuity.density import density_step
+from whymake.data.discontinuity import Running
+from whymake.estimators.discontinuity.sides import split
 
 
 def run(frame, treatment=None, go=study, design=(), **settings):
@@ -95,14 +99,69 @@ def test_each_gate_fires_on_its_fault():
     faults = {
         "manipulation": frame.assign(x=frame.x.where(~pushed, -frame.x)),
         "covariate_jumps": frame.assign(z=frame.z + frame.t),
-        "mass_points": frame.assign(x=np.floor(frame.x.clip(-0.59, 0.59) * 7)),
         "weak_instrument": frame.assign(t=rng.binomial(1, 0.4 + 0.02 * frame.t)),
     }
     for gate, broken in faults.items():
         treatment = "t" if gate == "weak_instrument" else None
-        options = {"local_linear": {"bandwidth": 4 if gate == "mass_points" else None}}
-        (answer,) = run(broken, treatment, covariates=["z"], estimators=options).answers
+        (answer,) = run(broken, treatment, covariates=["z"]).answers
         assert gate in answer.failed and answer.verdict == "unreliable"
+
+
+def scored(x, curve, cutoff, noise=0.3):
+    """No effect, on a score whose cutoff is moved to 0."""
+    y = np.random.default_rng(1).normal(curve(x), noise)
+    return pd.DataFrame({"x": x - cutoff, "y": y})
+
+
+@pytest.mark.parametrize(("cutoff", "widest"), [(15, 0.12), (5, 0.5), (3, 2)])
+def test_a_whole_number_score_is_answered(cutoff, widest):
+    visits = np.random.default_rng(0).negative_binomial(3, 0.2, 60_000)
+    (answer,) = run(scored(visits, np.log1p, cutoff)).answers
+    assert answer.ci_low < min(0, answer.estimate) and max(0, answer.estimate) < answer.ci_high
+    assert answer.ci_high - answer.ci_low < widest and answer.failed == []
+
+
+def test_clusters_of_one_score_leave_the_error_whole():
+    frame = scored(np.random.default_rng(0).poisson(8, 20_000), np.sqrt, 8)
+    plain, clustered = (
+        run(frame.assign(same=frame.x), data=data).findings["estimates"]["se"].item()
+        for data in ({}, {"cluster": "same"})
+    )
+    assert clustered > 0.9 * plain
+
+
+@pytest.mark.parametrize("cutoff", [2_000, 10_000, 200_000])
+def test_a_long_tail_neither_biases_the_answer_nor_looks_like_bunching(cutoff):
+    income = np.random.default_rng(0).lognormal(10, 1.5, 30_000)
+    frame = scored(income, np.log, cutoff)
+    found = run(frame)
+    robust = row(found.findings["cutoff_results"], method="robust")
+    chosen = {"local_linear": robust[["bandwidth", "bias_bandwidth"]].to_dict()}
+    noiseless = run(frame.assign(y=np.log(income)), estimators=chosen).findings["cutoff_results"]
+    assert abs(row(noiseless, method="robust")["estimate"]) < robust["se"] / 3
+    assert found.answers[0].failed == []
+
+
+def test_bunching_is_found_in_whole_numbers_in_a_long_tail_and_across_an_emptied_gap():
+    rng = np.random.default_rng(0)
+    visits, income = rng.poisson(12, 20_000) - 12, rng.lognormal(10, 1.5, 20_000) - 10_000
+    moves, even = rng.random(20_000) < 0.3, rng.uniform(-1, 1, 2000)
+    for x in (
+        visits + ((visits == -1) & moves),
+        np.where((income > -1500) & moves, abs(income), income),
+        np.where(even > -0.1, abs(even), even),
+    ):
+        assert status(run(scored(x, np.zeros_like, 0)), "manipulation") == "fail"
+
+
+def test_the_density_test_matches_rddensity():
+    """The figures are those of rddensity 3.0, with `h=20` and `massPoints=False`."""
+    frame = public("senate").drop_duplicates("margin")
+    x, ones = frame["margin"].to_numpy(), np.ones(len(frame))
+    step = density_step(split(Running(None, x, x >= 0, ones, ones)), None, 20)
+    control, treated, z = 0.0223550249, 0.01851951952, -0.858724
+    assert step.size == pytest.approx(2 * (treated - control) / (treated + control), rel=1e-6)
+    assert step.z == pytest.approx(z, rel=0.01)
 
 
 def test_a_second_jump_is_found_by_the_placebo_cutoffs():

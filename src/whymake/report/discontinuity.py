@@ -139,9 +139,11 @@ def _results(results: pd.DataFrame, scale: Scale) -> Grid:
         ),
         "Standard error": results["se"] * scale.factor,
     }
+    paired = "pairs the conventional estimate with the robust interval"
+    answer = paired if first.get("answer", True) else "is the second row"
     return Grid(
         pd.DataFrame(shown),
-        f"The answer pairs the conventional estimate with the robust interval{scale.within}. The "
+        f"The answer {answer}{scale.within}. The "
         f"bandwidth is {number(first['bandwidth'])}, and holds {first['treated_rows']:,} rows on "
         f"the treated side and {first['control_rows']:,} on the other. The bias correction uses "
         f"the rows within {number(first['bias_bandwidth'])} of the cutoff.",

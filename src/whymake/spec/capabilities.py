@@ -251,7 +251,6 @@ ESTIMATORS: dict[str, Method] = {
         gates=(
             "manipulation",
             "covariate_jumps",
-            "mass_points",
             "few_events",
             "weak_instrument",
             "assignment",

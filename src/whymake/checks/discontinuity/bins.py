@@ -3,21 +3,29 @@
 import numpy as np
 import pandas as pd
 
+from whymake.checks.discontinuity.density import bin_edges
 from whymake.data.discontinuity import Running
 from whymake.estimators.base import Task
+from whymake.estimators.discontinuity.bandwidth import pilot_bandwidth
 from whymake.estimators.discontinuity.sides import split
 from whymake.spec.results import Findings
 from whymake.spec.settings.checks import Checks
 
 _BINS, _LEAST_ROWS = 25, 5
+_REACH = 8
+"""How far from the cutoff the bins go, in normal reference bandwidths."""
 
 
 def binned(task: Task[Running], checks: Checks) -> Findings:
     """Mean outcomes in bins of equal size, and counts in bins of equal width."""
     sample = task.sample
-    width = np.ptp(np.quantile(sample.distance, [0.01, 0.99])) / (2 * _BINS) or 1.0
+    sides = split(sample)
+    # A long tail would squeeze the rows near the cutoff into one bin.
+    reach = _REACH * pilot_bandwidth(sides)
+    widths = bin_edges(sides, reach / (2 * _BINS), 2 * _BINS)
     means, counts = [], []
-    for name, sign, side in zip(("control", "treated"), (-1, 1), split(sample), strict=True):
+    for name, sign, whole, even in zip(("control", "treated"), (-1, 1), sides, widths, strict=True):
+        side = whole.within(reach)
         bins = int(np.clip(len(side.rows) // _LEAST_ROWS, 1, _BINS))
         edges = np.quantile(side.distance, np.linspace(0, 1, bins + 1)[1:-1])
         _, group = np.unique(np.searchsorted(edges, side.distance), return_inverse=True)
@@ -29,7 +37,8 @@ def binned(task: Task[Running], checks: Checks) -> Findings:
         total = np.bincount(group, side.w)
         table = {k: np.bincount(group, side.w * v[side.rows]) / total for k, v in columns.items()}
         means.append(pd.DataFrame({"side": name, **table, "rows": np.bincount(group)}))
-        rows = np.bincount((side.within(2 * _BINS * width).distance / width).astype(int))
-        centres = sample.score(sign * width * (np.arange(len(rows)) + 0.5))
+        rows = np.trim_zeros(np.diff(np.searchsorted(whole.distance, even)), "b")
+        width = even[1] - even[0]
+        centres = sample.score(sign * (even[: len(rows)] + width / 2))
         counts.append(pd.DataFrame({"side": name, "score": centres, "width": width, "rows": rows}))
     return Findings.of(cutoff_bins=pd.concat(means), cutoff_density=pd.concat(counts))

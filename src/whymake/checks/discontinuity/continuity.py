@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, stdtr
 
+from whymake.checks.discontinuity import density
 from whymake.data.discontinuity import Running
 from whymake.estimators.base import Task
 from whymake.estimators.discontinuity.jump import Jump, effect
@@ -18,23 +19,36 @@ from whymake.spec.words import count, number
 _FAIL, _WARN = 0.01, 0.05
 _NEGLIGIBLE = 0.1
 """A jump of under a tenth, of the density or of a standard deviation, only warns."""
+_GROSS = 0.7
+"""A jump this large in the log counts needs no second test: a curve can bridge an emptied gap."""
 _LEVELS = 10
 
 
 def manipulation(task: Task[Running], checks: Checks) -> Findings:
-    """McCrary's (2008) test on finely binned counts, with the robust bias correction."""
-    found = effect(_binned_counts(task.sample))
-    level = max(found.lines[:, 0].mean(), 1e-9)
-    p, size = float(2 * ndtr(-abs(found.z))), found.corrected / level
-    status = _status(p, abs(size))
-    name = task.sample.design.running
+    """Cattaneo, Jansson and Ma's test, and the counts next to the cutoff, must both see a jump."""
+    sample = task.sample
+    sides = split(sample, weighted=False)
+    tried = density.bandwidths(sides)
+    counted = [density.count_step(sides, width) for width in tried]
+    found = []
+    for width, step, narrower in zip(tried, counted, [counted[0], *counted], strict=False):
+        sign, p = np.sign(step.size), min(1.0, 2 * len(tried) * ndtr(-abs(step.z)))
+        second = 2 * ndtr(-sign * density.density_step(sides, sample.cluster, width).z)
+        # A bend in the density fades in narrower bins, where a jump stays.
+        lasting = min(abs(step.size), sign * narrower.size)
+        if second >= _WARN and lasting < _GROSS:
+            p = min(1.0, max(p, second))
+        status = _status(p, lasting)
+        found.append((status != "fail", float(p), status, step.size))
+    _, p, status, size = min(found)
+    name = sample.design.running
     if status == "pass":
         message = f"There is no sign that rows bunch on either side of the cutoff (p = {p:.2g})."
     else:
         message = (
-            f"Rows bunch on the {'treated' if size > 0 else 'untreated'} side: their density "
-            f"jumps by {abs(size):.0%} at the cutoff (p = {p:.2g}). If `{name}` can be steered, "
-            "the rows on the two sides are not alike. Find out how it is set and recorded."
+            f"Rows bunch on the {'treated' if size > 0 else 'untreated'} side: at the cutoff "
+            f"they are {np.expm1(abs(size)):.0%} denser there (p = {p:.2g}). If `{name}` can be "
+            "steered, the rows on the two sides are not alike. Find out how it is set and recorded."
         )
     return Findings.of(Check("manipulation", status, message, p, _FAIL))
 
@@ -77,7 +91,7 @@ def assignment(task: Task[Running], checks: Checks) -> Findings:
         f"The treatment does not follow the rule in {count(refused, 'untreated row')} on the "
         f"treated side and {count(crossed, 'treated row')} on the other."
     )
-    if uptake.value < 0:
+    if uptake.estimate < 0:
         message = f"{facts} It becomes less likely at the cutoff. Check `design.treated_side`."
         return Findings.of(Check("assignment", "fail", message, refused + crossed, 0))
     message = (
@@ -91,31 +105,6 @@ def _status(p: float, size: float) -> Status:
     if p < _FAIL and size > _NEGLIGIBLE:
         return "fail"
     return "warn" if p < _WARN else "pass"
-
-
-def _binned_counts(sample: Running) -> Running:
-    """Each bin as a row, whose outcome is its count. Bins line up with a lattice of scores."""
-    sides, n = split(sample), len(sample.distance)
-    units = n if sample.cluster is None else len(np.unique(sample.cluster))
-    spread = np.ptp(np.quantile(sample.distance, [0.1, 0.9])) or sample.distance.std()
-    width = spread / np.clip(units / 8, 20, 1000)
-    gaps = np.concatenate([np.diff(side.distinct) for side in sides])
-    lattice = len(gaps) < n / 2 and len(gaps) > 0
-    if lattice:
-        width = np.ceil(width / np.median(gaps)) * np.median(gaps)
-    centres, counts = [], []
-    for side in sides:
-        start = side.distance[0] - np.median(gaps) / 2 if lattice else 0.0
-        near = side.within(3 * spread + side.distance[0]).distance
-        # The last bin is cut short by the end of the data, so it is left out.
-        counts.append(np.bincount(((near - start) / width).astype(int))[:-1])
-        centres.append(start + width * (np.arange(len(counts[-1])) + 0.5))
-    if min(map(len, counts)) < 6:
-        raise NotApplicable("One side of the cutoff is too narrow to estimate its density.")
-    distance = np.concatenate([-centres[0], centres[1]])
-    eligible = np.arange(len(distance)) >= len(centres[0])
-    heights = np.concatenate(counts).astype(float)
-    return Running(sample.design, distance, eligible, heights, np.ones(len(distance)))
 
 
 def _covariate_jumps(sample: Running, covariates: pd.DataFrame) -> Iterator[tuple[str, Jump]]:
@@ -139,4 +128,4 @@ def _covariate_jumps(sample: Running, covariates: pd.DataFrame) -> Iterator[tupl
 
 
 def _row(name: str, found: Jump) -> tuple[str, float, float, float, float]:
-    return name, found.corrected, *found.interval, 2 * stdtr(min(found.dof, 1e9), -abs(found.z))
+    return name, found.corrected, *found.interval, 2 * stdtr(min(found.dof, 1e9), -found.z)

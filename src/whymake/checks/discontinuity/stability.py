@@ -16,21 +16,28 @@ from whymake.spec.errors import NotApplicable
 from whymake.spec.results import LEVEL, Check, Findings, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.discontinuity import LocalLinear
-from whymake.spec.words import number
+from whymake.spec.words import count, number
 
 _FACTORS = (0.5, 0.75, 1.0, 1.5, 2.0)
 _TOO_FEW, _FEW = 5, 15
 
 
 def mass_points(trial: Trial[Running], checks: Checks) -> Findings:
-    main = _bandwidths(trial).main
-    fewest = min(len(side.within(main).distinct) for side in split(trial.task.sample))
-    facts = f"Within the bandwidth, the sparser side has {fewest:,} distinct scores"
-    otherwise = (
-        "the estimate extrapolates to the cutoff and its interval may be too narrow. Use a score "
-        "that is measured more finely."
-    )
-    return _enough("mass_points", fewest, facts, otherwise)
+    """A coarse score widens the interval, so it is no reason for a veto."""
+    sample, bandwidths = trial.task.sample, _bandwidths(trial)
+    fewest = min(len(side.within(bandwidths.main).distinct) for side in split(sample))
+    facts = f"Within the bandwidth, the sparser side has {count(fewest, 'distinct score')}"
+    if fewest >= _FEW:
+        check = Check("mass_points", "pass", f"{facts}, which is enough.", fewest, _FEW)
+    else:
+        message = f"{facts}, so the answer rests on the outcome running smoothly between them."
+        if allowance := effect(sample, bandwidths).allowance:
+            message += (
+                f" Each end of the interval is moved out by {number(allowance, 2)} for bends that "
+                "the fit cannot follow. A score that is measured more finely would narrow it."
+            )
+        check = Check("mass_points", "warn", message, fewest, _FEW)
+    return Findings.of(check)
 
 
 def few_events(trial: Trial[Running], checks: Checks) -> Findings:
@@ -38,13 +45,16 @@ def few_events(trial: Trial[Running], checks: Checks) -> Findings:
     sample, reach = trial.task.sample, _bandwidths(trial).main / 2
     if not np.isin(sample.y, (0, 1)).all():
         return Findings()
-    near = (sample.y[side.within(reach).rows].astype(int) for side in split(sample))
+    halves = (side.within(max(reach, side.holding(1))) for side in split(sample))
+    near = (sample.y[side.rows].astype(int) for side in halves)
     fewest = min(int(np.bincount(y, minlength=2).min()) for y in near)
     facts = (
         f"Within half the bandwidth, the outcome's rarer value occurs {fewest:,} times on a side"
     )
-    otherwise = "the interval may be far too narrow. Set a wider `bandwidth`, or get more rows."
-    return _enough("few_events", fewest, facts, otherwise)
+    status: Status = "fail" if fewest < _TOO_FEW else "warn" if fewest < _FEW else "pass"
+    remedy = "so the interval may be far too narrow. Set a wider `bandwidth`, or get more rows."
+    message = f"{facts}, {'which is enough.' if status == 'pass' else remedy}"
+    return Findings.of(Check("few_events", status, message, fewest, _TOO_FEW))
 
 
 def uptake(trial: Trial[Running], checks: Checks) -> Findings:
@@ -63,7 +73,8 @@ def bandwidth_sensitivity(trial: Trial[Running], checks: Checks) -> Findings:
             found = effect(trial.task.sample, _bandwidths(trial).times(factor))
         except NotApplicable:
             continue
-        rows.append((factor, found.bandwidths.main, found.value, *found.interval, found.robust_se))
+        width = found.bandwidths.main
+        rows.append((factor, width, found.estimate, *found.interval, found.robust_se))
     names = ["factor", "bandwidth", "estimate", "ci_low", "ci_high", "se"]
     table = pd.DataFrame(rows, columns=names)
     own = table.loc[table["factor"] == 1].iloc[0]
@@ -71,7 +82,8 @@ def bandwidth_sensitivity(trial: Trial[Running], checks: Checks) -> Findings:
     gaps = (table["estimate"] - own["estimate"]).abs() / se
     worst, limit = float(gaps.max()), critical()
     facts = (
-        f"From half to twice the bandwidth, the estimate runs from "
+        f"With bandwidths from {number(table['bandwidth'].min())} to "
+        f"{number(table['bandwidth'].max())}, the estimate runs from "
         f"{number(table['estimate'].min())} to {number(table['estimate'].max())}"
     )
     if worst <= limit:
@@ -99,7 +111,7 @@ def placebo_cutoffs(trial: Trial[Running], checks: Checks) -> Findings:
                 found = effect(moved)
             except NotApplicable:
                 continue
-            rows.append((sample.score(cut), found.value, *found.interval, abs(found.z)))
+            rows.append((sample.score(cut), found.estimate, *found.interval, found.z))
     if not rows:
         raise NotApplicable("Each side has too few distinct scores to try another cutoff.")
     table = pd.DataFrame(rows, columns=["cutoff", "estimate", "ci_low", "ci_high", "z"])
@@ -119,12 +131,6 @@ def placebo_cutoffs(trial: Trial[Running], checks: Checks) -> Findings:
         )
     check = Check("placebo_cutoffs", status, message, worst["z"], limit)
     return Findings.of(check, placebo_cutoffs=table.drop(columns="z"))
-
-
-def _enough(name: str, count: int, facts: str, otherwise: str) -> Findings:
-    status: Status = "fail" if count < _TOO_FEW else "warn" if count < _FEW else "pass"
-    message = f"{facts}, which is enough." if status == "pass" else f"{facts}, so {otherwise}"
-    return Findings.of(Check(name, status, message, count, _TOO_FEW))
 
 
 def _bandwidths(trial: Trial[Running]) -> Bandwidths:

@@ -7,9 +7,13 @@ import numpy as np
 
 from whymake.data.discontinuity import Running
 from whymake.estimators.discontinuity.bandwidth import Bandwidths, choose, pilot_bandwidth
-from whymake.estimators.discontinuity.sides import Side, split
-from whymake.estimators.inference import critical, effective_dof, unit_sums
+from whymake.estimators.discontinuity.remainder import allowance, is_coarse
+from whymake.estimators.discontinuity.sides import Side, split, squares
+from whymake.estimators.inference import critical, effective_dof
 from whymake.spec.errors import NotApplicable
+
+_LARGE = 30
+"""With this many degrees of freedom, the interval is the usual normal one."""
 
 
 @dataclass(frozen=True)
@@ -24,15 +28,29 @@ class Jump:
     """Within the main bandwidth: on the control side, then on the treated side."""
     lines: np.ndarray
     """Each side's level at the cutoff, and its slope away from it."""
+    coarse: bool
+    """Too few scores lie near the cutoff for the bias to vanish."""
+    allowance: float
+    """For the bias that is then left after the correction."""
 
     @property
     def interval(self) -> tuple[float, float]:
-        margin = critical(self.dof) * self.robust_se
+        margin = critical(self.dof) * self.robust_se + self.allowance
         return self.corrected - margin, self.corrected + margin
 
     @property
+    def biased(self) -> bool:
+        """The conventional estimate cannot stand as the answer."""
+        return self.coarse or not self.interval[0] <= self.value <= self.interval[1]
+
+    @property
+    def estimate(self) -> float:
+        return self.corrected if self.biased else self.value
+
+    @property
     def z(self) -> float:
-        return self.corrected / max(self.robust_se, 1e-12)
+        """The size of what bias cannot explain, in standard errors."""
+        return max(abs(self.corrected) - self.allowance, 0) / max(self.robust_se, 1e-12)
 
 
 def effect(sample: Running, bandwidths: Bandwidths | None = None) -> Jump:
@@ -51,28 +69,42 @@ def effect(sample: Running, bandwidths: Bandwidths | None = None) -> Jump:
 
 def _jump(sample: Running, sides: tuple[Side, Side], y: np.ndarray, bandwidths: Bandwidths) -> Jump:
     main, bias = bandwidths.main, bandwidths.bias
-    values, terms, rows, lines = np.zeros(2), [], [], []
+    values, loadings, terms, rows, lines = np.zeros(2), [], [], [], []
     for sign, side in zip((-1, 1), sides, strict=True):
         near = side.within(max(main, bias))
         linear, curved, own = near.smoother(main, 1), near.smoother(bias, 2), y[near.rows]
         corrected = linear[0] - (linear[0] @ near.distance**2) * curved[2]
         weights = sign * np.array([linear[0], corrected])
         values += weights @ own
+        loadings.append(weights[1])
         terms.append(weights * near.noise(own, linear, curved))
         rows.append(near.rows)
         lines.append(linear @ own)
     cluster = None if sample.cluster is None else sample.cluster[np.concatenate(rows)]
-    influence = np.hstack(terms).T
-    sums = unit_sums(influence, cluster)
-    correction, dof = 1.0, inf
-    if cluster is not None:
-        if len(sums) < 4:
-            raise NotApplicable(f"Only {len(sums)} clusters have rows near the cutoff.")
-        correction = len(sums) / (len(sums) - 1)
-        dof = min(len(sums) - 1, effective_dof(influence[:, 1], cluster))
-    se, robust_se = np.sqrt(correction * (sums**2).sum(axis=0))
-    counts = len(sides[0].within(main).rows), len(sides[1].within(main).rows)
-    return Jump(values[0], se, values[1], robust_se, dof, bandwidths, counts, np.array(lines))
+    influence = np.hstack(terms)
+    if cluster is None:
+        # Satterthwaite's. Neighbours share their noise, so four residuals are worth three.
+        shares = np.concatenate(loadings) ** 2
+        correction, dof = 1.0, 0.75 * shares.sum() ** 2 / (shares @ shares)
+        dof = dof if dof < _LARGE else inf
+    else:
+        units = len(np.unique(cluster))
+        if units < 4:
+            raise NotApplicable(f"Only {units} clusters have rows near the cutoff.")
+        correction, dof = units / (units - 1), min(units - 1, effective_dof(influence[1], cluster))
+    se, robust_se = (np.sqrt(correction * squares(each, cluster)) for each in influence)
+    return Jump(
+        values[0],
+        se,
+        values[1],
+        robust_se,
+        float(dof),
+        bandwidths,
+        (len(sides[0].within(main).rows), len(sides[1].within(main).rows)),
+        np.array(lines),
+        is_coarse(sides, bias),
+        allowance(sides, y, sample.cluster, bias),
+    )
 
 
 def _lines(sides: tuple[Side, Side], y: np.ndarray, bandwidth: float) -> np.ndarray:

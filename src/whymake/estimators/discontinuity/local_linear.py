@@ -22,13 +22,18 @@ def estimate(task: Task[Running], options: LocalLinear) -> Fit:
     bandwidths, (control, treated) = found.bandwidths, found.rows
     note = (
         f"{'Sharp' if sample.t is None else 'Fuzzy'} design. {treated:,} rows on the treated side "
-        f"and {control:,} on the other lie within {number(bandwidths.main)} of the cutoff. The "
-        f"interval is centred on the bias-corrected {number(found.corrected)}, whose standard "
-        f"error is {number(found.robust_se)}."
+        f"and {control:,} on the other lie within {number(bandwidths.main)} of the cutoff. "
     )
+    if found.biased:
+        note += "The estimate is corrected for the outcome's curve, which a straight line misses."
+    else:
+        note += (
+            f"The interval is centred on the bias-corrected {number(found.corrected)}, whose "
+            f"standard error is {number(found.robust_se)}."
+        )
     result = Estimate(
-        float(found.value),
-        float(found.se),
+        float(found.estimate),
+        float(found.robust_se if found.biased else found.se),
         float(found.interval[0]),
         float(found.interval[1]),
         interval="robust bias-corrected" + ("" if sample.cluster is None else ", clustered"),
@@ -46,13 +51,15 @@ def estimate(task: Task[Running], options: LocalLinear) -> Fit:
 
 def _results(found: Jump) -> pd.DataFrame:
     estimates, se = np.array([found.value, found.corrected]), np.array([found.se, found.robust_se])
+    margins = critical(found.dof) * se + [0, found.allowance]
     return pd.DataFrame(
         {
             "method": ["conventional", "robust"],
             "estimate": estimates,
             "se": se,
-            "ci_low": estimates - critical(found.dof) * se,
-            "ci_high": estimates + critical(found.dof) * se,
+            "ci_low": estimates - margins,
+            "ci_high": estimates + margins,
+            "answer": [not found.biased, found.biased],
             "bandwidth": found.bandwidths.main,
             "bias_bandwidth": found.bandwidths.bias,
             "control_rows": found.rows[0],

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 
 from whymake.data.discontinuity import Running
+from whymake.estimators.inference import unit_sums
 from whymake.spec.errors import NotApplicable
 
 _NEIGHBOURS = 3
@@ -34,12 +35,19 @@ class Side:
     def distinct(self) -> np.ndarray:
         return self.distance[np.diff(self.distance, prepend=-1) > 0]
 
+    def holding(self, scores: int) -> float:
+        """The bandwidth that gives weight to this many distinct scores, or to all if fewer."""
+        if scores < len(self.distinct):
+            return float(self.distinct[scores])
+        return float(self.distinct[-1] * (1 + 1 / len(self.distinct)))
+
     def smoother(self, bandwidth: float, order: int) -> np.ndarray:
         """A row of weights for each power of the distance. Rows beyond the bandwidth get none."""
         if np.searchsorted(self.distinct, bandwidth) <= order:
             raise NotApplicable(
                 "The score takes too few distinct values near the cutoff to fit a curve on each "
-                "side. Set a wider `bandwidth`, or use a score that is measured more finely."
+                "side, which takes three. Widen any `bandwidth` that you set, or use a score that "
+                "is measured more finely."
             )
         powers = np.vander(self.distance / bandwidth, order + 1, increasing=True)
         weighted = powers.T * (self.w * (1 - self.distance / bandwidth).clip(min=0))
@@ -52,14 +60,32 @@ class Side:
             return _neighbour_residuals(self.distance, y)[None]
         return np.array([y - polyval(self.distance, each @ y) for each in smoothers])
 
+    def total(
+        self, weights: np.ndarray, y: np.ndarray, cluster: np.ndarray | None, smoother: np.ndarray
+    ) -> tuple[float, float]:
+        """A weighted sum of these rows' outcomes, and its variance."""
+        terms = weights * self.noise(y[self.rows], smoother)[0]
+        groups = None if cluster is None else cluster[self.rows]
+        return weights @ y[self.rows], squares(terms, groups)
 
-def split(sample: Running) -> tuple[Side, Side]:
+
+def squares(terms: np.ndarray, cluster: np.ndarray | None) -> float:
+    """The variance of a sum of these errors.
+
+    Clusters never lower it: a curve through a few scores fits clusters of one score exactly.
+    """
+    sums = unit_sums(terms, cluster)
+    return float(max(sums @ sums, terms @ terms))
+
+
+def split(sample: Running, *, weighted: bool = True) -> tuple[Side, Side]:
     """The control side, then the treated side."""
 
     def side(members: np.ndarray) -> Side:
         rows = np.flatnonzero(members)
         rows = rows[np.argsort(np.abs(sample.distance[rows]), kind="stable")]
-        return Side(rows, np.abs(sample.distance[rows]), sample.w[rows], sample.cluster is not None)
+        w = sample.w[rows] if weighted else np.ones(len(rows))
+        return Side(rows, np.abs(sample.distance[rows]), w, sample.cluster is not None)
 
     return side(~sample.eligible), side(sample.eligible)
 
