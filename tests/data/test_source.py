@@ -300,7 +300,7 @@ def test_a_password_is_sent_as_utf8(get, server, monkeypatch, secret):
         ("a.csv.gz", gzip.compress(BODY), {}),
         ("a.csv.gz", gzip.compress(BODY), {"Content-Encoding": "gzip"}),
         ("a.csv.gz", gzip.compress(gzip.compress(BODY)), {"Content-Encoding": "gzip"}),
-        ("a.csv.gz", BODY, {}),
+        ("a.gz", BODY, {}),
         ("a.csv", gzip.compress(BODY), {"Content-Encoding": "gzip"}),
         ("a.csv.xz#top", lzma.compress(BODY), {}),
         ("get?id=7", lzma.compress(BODY), {"Content-Disposition": 'inline; filename="a;.csv.xz"'}),

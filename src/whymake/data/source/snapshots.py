@@ -64,15 +64,15 @@ class Shelf:
         return Snapshot(path, sha256)
 
     def remember(self, origin: str, snapshot: Snapshot) -> Snapshot:
-        suffix = snapshot.path.name.removeprefix(snapshot.sha256)
-        self._note(origin).write_bytes(bytes.fromhex(snapshot.sha256) + suffix.encode())
+        """The note holds the hash's 32 bytes, and then the file's name."""
+        self._note(origin).write_bytes(bytes.fromhex(snapshot.sha256) + snapshot.path.name.encode())
         return snapshot
 
     def recall(self, origin: str, suffix: str) -> Snapshot | None:
         """The snapshot last remembered for this origin, if it is intact."""
         note = self._note(origin).read_bytes() if self._note(origin).exists() else b""
-        sha256, noted = note[:32].hex(), ending(f"_{note[32:].decode(errors='replace')}")
-        return self.find(sha256, noted or suffix) if len(sha256) == 64 else None
+        sha256, name = note[:32].hex(), note[32:].decode(errors="replace")
+        return self.find(sha256, ending(name) if name else suffix) if len(sha256) == 64 else None
 
     def _note(self, origin: str) -> Path:
         return self.folder / f"{hashlib.sha256(origin.encode()).hexdigest()}.origin"

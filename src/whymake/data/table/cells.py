@@ -87,6 +87,8 @@ def kept_apart(name: str) -> str:
 
 def _encode(texts: Column) -> tuple[pa.Array, np.ndarray]:
     """The distinct texts, and which of them each row has."""
+    if not len(texts):  # Arrow 17 cannot combine no chunks.
+        return pa.array([], texts.type), np.empty(0, np.int32)
     encoded = pc.utf8_trim_whitespace(texts).fill_null("").dictionary_encode()
     if isinstance(encoded, pa.ChunkedArray):
         encoded = encoded.combine_chunks()
