@@ -9,7 +9,7 @@ export UV_SYSTEM_CERTS := true
 TESTING := PATH="$$PWD/$(BIN):$$PATH" OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode
 
-.PHONY: run test test-slurm test-postgres test-package lint bench lock install
+.PHONY: run test test-slurm test-postgres test-package test-lowest lint bench lock install
 
 run: install
 	@$(BIN)/snakemake $(ARGS)
@@ -25,6 +25,9 @@ test-postgres: install
 
 test-package: install
 	$(BIN)/python tests/package/install.py $(ARGS)
+
+test-lowest: install
+	$(BIN)/python tests/package/install.py --lowest $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -21,14 +21,24 @@ LIBRARIES = (
     *("formulaic", "lightgbm", "llvmlite", "markdown-it-py", "matplotlib", "nbformat"),
     *("networkx", "numba", "numpy", "nutpie", "pandas", "papermill", "pillow", "pyarrow"),
     *("pydantic", "pyfixest", "pygraphviz", "pymc", "pytensor", "python-calamine"),
-    *("scikit-learn", "scipy", "statsmodels", "whymake", "xarray"),
+    *("pyreadstat", "scikit-learn", "scipy", "statsmodels", "whymake", "xarray"),
 )
 """The packages whose version can change a result."""
 
 
 def key(*ingredients: Any) -> str:
     """The same for equal settings and plain values, in any process and on any machine."""
-    return hashlib.sha256(to_json(ingredients, serialize_as_any=True)).hexdigest()[:20]
+    return hashlib.sha256(to_json(_plain(ingredients))).hexdigest()[:20]
+
+
+def _plain(value: Any) -> Any:
+    """Settings as mappings. Before 2.14, pydantic cannot write a model that it has not built."""
+    if isinstance(value, BaseModel):
+        fields = {name: getattr(value, name) for name in type(value).model_fields}
+        value = fields | (value.model_extra or {})
+    if isinstance(value, Mapping):
+        return {name: _plain(part) for name, part in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list | tuple) else value
 
 
 def code() -> dict[str, str]:
