@@ -39,7 +39,7 @@ def test_quantities_are_equal_however_they_are_spelt(tmp_path):
     path = saved(tmp_path, CLEAN.assign(v=VERSIONS))
     assert len(cohort(path, where="v == 1.10", numeric="v").frame) == 80
     assert len(cohort(path, where="v <= 1.10").frame) == 80
-    assert set(cohort(path, ["v"]).frame["v"]) == {1.1, 1.9}
+    assert set(cohort(path, ["v"], where="v != 0").frame["v"]) == {1.1, 1.9}
 
 
 def test_arms_are_as_typed(tmp_path):

@@ -112,7 +112,7 @@ def test_too_many_periods(check):
     unit, time = np.divmod(np.arange(300_000), 100_000)
     frame = pd.DataFrame({"u": unit, "w": time, "t": (unit == 0) & (time > 9), "y": time % 7})
     message = check(frame, design={"kind": "panel", "unit": "u", "time": "w"})
-    assert "100,000 periods, and the limit is 5,000" in message
+    assert "100,000 periods, and the limit is 20,000" in message
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from whymake.spec.settings.panel import PanelDesign
 from whymake.spec.settings.question import Question
 from whymake.spec.words import count
 
-MOST_PERIODS = 5_000
+MOST_PERIODS = 20_000
 SPARSEST = 20
 """The most unit-periods that a large panel may span for each row that it has."""
 

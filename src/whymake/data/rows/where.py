@@ -75,12 +75,12 @@ class Filter:
 
     @property
     def matched(self) -> list[str]:
-        """The columns that it asks to equal a value, or not to."""
+        """The columns that it asks to equal a value with a point, such as `1.10`, or not to."""
         found = {
             self.columns[int(side.id[1:])]
             for node in ast.walk(self.tree)
             if isinstance(node, ast.Compare) and not isinstance(node.ops[0], _ORDERINGS)
-            if not any(getattr(side, "value", 0) is None for side in node.comparators)
+            if any("." in repr(each.value) for each in ast.walk(node) if type(each) is ast.Constant)
             for side in (node.left, *node.comparators)
             if isinstance(side, ast.Name)
         }

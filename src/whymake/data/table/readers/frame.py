@@ -12,8 +12,10 @@ from whymake.data.table.readers.records import arrow_column
 
 
 class Frame(Reader):
+    decimal: str | None = None
+
     def __init__(self, frame: pd.DataFrame) -> None:
-        self.frame, self.names, self.decimal = frame, list(map(str, frame.columns)), None
+        self.frame, self.names = frame, list(map(str, frame.columns))
 
     def read(self, columns: Sequence[int]) -> Iterator[Column]:
         return (from_pandas(self.frame.iloc[:, c]) for c in columns)
