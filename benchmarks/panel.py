@@ -5,7 +5,7 @@
 
 import sys
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import starmap
 from typing import Any
 
@@ -48,6 +48,8 @@ class World:
     noise: float = 1.0
     """The treated units' noise."""
     gaps: float = 0.0
+    exits: bool = field(default=False, repr=False)
+    """Each unit leaves at some time after the last adoption. It has no part in the seed."""
     sizes: float = 0.0
     """How much trends follow the covariate `size`, which is larger among the treated."""
     region: int = 1
@@ -101,6 +103,9 @@ class World:
             "other": self._series(rng, units) + self.shock * d,
         }
         columns["y"][rng.random(y.shape) < self.gaps] = np.nan
+        if self.exits:
+            last = rng.integers(max(self.cohorts), self.periods, (units, 1))
+            columns["y"][time > last] = np.nan
         # Where every unit adopts, the last periods have no controls and so no part in the answer.
         counted = d & ~d.all(axis=0)
         truth = float(effect[counted].sum() / max(counted.sum(), 1))
@@ -115,6 +120,7 @@ class World:
 
 COMMON = World(12, {8: 40}, 60)
 STAGGERED = World(12, {4: 30, 6: 30, 9: 30}, 60, growth=0.2)
+LEAVING = World(16, {6: 200}, 200, growth=0.5, exits=True)
 ONE = World(30, {22: 1}, 30, factors=1.0, level=0.0)
 
 SOUND: dict[str, tuple[World, dict[str, Any]]] = {
@@ -131,6 +137,9 @@ SOUND: dict[str, tuple[World, dict[str, Any]]] = {
     "One treated, 30 donors": (ONE, {}),
     "One treated, 30 donors, twice as noisy": (replace(ONE, noise=2), {}),
     "One treated, 30 donors, two periods": (World(2, {1: 1}, 30), {}),
+    "One treated, 10 donors": (replace(ONE, untreated=10), {}),
+    "One treated, 3 donors": (replace(ONE, untreated=3), {}),
+    "One treated, 10 donors, two periods": (World(2, {1: 1}, 10), {}),
     "Three treated, 30 donors": (replace(ONE, cohorts={22: 3}), {}),
     "Three treated on different dates, 30 donors": (World(20, {8: 1, 12: 1, 15: 1}, 30), {}),
     "Two treated regions of 30, 5 units each": (
@@ -143,13 +152,14 @@ FAULTS: list[tuple[str, str, World, dict[str, Any]]] = [
     ("pre_trends", "Drift of 0.2 a period", replace(COMMON, drift=0.2), {}),
     ("pre_trends", "Drift of 0.2 a period, staggered", replace(STAGGERED, drift=0.2), {}),
     ("pre_trends", "Fall of 1 just before adoption", replace(COMMON, dip=1), {}),
-    ("few_treated", "One treated, 10 donors", replace(ONE, untreated=10), {}),
+    ("few_treated", "One treated, one control, four periods", World(4, {2: 1}, 1), {}),
     ("pre_fit", "A cycle of 5 that no donor has", replace(ONE, wave=5), {}),
     ("placebo_time", "A jump of 5, seven periods early", replace(ONE, early=7), {}),
     ("pre_fit", "Drift of 0.5 a period", replace(ONE, drift=0.5), {}),
     ("donor_range", "Level 10 above", replace(ONE, level=10), {"primary": "synthetic_control"}),
     ("hausman", "Level 3 above", replace(COMMON, level=3), {"primary": "random_effects"}),
     ("staggered_adoption", "Growing effects", STAGGERED, {"primary": "fixed_effects"}),
+    ("uneven_rows", "Growing effects, and exits", LEAVING, {"primary": "fixed_effects"}),
     ("confounding", "Common trend", COMMON, {"primary": "pre_post"}),
     (
         "negative_control",

@@ -1,11 +1,16 @@
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 
+from benchmarks._rough.panels import CASES, growing_traffic
 from benchmarks.panel import COMMON, FAULTS, ONE, STAGGERED, World, simulate
+from benchmarks.rough import judge
 from tests.panels import fit, run
 from tests.support import row
+from whymake.data.examples import single_market
 
 # One treated unit's steady drift is caught only about half the time, as the benchmark shows.
 PLAIN = [fault for fault in FAULTS if fault[2] != replace(ONE, drift=0.5)]
@@ -105,3 +110,34 @@ def test_rounding_is_neither_an_effect_nor_a_fault(world):
     frame = world.draw(0)[0]
     (answer,) = run(frame.assign(y=frame["unit"] + 0.37 * frame["time"])).answers
     assert answer.verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if not case.veto_is_right])
+def test_rough_panels_are_answered_and_covered(name):
+    rows = pd.DataFrame(judge(name, seed) for seed in range(4))
+    assert (rows["misled"] | rows["veto"].ne("")).sum() <= 1
+
+
+def test_a_covariate_with_no_overlap_is_named():
+    frame, settings, _ = growing_traffic(np.random.default_rng(0), growth=0.5)
+    found = run(frame, covariates=settings["covariates"])
+    assert found.answers[0].failed == ["common_support"]
+    assert "`traffic`" in row(found.findings["checks"], check="common_support")["message"]
+
+
+def test_a_noisy_unit_is_not_taken_for_a_bad_fit():
+    found = run(replace(ONE, noise=8, factors=0).draw(0)[0], estimators=["synthetic_did"])
+    check = row(found.findings["checks"], check="pre_fit")
+    assert check["value"] > check["limit"]
+    assert check["status"] == "warn"
+
+
+def test_the_fit_is_reported_as_drawn_with_its_offset():
+    frame = single_market.table().set_axis(["unit", "time", "d", "y"], axis=1)
+    found = run(frame, estimators=["synthetic_did"]).findings
+    path = found["synthetic_path"].eval("gap = actual - synthetic")
+    before, after = path["gap"][~path["after"]], path["gap"][path["after"]]
+    check = row(found["checks"], check="pre_fit")
+    assert check["status"] == "warn"
+    for size in (np.sqrt(np.mean(before**2)), before.mean(), after.mean() - before.mean()):
+        assert f"{size:.1f}" in check["message"]

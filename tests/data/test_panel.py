@@ -185,13 +185,14 @@ def test_timestamps_that_no_units_share_are_refused():
     ("world", "more", "primary"),
     [
         (COMMON, {}, "did"),
-        (replace(COMMON, gaps=0.1), {}, "fixed_effects"),
+        (replace(COMMON, gaps=0.1), {}, "imputation_did"),
         (COMMON, {"covariates": ["other"]}, "staggered_did"),
-        (SMALL, {"covariates": ["other"]}, "fixed_effects"),
+        (SMALL, {"covariates": ["other"]}, "imputation_did"),
         (COMMON, {"covariates": ["size"]}, "staggered_did"),
         (STAGGERED, {}, "staggered_did"),
         (ONE, {}, "synthetic_did"),
-        (replace(ONE, gaps=0.1), {}, "fixed_effects"),
+        (replace(ONE, gaps=0.1), {}, "imputation_did"),
+        (replace(ONE, cohorts={22: 2}, untreated=3), {}, "synthetic_did"),
         (World(4, {2: 1}, 30), {}, "did"),
     ],
 )

@@ -10,11 +10,15 @@ from hypothesis import strategies as st
 from linearmodels import RandomEffects
 from pytest import approx
 from scipy import stats
+from scipy.linalg import toeplitz
+from statsmodels.tsa.arima_process import arma_acf
 
+from benchmarks._rough.panels import persistent, study
 from benchmarks.panel import COMMON, ONE, STAGGERED, World, simulate
 from tests.panels import fit, run
 from tests.support import public, reference, row
 from whymake.data.examples import single_market, store_rollout
+from whymake.estimators.panel.over_time import Wander
 from whymake.estimators.panel.simplex import blend
 from whymake.spec.assets import asset
 from whymake.spec.load import read_settings
@@ -135,6 +139,61 @@ def test_synthetic_did_with_many_treated_matches_diff_diff():
     assert [mine["estimate"], mine["se"]] == approx([theirs.att, theirs.se], rel=0.01)
 
 
+def test_imputation_matches_gardners_two_stages(messy):
+    theirs = pf.did2s(messy, "y", "~ other + C(kind) | unit + time", "~ d", "d", "unit")
+    mine = fit(messy, "imputation_did", covariates=["other", "kind"])
+    assert mine["estimate"] == approx(theirs.coef()["d"], rel=1e-5)
+    correction = np.sqrt(100 / 99 * (len(messy) - 1) / (len(messy) - 16))  # It makes none.
+    assert mine["se"] == approx(theirs.se()["d"] * correction, rel=1e-4)
+
+
+@pytest.mark.parametrize("name", ["imputation_did", "staggered_did"])
+@pytest.mark.parametrize("world", [COMMON, STAGGERED])
+def test_every_treated_row_counts_alike_whatever_the_gaps(world, name):
+    frame = replace(world, gaps=0.25).draw(0)[0]
+    effect = frame["d"] * frame["time"] * np.where(frame["unit"] % 2, frame["size"], 3)
+    frame = frame.assign(y=frame["unit"] + np.sin(frame["time"]) + effect)
+    counted = (frame["d"] == 1) & (frame.groupby("unit")["d"].transform("min") == 0)
+    assert fit(frame, name)["estimate"] == approx(effect[counted].mean(), rel=1e-5)
+
+
+@pytest.mark.parametrize("rho", [0, 0.5, 0.8])
+def test_a_long_past_gives_the_margin_of_the_true_autoregression(rho):
+    contrast = np.repeat([-1 / 300, 1 / 10], [300, 10])
+    covariance = toeplitz(arma_acf([1, -rho], [1], 310))
+    exact = stats.norm.ppf(0.975) * np.sqrt(contrast @ covariance @ contrast)
+    gaps = persistent(np.random.default_rng(0), rho, (9, 300))
+    found = [Wander.of(gap).margin(contrast).size for gap in gaps]
+    assert np.median(found) == approx(exact, rel=0.15)
+
+
+def test_a_short_past_and_few_donors_give_students_interval():
+    frame = World(2, {1: 1}, 12).draw(0)[0]
+    frame["y"] -= frame["y"].mean()
+    change = frame.pivot(index="unit", columns="time", values="y").diff(axis=1)[1]
+    expected = stats.ttest_ind(change[:1], change[1:]).confidence_interval()
+    result = fit(frame, "did")
+    assert [result["ci_low"], result["ci_high"]] == approx(list(expected), abs=0.02)
+
+
+def test_a_common_percentage_is_no_effect_on_the_largest_market():
+    size, time = np.array([[900], [300], [200], [50]]), np.arange(24)
+    on = (size == 900) & (time >= 18)
+    frame, _, truth = study(size * (1 + time / 20 + np.sin(time) / 4), on, 10.0)
+    assert fit(frame, "synthetic_did")["estimate"] == approx(truth)
+
+
+@pytest.mark.parametrize("name", ["did", "synthetic_did"])
+@pytest.mark.parametrize("drift", [-0.6, 0.6])
+def test_the_interval_reaches_to_where_a_drift_would_put_the_effect(name, drift):
+    frame, truth = replace(ONE, factors=0, drift=drift).draw(0)
+    result = fit(frame, name)
+    below, above = result["estimate"] - result["ci_low"], result["ci_high"] - result["estimate"]
+    assert (below - above) * np.sign(drift) > 3
+    assert result["ci_low"] < truth < result["ci_high"]
+    assert "drift before adoption" in result["note"]
+
+
 def test_whole_weights_act_like_copies_in_one_cluster():
     frame = replace(STAGGERED, sizes=0.2).draw(0)[0]
     twice = frame["unit"] % 3 == 0
@@ -206,8 +265,8 @@ def test_one_noisy_treated_unit_is_still_covered(name):
     assert ((found["low"] < 0) & (found["high"] > 0)).mean() > 0.87
 
 
-@pytest.mark.parametrize("world", [replace(ONE, untreated=18), World(10, {5: 30}, 1)])
-def test_too_few_units_on_one_side_give_no_interval(world):
+@pytest.mark.parametrize("world", [World(8, {5: 1}, 1), World(10, {5: 30}, 1)])
+def test_one_control_and_a_short_past_give_no_interval(world):
     found = run(world.draw(0)[0])
     estimates = found.findings["estimates"].query("status == 'ok' and estimator != 'pre_post'")
     assert (estimates["ci_low"] == -np.inf).all()

@@ -62,7 +62,7 @@ _LINEAR = (*_BACKDOOR, "linear_model")
 _WEIGHTED = (*_BACKDOOR, "balance", "effective_sample_size")
 _ROUTE = ("graph", "negative_control", "linear_model")
 _PANEL = ("pre_trends", "few_treated", "negative_control")
-_ONE_SHIFT = (*_PANEL, "staggered_adoption")
+_ONE_SHIFT = (*_PANEL, "staggered_adoption", "uneven_rows")
 _SYNTHETIC = ("pre_fit", "placebo_time", "few_treated", "negative_control")
 
 ESTIMATORS: dict[str, Method] = {
@@ -188,7 +188,7 @@ ESTIMATORS: dict[str, Method] = {
         "Subtracts the untreated units' change from the treated units' change.",
         "panel.did",
         strategy="panel",
-        gates=_PANEL,
+        gates=(*_PANEL, "uneven_rows"),
         estimands=("att",),
     ),
     "fixed_effects": Method(
@@ -210,13 +210,22 @@ ESTIMATORS: dict[str, Method] = {
         weights=False,
         shared=True,
     ),
+    "imputation_did": Method(
+        "Imputed difference in differences",
+        "Predicts each treated row from the untreated rows of its unit and its period, and "
+        "averages the gaps (Borusyak, Jaravel and Spiess).",
+        "panel.imputation_did",
+        strategy="panel",
+        gates=_PANEL,
+        estimands=("att",),
+    ),
     "staggered_did": Method(
         "Staggered difference in differences",
         "Compares each adoption cohort with untreated units, and averages over cohorts and "
         "periods (Callaway and Sant'Anna).",
         "panel.staggered_did",
         strategy="panel",
-        gates=_PANEL,
+        gates=(*_PANEL, "common_support"),
         estimands=("att",),
         shared=True,
     ),

@@ -22,8 +22,8 @@ from whymake.spec.settings.panel import PanelDesign
 
 _CONTROLS_PER_COVARIATE = 10
 _RANKING = (
-    *("fixed_effects", "staggered_did", "did", "synthetic_did", "synthetic_control"),
-    *("random_effects", "pre_post"),
+    *("imputation_did", "staggered_did", "fixed_effects", "did", "synthetic_did"),
+    *("synthetic_control", "random_effects", "pre_post"),
 )
 
 
@@ -122,22 +122,24 @@ def _preferred(panel: Panel) -> tuple[str, ...]:
     fixed = not all(panel.varies(values, "unit") for values in panel.covariates.values())
     if fixed or 0 < _CONTROLS_PER_COVARIATE * len(panel.covariates) <= (~panel.ever).sum():
         return (*synthetic, "staggered_did")  # It alone lets trends follow a covariate's level.
-    return (*synthetic, "did" if panel.seen.all() and not panel.covariates else "fixed_effects")
+    if not panel.even:
+        return (*synthetic, "imputation_did")
+    plain = ("imputation_did",) if panel.covariates else ("did",)
+    return (*synthetic, *plain, "fixed_effects")
 
 
 def _suits_synthetic(panel: Panel) -> bool:
-    """There are few treated units, a past to match, and no interval is lost to gaps."""
-    treated = int(panel.ever.sum())
-    if treated > placebo.FEW:
+    """There are few treated units, a past to match, and gaps cost no treated row and few
+    donors."""
+    if panel.ever.sum() > placebo.FEW:
         return False
     try:
         kept, _ = rectangle(panel)
     except NotApplicable:
         return False
-    donors = (~kept.ever).sum()
-    hopeless = treated == 1 and donors == (~panel.ever).sum()
-    enough = donors >= placebo.donors_needed(treated)
-    return kept.starts[0] >= placebo.LONG and bool(enough or hopeless)
+    whole = kept.d.sum() == (panel.seen & panel.d).sum()
+    wanted = min(placebo.donors_needed(int(panel.ever.sum())), (~panel.ever).sum() / 2)
+    return bool(whole and (~kept.ever).sum() >= wanted and kept.starts[0] >= placebo.LONG)
 
 
 DESIGN = PanelStudy()

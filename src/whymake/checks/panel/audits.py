@@ -6,11 +6,14 @@ from math import isfinite
 import numpy as np
 
 from whymake.checks.base import Trial
-from whymake.checks.panel.rules import by_chance, judge
+from whymake.checks.panel.rules import by_chance
 from whymake.data.panel import Panel
+from whymake.estimators.panel import placebo
+from whymake.estimators.panel.did import pooled
 from whymake.estimators.panel.effect import Effect
 from whymake.estimators.panel.event_study import event_study
 from whymake.estimators.panel.fixed_effects import within
+from whymake.estimators.panel.imputation_did import imputed
 from whymake.estimators.panel.intervals import Intervals, clustered
 from whymake.estimators.panel.random_effects import generalised
 from whymake.spec.errors import NotApplicable
@@ -33,7 +36,7 @@ def few_treated(trial: Trial[Panel], checks: Checks) -> Findings:
         message = f"No 95% interval can be given, so chance cannot be ruled out. {result.note}"
     elif result.dof < 4:
         status = "warn"
-        message += f" So few {panel.noun}s carry the estimate that its noise is barely known."
+        message += f" With so few {panel.noun}s or periods, the estimate's noise is barely known."
     return Findings.of(Check("few_treated", status, message, treated))
 
 
@@ -61,7 +64,7 @@ def hausman(trial: Trial[Panel], checks: Checks) -> Findings:
     panel = trial.task.sample
     fixed = within(panel)
     random = generalised(panel, fixed).effect
-    gap, limit = _contrast(panel, random, fixed.effect, ALPHA)
+    gap, limit = contrast(panel, random, fixed.effect, ALPHA)
     status: Status = "fail" if gap > limit else "pass"
     found = f"Random and fixed effects differ by {number(gap)}, where chance allows {number(limit)}"
     message = {
@@ -78,8 +81,8 @@ def staggered_adoption(trial: Trial[Panel], checks: Checks) -> Findings:
     if len(panel.starts) == 1:
         return Findings()
     clean = event_study(trial.task).effect
-    gap, limit = _contrast(panel, within(panel).effect, clean, 1 - LEVEL)
-    status: Status = "fail" if judge(gap, limit, gap, clean.value, checks) == "fail" else "warn"
+    gap, limit = contrast(panel, within(panel).effect, clean, 1 - LEVEL)
+    status: Status = "fail" if gap > _allowed(trial, limit, checks) else "warn"
     message = (
         f"Units adopt on {len(panel.starts):,} dates, so one coefficient also compares late "
         "adopters with units already treated, which misleads when effects vary. Fixed effects "
@@ -87,6 +90,23 @@ def staggered_adoption(trial: Trial[Panel], checks: Checks) -> Findings:
         f"{'Use' if status == 'fail' else 'Prefer'} `staggered_did`."
     )
     return Findings.of(Check("staggered_adoption", status, message, gap, limit))
+
+
+def uneven_rows(trial: Trial[Panel], checks: Checks) -> Findings:
+    """Whether gaps or changing weights have drawn one coefficient away from the average effect."""
+    panel = trial.task.sample
+    if panel.even or len(panel.starts) > 1:
+        return Findings()
+    own = pooled(panel) if trial.estimator == "did" else within(panel)
+    gap, chance = contrast(panel, own.effect, imputed(panel).effect, ALPHA)
+    limit = _allowed(trial, chance, checks)
+    status: Status = "fail" if gap > limit else "pass"
+    message = (
+        "Units are not seen alike in every period, so one coefficient does not count every treated "
+        f"row alike. It differs from `imputation_did`, which does, by {number(gap)}, where up to "
+        f"{number(limit)} would do no harm."
+    ) + " Use `imputation_did`." * (status == "fail")
+    return Findings.of(Check("uneven_rows", status, message, gap, limit))
 
 
 def negative_control(trial: Trial[Panel], checks: Checks) -> Findings:
@@ -109,7 +129,16 @@ def negative_control(trial: Trial[Panel], checks: Checks) -> Findings:
     return Findings.of(*found)
 
 
-def _contrast(panel: Panel, doubted: Effect, trusted: Effect, alpha: float) -> tuple[float, float]:
+def _allowed(trial: Trial[Panel], chance: float, checks: Checks) -> float:
+    """The gap to a sound estimate that is neither a share of this one nor a threat to its
+    coverage, or else that chance explains. With few treated units, chance is not known."""
+    panel, result = trial.task.sample, trial.fit.estimate
+    if panel.count(panel.ever) <= placebo.FEW:
+        return result.se / 2 + panel.rounding
+    return float(max(chance, np.fmin(checks.panel.bias * abs(result.estimate), result.se / 2)))
+
+
+def contrast(panel: Panel, doubted: Effect, trusted: Effect, alpha: float) -> tuple[float, float]:
     """How far apart two estimates are, and how far chance alone would put them."""
     gap = doubted.value - trusted.value
     difference = replace(trusted, value=gap, influence=doubted.influence - trusted.influence)

@@ -8,7 +8,7 @@ import pandas as pd
 from whymake.checks.base import Trial
 from whymake.checks.panel.rules import by_chance, judge
 from whymake.data.panel import Panel, rounding
-from whymake.estimators.panel import placebo
+from whymake.estimators.panel import placebo, sizes
 from whymake.estimators.panel.block import SHORTEST, Block
 from whymake.estimators.panel.synthetic import Match, Matcher, block_of, infer
 from whymake.spec.capabilities import ESTIMATORS
@@ -20,28 +20,50 @@ from whymake.spec.settings.panel import Synthetic
 from whymake.spec.words import count, number
 
 ALPHA = 0.015
+PATTERN = 1.5
+"""A gap that is this many times what its last two periods leave unexplained is not mere noise."""
 LEFT_OUT = 10
 """The number of heaviest donors that are each left out in turn."""
 
 
 def pre_fit(trial: Trial[Panel], checks: Checks) -> Findings:
     block, _, match = _again(trial)
-    others = trial.fit.findings["placebos"]["misfit"].to_numpy(float)
-    limit = checks.panel.pre_fit * _noise_of_fit(block, match)
+    others = trial.fit.findings["placebos"]
+    typical, worst, pattern = _noise_of_fit(block, match), 0.0, PATTERN
     if len(others):
-        worst = np.quantile(others, LEVEL, method="weibull")
-        limit = max(limit, checks.panel.pre_fit * np.median(others), worst)
+        typical = max(typical, others["misfit"].median())
+        worst, usual = np.quantile(others[["misfit", "pattern"]], LEVEL, axis=0, method="weibull")
+        pattern = max(pattern, usual)
+    limit = max(checks.panel.pre_fit * typical * sizes.excess(block), worst)
     status = judge(match.misfit, limit, match.misfit, match.effect, checks)
-    found = (
-        f"Before adoption, the synthetic twin misses the treated by {number(match.misfit)} in a "
-        f"typical period, where the untreated units' own noise and fits allow {number(limit)}"
+    noise = bool(len(others)) and block.before >= placebo.LONG and match.pattern <= pattern
+    gap = match.gap[: block.before]
+    miss, offset = np.sqrt(np.mean(gap**2)), gap.mean() if match.periods.any() else 0.0
+    message = (
+        f"Before adoption, the synthetic twin misses the treated by {number(miss)} in a typical "
+        "period"
     )
-    message = {
-        "pass": f"{found}.",
-        "warn": f"{found}. That is small beside the estimate.",
-        "fail": f"{found}. No blend of the donors tracks the treated, so the later gap is not "
-        "their effect. Add donors more like them, or put units on one scale (per head, or logs).",
-    }[status]
+    if shifted := abs(offset) > match.misfit / 2:
+        message += f". About its mean, that gap swings by {number(match.misfit)}"
+    message += f", where the untreated units' noise and fits allow {number(limit)} at this size."
+    if status != "pass" and noise:
+        status = "warn"
+        message += " It looks like the treated units' own noise, which the interval allows for."
+    elif status == "warn":
+        message += " That is small beside the estimate."
+    elif status == "fail":
+        message += (
+            " No blend of the donors tracks the treated, so the later gap is not their effect. "
+            "Add donors more like them, or put units on one scale (per head, or logs)."
+        )
+    if shifted:
+        message += (
+            f" The twin lies {number(abs(offset))} {'below' if offset > 0 else 'above'} the "
+            "treated on average, since its level is set in a few periods. Set in all of them "
+            f"alike, it would make the estimate {number(match.effect - offset)}."
+        )
+        if status == "pass" and abs(offset) > _tolerance(trial, checks):
+            status = "warn"
     return Findings.of(Check("pre_fit", status, message, match.misfit, limit))
 
 
@@ -112,7 +134,7 @@ def placebo_time(trial: Trial[Panel], checks: Checks) -> Findings:
 def placebo_space(trial: Trial[Panel], checks: Checks) -> Findings:
     """Where the estimate ranks among those of untreated units put through the same method."""
     scaled = trial.fit.findings["placebos"]["scaled"].abs()
-    if scaled.empty:
+    if len(scaled) < placebo.donors_needed(1):  # No rank among so few could stand out.
         return Findings()
     larger = int((scaled >= abs(trial.fit.estimate.estimate)).sum())
     p, limit = (1 + larger) / (1 + len(scaled)), round(1 - LEVEL, 9)
@@ -150,7 +172,7 @@ def leave_one_period_out(trial: Trial[Panel], checks: Checks) -> Findings:
     if not match.periods.any() or block.before == SHORTEST:
         return Findings()
     heaviest = int(match.periods.argmax())
-    effect = matcher(block.without_period(heaviest)).effect
+    effect = matcher(block.without_periods(heaviest)).effect
     shift, limit = abs(effect - match.effect), _tolerance(trial, checks)
     status: Status = "warn" if shift > limit else "pass"
     message = (

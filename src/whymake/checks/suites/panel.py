@@ -3,12 +3,13 @@
 from collections.abc import Callable
 
 from whymake.checks.base import Suite, Trial
-from whymake.checks.panel import audits, description, synthetic, trends
+from whymake.checks.panel import audits, description, support, synthetic, trends
 from whymake.data.panel import Panel
 from whymake.spec.results import Findings
 from whymake.spec.settings.checks import Checks
 
 Audit = Callable[[Trial[Panel], Checks], Findings]
+_REGRESSIONS = ("did", "fixed_effects", "random_effects")
 _SYNTHETIC = ("synthetic_control", "synthetic_did")
 
 
@@ -27,9 +28,11 @@ SUITE = Suite(
     },
     audits={
         "few_treated": audits.few_treated,
-        "pre_trends": _of(trends.regression_pre_trends, "did", "fixed_effects", "random_effects"),
+        "pre_trends": _of(trends.regression_pre_trends, *_REGRESSIONS, "imputation_did"),
         "confounding": _of(audits.confounding, "pre_post"),
         "staggered_adoption": _of(audits.staggered_adoption, "fixed_effects", "random_effects"),
+        "uneven_rows": _of(audits.uneven_rows, *_REGRESSIONS),
+        "common_support": _of(support.common_support, "staggered_did"),
         "hausman": _of(audits.hausman, "random_effects"),
         "pre_fit": _of(synthetic.pre_fit, *_SYNTHETIC),
         "donor_range": _of(synthetic.donor_range, *_SYNTHETIC),

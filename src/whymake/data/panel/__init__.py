@@ -82,6 +82,11 @@ class Panel:
         return rounding(self.y)
 
     @property
+    def even(self) -> bool:
+        """Every unit is seen in every period, with one weight throughout."""
+        return bool((self.w == self.w[:, :1]).all())
+
+    @property
     def covariates(self) -> dict[str, np.ndarray]:
         return {**self.numbers, **self.categories}
 

@@ -28,10 +28,19 @@ class Block:
     def without(self, donors: np.ndarray | int) -> Self:
         return replace(self, donors=np.delete(self.donors, donors, axis=0))
 
-    def without_period(self, period: int) -> Self:
-        """Less one of the periods before adoption."""
-        treated, donors = (np.delete(y, period, axis=1) for y in (self.treated, self.donors))
-        return type(self)(treated, donors, self.before - 1)
+    def without_periods(self, periods: np.ndarray | int) -> Self:
+        """Less some of the periods before adoption."""
+        treated, donors = (np.delete(y, periods, axis=1) for y in (self.treated, self.donors))
+        return type(self)(treated, donors, self.before - np.size(periods))
+
+    def detrended(self, time: np.ndarray) -> Self:
+        """Each unit less the slope that it had before adoption, carried on."""
+        time = time - time[: self.before].mean()
+        early = time[: self.before] / np.sum(time[: self.before] ** 2)
+        treated, donors = (
+            y - np.outer(y[:, : self.before] @ early, time) for y in (self.treated, self.donors)
+        )
+        return replace(self, treated=treated, donors=donors)
 
     def backdated(self, before: int) -> Self:
         """The periods before adoption alone, as if it had come after this many."""

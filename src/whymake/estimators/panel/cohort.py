@@ -3,6 +3,7 @@
 Each is the cohort's change since its last untreated period, less its controls' change.
 """
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,8 @@ from whymake.estimators.panel.doubly_robust import compare
 
 @dataclass(frozen=True)
 class Cohort:
-    """Units that adopt together. Matrices have a column for each period."""
+    """Units that adopt together, and were last seen untreated together. Matrices have a column
+    for each period."""
 
     start: int
     base: int
@@ -34,11 +36,28 @@ def uses_not_yet(panel: Panel) -> bool:
     return panel.not_yet or bool(panel.ever.all())
 
 
-def cohort_of(panel: Panel, start: int) -> Cohort:
-    members = np.flatnonzero(panel.start == start)
-    controls = np.flatnonzero(panel.start > start if uses_not_yet(panel) else ~panel.ever)
-    both = panel.seen[members, :start].any(axis=0) & panel.seen[controls, :start].any(axis=0)
-    base = int(np.flatnonzero(both).max(initial=0))
+def controls_of(panel: Panel, start: int) -> np.ndarray:
+    return np.flatnonzero(panel.start > start if uses_not_yet(panel) else ~panel.ever)
+
+
+def bases(panel: Panel, start: int) -> tuple[np.ndarray, np.ndarray]:
+    """The units that adopt then, and the last earlier period that each shares with a control."""
+    members, controls = np.flatnonzero(panel.start == start), controls_of(panel, start)
+    both = panel.seen[members, :start] & panel.seen[controls, :start].any(axis=0)
+    return members, (both * np.arange(start)).max(axis=1, initial=0)
+
+
+def cohorts_of(panel: Panel, start: int, tamed: Mapping[str, np.ndarray]) -> Iterator[Cohort]:
+    """A unit that lacks the period before adoption is measured from an earlier one."""
+    members, own = bases(panel, start)
+    for base in np.unique(own):
+        yield _cohort(panel, start, int(base), members[own == base], tamed)
+
+
+def _cohort(
+    panel: Panel, start: int, base: int, members: np.ndarray, tamed: Mapping[str, np.ndarray]
+) -> Cohort:
+    controls = controls_of(panel, start)
     units = np.concatenate([members, controls])
     treated = np.arange(len(units)) < len(members)
     w = panel.w[units] * panel.seen[units, base, None]
@@ -46,7 +65,8 @@ def cohort_of(panel: Panel, start: int) -> Cohort:
     w *= w[treated].any(axis=0) & w[~treated].any(axis=0) & (np.arange(panel.length) != base)
     change = np.where(w > 0, panel.y[units] - panel.y[units, base, None], 0.0)
     if panel.covariates:
-        effects, influence, shares, unweighted = _adjusted(panel, units, base, change, treated, w)
+        found = _adjusted(panel, tamed, units, base, change, treated, w)
+        effects, influence, shares, unweighted = found
     else:
         effects, influence, shares, unweighted = *_plain(change, len(members), w), 0
     weights = w[treated] * shares.any(axis=0)
@@ -69,6 +89,7 @@ def _plain(
 
 def _adjusted(
     panel: Panel,
+    tamed: Mapping[str, np.ndarray],
     units: np.ndarray,
     base: int,
     change: np.ndarray,
@@ -80,13 +101,19 @@ def _adjusted(
     unweighted = 0
     for period in np.flatnonzero(w.any(axis=0)):
         rows = np.flatnonzero(w[:, period])
-        columns: list[np.ndarray] = []
-        for name, matrix in panel.covariates.items():
-            then, now = matrix[units[rows], base], matrix[units[rows], period]
-            for values in [then] if np.array_equal(then, now) else [then, now]:
-                columns += dummies(name, values) if name in panel.categories else [values]
-        x = np.array(columns, float).reshape(-1, len(rows)).T
-        if found := compare(change[rows, period], treated[rows], w[rows, period], x):
+        x, z = (_columns(panel, c, units[rows], base, period) for c in (panel.covariates, tamed))
+        if found := compare(change[rows, period], treated[rows], w[rows, period], x, z):
             effects[period], influence[rows, period], shares[rows, period], weighted = found
             unweighted += not weighted
     return effects, influence, shares, unweighted
+
+
+def _columns(
+    panel: Panel, covariates: Mapping[str, np.ndarray], units: np.ndarray, base: int, period: int
+) -> np.ndarray:
+    columns: list[np.ndarray] = []
+    for name, matrix in covariates.items():
+        then, now = matrix[units, base], matrix[units, period]
+        for values in [then] if np.array_equal(then, now) else [then, now]:
+            columns += dummies(name, values) if name in panel.categories else [values]
+    return np.array(columns, float).reshape(-1, len(units)).T

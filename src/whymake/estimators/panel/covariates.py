@@ -7,6 +7,8 @@ from whymake.estimators.panel.regression import absorb, least_squares, two_way
 from whymake.spec.errors import NotApplicable
 
 MOST_LEVELS = 60
+SKEWED = 1.0
+"""A number counts as skewed beyond this coefficient of skewness."""
 
 
 def dummies(name: str, codes: np.ndarray) -> list[np.ndarray]:
@@ -18,6 +20,21 @@ def dummies(name: str, codes: np.ndarray) -> list[np.ndarray]:
             f"{MOST_LEVELS}. Merge levels, or use `fixed_effects`."
         )
     return [codes == level for level in levels[1:]]
+
+
+def tamed(panel: Panel) -> dict[str, np.ndarray]:
+    """The covariates, with each skewed number on a log scale, or one like it if it reaches 0."""
+    found = panel.covariates
+    for name, matrix in panel.numbers.items():
+        values = matrix[panel.seen]
+        centred, two = values - values.mean(), np.isin(values, (values.min(), values.max())).all()
+        if two or abs(np.mean(centred**3)) <= SKEWED * centred.std() ** 3:
+            continue
+        if values.min() > 0:
+            found[name] = np.log(np.where(panel.seen, matrix, np.nan))
+        else:
+            found[name] = np.arcsinh(matrix / np.median(abs(values[values != 0])))
+    return found
 
 
 def numeric(panel: Panel) -> list[np.ndarray]:

@@ -4,13 +4,16 @@ from whymake.data.panel import Panel
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.panel.fits import fit_of
 from whymake.estimators.panel.intervals import Intervals
-from whymake.estimators.panel.regression import regress, two_way
+from whymake.estimators.panel.regression import Regression, regress, two_way
 from whymake.spec.settings.base import NoOptions
 
 
 def estimate(task: Task[Panel], options: NoOptions) -> Fit:
     panel = task.sample
-    _, period = two_way(panel)
-    fitted = regress(panel, panel.ever[:, None], period)
+    fitted = pooled(panel)
     gaps = "" if panel.seen.all() else "With gaps, a change in which units are seen moves it too."
-    return fit_of(Intervals(task)(fitted.effect), fitted.note, gaps, drift=fitted.drift)
+    return fit_of(Intervals(task).headline(fitted.effect), fitted.note, gaps, drift=fitted.drift)
+
+
+def pooled(panel: Panel) -> Regression:
+    return regress(panel, panel.ever[:, None], two_way(panel)[1])

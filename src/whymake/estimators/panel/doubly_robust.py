@@ -1,41 +1,56 @@
 """One cohort's effect in one period, given covariates (Sant'Anna and Zhao 2020)."""
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from whymake.estimators.panel.regression import TINY
 
 ROWS_PER_TERM = 5
 """With fewer units than this in either arm, a propensity model would only fit noise."""
+FEWEST = 5
+"""Propensity weights that leave fewer effective controls than this are not used."""
 
 
 def compare(
-    change: np.ndarray, treated: np.ndarray, w: np.ndarray, x: np.ndarray
+    change: np.ndarray, treated: np.ndarray, w: np.ndarray, x: np.ndarray, tamed: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray, bool] | None:
     """The effect, each unit's part of its error, each unit's share of its arm, and whether a
-    propensity model backed the outcome model up. None if the controls are too few to fit it."""
-    x, covered = _basis(x, ~treated)
-    controls, terms = int((~treated).sum()), x.shape[1]
+    propensity model backed the outcome model up. None if the controls are too few to fit it.
+
+    `tamed` is `x` with its skewed columns on a log scale. Odds that are exponential in a skewed
+    column would rest on its largest value, so the propensity sees these alone. The outcome
+    model sees both, since a trend may follow either.
+    """
+    controls, skewed = int((~treated).sum()), not np.array_equal(x, tamed)
+    z, covered = _basis(tamed, ~treated)
+    if skewed:
+        both, _ = _basis(np.hstack([x, tamed]), ~treated)
+        x = both if controls >= ROWS_PER_TERM * both.shape[1] else _basis(x, ~treated)[0]
+    else:
+        x = z
+    terms = x.shape[1]
     w1, w0 = w * treated, w * ~treated
     if controls <= terms:
         return None
     bread = np.linalg.inv(x.T @ (w0[:, None] * x))
     residual = change - x @ (bread @ (x.T @ (w0 * change)))
-    enough = min(treated.sum(), controls) >= ROWS_PER_TERM * terms
-    p = _propensity(x, treated, w) if enough and covered else None
-    share1 = w1 / w1.sum()
-    share0 = w0 if p is None else w0 * p / (1 - p)
-    share0 = share0 / share0.sum()
+    enough = min(treated.sum(), controls) >= ROWS_PER_TERM * z.shape[1]
+    weighting = _propensity(z, treated, w) if enough and covered else None
+    share1, share0 = w1 / w1.sum(), w0 / w0.sum() if weighting is None else weighting[1]
     mean1, mean0 = share1 @ residual, share0 @ residual
     fitting = w0 * (x @ (bread @ (x.T @ (share1 - share0))))
     influence = share1 * (residual - mean1) - share0 * (residual - mean0) - fitting * residual
-    if p is not None:
-        information = x.T @ ((w * p * (1 - p))[:, None] * x)
-        slope = np.linalg.solve(information, x.T @ (share0 * (residual - mean0)))
-        influence -= w * (treated - p) * (x @ slope)
-    if controls < 4 * ROWS_PER_TERM * terms:  # The fit has used up part of their noise.
+    if weighting is not None:
+        p = weighting[0]
+        information = z.T @ ((w * p * (1 - p))[:, None] * z)
+        slope = np.linalg.lstsq(information, z.T @ (share0 * (residual - mean0)), rcond=None)[0]
+        influence -= w * (treated - p) * (z @ slope)
+    if skewed:  # The fit passes close to the largest controls, and hides their noise.
+        leverage = w0 * np.einsum("ij,ij->i", x @ bread, x)
+        influence /= np.sqrt(np.maximum(1 - leverage, TINY))
+    elif controls < 4 * ROWS_PER_TERM * terms:  # The fit has used up part of their noise.
         influence[~treated] *= np.sqrt((controls - 1) / (controls - terms))
-    return mean1 - mean0, influence, share1 + abs(share0 + fitting), p is not None
+    return mean1 - mean0, influence, share1 + abs(share0 + fitting), weighting is not None
 
 
 def _basis(x: np.ndarray, controls: np.ndarray) -> tuple[np.ndarray, bool]:
@@ -49,8 +64,11 @@ def _basis(x: np.ndarray, controls: np.ndarray) -> tuple[np.ndarray, bool]:
     return basis, bool(abs(x @ axes[:, ~kept]).max(initial=0) < 0.01)
 
 
-def _propensity(x: np.ndarray, treated: np.ndarray, w: np.ndarray) -> np.ndarray | None:
-    """Logistic regression by Newton's method, or None if the covariates separate the arms.
+def _propensity(
+    x: np.ndarray, treated: np.ndarray, w: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Each unit's propensity, and each control's share when weighted by its odds. None if the
+    covariates separate the arms, or nearly so.
 
     A panel has thousands of these small fits, and a library's overhead would be most of each.
     """
@@ -59,9 +77,12 @@ def _propensity(x: np.ndarray, treated: np.ndarray, w: np.ndarray) -> np.ndarray
     for _ in range(25):
         p = expit(score)
         information = x.T @ ((w * p * (1 - p))[:, None] * x)
-        step = np.linalg.lstsq(information, x.T @ (w * (treated - p)), rcond=None)[0]
-        score += x @ step
-        if abs(x @ step).max() < 1e-6:
-            p = expit(score)
-            return p if p[~treated].max() < 0.995 else None
-    return None
+        step = x @ np.linalg.lstsq(information, x.T @ (w * (treated - p)), rcond=None)[0]
+        score += step
+        if abs(step).max() < 1e-6:
+            break
+    else:
+        return None
+    p, shares = expit(score), softmax(np.where(treated, -np.inf, score + np.log(w)))
+    separated = score[~treated].max() < score[treated].min() or p[~treated].max() >= 0.995
+    return None if separated or FEWEST * shares @ shares > 1 else (p, shares)

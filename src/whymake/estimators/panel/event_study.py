@@ -47,7 +47,7 @@ def event_study(task: Task[Panel]) -> EventStudy:
             + " Each covariate takes one more control; try fewer." * bool(panel.covariates)
         )
     effect = cells.over(after)
-    overall = interval(effect)
+    overall = interval.headline(effect)
     drift = float(effect.contrast.sum(axis=0) @ np.arange(panel.length))
     if task.quick:
         return EventStudy(effect, overall, drift, (), {}, {}, None, {}, {})
@@ -88,8 +88,8 @@ def _notes(panel: Panel, cells: GroupTime) -> tuple[str, ...]:
         notes.append("Its controls are the units not yet treated.")
     if lost := int((panel.seen & panel.d & ~cells.used).sum()):
         notes.append(
-            f"It leaves out {count(lost, 'treated row')} for want of controls, or of the "
-            "unit's last period before adoption."
+            f"It leaves out {count(lost, 'treated row')} for want of controls, or of a "
+            "period before adoption that the unit shares with them."
         )
     if cells.unweighted:
         notes.append(

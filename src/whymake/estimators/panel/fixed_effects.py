@@ -7,6 +7,7 @@ from whymake.estimators.base import Fit, Task
 from whymake.estimators.panel.fits import fit_of
 from whymake.estimators.panel.intervals import Intervals
 from whymake.estimators.panel.regression import Regression, regress, two_way
+from whymake.spec.results import Estimate
 from whymake.spec.settings.base import NoOptions
 from whymake.spec.words import count
 
@@ -14,12 +15,16 @@ from whymake.spec.words import count
 def estimate(task: Task[Panel], options: NoOptions) -> Fit:
     panel = task.sample
     fitted = within(panel)
-    result = Intervals(task)(fitted.effect)
-    if len(panel.starts) > 1:  # Its weights on cohorts and periods are not their sizes.
-        result = replace(result, estimand="constant_effect")
+    result = labelled(Intervals(task).headline(fitted.effect), panel)
     single = len(panel) - fitted.effect.n
     lost = f"It learns nothing from {count(single, 'unit')} seen only once." if single else ""
     return fit_of(result, fitted.note, lost, drift=fitted.drift)
+
+
+def labelled(result: Estimate, panel: Panel) -> Estimate:
+    """With several dates or with gaps, one coefficient does not weight the treated rows alike."""
+    alike = len(panel.starts) == 1 and panel.even
+    return result if alike else replace(result, estimand="constant_effect")
 
 
 def within(panel: Panel) -> Regression:

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from whymake.data.panel import Panel
-from whymake.estimators.panel.cohort import Cohort, cohort_of
+from whymake.estimators.panel.cohort import Cohort, cohorts_of
+from whymake.estimators.panel.covariates import tamed
 from whymake.estimators.panel.effect import Effect
 
 
@@ -62,8 +63,9 @@ class GroupTime:
         self.used = np.zeros(panel.y.shape, bool)
         """The rows behind the effects after adoption."""
         self.unweighted = 0
-        for index, start in enumerate(panel.starts):
-            cohort = cohort_of(panel, int(start))
+        covariates = tamed(panel)
+        for cohort in (c for s in panel.starts for c in cohorts_of(panel, int(s), covariates)):
+            index = int(np.searchsorted(panel.starts, cohort.start))
             first = self.origin - cohort.start
             self.events.enter(cohort, slice(None), slice(first, first + length))
             self.cohorts.enter(cohort, slice(cohort.start, None), index)

@@ -1,7 +1,8 @@
-"""The one choice between clustered errors, placebos and no interval at all."""
+"""The one choice between clustered errors, placebos, the past and no interval at all."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import isfinite
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ import pandas as pd
 from whymake.data.panel import Panel
 from whymake.estimators.base import Task
 from whymake.estimators.inference import critical, unit_sums, wald
-from whymake.estimators.panel import placebo
+from whymake.estimators.panel import drift, over_time, placebo, sizes
+from whymake.estimators.panel.cohort import controls_of
 from whymake.estimators.panel.effect import Effect
 from whymake.estimators.panel.regression import absorb, least_squares, two_way
 from whymake.spec.results import Estimate
@@ -27,20 +29,87 @@ class Intervals:
     detrended: bool = True
     """The estimator removes what all units share in a period."""
     _noises: dict[tuple[int, bool], tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+    _wanders: dict[bytes, tuple[np.ndarray, over_time.Wander | None]] = field(default_factory=dict)
 
     def __call__(self, effect: Effect) -> Estimate:
         panel = self.task.sample
         treated = panel.count(effect.treated)
         if treated > placebo.FEW:
-            return clustered(panel, effect)
+            result = clustered(panel, effect)
+            # The past says nothing of the error in extrapolating over a covariate.
+            if isfinite(result.ci_low) or (panel.covariates and effect.parameters is None):
+                return result
+            return self._over_time(effect) or result
         errors = self._errors(effect)
         if len(errors) >= placebo.donors_needed(treated):
             return self._from_placebos(effect, errors)
+        if timed := self._over_time(effect):
+            if over_time.needs_placebos(int(panel.start[effect.treated].min()), len(errors)):
+                return over_time.wider(timed, self._from_placebos(effect, errors))
+            return timed
+        if treated > 1 and isfinite((result := clustered(panel, effect)).ci_low):
+            return result
+        if len(errors) > treated:
+            return self._from_placebos(effect, errors)
         reason = placebo.too_few_donors(treated, len(errors), panel.noun)
-        if treated == 1:
-            return placebo.unbounded(effect.value, reason, effect.n)
-        result = clustered(panel, effect)
-        return replace(result, note=f"{reason} {result.note}".strip())
+        return placebo.unbounded(effect.value, reason, effect.n)
+
+    def headline(self, effect: Effect) -> Estimate:
+        """The interval of an answer, which with few treated units allows for their drift."""
+        panel, result = self.task.sample, self(effect)
+        if (treated := panel.count(effect.treated)) > placebo.FEW:
+            return result
+        gaps = [self._gap(effect.treated[part]) for part in self._parts(effect)]
+        lever = effect.contrast.sum(axis=0) @ np.arange(panel.length)
+        return drift.allowing(result, drift.slope(*gaps) * lever, treated)
+
+    def _over_time(self, effect: Effect) -> Estimate | None:
+        """None if some of the treated have too short a past."""
+        margins, gaps = [], []
+        for part in self._parts(effect):
+            members = effect.treated[part]
+            if (key := members.tobytes()) not in self._wanders:
+                gap = self._gap(members)
+                long = np.isfinite(gap).sum() >= placebo.LONG
+                self._wanders[key] = gap, over_time.Wander.of(gap) if long else None
+            gap, wander = self._wanders[key]
+            if wander is None:
+                return None
+            margins.append(wander.margin(effect.contrast[part].sum(axis=0)))
+            gaps.append(gap)
+        margin = over_time.joint(margins, gaps)
+        margin = margin._replace(size=margin.size * self._extrapolation(effect))
+        return over_time.interval(effect.value, margin, effect.n, self.task.sample.rounding)
+
+    def _parts(self, effect: Effect) -> list[np.ndarray]:
+        """Masks that split the treated into those whose periods count alike."""
+        panel = self.task.sample
+        keys = panel.start[effect.treated]
+        if not panel.even and panel.count(effect.treated) <= placebo.FEW:
+            keys = keys + panel.length * panel.groups[effect.treated]
+        return [keys == key for key in np.unique(keys)]
+
+    def _gap(self, members: np.ndarray) -> np.ndarray:
+        """Before these units adopt, their mean less that of their controls."""
+        panel = self.task.sample
+        start = panel.start[members[0]]
+        if not self.detrended:
+            return self._mean(np.where(panel.d, np.nan, panel.y), members)
+        controls = controls_of(panel, start)
+        return self._mean(self._residuals, members) - self._mean(self._residuals, controls)
+
+    def _mean(self, values: np.ndarray, units: np.ndarray) -> np.ndarray:
+        w = self.task.sample.w[units] * ~np.isnan(values[units])
+        with np.errstate(invalid="ignore"):
+            return np.nansum(w * values[units], axis=0) / w.sum(axis=0)
+
+    def _extrapolation(self, effect: Effect) -> float:
+        """How much noise the covariates add, by weighting the controls unevenly."""
+        own, others = effect.mass[effect.treated], np.delete(effect.mass, effect.treated)
+        if not self.task.sample.covariates or not others.any():
+            return 1.0
+        even = own @ own + own.sum() ** 2 / np.count_nonzero(others)
+        return float(np.sqrt(max(effect.mass @ effect.mass / even, 1.0)))
 
     def _errors(self, effect: Effect) -> pd.DataFrame:
         """For each donor, its error in the place of each treated group, where it has the rows."""
@@ -65,17 +134,22 @@ class Intervals:
         drawn = errors.to_numpy()[groups, np.arange(treated)].sum(axis=1)
         # Unless it is what is measured, slow movement is noise too.
         slow = bool(effect.contrast[panel.d[effect.treated]].any())
-        measured, noise = self._noise(int(panel.start[effect.treated].min()), slow)
+        start = int(panel.start[effect.treated].min())
+        measured, shown = self._noise(start, slow)
         scaled = bool(measured[errors.columns].all() and measured[errors.index].mean() > 0.5)
-        if scaled:
-            noise = np.where(measured, noise, np.median(noise[measured]))
+        noise = (
+            np.where(measured, shown, np.median(shown[measured]))
+            if scaled
+            else sizes.expected_noise(self._outcomes, self._donors[0], start)
+        )
+        if noise is not None:
             mass = np.bincount(panel.groups, effect.mass)[errors.columns]
             scales = np.linalg.norm(noise[errors.index][groups] * mass, axis=1)
             own = float(np.linalg.norm(noise[errors.columns] * mass))
             drawn = placebo.rescale(drawn, scales, own)
         return placebo.interval(
             effect.value,
-            drawn,
+            drawn * self._extrapolation(effect),
             treated=treated,
             donors=donors,
             n=effect.n,
@@ -86,7 +160,7 @@ class Intervals:
     def _noise(self, start: int, slow: bool) -> tuple[np.ndarray, np.ndarray]:
         """Whether each group has enough periods before `start` to show its noise, and its size."""
         if (start, slow) not in self._noises:
-            before = self._residuals[:, :start]
+            before = self._paths[:, :start]
             measured = (~np.isnan(np.diff(before))).sum(axis=1) >= placebo.LONG - 1
             swing = pd.DataFrame(before).std(axis=1, ddof=0).to_numpy() if slow else 0.0
             self._noises[start, slow] = measured, np.hypot(placebo.noise(before), swing)
@@ -97,18 +171,26 @@ class Intervals:
         """The groups that never adopt, and their paths."""
         panel = self.task.sample
         donors = np.setdiff1d(panel.groups, panel.groups[panel.ever])
-        return donors, (self._residuals if self.detrended else self._by_group(panel.y))[donors]
+        return donors, (self._paths if self.detrended else self._outcomes)[donors]
+
+    @cached_property
+    def _outcomes(self) -> np.ndarray:
+        return self._by_group(self.task.sample.y)
+
+    @cached_property
+    def _paths(self) -> np.ndarray:
+        return self._by_group(self._residuals)
 
     @cached_property
     def _residuals(self) -> np.ndarray:
-        """Each group's untreated path, less what units, periods and covariates explain."""
+        """Each unit's untreated path, less what units, periods and covariates explain."""
         panel = self.task.sample.only(~self.task.sample.d)
         factors = [*two_way(panel), *panel.categories.values()]
         columns = absorb(panel, [panel.y, *panel.numbers.values()], factors)
         y, x = columns[:, :1], columns[:, 1:]
         residuals = np.full(panel.y.shape, np.nan)
         residuals[panel.seen] = (y - x @ least_squares(x, y, panel.w[panel.seen])[0])[:, 0]
-        return self._by_group(residuals)
+        return residuals
 
     def _by_group(self, values: np.ndarray) -> np.ndarray:
         panel = self.task.sample

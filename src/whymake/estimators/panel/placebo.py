@@ -17,6 +17,7 @@ FEW = 5
 """With no more treated units than this, clustered errors are not trusted."""
 LONG = 6
 """Periods before adoption that it takes to measure a unit's noise."""
+_UNSCALED = "The interval takes the treated to be no noisier than untreated units of their size."
 
 
 def donors_needed(treated: int) -> int:
@@ -66,11 +67,13 @@ def interval(
 ) -> Estimate:
     """The estimate, give or take the size that 95% of the placebos' errors stay within."""
     margin = max(float(np.quantile(abs(errors), LEVEL, method="weibull")), least)
-    if treated > 1:  # Groups share donors, so they are worth no more than the donors themselves.
-        margin *= critical(donors - 1) / critical()
     se = float(np.sqrt(np.mean(errors**2)))
-    note = "" if scaled else "The interval takes the treated to be no noisier than the untreated."
     method = f"{len(errors):,} placebos from {count(donors, 'donor')}"
+    if donors < donors_needed(treated):  # Too few to rank, so they count as normal.
+        margin, method = max(critical(donors - 1) * se, least), f"{method}, Student's t"
+    elif treated > 1:  # Groups share donors, so they are worth no more than the donors themselves.
+        margin *= critical(donors - 1) / critical()
+    note = "" if scaled else _UNSCALED
     value = float(value)
     return Estimate(value, se, value - margin, value + margin, method, n, "att", note, donors - 1)
 
@@ -81,6 +84,6 @@ def unbounded(value: float, reason: str, n: int) -> Estimate:
 
 def too_few_donors(treated: int, donors: int, noun: str = "unit") -> str:
     return (
-        f"There are too few donors for a 95% placebo interval: {count(treated, f'treated {noun}')} "
-        f"would need {donors_needed(treated)} untreated, and there are {donors:,}."
+        f"With {count(treated, f'treated {noun}')} and {donors:,} untreated, there are too few "
+        f"donors to judge chance by. It takes more of them, or {LONG} periods before adoption."
     )

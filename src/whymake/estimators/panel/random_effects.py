@@ -1,7 +1,5 @@
 """Random unit effects and a level for each period, by Swamy and Arora's least squares."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from whymake.data.panel import Panel
@@ -9,7 +7,7 @@ from whymake.estimators.base import Fit, Task
 from whymake.estimators.panel import placebo
 from whymake.estimators.panel.covariates import numeric
 from whymake.estimators.panel.fits import fit_of
-from whymake.estimators.panel.fixed_effects import within
+from whymake.estimators.panel.fixed_effects import labelled, within
 from whymake.estimators.panel.intervals import clustered
 from whymake.estimators.panel.regression import Regression, least_squares, solve
 from whymake.spec.errors import NotApplicable
@@ -24,10 +22,7 @@ def estimate(task: Task[Panel], options: NoOptions) -> Fit:
             f"more than {placebo.FEW} of them."
         )
     fitted = generalised(panel, within(panel))
-    result = clustered(panel, fitted.effect)
-    if len(panel.starts) > 1:
-        result = replace(result, estimand="constant_effect")
-    return fit_of(result, drift=fitted.drift)
+    return fit_of(labelled(clustered(panel, fitted.effect), panel), drift=fitted.drift)
 
 
 def generalised(panel: Panel, fixed: Regression) -> Regression:

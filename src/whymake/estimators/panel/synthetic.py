@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import isfinite
 
 import numpy as np
 import pandas as pd
 
 from whymake.data.panel import Panel, rounding
 from whymake.estimators.base import Fit, Task
-from whymake.estimators.panel import placebo
+from whymake.estimators.panel import drift, over_time, placebo, sizes
 from whymake.estimators.panel.block import Block, rectangle
 from whymake.estimators.panel.covariates import adjusted_outcome
 from whymake.estimators.panel.effect import Effect
@@ -20,6 +21,7 @@ from whymake.spec.settings.panel import Synthetic
 
 SHOWN = 15
 """The number of donors that are listed by name."""
+FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,16 @@ class Match:
         return float(gap.std() if self.periods.any() else np.sqrt(np.mean(gap**2)))
 
     @property
+    def pattern(self) -> float:
+        """The misfit over what is left of it given the two periods before. It is near 1 for
+        noise of any size, and high for a trend, a cycle or a level that the twin lacks."""
+        gap = self.gap[: self.before]
+        lags = np.column_stack([np.ones(len(gap) - 2), gap[1:-1], gap[:-2]])
+        left = gap[2:] - lags @ np.linalg.lstsq(lags, gap[2:], rcond=None)[0]
+        surprise = np.sqrt(left @ left / max(len(left) - 3, 1))
+        return float(self.misfit / surprise) if surprise else 1.0
+
+    @property
     def scale(self) -> float:
         """Misfit alone will not do, since enough donors can fit noise perfectly."""
         return float(np.hypot(self.misfit, self.noise))
@@ -74,7 +86,14 @@ Matcher = Callable[[Block], Match]
 def block_of(panel: Panel) -> tuple[Block, Panel, str]:
     kept, note = rectangle(panel)
     y = adjusted_outcome(kept)
-    return Block(y[kept.ever], y[~kept.ever], int(kept.starts[0])), kept, note
+    plain = Block(y[kept.ever], y[~kept.ever], int(kept.starts[0]))
+    block = sizes.without_shared_growth(plain)
+    if block is not plain:
+        note += (
+            " The units move in proportion to their size, so the donors' common percentage "
+            "change is taken out before the twin is matched."
+        )
+    return block, kept, note.strip()
 
 
 def synthesise(task: Task[Panel], options: Synthetic, matcher: Matcher) -> Fit:
@@ -84,6 +103,11 @@ def synthesise(task: Task[Panel], options: Synthetic, matcher: Matcher) -> Fit:
     fixed = [name for name, values in panel.covariates.items() if not panel.varies(values, "unit")]
     unused = f"It makes no use of {listing(fixed)}, which a unit never changes." if fixed else ""
     time = np.flatnonzero(np.isin(task.sample.periods, panel.periods))
+    if len(block.treated) <= placebo.FEW and block.before >= drift.FEWEST:
+        # A twin fits part of a drift by chance, so the donors are weighted anew without it.
+        level = block.detrended(time)
+        steady = Match.of(level, matcher(level).donors, match.periods)
+        result = drift.allowing(result, match.effect - steady.effect, len(block.treated))
     return fit_of(
         result,
         lost,
@@ -102,27 +126,52 @@ def infer(
     """The effect with its interval, and the placebo fits behind that, if there are any."""
     treated, donors = len(block.treated), len(block.donors)
     n = block.treated.size + block.donors.size
+    long = block.before >= placebo.LONG
     if treated > placebo.FEW and match.periods.any():
-        return _jackknife(block, match), []
+        result = _jackknife(block, match)
+        return result if isfinite(result.ci_low) or not long else _timed(block, match, matcher), []
     placebos = []
     if donors > treated:
         groups = placebo.draw_groups(donors, treated, options.placebos, rng)
         placebos = [matcher(block.pretend(group)) for group in groups]
-    if donors < placebo.donors_needed(treated):
+    timed = []
+    if donors < placebo.donors_needed(treated) and long:
+        timed = [_timed(block, match, matcher)]
+        if not (placebos and over_time.needs_placebos(block.before, donors)):
+            return timed[0], placebos
+    if not placebos:
         reason = placebo.too_few_donors(treated, donors)
         return placebo.unbounded(match.effect, reason, n), placebos
     errors = np.array([each.effect for each in placebos]) * _stretch(match, placebos)
-    scaled = block.before >= placebo.LONG
+    if not long:
+        errors *= sizes.excess(block)
     result = placebo.interval(
         match.effect,
         errors,
         treated=treated,
         donors=donors,
         n=n,
-        scaled=scaled,
+        scaled=long,
         least=rounding(block.donors),
     )
-    return result, placebos
+    return over_time.wider(result, *timed), placebos
+
+
+def _timed(block: Block, match: Match, matcher: Matcher) -> Estimate:
+    """From the gap before adoption. Each stretch of it gets a twin that was fitted without it."""
+    own, donors = block.treated.mean(axis=0)[: block.before], block.donors[:, : block.before]
+    if match.periods.any():
+        own, donors = own - own.mean(), donors - donors.mean(axis=1, keepdims=True)
+    gap = np.empty(block.before)
+    for fold in np.array_split(np.arange(block.before), FOLDS):
+        gap[fold] = own[fold] - matcher(block.without_periods(fold)).donors @ donors[:, fold]
+    contrast, offset = match.contrast, 0.0
+    if not match.periods.any():  # Nothing takes out the level by which the twin was off.
+        contrast[: block.before], offset = -1 / block.before, abs(gap.mean())
+    margin = over_time.Wander.of(gap).margin(contrast)
+    margin = margin._replace(size=margin.size + offset)
+    n = block.treated.size + block.donors.size
+    return over_time.interval(match.effect, margin, n, rounding(block.donors))
 
 
 def _stretch(match: Match, placebos: list[Match]) -> np.ndarray:
@@ -162,7 +211,7 @@ def _anchor(panel: Panel, match: Match) -> str:
 def _path(panel: Panel, match: Match, placebos: list[Match]) -> pd.DataFrame:
     actual = panel.y[panel.ever].mean(axis=0)
     band = np.full((2, panel.length), np.nan)
-    if placebos:
+    if len(placebos) >= placebo.donors_needed(1):
         gaps = np.array([each.gap for each in placebos]) * _stretch(match, placebos)[:, None]
         band = np.quantile(gaps, [0.025, 0.975], axis=0)
     return pd.DataFrame(
@@ -195,6 +244,7 @@ def _placebos(match: Match, placebos: list[Match]) -> pd.DataFrame:
             "effect": effects,
             "scaled": effects * _stretch(match, placebos) if placebos else effects,
             "misfit": [each.misfit for each in placebos],
+            "pattern": [each.pattern for each in placebos],
         }
     )
     return table.sort_values("effect", ignore_index=True)

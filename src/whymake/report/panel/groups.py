@@ -61,7 +61,13 @@ def _why(primary: str, cohorts: int) -> str:
     if primary.startswith("synthetic"):
         return (
             "Very few units are treated, so the answer compares them with a blend of untreated "
-            "units, and judges chance by running the same method on those."
+            "units. It judges chance by running the same method on those or, where they are few, "
+            "by how the gap to the blend moved before adoption."
+        )
+    if primary == "imputation_did":
+        return (
+            "The treated adopt on one date. The answer predicts each treated row from the "
+            "untreated rows and averages the gaps, so every treated row counts alike."
         )
     return "The treated adopt on one date, so the answer compares their change with the others'."
 

@@ -1,0 +1,49 @@
+"""Each treated row against what the untreated rows predict for it (Borusyak, Jaravel and Spiess
+2024), with Gardner's (2022) clustered error."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from whymake.data.panel import Panel
+from whymake.estimators.base import Fit, Task
+from whymake.estimators.panel.fits import fit_of
+from whymake.estimators.panel.intervals import Intervals
+from whymake.estimators.panel.regression import Regression, regress, two_way
+from whymake.spec.errors import NotApplicable
+from whymake.spec.settings.base import NoOptions
+from whymake.spec.words import count
+
+_SLIGHT = 1e-6
+
+
+def estimate(task: Task[Panel], options: NoOptions) -> Fit:
+    panel = task.sample
+    fitted = imputed(panel)
+    lost = int((panel.seen & ~_predictable(panel)).sum())
+    note = f"It leaves out {count(lost, 'treated row')} that no untreated rows predict."
+    return fit_of(
+        Intervals(task).headline(fitted.effect),
+        fitted.note,
+        note if lost else "",
+        drift=fitted.drift,
+    )
+
+
+def imputed(panel: Panel) -> Regression:
+    """As the treated rows' weights vanish, they lose their say in the fixed effects and slopes,
+    and the treatment's coefficient becomes the mean of their gaps to the prediction."""
+    kept = panel.only(_predictable(panel))
+    if not (kept.seen & kept.d).any():
+        raise NotApplicable("No treated row has untreated rows of both its unit and its period.")
+    kept = kept.only(kept.seen.sum(axis=1, keepdims=True) > 1)
+    slighted = replace(kept, weights=kept.w * np.where(kept.d, _SLIGHT, 1.0))
+    return regress(slighted, *two_way(kept))
+
+
+def _predictable(panel: Panel) -> np.ndarray:
+    untreated = panel.seen & ~panel.d
+    known = untreated.any(axis=1, keepdims=True) & untreated.any(axis=0)
+    for codes in panel.categories.values():
+        known &= np.isin(codes, codes[untreated])
+    return known
