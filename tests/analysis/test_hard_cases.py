@@ -68,14 +68,17 @@ def test_an_instrument_refuses_two_arms_out_of_three():
         study(frame, question=NAMES, graph=INSTRUMENTED, **QUICK)
 
 
-@pytest.mark.parametrize(("curve", "failed"), [(0, []), (1, ["linear_model"])])
-def test_a_control_that_acts_through_a_curve_fails_the_instrument(curve, failed):
+@pytest.mark.parametrize("curve", [0, 1])
+def test_a_control_that_acts_through_a_curve_does_not_bias_the_instrument(curve):
     rng = np.random.default_rng(0)
     w, hidden, noise = rng.normal(size=(3, 3000))
     z = noise + curve * w**2
     t = rng.normal(z + hidden)
     frame = pd.DataFrame({"w": w, "z": z, "t": t, "y": rng.normal(hidden + curve * w**2)})
-    assert study(frame, question=NAMES, graph=INSTRUMENTED, **QUICK).answers[0].failed == failed
+    found = study(frame, question=NAMES, graph=INSTRUMENTED, **QUICK)
+    result = row(found.findings["estimates"], estimator="iv")
+    assert abs(result["estimate"]) < 3 * result["se"] < 0.1 and found.answers[0].failed == []
+    assert ("splines" in result["note"]) == curve
 
 
 def test_a_negative_control_exposes_an_invalid_instrument():

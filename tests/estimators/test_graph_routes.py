@@ -5,13 +5,16 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from linearmodels.iv import IV2SLS
+from scipy import stats
 
 import whymake
+from benchmarks._rough.natural import CASES
 from tests.report.support import report_html, run_of, text_of
 from tests.simulate import INSTRUMENTED, MEDIATED, instrumented, mediated
 from tests.support import public, reference, row, study
 
 NAMES = {"treatment": "t", "outcome": "y"}
+QUICK = {"estimators": ["iv"], "checks": {"repetitions": 0}}
 
 
 def test_cards_figures():
@@ -53,8 +56,69 @@ def test_two_instruments_with_weights_and_clusters_match_linearmodels():
         estimator="iv",
         data={"weights": "s", "cluster": "g"},
     )
-    assert (found.estimate, found.se) == pytest.approx((peer.params["t"], peer.std_errors["t"]))
+    assert found.estimate == pytest.approx(peer.params["t"])
+    # With 250 equal clusters, the correction for their leverage is slight.
+    assert found.se == pytest.approx(peer.std_errors["t"], rel=0.01)
     assert abs(found.estimate - 2) < 3 * found.se
+
+
+def test_few_unequal_clusters_get_cr2_errors_and_imbens_and_kolesars_degrees_of_freedom():
+    frame, settings, _ = CASES["twelve_sites"].draw(np.random.default_rng(0))
+    frame = frame.iloc[:700]
+    findings = study(frame, **settings, **QUICK).findings
+    found = row(findings["estimates"], estimator="iv")
+    z = np.column_stack([np.ones(len(frame)), frame.z])
+    weights = np.linalg.pinv(z)
+    left, slope = np.eye(len(z)) - z @ weights, weights[1] @ frame.t
+    residuals = left @ (frame.y - weights[1] @ frame.y / slope * frame.t)
+    members = pd.get_dummies(frame.site).to_numpy()
+    corrected = np.zeros(members.shape)
+    for j, own in enumerate(members.T):
+        sizes, axes = np.linalg.eigh(left[np.ix_(own, own)])
+        corrected[own, j] = axes / np.sqrt(sizes) @ axes.T @ weights[1, own]
+    assert found["se"] == pytest.approx(np.linalg.norm(residuals @ corrected) / slope)
+    pairs = members @ members.T & ~np.eye(len(z), dtype=bool)
+    noise = np.eye(len(z)) * residuals.var() + pairs * np.outer(residuals, residuals)[pairs].mean()
+    sizes = np.linalg.eigvalsh(corrected.T @ left @ noise @ left @ corrected)
+    margin = stats.t.ppf(0.975, sizes.sum() ** 2 / (sizes @ sizes)) * found["se"]
+    wald = row(findings["iv_intervals"], method="Wald")
+    assert wald["ci_high"] - found["estimate"] == pytest.approx(margin)
+
+
+def examined(name, seed=0, **changes):
+    frame, settings, _ = CASES[name].draw(np.random.default_rng(seed), **changes)
+    found = study(frame, **settings, **QUICK)
+    status = row(found.findings["checks"], check="overidentification")["status"]
+    return frame, found.answers[0], status
+
+
+def test_many_examiners_match_a_leave_out_mean_and_lose_their_bias():
+    draws = [examined("many_examiners", seed, count=60, rows=1800) for seed in range(12)]
+    frame, answer, _ = draws[0]
+    t, y = frame.t - frame.t.mean(), frame.y - frame.y.mean()
+    cases = t.groupby(frame.z)
+    others = (cases.transform("sum") - t) / cases.transform("size") - (t.sum() - t) / len(t)
+    assert answer.estimate == pytest.approx(others @ y / (others @ t))
+    rates = [frame.groupby("z").t.transform("mean") for frame, *_ in draws]
+    two_stage = [r.cov(f.y) / r.cov(f.t) for r, (f, *_) in zip(rates, draws, strict=True)]
+    errors = np.mean([[a.estimate for _, a, _ in draws], two_stage], axis=1) - 1
+    assert abs(errors[0]) < abs(errors[1]) / 2
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "expected"),
+    [
+        ("examiners", {"count": 8, "varying": 3}, "pass"),
+        ("examiners_in_courts", {}, "pass"),
+        ("meddling_examiners", {}, "warn"),
+        ("two_nudges", {}, "warn"),
+    ],
+)
+def test_instruments_may_show_different_effects(name, changes, expected):
+    _, answer, status = examined(name, **changes)
+    truth = 1.5 if name == "two_nudges" else 1
+    assert (status, answer.failed) == (expected, [])
+    assert abs(answer.estimate - truth) < 0.75 * (answer.ci_high - answer.ci_low) < 2
 
 
 def test_the_anderson_rubin_interval_ends_where_its_test_rejects():
@@ -72,7 +136,7 @@ def test_a_useless_instrument_is_unreliable_and_its_interval_endless():
     assert answer.ci_low is None and answer.ci_high is None
 
 
-def test_instruments_that_disagree_are_unreliable():
+def test_an_instrument_that_bypasses_the_treatment_is_unreliable():
     frame = instrumented(5000)
     frame["z2"] = np.random.default_rng(1).normal(size=5000)
     frame["y"] += frame.z2

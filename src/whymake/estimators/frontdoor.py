@@ -11,10 +11,11 @@ import pandas as pd
 
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
-from whymake.estimators.base import Fit, Task
+from whymake.estimators.base import Fit, Refitter, Task
+from whymake.estimators.curved_controls import straight_refitter, with_needed_curves
 from whymake.estimators.fitting.features import controls, independent, one_hot, standardise
 from whymake.estimators.fitting.linear import LeastSquares
-from whymake.estimators.inference import infer
+from whymake.estimators.inference import infer, rebuilt
 from whymake.estimators.population.tilting import weighted_mean
 from whymake.estimators.regression import population
 from whymake.spec.errors import NotApplicable, listing
@@ -27,6 +28,14 @@ _CLOSE, _DETERMINED = 0.8, 0.95
 
 
 def estimate(task: Task[Sample], options: NoOptions) -> Fit:
+    return with_needed_curves(_fit, task)
+
+
+def refitter(task: Task[Sample], options: NoOptions) -> Refitter | None:
+    return straight_refitter(_fit, task)
+
+
+def _fit(task: Task[Sample]) -> Fit:
     sample = task.sample
     require_arms(sample, rows=10)
     base = np.column_stack([sample.t, controls(sample).values])
@@ -52,6 +61,9 @@ def estimate(task: Task[Sample], options: NoOptions) -> Fit:
     influence += typical_influence * (shifts @ interaction)
     estimand = "constant_effect" if sample.dose else task.estimand
     result = infer(pick @ carried.coefficients, influence, sample.cluster, estimand)
+    # Few or unequal clusters, or a small arm, leave the error itself uncertain.
+    dof = min(result.dof, carried.infer(pick, estimand).dof, carried.shock_dof(pick))
+    result = rebuilt(replace(result, dof=dof))
 
     shown = dict(zip(mediators.names[:_SHOWN], mediators.values.T[:_SHOWN], strict=True))
     moved = {name: replace(carried, y=y).infer(pick, estimand) for name, y in shown.items()}
@@ -60,7 +72,7 @@ def estimate(task: Task[Sample], options: NoOptions) -> Fit:
         columns=["mediator", "estimate", "ci_low", "ci_high"],
     )
     shape = "linear" if k == len(mediators.names) else "a spline"
-    note = f"The outcome is modelled as {shape} in the mediators, and as linear in any controls."
+    note = f"The outcome is modelled as {shape} in the mediators."
     findings = Findings.of(_overlap(sample, basis, base), mediators=table)
     return Fit(replace(result, note=note), findings)
 

@@ -60,7 +60,7 @@ class Method:
 _BACKDOOR = ("overlap", "graph", "negative_control", "allocation")
 _LINEAR = (*_BACKDOOR, "linear_model")
 _WEIGHTED = (*_BACKDOOR, "balance", "effective_sample_size")
-_ROUTE = ("graph", "negative_control", "linear_model")
+_ROUTE = ("graph", "negative_control")
 _PANEL = ("pre_trends", "few_treated", "negative_control")
 _ONE_SHIFT = (*_PANEL, "staggered_adoption", "uneven_rows")
 _SYNTHETIC = ("pre_fit", "placebo_time", "few_treated", "negative_control")

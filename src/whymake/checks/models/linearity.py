@@ -5,23 +5,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from whymake.checks.base import Decision, Trial
+from whymake.checks.base import Decision
 from whymake.checks.models.agreement import by_chance
 from whymake.checks.tools.stored import amount, answers, clearance
 from whymake.checks.tools.surfaces import additive_fit
 from whymake.data.sample import Sample
 from whymake.estimators import aipw, regression
 from whymake.estimators.base import Task
-from whymake.estimators.inference import critical
-from whymake.estimators.nuisance.encoding import Encoder
 from whymake.spec.capabilities import ESTIMATORS
-from whymake.spec.errors import NotApplicable
 from whymake.spec.results import Check, Estimate, Findings, Status
 from whymake.spec.settings.adjustment import Aipw, Regression
 from whymake.spec.settings.checks import Checks
-from whymake.spec.words import number
 
-_ROWS_PER_COLUMN, _MOST_CELLS = 15, 100_000_000
 _LINEAR = [name for name, method in ESTIMATORS.items() if "linear_model" in method.gates]
 _MATERIAL = 0.1
 """A gap matters if it is this share of the effect, or if it changes the verdict."""
@@ -86,37 +81,3 @@ def _against(row: pd.Series, flexible: pd.Series, decision: Decision, alpha: flo
         f"{cause}. Use `primary: aipw`, or describe the curves in `terms`."
     )
     return Check("linear_model", status, message, gap, limit if gap > limit else hint)
-
-
-def linear_controls(trial: Trial[Sample], checks: Checks) -> Findings:
-    """An instrument's or a front door's controls are let bend, and the method is fitted again."""
-    sample, own = trial.task.sample, trial.fit.estimate
-    encoder = Encoder.learn(sample.x)
-    z = encoder(sample.x)
-    if len(encoder.knots) == 0 and len(encoder.numeric) < 2:
-        return Findings()
-    room = min(len(sample) // _ROWS_PER_COLUMN - sample.width, _MOST_CELLS // len(sample))
-    if room < len(encoder.knots):
-        raise NotApplicable("The table's size does not allow a curve in each control to be fitted.")
-    extra = encoder.bends(z)[:, len(encoder.numeric) :]
-    if extra.shape[1] + encoder.products(z[:1]).shape[1] <= room:
-        extra = np.hstack([extra, encoder.products(z)])
-    # No column of the user's can have such a name.
-    names = [f"\0{i}" for i in range(extra.shape[1])]
-    frame = sample.frame.join(pd.DataFrame(extra.astype(float), sample.frame.index, names))
-    bent = replace(sample, frame=frame, covariates=(*sample.covariates, *names))
-    other = trial.refit(bent, trial.task.seed)
-    gap, limit = abs(other.estimate - own.estimate), critical() * max(own.se, other.se)
-    facts = (
-        f"With curves in the controls, the estimate is {number(other.estimate)} in place of "
-        f"{number(own.estimate)}"
-    )
-    if gap <= limit + 1e-9 * abs(own.estimate):
-        check = Check("linear_model", "pass", f"{facts}, which is within error.", gap, limit)
-    else:
-        message = (
-            f"{facts}, so straight lines do not adjust for them. Add columns for their curves, "
-            "such as a square, to the table and the graph."
-        )
-        check = Check("linear_model", "fail", message, gap, limit)
-    return Findings.of(check)

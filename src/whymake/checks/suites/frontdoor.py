@@ -8,6 +8,6 @@ SUITE = route_suite(
         "Nothing unmeasured acts on the mediators and on the treatment or outcome.": "",
         "The graph leaves out no arrow that matters.": "graph",
         "The mediators vary for reasons besides the treatment.": "mediator_overlap",
-        "The effects of any controls are linear.": "linear_model",
+        "Splines and products capture the effects of any controls.": "",
     }
 )

@@ -9,6 +9,6 @@ SUITE = route_suite(
         "Given the controls, the instrument is as good as random.": "",
         "The graph leaves out no arrow that matters.": "graph",
         "The instrument pushes no row the opposite way to the rest.": "",
-        "The controls' effects on the instrument, or on the outcome, are linear.": "linear_model",
+        "Splines and products capture how the controls act on the instrument or outcome.": "",
     }
 )

@@ -6,7 +6,6 @@ from whymake.checks.assumptions import assuming
 from whymake.checks.base import Suite, Trial
 from whymake.checks.confounding.graph import graph_check
 from whymake.checks.confounding.negative_control import judge_controls
-from whymake.checks.models.linearity import linear_controls
 from whymake.checks.refuters.check import REFUTERS
 from whymake.data.describe import describe
 from whymake.data.sample import Sample
@@ -27,5 +26,5 @@ def route_suite(assumed: Mapping[str, str]) -> Suite:
             "graph": graph_check,
             "assumptions": assuming(assumed),
         },
-        audits={"linear_model": linear_controls, "negative_control": negative_control, **REFUTERS},
+        audits={"negative_control": negative_control, **REFUTERS},
     )

@@ -99,6 +99,26 @@ class LeastSquares:
             dof=float(dof),
         )
 
+    def shock_dof(self, contrast: np.ndarray) -> float:
+        """Imbens and Kolesár's (2016) degrees of freedom for CR2 errors.
+
+        They allow for a shock that a cluster's rows share, which gives large clusters more say.
+        """
+        root, residuals, w = self._span.root, self._projection[1], self.weights
+        sizes = unit_sums(w, self.cluster)
+        if self.cluster is None or len(sizes) > min(_FEW_CLUSTERS, len(w) - 1):
+            return np.inf
+        products = np.sum(unit_sums(root * residuals, self.cluster) ** 2) - w @ residuals**2
+        shock = np.clip(products / (sizes @ sizes - w @ w), 0, np.mean(residuals**2))
+        if not shock > 0:
+            return np.inf
+        corrected, basis = self._corrected(self._direction(contrast)), self._span.basis
+        b, totals = (unit_sums(basis * each[:, None], self.cluster) for each in (corrected, root))
+        rows = np.diag(unit_sums(corrected**2, self.cluster)) - b @ b.T
+        shared = np.diag(unit_sums(corrected * root, self.cluster)) - b @ totals.T
+        form = (np.mean(residuals**2) / shock - 1) * rows + shared @ shared.T
+        return float(np.trace(form) ** 2 / np.sum(form**2)) if form.any() else np.inf
+
     def _sandwich(self, residuals: np.ndarray) -> np.ndarray:
         inverse = self._span.inverse
         return np.sqrt(np.diag(inverse @ self._scores(residuals)[1] @ inverse.T).clip(min=0))

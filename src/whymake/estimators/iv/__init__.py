@@ -1,79 +1,77 @@
-"""Two-stage least squares, with an Anderson–Rubin interval where the instruments are weak."""
+"""Two-stage least squares, or its jackknife where the instruments are many or weak."""
 
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
 
 from whymake.data.sample import Sample
-from whymake.estimators.base import Fit, Task
-from whymake.estimators.fitting.features import controls, independent, one_hot
-from whymake.estimators.fitting.linear import LeastSquares
-from whymake.estimators.inference import wald
+from whymake.estimators.base import Fit, Refitter, Task
+from whymake.estimators.curved_controls import straight_refitter, with_needed_curves
+from whymake.estimators.inference import critical, wald
 from whymake.estimators.inference.strength import STRONG, strength_check
-from whymake.estimators.iv.stages import Stages
-from whymake.spec.errors import NotApplicable, listing
-from whymake.spec.results import Check, Estimate, Findings
+from whymake.estimators.iv.agreement import agreement
+from whymake.estimators.iv.instruments import Instruments
+from whymake.estimators.iv.ratio import Ratio
+from whymake.spec.errors import listing
+from whymake.spec.results import Findings
 from whymake.spec.settings.base import NoOptions
 
-_DISAGREE = 0.01
+_FEW = 4
+"""So many strong instruments bias two-stage least squares by a fifth of its error at most."""
+_SHOWN = 20
+_JACKKNIFE = "Each row's treatment is predicted without its own (the jackknife)."
 
 
 def estimate(task: Task[Sample], options: NoOptions) -> Fit:
-    sample, named = task.sample, listing(task.sample.instruments)
-    instruments = one_hot(sample.frame[list(sample.instruments)])
-    instruments = instruments.keep(independent(instruments.values))
-    x, k = np.hstack([instruments.values, controls(sample).values]), len(instruments.names)
-    if k == 0 or len(independent(x)) < x.shape[1] or len(x) <= x.shape[1] + 1:
-        raise NotApplicable(f"Given the controls, {named} does not vary.")
-    first = LeastSquares(x, sample.t, sample.w, sample.cluster)
-    predicted = instruments.values @ first.coefficients[:k]
-    if predicted.std() < 1e-9 * sample.t.std():
-        raise NotApplicable(f"The treatment does not respond to {named} at all.")
-    result = _two_stage(sample, np.column_stack([predicted, x[:, k:]]))
+    return with_needed_curves(_fit, task)
+
+
+def refitter(task: Task[Sample], options: NoOptions) -> Refitter | None:
+    return straight_refitter(_fit, task)
+
+
+def _fit(task: Task[Sample]) -> Fit:
+    sample, instruments = task.sample, Instruments.of(task.sample)
+    several = len(instruments) > 1
+    jackknife = len(instruments) > _FEW or (several and instruments.effective_f < STRONG)
+    ratio, checks = Ratio.of(instruments, jackknife=jackknife), []
+    if several and not task.quick:
+        found = agreement(instruments, ratio.value)
+        if not (found.constant or jackknife):
+            ratio, jackknife = Ratio.of(instruments, jackknife=True), True
+        ratio, checks = ratio.widened(found.dispersion), [found.check]
+    result = wald(
+        sample.step * ratio.value,
+        abs(sample.step) * ratio.se,
+        n=len(sample),
+        estimand="local",
+        interval=ratio.errors,
+        dof=ratio.dof,
+    )
     if task.quick:
         return Fit(result)
 
-    stages = Stages.of(first, sample.y * sample.step, instruments.names)
-    least, robust = stages.anderson_rubin(result.estimate, result.se)
-    intervals = [("Wald", result.ci_low, result.ci_high)]
-    if robust:
-        intervals.append(("Anderson–Rubin", *robust))
-        if stages.effective_f < STRONG:
-            result = replace(result, ci_low=robust[0], ci_high=robust[1], interval="Anderson–Rubin")
+    low, high = sorted(float(sample.step * end) for end in ratio.anderson_rubin)
+    intervals = [("Wald", result.ci_low, result.ci_high), ("Anderson–Rubin", low, high)]
+    f = instruments.effective_f if several and not jackknife else ratio.f
+    # An F statistic that rests on few clusters must be larger to say as much.
+    if jackknife or f < STRONG * (critical(ratio.dof) / critical()) ** 2:
+        result = replace(result, ci_low=low, ci_high=high, interval="Anderson–Rubin")
     findings = Findings.of(
-        strength_check(stages.effective_f, named),
-        *([_agreement(least, k)] if k > 1 else []),
-        first_stage=stages.table(sample.step),
+        strength_check(f, listing(sample.instruments)),
+        *checks,
+        first_stage=_stages(instruments),
         iv_intervals=pd.DataFrame(intervals, columns=["method", "ci_low", "ci_high"]),
     )
-    return Fit(result, findings)
+    return Fit(replace(result, note=_JACKKNIFE * jackknife), findings)
 
 
-def _two_stage(sample: Sample, x: np.ndarray) -> Estimate:
-    """`x` is the predicted treatment, then the controls."""
-    second = LeastSquares(x, sample.y, sample.w, sample.cluster)
-    slope = second.coefficients[0]
-    # Regressing what the treatment leaves unexplained gives the structural residuals.
-    se = replace(second, y=sample.y - slope * sample.t).standard_errors[0]
-    return wald(
-        sample.step * slope,
-        abs(sample.step) * se,
-        n=len(sample),
-        estimand="local",
-        interval="robust (HC1)" if sample.cluster is None else "cluster-robust",
-        dof=min(second.residual_dof, sample.groups.max()),
-    )
-
-
-def _agreement(statistic: float, k: int) -> Check:
-    p = float(chdtrc(k - 1, statistic))
-    if p >= _DISAGREE:
-        message = f"The {k} instruments point to the same effect (Hansen's J test, p = {p:.2g})."
-        return Check("overidentification", "pass", message, p, _DISAGREE)
-    message = (
-        f"The {k} instruments point to different effects (Hansen's J test, p = {p:.2g}). One of "
-        "them is not valid, or they move different rows. Run the study with one at a time."
-    )
-    return Check("overidentification", "fail", message, p, _DISAGREE)
+def _stages(instruments: Instruments) -> pd.DataFrame:
+    sample, names = instruments.sample, instruments.columns.names[:_SHOWN]
+    table: dict[str, np.ndarray] = {}
+    for name, y in {"on_treatment": sample.t, "on_outcome": sample.y}.items():
+        model = instruments.regression(y)
+        table[name] = model.coefficients[: len(names)]
+        table[f"{name}_se"] = model.corrected_errors[: len(names)]
+    return pd.DataFrame({"instrument": names, **table, "instruments": len(instruments)})
