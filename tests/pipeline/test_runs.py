@@ -240,6 +240,18 @@ def test_a_run_that_is_stopped_before_its_first_job_says_so(rerunnable, number, 
     assert "was stopped" in (rerunnable / MARKER).read_text()
 
 
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_job_that_is_stopped_while_its_packages_load_does_not_run(rerunnable, send):
+    edit(rerunnable, seed=1)
+    before = set(rerunnable.glob(".whymake/store/*/*/seal.json"))
+    with running(rerunnable) as run:
+        next(line for line in run.stdout if line.startswith("["))
+        send(run.pid, signal.SIGTERM)
+        said = run.stdout.read()
+    assert "was stopped" in said and "Error" not in said
+    assert set(rerunnable.glob(".whymake/store/*/*/seal.json")) == before
+
+
 def test_neither_an_edit_nor_a_second_run_disturbs_a_run(moody):
     (moody / "stall").touch()
     with running(moody) as run:

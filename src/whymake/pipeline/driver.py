@@ -122,7 +122,10 @@ class Driver:
         """Snakemake alone would wait for its jobs, which can take hours."""
         signals.handle(self._abort)
         workers.stop()
-        raise KeyboardInterrupt
+        if not self._workflow.local_exec:
+            raise KeyboardInterrupt  # On this, Snakemake cancels the cluster's jobs.
+        # An exception could land in its event loop. A thread, for it may hold the lock just now.
+        threading.Thread(target=self._workflow.scheduler.exit_gracefully).start()
 
     def _abort(self, *_: object) -> None:
         """With no job to cancel, end at once. Snakemake would answer with a traceback."""

@@ -42,6 +42,7 @@ _LONGEST_TMPDIR = 64
 """In bytes. The server's socket lies two levels down, and its path must fit in about 100."""
 _context = multiprocessing.get_context("forkserver")
 _lock = threading.Lock()
+_stopped = threading.Event()
 _running: set[BaseProcess] = set()
 
 
@@ -77,8 +78,7 @@ def call(function: str, *args: Any, name: str, log: Path, threads: int) -> None:
     process = _context.Process(target=_child, args=(function, args, name, log, threads, sender))
     with receiver:
         with _lock, sender:
-            process.start()
-            _running.add(process)
+            _launch(process, name)
         try:
             failure = receiver.recv()
         except EOFError:
@@ -93,6 +93,7 @@ def call(function: str, *args: Any, name: str, log: Path, threads: int) -> None:
 
 def stop() -> None:
     """End the jobs under way. They have stored nothing yet, so nothing is left half done."""
+    _stopped.set()
     for process in _running.copy():
         process.terminate()
 
@@ -110,6 +111,19 @@ def explain(error: BaseException, name: str, log: Path | None = None) -> str:
     last = str(error).strip().rpartition("\n")[2]
     details = f"\nThe details are in {log}." if log else ""
     return f"`{name}` failed with {type(error).__name__}: {last}{details}"
+
+
+def _launch(process: BaseProcess, name: str) -> None:
+    """This waits for the server's imports, during which the run may be stopped."""
+    try:
+        process.start()
+    except (EOFError, ConnectionError):
+        # The signal that ended the server may still be on its way here.
+        ended = f"`{name}` could not start: Python ended while it loaded whymake's packages."
+        raise JobFailed(STOPPED if _stopped.wait(1) else ended) from None
+    _running.add(process)
+    if _stopped.is_set():
+        process.terminate()
 
 
 def _obituary(name: str, code: int | None, log: Path) -> JobFailed:
