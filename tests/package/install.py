@@ -24,7 +24,7 @@ PYDANTICS = ("2.12", "2.13")
 SMALL_STUDY = """
 seed: 0
 data: {source: $TABLE}
-question: {treatment: discount, outcome: sales}
+question: {treatment: discount, outcome: sales, estimand: att}
 confounders: [visits]
 estimators: {regression: {}, ipw: {}}
 """

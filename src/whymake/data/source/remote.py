@@ -16,6 +16,7 @@ from whymake.spec.errors import StudyError
 
 if TYPE_CHECKING:
     from requests import Response
+    from requests.auth import HTTPBasicAuth
 
 TIMEOUT = 30.0
 """Seconds of silence after which a server is given up."""
@@ -59,12 +60,14 @@ def download(source: str, url: str, target: Path) -> str:
     raise StudyError(f"Could not download `{source}`: {cause}. {remedy}")
 
 
-def _login(url: str) -> tuple[bytes, bytes] | None:
+def _login(url: str) -> "HTTPBasicAuth | None":
     """As UTF-8, which browsers and curl send. Left to itself, requests knows only Latin-1."""
+    from requests.auth import HTTPBasicAuth
+
     address = urlsplit(url)
     if address.password is None:
         return None
-    return unquote_to_bytes(address.username or ""), unquote_to_bytes(address.password)
+    return HTTPBasicAuth(*map(unquote_to_bytes, (address.username or "", address.password)))
 
 
 def _save(source: str, url: str, response: "Response", target: Path) -> str:
