@@ -5,7 +5,7 @@ from sklearn import metrics
 
 from tests.checks.support import CHECKS, task_of
 from tests.simulate import X, confounded
-from tests.support import row
+from tests.support import public, row, study
 from whymake.checks.explanations.counterfactual import counterfactuals
 from whymake.checks.explanations.fit import held_out_fit
 from whymake.checks.explanations.gap import naive_gap
@@ -90,3 +90,17 @@ def test_sums_of_products_give_the_regression_despite_large_means_and_redundant_
     assert lines.owners == ("t", *X)
     assert lines.coefficients == pytest.approx(expected.params[1:].to_numpy())
     assert np.diag(lines.classical_covariance) == pytest.approx(expected.bse[1:].to_numpy() ** 2)
+
+
+def test_the_partial_dependence_shows_the_corrected_effect_not_the_confounded_one():
+    found = study(
+        public("nhefs"),
+        data={"missing": "drop"},
+        question={"treatment": "qsmk", "outcome": "wt82_71"},
+        confounders=["sex", "race", "age", "smokeintensity", "smokeyrs", "wt71"],
+        estimators=["boosting"],
+        checks={"repetitions": 0},
+    )
+    curves = found.findings["partial_dependence"]
+    gap = (curves["treated"] - curves["untreated"]).mean()
+    assert gap == pytest.approx(found.answers[0].estimate, abs=0.1) and gap > 3

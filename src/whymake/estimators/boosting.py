@@ -68,7 +68,9 @@ def estimate(task: Task[Sample], options: Boosting) -> Fit:
         }
     )
     final = learn(chosen, stopping(pilot, pilot_data, rng))
-    curves = _partial_dependence(sample, x, encoder, final, rng)
+    assert fit.means
+    averaged = x.iloc[rng.choice(len(sample), _AVERAGED_ROWS, p=population / population.sum())]
+    curves = _partial_dependence(sample, averaged, encoder, final, fit.means.values)
     return replace(fit, findings=Findings.of(tuning=tuning, partial_dependence=curves))
 
 
@@ -80,15 +82,18 @@ def _tuning_rows(sample: Sample, rng: np.random.Generator) -> np.ndarray:
 
 
 def _partial_dependence(
-    sample: Sample, x: pd.DataFrame, encoder: Encoder, predict: Predictor, rng: np.random.Generator
+    sample: Sample, rows: pd.DataFrame, encoder: Encoder, predict: Predictor, means: np.ndarray
 ) -> pd.DataFrame:
-    """The mean prediction in each arm as one covariate moves, for those that move it most."""
-    rows = x.iloc[rng.choice(len(sample), _AVERAGED_ROWS, p=sample.w / sample.w.sum())]
+    """The mean prediction in each arm as one covariate moves, for those that move it most.
+
+    Trees leave some confounding, so each arm's curves are moved to its corrected mean.
+    """
 
     def predicted(x: pd.DataFrame) -> np.ndarray:
         return predict(encoder(x), BOTH_ARMS)["final"]
 
     z, usual = encoder(rows), predicted(rows)
+    correction = (means - usual.mean(axis=1))[:, None]
 
     def movement(name: str) -> float:
         shuffled = np.where(encoder.owners == name, z[::-1], z)
@@ -104,7 +109,7 @@ def _partial_dependence(
             grid = np.unique(np.quantile(column, np.linspace(0.02, 0.98, _GRID), method="nearest"))
         altered = pd.concat([rows] * len(grid), ignore_index=True)
         altered[name] = pd.array(np.repeat(grid, len(rows)), dtype=column.dtype)
-        untreated, treated = predicted(altered).reshape(2, len(grid), -1).mean(axis=2)
+        untreated, treated = predicted(altered).reshape(2, len(grid), -1).mean(axis=2) + correction
         curve = {
             "variable": name,
             "value": np.nan if categorical else grid,

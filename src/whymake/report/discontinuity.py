@@ -100,6 +100,7 @@ def stability(view: View) -> Iterator[Block]:
         rows = view.findings[name]
         _intervals(axes, rows[x], rows, scale, MUTED)
         axes.axhline(0, color=INK, linewidth=0.8)
+        axes.locator_params("x", nbins=4)
         axes.set_xlabel("Bandwidth" if x == "bandwidth" else f"Cutoff on {short(design.running)}")
         if "bandwidths" in shown:
             own = view.findings["bandwidths"].query("factor == 1").assign(cutoff=design.cutoff)

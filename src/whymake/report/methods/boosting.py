@@ -29,8 +29,8 @@ def section(view: View) -> Iterator[Block]:
             by_arm(curves, view.answer, "Predicted"),
             "partial dependence",
             "Partial dependence: the mean prediction as one covariate moves and the others stay "
-            "as they are. The gap between the arms is the modelled effect. The slopes only "
-            "describe the model, and are not effects.",
+            "as they are. Each arm's curves take the same correction as the estimate, so over "
+            "the rows their gap averages to it. The slopes only describe the model, and are not effects.",
         )
     table = pd.DataFrame(
         {
