@@ -30,7 +30,8 @@ def section(view: View) -> Iterator[Block]:
             "partial dependence",
             "Partial dependence: the mean prediction as one covariate moves and the others stay "
             "as they are. Each arm's curves take the same correction as the estimate, so over "
-            "the rows their gap averages to it. The slopes only describe the model, and are not effects.",
+            "the rows their gap averages to it. The slopes only describe the model, and are "
+            "not effects.",
         )
     table = pd.DataFrame(
         {
