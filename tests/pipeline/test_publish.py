@@ -210,12 +210,14 @@ def test_the_users_files_are_not_read_or_logged_as_the_runs(empty, tmp_path):
         ('{"estimate": 1, "gates_unchecked": 0, "auc": 0.9}', False),
         ('{"estimate": 1, "n": 20}', False),
         ('{"auc": 0.9}', False),
+        ('{"stored": 1}', True),
         ("[]", False),
         ("not JSON", False),
     ],
 )
 def test_only_whymakes_metrics_are_replaced(empty, text, replaced):
     latest = b'{"estimate": 2, "gates_unchecked": 0}'
+    store(empty, {"metrics.json": b'{"stored": 1}'})
     folder(empty.study, {"results/metrics.json": latest, "metrics.json": text.encode()})
     assert (metrics.mirror(empty.results, empty.study) is None) == replaced
     assert (empty.study / "metrics.json").read_bytes() == (latest if replaced else text.encode())

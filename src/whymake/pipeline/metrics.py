@@ -8,6 +8,8 @@ from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from whymake.pipeline.layout import Layout
+
 if TYPE_CHECKING:
     from whymake.spec.folder import Run
     from whymake.spec.results import Answer
@@ -50,11 +52,14 @@ def mirror(results: Path, study: Path) -> str | None:
 
 
 def _ours(path: Path, latest: dict[str, Any]) -> bool:
-    """Known by its keys, and not by a checksum: git brings back those of any run, from anywhere."""
+    """Known by the store or else by its keys, since git brings back those of anyone's runs."""
     try:
         keys = json.loads(path.read_bytes()).keys()
     except (OSError, ValueError, AttributeError):
         return False
+    stored = Layout(path.parent).store.glob("tables/*/files/metrics.json")
+    if path.read_bytes() in map(Path.read_bytes, stored):
+        return True
     names = {key.rpartition(".")[2] for key in keys}
     known = {*INTERVAL, *DIAGNOSTICS, *_COUNTS, *_LABELS, "change"}
     known |= {key.rpartition(".")[2] for key in latest}
