@@ -11,8 +11,9 @@ from tests.whatif.support import ADD_ONE, GRAPH, agrees, ask, chain, change, lev
 from whymake.graph.read import read_graph
 from whymake.spec.errors import StudyError
 from whymake.spec.results import COLUMNS
-from whymake.whatif.basis import LINEAR, Basis
-from whymake.whatif.mechanisms import Classifier, LevelModel
+from whymake.whatif.basis import LINEAR, Causes
+from whymake.whatif.mechanisms import LevelModel
+from whymake.whatif.regressions import Classifier
 from whymake.whatif.variables import Variable
 
 LINES = {"m": "linear", "y": "linear"}
@@ -51,13 +52,13 @@ def test_estimate_and_error_match_least_squares(design):
 def test_classifier_matches_statsmodels():
     frame = levels(800)
     x, codes = Variable.of(frame["x"]), pd.factorize(frame["plan"], sort=True)[0]
-    basis = Basis([x], x.values[:, None], LINEAR)
+    basis = Causes([x], x.values[:, None]).basis(LINEAR)
     ours = Classifier(basis, np.ones(800), 3)
     ours.fit(basis.inputs, codes[:, None])
     theirs = smf.mnlogit("code ~ x", frame.assign(code=codes)).fit(disp=0).predict()
     assert ours.predict(basis.inputs) == approx(theirs, abs=1e-3)
 
-    mechanism = LevelModel(ours, np.random.default_rng(0), draws=50)
+    mechanism = LevelModel(ours, rng=np.random.default_rng(0), draws=50)
     noise = mechanism.estimate_noise(codes[:, None], basis.inputs)
     assert (mechanism.evaluate(basis.inputs, noise).reshape(50, -1) == codes).all()
     moved = mechanism.evaluate(basis.inputs + 1, noise).reshape(50, -1)
@@ -137,12 +138,9 @@ def test_shape_is_chosen_on_held_out_rows_unless_set():
     assert row(forced["checks"], check="noise_independence", outcome="y")["status"] == "warn"
 
 
-def test_noise_that_spreads_with_a_cause_is_flagged_unless_it_is_modelled():
+def test_noise_that_spreads_with_a_cause_is_modelled():
     frame = chain()
     frame["m"] = 2 * frame["x"] + (frame["m"] - 2 * frame["x"]) * np.exp(frame["x"] / 3)
-    checks = ask(frame, graph="z -> x -> m")["checks"]
-    assert "spread" in row(checks, outcome="m", status="warn")["message"]
-    assert row(checks, outcome="x")["status"] == "pass"
     findings = ask(frame)
     assert row(findings["checks"], outcome="m")["status"] == "pass"
     assert row(findings["mechanisms"], variable="m")["mechanism"] == "scaled noise"
@@ -182,15 +180,18 @@ def test_a_rare_level_is_as_uncertain_as_its_few_rows(level):
         ask(frame[4:], {"x": {"set": level}}, "x -> y")
 
 
-def test_leaving_the_data_is_flagged():
-    def message(frame, amount):
-        found = row(ask(frame, {"x": {"add": amount}})["checks"], check="scenario_range")
-        return found["message"] if found["status"] == "warn" else ""
+def test_leaving_the_data_is_flagged_and_then_vetoed():
+    def message(frame, amount, status):
+        findings = ask(frame, {"x": {"add": amount}})
+        ruling = ("unreliable", "scenario_range") if status == "fail" else ("above", "")
+        assert tuple(change(findings)[["verdict", "failed"]]) == ruling
+        return row(findings["checks"], check="scenario_range", status=status)["message"]
 
-    assert not message(chain(), 0.2)
-    assert "outside what was seen" in message(chain(), 4)
+    assert "stays within" in message(chain(), 0.2, "pass")
+    assert "outside what was seen" in message(chain(), 2, "warn")
+    assert "outside what was seen" in message(chain(), 9, "fail")
     tied = chain().assign(x=lambda f: f["z"] + 0.01 * f["x"])
-    assert "`x` has a value hardly seen with such `z`" in message(tied, 0.1)
+    assert "`x` has a value hardly seen with such `z`" in message(tied, 0.1, "fail")
 
 
 @pytest.mark.parametrize("noise", [0.02, 0])

@@ -1,14 +1,20 @@
+from dataclasses import replace
+
 from pytest import approx
 
 from benchmarks.scenarios import EXAMPLE
 from tests.report.support import report_html, run_of, section_html, text_of
 from tests.support import row
-from tests.whatif.support import chain, change, levels
+from tests.whatif.support import GRAPH, chain, change, levels
 from whymake.data.examples.call_centre import table
 from whymake.pipeline.ending import Ending
+from whymake.pipeline.tracking import records
 from whymake.report import answer
 from whymake.report.scenarios import changes, model
+from whymake.spec.folder import load, save
 from whymake.spec.load import read_settings
+
+MANIFEST = {"code": {}, "versions": {}, "data": {"sha256": ""}}
 
 
 def test_the_call_centre():
@@ -28,7 +34,37 @@ def test_the_call_centre():
     ((headline, detail),) = Ending.of(run).findings
     assert headline.startswith("`shorter_wait`: Had `Call waiting time` been 20% lower, `Churn`")
     assert headline.partition(": ")[2].replace("`", "") in text
-    assert "The chance that it is positive" in detail
+    assert detail.startswith("Is it worth it? Yes. After a cost of 300,000")
+    assert frame.min().min() > 0
+
+
+def test_a_veto_comes_first_and_is_stored(tmp_path):
+    scenarios = {"near": {"x": {"add": 0.2}}, "far": {"x": {"add": 9}, "cost": 1}}
+    model = {"resamples": 20, "values": {"y": 1}}
+    run = run_of(chain(400), graph=GRAPH, scenarios=scenarios, model=model)
+    (headline, detail), (other, _) = Ending.of(run).findings
+    assert headline.startswith("`far`: Unreliable. This study gives no reliable answer on `y`")
+    assert "(scenario within the data)" in detail
+    assert "net benefit" not in detail
+    assert other.startswith("`near`: Had")
+    text = text_of(section_html(run, changes.summary, per="run"))
+    assert text.index("Unreliable.") < text.index("no reliable answer") < text.index("Had x")
+
+    save(replace(run, manifest=MANIFEST), tmp_path)
+    stored = load(tmp_path)
+    assert list(stored.scenarios["failed"].unique()) == ["", "scenario_range"]
+    record = records.parent(stored, records.title(stored), {})
+    assert record.name == "unreliable what if: near, far"
+    assert record.tags["verdict"] == "unreliable"
+    assert record.tags["scenarios.far.failed"] == "scenario_range"
+    assert record.tags["scenarios.near.counterfactual.y.verdict"] == "above"
+
+    stored.scenarios.drop(columns=["verdict", "failed"]).to_csv(
+        tmp_path / "scenarios.csv", index=False
+    )
+    without = load(tmp_path)
+    assert records.parent(without, "", {}).metrics == record.metrics
+    assert "Counterfactual change" in text_of(section_html(without, changes.section, per="run"))
 
 
 def test_levels_and_odd_names():
@@ -36,7 +72,7 @@ def test_levels_and_odd_names():
         levels(600).rename(columns={"x": "<script>", "y": "$y$"}),
         graph='"<script>" -> m, plan -> $y$',
         scenarios={
-            "more": {"<script>": {"add": 4, "sweep": [0, 1]}},
+            "more": {"<script>": {"add": 2, "sweep": [0, 1]}},
             "gold": {"plan": {"set": "gold"}, "where": "`<script>` > 0"},
         },
         model={"resamples": 20, "outcomes": ["m", "$y$"]},
@@ -44,7 +80,7 @@ def test_levels_and_odd_names():
     html = section_html(run, changes.summary, changes.section, model.section, per="run")
     assert "<script>" not in html
     text = text_of(html)
-    assert "Had <script> been 4 higher, the rate of m would have been" in text
+    assert "Had <script> been 2 higher, the rate of m would have been" in text
     assert "Warning. The scenario leaves the range of the data" in text
     assert "m Yes/no Classifier" in text
     assert "nan" not in text.lower().split()
@@ -56,7 +92,7 @@ def test_scenarios_leave_a_question_as_it_is():
     given["question"] = {"treatment": "t", "outcome": "y"}
     alone = run_of(frame, **given)
     both = run_of(frame, scenarios={"s": {"z": {"add": 9}}}, model={"resamples": 20}, **given)
-    assert row(both.checks, check="scenario_range")["status"] == "warn"
+    assert row(both.checks, check="scenario_range")["status"] == "fail"
     assert both.answers == alone.answers
     first, second = (text_of(section_html(r, answer.section, per="run")) for r in (alone, both))
     assert first == second

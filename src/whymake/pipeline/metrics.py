@@ -68,7 +68,7 @@ def _ours(path: Path, latest: dict[str, Any]) -> bool:
 
 
 def headline(run: "Run") -> dict[str, float | str]:
-    """Each answer with its key diagnostics, then each scenario's change."""
+    """Each answer with its key diagnostics, then each scenario's verdict and change."""
     values: dict[str, Any] = {}
     for prefix, answer in zip(prefixes(run.answers), run.answers, strict=True):
         values |= {prefix + key: value for key, value in _facts(run, answer).items()}
@@ -77,7 +77,7 @@ def headline(run: "Run") -> dict[str, float | str]:
     for row in rows:
         kind = f"{row['kind']}." if kinds[row["scenario"], row["variable"]] > 1 else ""
         prefix = f"scenarios.{row['scenario']}.{kind}{row['variable']}."
-        values |= {prefix + key: row[key] for key in ("change", "ci_low", "ci_high")}
+        values |= {prefix + key: row.get(key) for key in ("verdict", "change", "ci_low", "ci_high")}
     return {key: value for key, value in values.items() if isinstance(value, str) or real(value)}
 
 

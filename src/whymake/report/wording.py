@@ -33,6 +33,7 @@ _CHECKS = {
     "few_treated": "Number of treated units",
     "hausman": "Hausman test",
     "scenario_range": "Scenario within the data",
+    "scenario_fit": "Fit under the scenario",
     "noise_independence": "Independent noise",
     "e_value": "E-value",
     "placebo_time": "Placebo in time",

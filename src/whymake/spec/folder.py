@@ -17,7 +17,7 @@ from whymake.spec.settings.study import Settings
 
 _TEXT = (
     *("outcome", "contrast", "estimator", "adjustment", "estimand", "interval", "status", "note"),
-    *("check", "message", "scenario", "kind", "variable"),
+    *("check", "message", "scenario", "kind", "variable", "verdict", "failed"),
 )
 # A spreadsheet runs a cell that starts with one of these. A leading apostrophe keeps it text.
 _FORMULA = r"('*[=+\-@\t\r])"

@@ -1,6 +1,6 @@
 """One scenario's result tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import nan
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import Ridge
 
+from whymake.checks.verdict import verdict
 from whymake.spec.results import Findings
 from whymake.whatif.measures import KINDS, REST, Measures
 from whymake.whatif.problem import Problem
@@ -23,6 +24,10 @@ class Answers:
     problem: Problem
     whatif: WhatIf
     measures: Measures
+    failed: Sequence[str]
+    """The checks that veto it."""
+    beyond: Sequence[float]
+    """The points of its sweep that leave the data."""
 
     def findings(self) -> Findings:
         tables = {
@@ -61,6 +66,9 @@ class Answers:
             "type": whole[node].kind,
         }
 
+    def _verdict(self, ends: Row) -> str:
+        return verdict(ends["ci_low"], ends["ci_high"], 0.0, sound=not self.failed)
+
     def _changes(self) -> Iterator[Row]:
         levels = {
             label: self._levels(n, label) for n, label in self._labels(self.whatif.flow.downstream)
@@ -73,6 +81,8 @@ class Answers:
                     "variable": label,
                     **{key: level[key] for key in ("observed", "predicted", "change")},
                     **ends,
+                    "verdict": self._verdict(ends),
+                    "failed": ", ".join(self.failed),
                     "total": level["change"] * self._size,
                     "total_low": ends["ci_low"] * self._size,
                     "total_high": ends["ci_high"] * self._size,
@@ -145,7 +155,8 @@ class Answers:
                 for kind in KINDS:
                     found = self.measures.interval(("sweep", label, amount), kind)
                     place = {"kind": kind, "variable": label, "value": amount}
-                    yield {**place, "change": found.value, **found.ends}
+                    beyond = amount in self.beyond
+                    yield {**place, "change": found.value, **found.ends, "beyond": beyond}
 
     def _benefits(self) -> Iterator[Row]:
         values = self.problem.model.values
@@ -155,4 +166,5 @@ class Answers:
         for kind in KINDS if values else ():
             net = self.measures.combined(moved, kind, -cost)
             sums = {"gain": net.value + cost, "cost": cost, "net": net.value}
-            yield {"kind": kind, **sums, **net.ends, "chance": net.chance_positive}
+            judged = {"chance": net.chance_positive, "verdict": self._verdict(net.ends)}
+            yield {"kind": kind, **sums, **net.ends, **judged}

@@ -1,16 +1,19 @@
 """The shapes that a mechanism can take, as columns built from its inputs.
 
-Splines and products, unlike trees, are refitted in milliseconds, do not shrink effects towards
-zero, and respond to a small shift in an input.
+Splines, steps and products, unlike trees, are refitted in milliseconds, do not shrink effects
+towards zero, and respond to a small shift in an input.
 """
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
+from typing import Self
 
 import numpy as np
 
+from whymake.whatif.scales import Curve, log_curve
 from whymake.whatif.variables import Variable
 
 MOST_TERMS = 150
@@ -26,45 +29,118 @@ class Inseparable(Exception):
 
 
 @dataclass(frozen=True)
+class Step:
+    """A jump in a mechanism, where one input passes a threshold."""
+
+    place: int
+    at: float
+    bend: bool = False
+    """The slope changes there too."""
+
+
+@dataclass(frozen=True)
 class Form:
     own: int
     """The columns of each numeric input: a line, a parabola, or more for a natural spline."""
     crossed: int
-    """Its columns in the products with each other input."""
+    """Its columns in the products with each other input, and with each step."""
+    logged: bool = False
+    """Inputs with a long tail enter by their logarithms."""
+    raw: bool = False
+    """They also enter as they are."""
     focus: tuple[str, ...] = ()
     """If given, only the products that have one of these inputs."""
+    steps: tuple[Step, ...] = ()
 
     @property
     def title(self) -> str:
-        curve = {1: "linear", 2: "quadratic"}.get(self.own, "splines")
-        return curve + " with interactions" * bool(self.crossed)
+        curve = {1: "linear", 2: "quadratic"}.get(self.own, "splines") + " in logs" * self.logged
+        extras = " and ".join(["steps"] * bool(self.steps) + ["interactions"] * bool(self.crossed))
+        return f"{curve} with {extras}" if extras else curve
 
 
 LINEAR = Form(1, 0)
 FORMS = (
-    LINEAR,
     Form(1, 1),
     *(Form(own, crossed) for own in (2, 4, 8, 15) for crossed in (0, 1)),
     Form(4, 3),
     Form(8, 5),
+    *(Form(own, crossed, True) for own in (1, 2, 4, 8) for crossed in (0, 1)),
+    *(Form(own, crossed, True, True) for own, crossed in ((1, 0), (1, 1), (4, 0))),
 )
 
 
+@dataclass(frozen=True, eq=False)
+class Causes:
+    """A mechanism's inputs, in the rows that it is fitted to."""
+
+    parents: Sequence[Variable]
+    inputs: np.ndarray
+    focus: tuple[str, ...] = ()
+    whole: bool = True
+    """If these are only some of the rows, inputs that agree in them can still be told apart."""
+
+    @cached_property
+    def logs(self) -> dict[int, Curve]:
+        """By place, for the inputs that have a long tail."""
+        curves = {place: log_curve(self.inputs[:, place]) for place in self.numeric}
+        return {place: curve for place, curve in curves.items() if curve}
+
+    @cached_property
+    def numeric(self) -> list[int]:
+        return [place for place, parent in enumerate(self.parents) if not parent.levels]
+
+    @cached_property
+    def orders(self) -> dict[int, np.ndarray]:
+        """The rows, from each numeric input's least value to its greatest."""
+        return {place: np.argsort(self.inputs[:, place], kind="stable") for place in self.numeric}
+
+    def basis(self, form: Form) -> "Basis":
+        """Its design is built once for all the scales and models that try it."""
+        if form not in self._bases:
+            self._bases[form] = Basis(self, form)
+        return self._bases[form]
+
+    def bases(self, forms: Sequence[Form], most: int) -> Iterator["Basis"]:
+        """For those of the forms that differ here, and have at most `most` terms."""
+        linear = self.basis(LINEAR)
+        most = min(most, linear.size + MOST_TERMS, len(self.inputs) // ROWS_PER_TERM)
+        focused = [replace(form, focus=self.focus) for form in forms if form.crossed and self.focus]
+        for form in [*forms, *focused]:
+            if (
+                (form.crossed and len(self.parents) < 2 and not form.steps)
+                or (form.own > 1 and not self.numeric)
+                # Logarithms would hide that the inputs determine one another.
+                or (form.logged and (not self.logs or linear.ties.size))
+            ):
+                continue
+            if linear.size < (basis := self.basis(form)).size + form.logged <= most:
+                yield basis
+
+    @cached_property
+    def _bases(self) -> dict[Form, "Basis"]:
+        return {}
+
+
 class Basis:
-    def __init__(self, parents: Sequence[Variable], inputs: np.ndarray, form: Form) -> None:
-        self.parents, self.inputs, self.form = parents, inputs, form
-        self._centre, spread = inputs.mean(axis=0), inputs.std(axis=0)
+    def __init__(self, causes: Causes, form: Form) -> None:
+        self.causes, self.form = causes, form
+        self.parents, self.inputs = causes.parents, causes.inputs
+        self._logs = causes.logs if form.logged else {}
+        tamed = self._tamed(self.inputs)
+        self._centre, spread = tamed.mean(axis=1), tamed.std(axis=1)
         self._scale = np.where(spread > 0, spread, 1.0)
         self._knots = {
-            size: [_knots(column, size) for column in self._standard(inputs)]
+            size: [_knots(column, size) for column in self.standard(self.inputs)]
             for size in {1, form.own, form.crossed} - {0}
         }
 
     @cached_property
     def size(self) -> int:
         own = self._widths(self.form.own)
-        crossed = self._widths(self.form.crossed or 1)
-        return 1 + sum(own) + sum(crossed[a] * crossed[b] for a, b in self._pairs)
+        crossed = self._widths(self.form.crossed or 1) + [1] * len(self.form.steps)
+        extra = sum(1 + step.bend for step in self.form.steps) + self.form.raw * len(self._logs)
+        return 1 + sum(own) + extra + sum(crossed[a] * crossed[b] for a, b in self._pairs)
 
     @cached_property
     def design(self) -> np.ndarray:
@@ -81,19 +157,39 @@ class Basis:
             return (slopes.T @ inputs.T).T + (raw[0] - self._centre @ slopes)
         fitted = []
         for columns in self._in_blocks(inputs):
-            if (np.abs(self._ties @ columns[: self._ties.shape[1]]) > _OFF_PLANE).any():
+            if (np.abs(self.ties @ columns[: self.ties.shape[1]]) > _OFF_PLANE).any():
                 raise Inseparable
             fitted.append(raw.T @ columns)
         return np.hstack(fitted).T
+
+    def moved(self, steps: Sequence[Step]) -> Self:
+        """With its steps at other thresholds. A coefficient keeps its meaning."""
+        other = copy(self)
+        other.form = replace(self.form, steps=tuple(steps))
+        other._whitening, other.ties = self._whitening, self.ties
+        other.release()
+        return other
 
     def release(self) -> None:
         """Free the design, which is built again if it is needed."""
         self.__dict__.pop("design", None)
 
+    def standard(self, inputs: np.ndarray) -> np.ndarray:
+        """A row for each input, on the scale of the curves."""
+        return (self._tamed(inputs) - self._centre[:, None]) / self._scale[:, None]
+
+    @cached_property
+    def ties(self) -> np.ndarray:
+        """The linear combinations of the inputs that are the same in every observed row."""
+        linear = 1 + sum(self._widths(1))
+        _, directions, kept = _spectrum(self._gram[:linear, :linear])
+        return directions[:, ~kept & self.causes.whole].T
+
     @cached_property
     def _pairs(self) -> list[tuple[int, int]]:
-        """The places of the inputs that are multiplied together."""
-        wanted = [parent.name in self.form.focus or not self.form.focus for parent in self.parents]
+        """The places of the inputs that are multiplied together. Steps count as further ones."""
+        parents = [*self.parents, *(self.parents[step.place] for step in self.form.steps)]
+        wanted = [parent.name in self.form.focus or not self.form.focus for parent in parents]
         pairs = combinations(range(len(wanted)), 2) if self.form.crossed else ()
         return [(a, b) for a, b in pairs if wanted[a] or wanted[b]]
 
@@ -101,7 +197,7 @@ class Basis:
     def _straight(self) -> bool:
         """The inputs can be used as they are, which is the common case and much the quickest."""
         numeric = not any(parent.levels for parent in self.parents)
-        return self.form == LINEAR and numeric and not self._ties.size
+        return self.form == LINEAR and numeric and not self.ties.size
 
     @cached_property
     def _gram(self) -> np.ndarray:
@@ -113,56 +209,40 @@ class Basis:
         sizes, directions, kept = _spectrum(self._gram)
         return directions[:, kept] / np.sqrt(sizes[kept])
 
-    @cached_property
-    def _ties(self) -> np.ndarray:
-        """The linear combinations of the inputs that are the same in every observed row."""
-        linear = 1 + sum(self._widths(1))
-        _, directions, kept = _spectrum(self._gram[:linear, :linear])
-        return directions[:, ~kept].T
-
     def _in_blocks(self, inputs: np.ndarray) -> Iterator[np.ndarray]:
         """The terms for a few rows at a time, which stay in the processor's cache."""
         return (self._expand(inputs[at : at + _BLOCK]) for at in range(0, len(inputs), _BLOCK))
 
     def _expand(self, inputs: np.ndarray) -> np.ndarray:
         """A row for each term, the constant and the linear ones first."""
-        own = self._by_input(inputs, self.form.own)
+        form, standard = self.form, self.standard(inputs)
+        own = self._by_input(inputs, standard, form.own)
         split = [len(b) if p.levels else 1 for p, b in zip(self.parents, own, strict=True)]
         terms = [np.ones((1, len(inputs)))]
         terms += [block[:at] for block, at in zip(own, split, strict=True)]
         terms += [block[at:] for block, at in zip(own, split, strict=True)]
-        if self.form.crossed:
-            parts = self._by_input(inputs, self.form.crossed)
+        terms += [inputs.T[[place]] for place in self._logs if form.raw]
+        past = [1.0 * (inputs.T[[step.place]] > step.at) for step in form.steps]
+        terms += past
+        terms += [on * standard[s.place] for s, on in zip(form.steps, past, strict=True) if s.bend]
+        if form.crossed:
+            parts = self._by_input(inputs, standard, form.crossed) + past
             for a, b in self._pairs:
                 terms.append((parts[a][:, None] * parts[b]).reshape(-1, len(inputs)))
         return np.vstack(terms)
 
-    def _by_input(self, inputs: np.ndarray, size: int) -> list[np.ndarray]:
-        parts = zip(self.parents, inputs.T, self._standard(inputs), self._knots[size], strict=True)
+    def _by_input(self, inputs: np.ndarray, standard: np.ndarray, size: int) -> list[np.ndarray]:
+        parts = zip(self.parents, inputs.T, standard, self._knots[size], strict=True)
         return [p.columns(raw) if p.levels else _curve(x, knots) for p, raw, x, knots in parts]
 
     def _widths(self, size: int) -> list[int]:
         pairs = zip(self.parents, self._knots[size], strict=True)
         return [len(p.levels) - 1 if p.levels else max(len(knots) - 1, 1) for p, knots in pairs]
 
-    def _standard(self, inputs: np.ndarray) -> np.ndarray:
-        return (inputs.T - self._centre[:, None]) / self._scale[:, None]
-
-
-def bases(
-    parents: Sequence[Variable], inputs: np.ndarray, most: int, focus: tuple[str, ...] = ()
-) -> Iterator[Basis]:
-    """The linear basis, then each other that differs and has at most `most` terms."""
-    linear = Basis(parents, inputs, LINEAR)
-    yield linear
-    most = min(most, linear.size + MOST_TERMS, len(inputs) // ROWS_PER_TERM)
-    curved = any(not parent.levels for parent in parents)
-    focused = [replace(form, focus=focus) for form in FORMS if form.crossed and focus]
-    for form in [*FORMS[1:], *focused]:
-        if (form.crossed and len(parents) < 2) or (form.own > 1 and not curved):
-            continue
-        if linear.size < (basis := Basis(parents, inputs, form)).size <= most:
-            yield basis
+    def _tamed(self, inputs: np.ndarray) -> np.ndarray:
+        if not self._logs:
+            return inputs.T
+        return np.array([self._logs.get(at, np.asarray)(x) for at, x in enumerate(inputs.T)])
 
 
 def _knots(column: np.ndarray, size: int) -> np.ndarray:

@@ -61,12 +61,10 @@ def _mechanisms(problem: Problem, choices: Mapping[str, Choice]) -> Iterator[dic
             row["mechanism"] = "lag"
         fit: dict[str, Any] = {"fit": nan, "linear_fit": nan, "chosen": False}
         if choice := choices.get(node):
-            numeric = "scaled noise" if choice.spread else "additive noise"
-            noise = "classifier" if variable.levels else numeric
-            form = choice.model.basis.form
-            row["mechanism"] = "deterministic" if choice.deterministic else noise
-            row["shape"] = "linear" if form == LINEAR else f"nonlinear: {form.title}"
-            fit = {"fit": choice.scores[choice.best], "linear_fit": choice.linear_score}
+            family = choice.family
+            row["mechanism"] = "deterministic" if choice.deterministic else family.title
+            row["shape"] = "linear" if family.form == LINEAR else f"nonlinear: {family.form.title}"
+            fit = {"fit": family.shapes.score, "linear_fit": family.shapes.linear_score}
             fit["chosen"] = problem.model.mechanisms.get(node, "auto") == "auto"
         yield row | fit
 
@@ -81,9 +79,9 @@ def _arrows(problem: Problem, choices: Mapping[str, Choice]) -> Iterator[tuple[A
     for node, choice in choices.items():
         if structure.shared[node] or np.ptp(choice.node.values) == 0:
             continue
-        target, fitted = choice.node, choice.model.predict(choice.inputs)
+        target, fitted = choice.node, choice.model.expected(choice.inputs)
         spread = _variance(target, observed)
-        for place, parent in enumerate(choice.model.basis.parents):
+        for place, parent in enumerate(choice.causes.parents):
             try:
                 cut = _with(choice, place, parent.values[shuffled]) - fitted
                 strength = np.sqrt(observed.mean((cut**2).sum(axis=1)) / 2 / spread)
@@ -95,12 +93,12 @@ def _arrows(problem: Problem, choices: Mapping[str, Choice]) -> Iterator[tuple[A
 def _with(choice: Choice, place: int, values: np.ndarray | float) -> np.ndarray:
     inputs = choice.inputs.copy()
     inputs[:, place] = values
-    return choice.model.predict(inputs)
+    return choice.model.expected(inputs)
 
 
 def _slope(choice: Choice, place: int, observed: Observed) -> float:
     """The mean change for one more unit of a cause. Categories have none."""
-    node, parent = choice.node, choice.model.basis.parents[place]
+    node, parent = choice.node, choice.causes.parents[place]
     if "categorical" in (node.kind, parent.kind):
         return nan
     step = 0.05 * parent.values.std()

@@ -1,4 +1,4 @@
-"""Checks on the mechanisms, and on how far a scenario strains them. They only warn."""
+"""Checks on the mechanisms, and on how far a scenario strains them."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -16,30 +16,35 @@ from whymake.whatif.measures import Measures
 from whymake.whatif.problem import Problem
 from whymake.whatif.questions import Move
 from whymake.whatif.selection import Choice
-from whymake.whatif.simulation import World
+from whymake.whatif.simulation import Values, World
 from whymake.whatif.variables import Variable
 
 ALPHA, SLIGHT = 0.01, 0.05
 """Noise is called dependent at this level, if the correlation is also more than slight."""
 BEYOND, UNUSUAL = 0.01, 0.05
 """The shares of changed rows that may leave a variable's range, and its range for such rows."""
+MOST, FAR = 0.5, 0.25
+"""A scenario fails if more rows than this leave the data, by this many standard deviations."""
 RARE = 0.01
 COLLINEAR, WIDE = 10, 0.25
 
 
 def noise_check(problem: Problem, choice: Choice) -> Check:
-    """Whether the level or the spread of the noise goes with a cause, or with the fitted value."""
+    """Whether the noise goes with a cause, or with the fitted value.
+
+    Its level and spread are tested if they are known and passed on. Otherwise only the mean counts.
+    """
     name, node, model = "noise_independence", choice.node, choice.model
     if choice.deterministic:
         return Check(name, "pass", f"`{node.name}` is deterministic: it has no noise to test.")
-    fitted = model.predict(choice.inputs)[:, -1]
-    if node.levels:
-        aspects = {"fit": pd.Series((node.values == len(node.levels) - 1) - fitted)}
+    fitted = model.expected(choice.inputs)[:, -1]
+    if model.drawn or not problem.structure.is_cause(node.name):
+        seen = node.values == len(node.levels) - 1 if node.levels else node.values
+        aspects = {"fit": pd.Series(seen - fitted)}
     else:
-        scale = choice.spread.predict(choice.inputs)[:, 0] if choice.spread else 1.0
-        noise = pd.Series((node.values - fitted) / scale)
+        noise = pd.Series(model.estimate_noise(node.values[:, None], choice.inputs).ravel())
         aspects = {"spread": (noise - noise.median()).abs().rank(), "level": noise.rank()}
-    causes = {f"`{parent.name}`": _series(parent) for parent in model.basis.parents}
+    causes = {f"`{parent.name}`": _series(parent) for parent in choice.causes.parents}
     causes["its fitted value"] = pd.Series(fitted)
     weights, groups = problem.observed.weights, problem.resampling.groups
     rows = Conditions(pd.DataFrame(index=range(len(fitted))), weights / weights.mean(), groups)
@@ -64,8 +69,7 @@ def noise_check(problem: Problem, choice: Choice) -> Check:
         return Check(name, "pass", message, size, limit)
     message = (
         f"The {aspect} of the noise of `{node.name}` goes with {cause} (correlation "
-        f"{number(size, 2)}), so what follows from it may be off. Try a transformation such as its "
-        "logarithm, or look for a missing cause."
+        f"{number(size, 2)}), so what follows from it may be off. Look for a missing cause."
     )
     return Check(name, "warn", message, size, limit)
 
@@ -86,7 +90,15 @@ class Support:
             return Check("scenario_range", "not_evaluated", reason)
 
     def _judge(self, moves: Mapping[str, Move]) -> Check:
-        share, limit, what = max(self._strains(moves), key=lambda strain: strain[0] / strain[1])
+        values = self.world.under(moves)
+        if far := [strain for strain in self._strains(values, FAR) if strain[0] > MOST]:
+            share, _, what = far[0]
+            message = (
+                f"The data cannot show what the scenario does: in {share:.0%} of the changed rows, "
+                f"{what}. Try a smaller change, or change only some rows with `where`."
+            )
+            return Check("scenario_range", "fail", message, share, MOST)
+        share, limit, what = max(self._strains(values, 0.0), key=lambda each: each[0] / each[1])
         if share <= limit:
             message = "The scenario stays within the range of the data."
             return Check("scenario_range", "pass", message, share, limit)
@@ -97,9 +109,9 @@ class Support:
         )
         return Check("scenario_range", "warn", message, share, limit)
 
-    def _strains(self, moves: Mapping[str, Move]) -> Iterator[tuple[float, float, str]]:
+    def _strains(self, values: Values, by: float) -> Iterator[tuple[float, float, str]]:
         observed, whatif = self.problem.observed, self.world.whatif
-        values, changed = self.world.under(moves), observed.mean(whatif.rows)
+        moves, changed = whatif.moves, observed.mean(whatif.rows)
         inputs = {name for equation in whatif.flow.equations.values() for name in equation.inputs}
         yield 0.0, BEYOND, ""
         for node in whatif.flow.reached:
@@ -107,24 +119,24 @@ class Support:
             if not variable.levels and (node in inputs or node in moves):
                 ends = variable.values.min(), variable.values.max()
                 span = " to ".join(number(float(f"{end:.2g}"), 2) for end in ends)
-                share = observed.mean(_outside(values[node], variable.values)) / changed
+                share = observed.mean(_outside(values[node], variable.values, by)) / changed
                 yield min(share, 1), BEYOND, f"`{node}` is outside what was seen, about {span}"
             if node in moves and node in self.choices and self._is_confounded(node):
-                share = observed.mean(self._unusual(node, values) & whatif.rows) / changed
-                causes = listing(parent.name for parent in self.choices[node].model.basis.parents)
+                share = observed.mean(self._unusual(node, values, by) & whatif.rows) / changed
+                causes = listing(parent.name for parent in self.choices[node].causes.parents)
                 yield share, UNUSUAL, f"`{node}` has a value hardly seen with such {causes}"
 
-    def _unusual(self, node: str, values: Mapping[str, np.ndarray]) -> np.ndarray:
+    def _unusual(self, node: str, values: Values, by: float) -> np.ndarray:
         choice = self.choices[node]
-        before = choice.model.predict(choice.inputs)
-        parents = choice.model.basis.parents
+        before = choice.model.expected(choice.inputs)
+        parents = choice.causes.parents
         inputs = np.array([values[p.name][0] if p.name in values else p.values for p in parents]).T
-        after, value = choice.model.predict(inputs), values[node][0]
+        after, value = choice.model.expected(inputs), values[node][0]
         if choice.node.levels:
             chance = np.take_along_axis(after, value.astype(int)[:, None], 1)[:, 0]
             usual = np.mean(choice.node.values == self.world.whatif.moves[node].amount)
             return (chance < min(RARE, usual / 10)) & (value != choice.node.values)
-        return _outside(value - after[:, 0], choice.node.values - before[:, 0])
+        return _outside(value - after[:, 0], choice.node.values - before[:, 0], by)
 
     def _is_confounded(self, node: str) -> bool:
         """Whether its causes reach what it moves by some other way, too."""
@@ -178,8 +190,9 @@ def _inflation(problem: Problem, cause: str, inputs: tuple[str, ...]) -> tuple[f
     return (1 / left if left > 1e-12 else np.inf), twin
 
 
-def _outside(values: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    slack = 1e-6 * (np.ptp(seen) + np.ptp(values))
+def _outside(values: np.ndarray, seen: np.ndarray, by: float) -> np.ndarray:
+    """By so many standard deviations."""
+    slack = by * seen.std() + 1e-6 * (np.ptp(seen) + np.ptp(values))
     return (values < seen.min() - slack) | (values > seen.max() + slack)
 
 

@@ -51,12 +51,7 @@ class Measures:
 
 def choose(problem: Problem, equations: set[Equation]) -> dict[Equation, Choice]:
     folds = problem.resampling.folds(problem.rng("folds"))
-    shapes = problem.model.mechanisms
-    made = {e: Choice.of(e, problem.observed, folds, shapes.get(e.node, "auto")) for e in equations}
-    return {
-        e: choice.with_spread(folds) if problem.structure.is_cause(e.node) else choice
-        for e, choice in made.items()
-    }
+    return {equation: Choice.of(equation, problem, folds) for equation in equations}
 
 
 def measure(problem: Problem, choices: Mapping[Equation, Choice]) -> list[Measures]:
@@ -97,7 +92,8 @@ def _collected(
         np.where(np.abs(means) < nothing, 0.0, means)
         for means in (np.array([*estimates.values()]), np.moveaxis(np.array(rounds), 2, 0))
     )
-    terms = max(choices[equation].model.basis.size for equation in whatif.flow.equations.values())
+    families = [choices[equation].family for equation in whatif.flow.equations.values()]
+    terms = max(family.shapes.best.fit.basis.size for family in families)
     return Measures(
         {key: place for place, key in enumerate(estimates)},
         values,
@@ -109,7 +105,7 @@ def _collected(
 
 def _estimates(whatif: WhatIf, plain: list[Fits]) -> dict[Key, float]:
     observed = plain[0].problem.observed
-    drawn = any(observed[node].levels for node in whatif.flow.downstream)
+    drawn = any(plain[0][equation][0].drawn for equation in whatif.flow.equations.values())
     repeats = [
         {key: observed.mean(change) for key, change in _changes(World(whatif, fits))}
         for fits in (plain if drawn else plain[:1])

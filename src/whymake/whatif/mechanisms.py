@@ -1,153 +1,174 @@
-"""Weighted regressions on a basis, as the prediction models and mechanisms of `dowhy.gcm`."""
+"""How a node follows from its causes and its noise, as the mechanisms of `dowhy.gcm`.
 
+Noise is an array of draws by rows by parts. Causes hold the rows once, or once for each draw.
+"""
+
+from abc import abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
-from dowhy.gcm import AdditiveNoiseModel, PredictionModel
 from dowhy.gcm.causal_mechanisms import InvertibleFunctionalCausalModel
+from scipy.special import ndtr, ndtri
 
-from whymake.estimators.fitting.products import gram
-from whymake.whatif.basis import Basis
+from whymake.whatif.regressions import Classifier, LogMean, Rate, Regression, Spread
+from whymake.whatif.scales import IDENTITY, LOG, Scale
 
-_JITTER = 1e-10
-_PRIOR = 0.01
-"""The precision of a prior on log odds that is flat but for keeping separated levels finite."""
-_FLOOR = 0.01
-"""No row's spread is less than this share of the mean one."""
+DRAWS = 4
+"""Of the noise that an observed value leaves open."""
+_GRID = np.linspace(-3.5, 3.5, 15)
+_BEYOND = 3.0
+"""How far a logarithm is extrapolated past the observed ones."""
+_MANY = 12
+"""Events whose mean is larger are counted by an approximation."""
 
 
-@dataclass(eq=False)
-class Regression(PredictionModel):
-    """Least squares on the rows that the basis was made from."""
+@dataclass(eq=False, kw_only=True)
+class Mechanism(InvertibleFunctionalCausalModel):
+    rng: np.random.Generator = field(repr=False)
+    draws: int = DRAWS
+    drawn: ClassVar[bool] = True
+    """Whether several noises agree with an observed value."""
 
-    basis: Basis
-    weights: np.ndarray
-    coefficients: np.ndarray | None = None
-
-    def fit(self, X: np.ndarray, Y: np.ndarray) -> None:
-        # Centred, so that the jitter does not shrink a large mean.
-        self._centre = Y.mean()
-        self.coefficients = np.linalg.solve(self._gram(), self._moments(Y - self._centre))
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        assert self.coefficients is not None
-        return self._centre + self.basis.combine(X, self.coefficients)
-
-    def losses(self, Y: np.ndarray) -> np.ndarray:
-        return ((Y - self.predict(self.basis.inputs)) ** 2)[:, 0]
+    @abstractmethod
+    def expected(self, parent_samples: np.ndarray) -> np.ndarray:
+        """Each row's mean, or its chance of each level."""
 
     def clone(self) -> Self:
-        return replace(self, coefficients=None)
-
-    def _gram(self) -> np.ndarray:
-        products = gram(self.basis.design, self.weights / self.weights.sum())
-        return products + _JITTER * np.eye(len(products))
-
-    def _moments(self, values: np.ndarray) -> np.ndarray:
-        """The weighted mean of each column of the design times these values."""
-        return self.basis.design.T @ (self.weights[:, None] * values) / self.weights.sum()
+        return replace(self)
 
 
 @dataclass(eq=False)
-class Spread(Regression):
-    """How far from 0 a residual tends to be: a gamma regression of its size, with a log link."""
+class _Invertible(Mechanism):
+    """An observed value gives its noise away, and a new row draws one of those."""
+
+    drawn: ClassVar[bool] = False
+
+    def draw_noise_samples(self, num_samples: int) -> np.ndarray:
+        return self.rng.choice(self._pool, (self.draws, num_samples), p=self._chances)
+
+    def _remember(self, X: np.ndarray, Y: np.ndarray, weights: np.ndarray) -> None:
+        self._pool, self._chances = self.estimate_noise(Y, X)[0], weights / weights.sum()
+
+
+@dataclass(eq=False)
+class NoiseModel(_Invertible):
+    """A function of the causes plus noise, on some scale. The noise can grow with the causes."""
+
+    prediction_model: Regression | LogMean
+    spread: Spread | None = None
+    scale: Scale = IDENTITY
+    ends: tuple[float, float] = (-np.inf, np.inf)
 
     def fit(self, X: np.ndarray, Y: np.ndarray) -> None:
-        """Fisher scoring, in steps that change no row's spread by more than a factor of e²."""
-        design, inverse = self.basis.design, np.linalg.inv(self._gram())
-        self._centre = np.abs(Y).mean()
-        sizes, beta = self._sizes(Y) / self._centre, np.zeros((design.shape[1], 1))
-        logs = np.zeros_like(sizes)
-        for _ in range(50):
-            step = inverse @ self._moments(sizes * np.exp(-logs) - 1)
-            longest = np.abs(design @ step).max()
-            beta += step / max(longest / 2, 1)
-            logs = design @ beta
-            if longest < 1e-3:
-                break
-        self.coefficients, self._ends = beta, (logs.min(), logs.max())
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        """Never beyond the spreads of the observed rows."""
-        assert self.coefficients is not None
-        return self._centre * np.exp(self.basis.combine(X, self.coefficients).clip(*self._ends))
-
-    def losses(self, Y: np.ndarray) -> np.ndarray:
-        """Less those of one spread for all."""
-        spread, sizes = self.predict(self.basis.inputs), self._sizes(Y)
-        return (sizes / spread - sizes / self._centre + np.log(spread / self._centre))[:, 0]
-
-    def _sizes(self, Y: np.ndarray) -> np.ndarray:
-        return np.abs(Y) + _FLOOR * self._centre
-
-
-class ScaledNoiseModel(AdditiveNoiseModel):
-    """Additive noise that grows and shrinks with the causes, as that of counts and amounts does."""
-
-    def __init__(self, prediction_model: Regression, spread: Spread) -> None:
-        super().__init__(prediction_model)
-        self.spread = spread
+        scaled = self.scale.forward(Y)
+        self.prediction_model.fit(X, scaled)
+        if self.spread:
+            self.spread.fit(X, scaled - self.prediction_model.predict(X))
+        self._remember(X, Y, self.prediction_model.weights)
+        self._most = scaled.max() + _BEYOND if self.scale is LOG else np.inf
 
     def estimate_noise(self, target_samples: np.ndarray, parent_samples: np.ndarray) -> np.ndarray:
-        residuals = super().estimate_noise(target_samples, parent_samples)
-        return residuals / self._scale(parent_samples)
+        fitted = self.prediction_model.predict(parent_samples)
+        return ((self.scale.forward(target_samples) - fitted) / self.size(parent_samples))[None]
 
     def evaluate(self, parent_samples: np.ndarray, noise_samples: np.ndarray) -> np.ndarray:
-        return super().evaluate(parent_samples, noise_samples * self._scale(parent_samples))
+        fitted = _by_draw(self.prediction_model.predict(parent_samples), noise_samples)
+        if self.spread:
+            noise_samples = noise_samples * _by_draw(self.size(parent_samples), noise_samples)
+        scaled = np.minimum(fitted + noise_samples, self._most)
+        return self.scale.inverse(scaled).clip(*self.ends).reshape(-1, 1)
 
-    def _scale(self, parent_samples: np.ndarray) -> np.ndarray:
-        return self.spread.predict(parent_samples)
+    def expected(self, parent_samples: np.ndarray) -> np.ndarray:
+        """Off the identity scale, by quadrature over the noise's normal scores."""
+        if self.scale is IDENTITY:
+            return self.prediction_model.predict(parent_samples)
+        if isinstance(self.prediction_model, LogMean):
+            return self.scale.inverse(self.prediction_model.predict(parent_samples))
+        noise = np.quantile(self._pool, ndtr(_GRID))[:, None, None]
+        values = self.evaluate(parent_samples, noise.repeat(len(parent_samples), axis=1))
+        return np.average(values.reshape(len(_GRID), -1, 1), 0, np.exp(-(_GRID**2) / 2))
+
+    def size(self, parent_samples: np.ndarray) -> np.ndarray:
+        """Of each row's noise, against the others'."""
+        return self.spread.predict(parent_samples) if self.spread else np.ones((1, 1))
 
 
 @dataclass(eq=False)
-class Classifier(PredictionModel):
-    """Multinomial logistic regression. It predicts each level's probability."""
+class ShareModel(_Invertible):
+    """An amount between 0 and a ceiling, whose mean is logistic (Papke and Wooldridge 1996).
 
-    basis: Basis
-    weights: np.ndarray
-    levels: int
-    coefficients: np.ndarray | None = None
-    """If given, where the fit starts."""
+    Each row closes its gap to one of the two by the same share as its mean does.
+    """
+
+    prediction_model: Rate
+    ceiling: float
 
     def fit(self, X: np.ndarray, Y: np.ndarray) -> None:
-        """Newton's method, halving any step that does not help."""
-        design, weights = self.basis.design, self.weights / self.weights.mean()
-        chosen = np.arange(self.levels) == Y
-        start = np.zeros((design.shape[1], self.levels - 1))
-        beta = start if self.coefficients is None else self.coefficients
+        self.prediction_model.fit(X, Y / self.ceiling * self.prediction_model.unit)
+        self._remember(X, Y, self.prediction_model.weights)
 
-        def judged(beta: np.ndarray) -> tuple[float, np.ndarray]:
-            chances = _softmax(design @ beta)
-            loss = _PRIOR * np.sum(beta**2) / 2 - weights @ np.log(_own(chances, Y))
-            return loss, chances[:, 1:]
+    def estimate_noise(self, target_samples: np.ndarray, parent_samples: np.ndarray) -> np.ndarray:
+        return np.hstack([target_samples, self.expected(parent_samples)])[None]
 
-        loss, chances = judged(beta)
-        for _ in range(100):
-            slope = design.T @ (weights[:, None] * (chosen[:, 1:] - chances)) - _PRIOR * beta
-            step = np.linalg.solve(_curvature(design, weights, chances), slope.T.ravel())
-            step = step.reshape(-1, len(beta)).T
-            if np.sum(step * slope) < 1e-3:
-                beta = beta + step
-                break
-            while (tried := judged(beta + step))[0] > loss:
-                step /= 2
-            beta, (loss, chances) = beta + step, tried
-        self.coefficients = beta
+    def evaluate(self, parent_samples: np.ndarray, noise_samples: np.ndarray) -> np.ndarray:
+        after = _by_draw(self.expected(parent_samples), noise_samples)[..., 0]
+        seen, before = np.moveaxis(noise_samples, 2, 0)
+        end = self.ceiling * (after > before)
+        return (end - (end - seen) * (end - after) / (end - before)).reshape(-1, 1)
 
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        assert self.coefficients is not None
-        return _softmax(self.basis.combine(X, self.coefficients))
-
-    def losses(self, Y: np.ndarray) -> np.ndarray:
-        return -np.log(np.maximum(_own(self.predict(self.basis.inputs), Y), 1e-6))
-
-    def clone(self) -> Self:
-        return replace(self, coefficients=None)
+    def expected(self, parent_samples: np.ndarray) -> np.ndarray:
+        fit = self.prediction_model
+        return self.ceiling * fit.predict(parent_samples) / fit.unit
 
 
 @dataclass(eq=False)
-class LevelModel(InvertibleFunctionalCausalModel):
+class CountModel(Mechanism):
+    """Events that happen at a rate. A lower rate thins a row's events, and a higher one adds more.
+
+    The mean is right whatever the distribution. A Poisson, negative binomial or binomial count
+    stays one.
+    """
+
+    prediction_model: Rate
+    least: float
+    excess: float
+    """As that of `Rate`, but measured about the chosen shape."""
+
+    def fit(self, X: np.ndarray, Y: np.ndarray) -> None:
+        self.prediction_model.fit(X, Y - self.least)
+
+    def draw_noise_samples(self, num_samples: int) -> np.ndarray:
+        return self._noise(*np.zeros((2, num_samples)))
+
+    def estimate_noise(self, target_samples: np.ndarray, parent_samples: np.ndarray) -> np.ndarray:
+        rates = self.prediction_model.predict(parent_samples)
+        return self._noise(target_samples[:, 0] - self.least, rates[:, 0])
+
+    def evaluate(self, parent_samples: np.ndarray, noise_samples: np.ndarray) -> np.ndarray:
+        after = _by_draw(self.prediction_model.predict(parent_samples), noise_samples)[..., 0]
+        events, before, proneness, luck = np.moveaxis(noise_samples, 2, 0)
+        rise = after - before
+        if self.excess < 0:
+            room = -1 / self.excess
+            gained = _events(luck, rise * (room - events) / (room - before), room - events)
+        else:
+            gained = _events(luck, rise * proneness, np.inf)
+        lost = _events(luck, -rise * events / np.maximum(before, 1e-300), events)
+        return (self.least + events + gained - lost).reshape(-1, 1)
+
+    def expected(self, parent_samples: np.ndarray) -> np.ndarray:
+        return self.least + self.prediction_model.predict(parent_samples)
+
+    def _noise(self, events: np.ndarray, rates: np.ndarray) -> np.ndarray:
+        """What happened, at what rate, the row's own factor on that rate, and its luck."""
+        shape, prior = (self.draws, len(events)), abs(1 / self.excess)
+        proneness = self.rng.standard_gamma(prior + events, shape) / (prior + rates)
+        return np.stack(np.broadcast_arrays(events, rates, proneness, self.rng.random(shape)), 2)
+
+
+@dataclass(eq=False)
+class LevelModel(Mechanism):
     """A yes/no or categorical node, as a race that the level with the least noise ÷ chance wins.
 
     This is the Gumbel-max model of Oberst and Sontag (2019). It does not depend on the order of
@@ -155,9 +176,6 @@ class LevelModel(InvertibleFunctionalCausalModel):
     """
 
     prediction_model: Classifier
-    rng: np.random.Generator = field(repr=False)
-    draws: int = 1
-    """How many noises that agree with its level are drawn for each row."""
 
     def fit(self, X: np.ndarray, Y: np.ndarray) -> None:
         self.prediction_model.fit(X, Y)
@@ -175,29 +193,89 @@ class LevelModel(InvertibleFunctionalCausalModel):
 
     def evaluate(self, parent_samples: np.ndarray, noise_samples: np.ndarray) -> np.ndarray:
         chances = self.prediction_model.predict(parent_samples)
-        times = noise_samples / chances.reshape(-1, *noise_samples.shape[1:])
+        times = noise_samples / _by_draw(chances, noise_samples)
         return times.argmin(axis=2).reshape(-1, 1).astype(float)
 
-    def clone(self) -> Self:
-        return replace(self, prediction_model=self.prediction_model.clone())
+    def expected(self, parent_samples: np.ndarray) -> np.ndarray:
+        return self.prediction_model.predict(parent_samples)
 
 
-def _own(chances: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """Each row's chance of the level that it has."""
-    return np.take_along_axis(chances, levels.astype(int), axis=1)[:, 0]
+@dataclass(eq=False)
+class ScoreModel(LevelModel):
+    """A number that takes only a few values, as a rating does. They are its levels."""
+
+    values: np.ndarray
+
+    def fit(self, X: np.ndarray, Y: np.ndarray) -> None:
+        super().fit(X, self.values.searchsorted(Y))
+
+    def estimate_noise(self, target_samples: np.ndarray, parent_samples: np.ndarray) -> np.ndarray:
+        return super().estimate_noise(self.values.searchsorted(target_samples), parent_samples)
+
+    def evaluate(self, parent_samples: np.ndarray, noise_samples: np.ndarray) -> np.ndarray:
+        return self.values[super().evaluate(parent_samples, noise_samples).astype(int)]
+
+    def expected(self, parent_samples: np.ndarray) -> np.ndarray:
+        return super().expected(parent_samples) @ self.values[:, None]
 
 
-def _softmax(scores: np.ndarray) -> np.ndarray:
-    """The first level's score is 0. No chance is quite 0."""
-    scores = np.vstack([np.zeros(len(scores)), scores.T])
-    odds = np.exp(np.maximum(scores - scores.max(axis=0), -200))
-    return (odds / odds.sum(axis=0)).T
+@dataclass(eq=False)
+class HurdleModel(Mechanism):
+    """Whether a node is other than 0 and, if so, how much it is (Cragg 1971)."""
+
+    whether: LevelModel
+    amount: NoiseModel | CountModel
+
+    def fit(self, X: np.ndarray, Y: np.ndarray) -> None:
+        self.whether.fit(X, 1.0 * (Y != 0))
+        self.amount.fit(self.amount.prediction_model.basis.inputs, Y[Y[:, 0] != 0])
+
+    def draw_noise_samples(self, num_samples: int) -> np.ndarray:
+        parts = [part.draw_noise_samples(num_samples) for part in (self.whether, self.amount)]
+        return np.concatenate(parts, axis=2)
+
+    def estimate_noise(self, target_samples: np.ndarray, parent_samples: np.ndarray) -> np.ndarray:
+        """A row at 0 shows nothing of the amount that it would have had."""
+        some = target_samples[:, 0] != 0
+        amount = self.amount.draw_noise_samples(len(some))
+        amount[:, some] = self.amount.estimate_noise(target_samples[some], parent_samples[some])
+        whether = self.whether.estimate_noise(1.0 * some[:, None], parent_samples)
+        return np.concatenate([whether, amount], axis=2)
+
+    def evaluate(self, parent_samples: np.ndarray, noise_samples: np.ndarray) -> np.ndarray:
+        whether = self.whether.evaluate(parent_samples, noise_samples[..., :2])
+        return whether * self.amount.evaluate(parent_samples, noise_samples[..., 2:])
+
+    def expected(self, parent_samples: np.ndarray) -> np.ndarray:
+        return self.whether.expected(parent_samples)[:, 1:] * self.amount.expected(parent_samples)
 
 
-def _curvature(design: np.ndarray, weights: np.ndarray, chances: np.ndarray) -> np.ndarray:
-    size, others = design.shape[1], chances.shape[1]
-    blocks = np.empty((others, size, others, size))
-    for j, k in zip(*np.triu_indices(others), strict=True):
-        spread = weights * chances[:, j] * np.abs((j == k) - chances[:, k])
-        blocks[j, :, k] = blocks[k, :, j] = gram(design, spread) * (1 if j == k else -1)
-    return blocks.reshape(others * size, -1) + _PRIOR * np.eye(others * size)
+def _by_draw(predicted: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    return predicted.reshape(-1, noise.shape[1], predicted.shape[1])
+
+
+def _events(luck: np.ndarray, means: np.ndarray, trials: np.ndarray | float) -> np.ndarray:
+    """Binomial quantiles, or Poisson ones for endless trials. None happen at a mean below 0.
+
+    SciPy's take a hundred times as long.
+    """
+    found = np.zeros(luck.shape)
+    # The chance of no event is at least 1 less the mean.
+    some = np.nonzero(luck > 1 - means)
+    luck, means, trials = luck[some], means[some], np.broadcast_to(trials, found.shape)[some]
+    chance = np.minimum(means / trials, 1 - 1e-12)
+    z, many = ndtri(luck.clip(1e-12)), means > _MANY
+    skewed = means + z * np.sqrt(means * (1 - chance)) + (z * z - 1) * (1 - 2 * chance) / 6
+    counts = np.where(many, np.rint(skewed).clip(0, trials), 0.0)
+    chance = chance.clip(1e-300)
+    mass = np.exp(means * np.log1p(-chance) / chance)
+    rest, going = luck - mass, np.flatnonzero((luck > mass) & ~many)
+    for count in range(1, 8 * _MANY):
+        if not going.size:
+            break
+        counts[going] = count
+        mass[going] *= (means[going] - (count - 1) * chance[going]) / (1 - chance[going]) / count
+        rest[going] -= mass[going]
+        going = going[(rest[going] > 0) & (count < trials[going])]
+    found[some] = counts
+    return found

@@ -12,6 +12,7 @@ from scipy.special import stdtr
 
 from whymake.estimators.inference import critical
 from whymake.spec.errors import StudyError
+from whymake.spec.results import LEVEL
 from whymake.whatif.variables import Observed
 
 FOLDS = 5
@@ -73,35 +74,40 @@ class Resampling:
 
 @dataclass(frozen=True)
 class Interval:
+    """A t interval, each half of which has its own standard error."""
+
     value: float
-    se: float
+    below: float
+    above: float
     dof: float
 
     @classmethod
     def of(cls, value: float, resampled: np.ndarray, units: float, shrinkage: float) -> Self:
         """The spread is taken about the estimate, so that a rival shape widens the interval.
 
-        `shrinkage` is the share of the rows' freedom that the fits used up.
+        A half is stretched to take in the resamples' own 95%, as a long tail or a threshold close
+        by can require. `shrinkage` is the share of the rows' freedom that the fits used up.
         """
-        variance = np.mean((resampled - value) ** 2) * (units + 1) / (units - 1) / (1 - shrinkage)
-        se = float(np.sqrt(variance))
-        return cls(
-            value,
-            0.0 if se < ROUNDING * abs(value) else se,
-            1 / (1 / (units - 1) + 1 / len(resampled)),
-        )
+        dof = 1 / (1 / (units - 1) + 1 / len(resampled))
+        errors = (resampled - value) * np.sqrt((units + 1) / (units - 1) / (1 - shrinkage))
+        tails = np.quantile(errors, [(1 - LEVEL) / 2, (1 + LEVEL) / 2]) * [-1, 1] / critical(dof)
+        halves = np.maximum(np.sqrt(np.mean(errors**2)), tails)
+        below, above = np.where(halves < ROUNDING * abs(value), 0.0, halves).tolist()
+        return cls(value, below, above, dof)
 
     @property
     def margin(self) -> float:
-        return critical(self.dof) * self.se
+        return critical(self.dof) * (self.below + self.above) / 2
 
     @property
     def ends(self) -> dict[str, float]:
-        return {"ci_low": self.value - self.margin, "ci_high": self.value + self.margin}
+        t = critical(self.dof)
+        return {"ci_low": self.value - t * self.below, "ci_high": self.value + t * self.above}
 
     @property
     def chance_positive(self) -> float:
-        return float(stdtr(self.dof, self.value / self.se) if self.se else self.value > 0)
+        se = self.below if self.value > 0 else self.above
+        return float(stdtr(self.dof, self.value / se) if se else self.value > 0)
 
 
 def _block(observed: Observed, periods: np.ndarray) -> int:

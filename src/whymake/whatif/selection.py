@@ -1,142 +1,165 @@
-"""Choosing each mechanism's shape on held-out rows."""
+"""Choosing each node's mechanism by the values that it takes, and by held-out rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from whymake.spec.settings.scenarios import Shape
-from whymake.whatif.basis import Basis, bases
-from whymake.whatif.mechanisms import Classifier, Regression, Spread
+from whymake.whatif.basis import LINEAR, ROWS_PER_TERM, Causes
+from whymake.whatif.families import Amounts, Counts, Family, Hurdle, Levels, Rivals, Shares
+from whymake.whatif.limits import ROWS_PER_INPUT
+from whymake.whatif.mechanisms import Mechanism
+from whymake.whatif.problem import Problem
+from whymake.whatif.scales import scales_for
+from whymake.whatif.shapes import MOST_COEFFICIENTS, Rows
 from whymake.whatif.structure import Equation
-from whymake.whatif.variables import Observed, Variable
+from whymake.whatif.variables import Variable
 
-NOISELESS = 1e-6
-"""A node with less than this share of its variance left unexplained is deterministic."""
-MOST_COEFFICIENTS = 400
-"""Of a nonlinear classifier."""
-MARGIN = 0.5
-"""The standard errors by which another shape must beat the linear one."""
-SPREAD_MARGIN = 2.0
-"""Those by which a spread that follows the causes must beat one spread for all."""
-
-Predictor = Regression | Classifier
+SMALL = 30
+"""Whole numbers whose median is further from their floor are amounts, not counts."""
+STEADY = 0.7
+"""So are those that vary less than this share of what a count would."""
+FEW = 11
+"""The values of a score, whose chances are each modelled."""
+HEAP = 0.01
+"""The share of rows at an end of the range which shows that end to be a bound."""
+FEWEST = 10
+"""The rows in a heap, and those other than 0 that an amount is fitted to."""
 
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """The shapes that one equation was tried in, each fitted to all rows."""
+    """The mechanisms that one equation was tried with."""
 
     node: Variable
-    fits: Sequence[Predictor]
-    losses: np.ndarray
-    """For each shape and row, held out: the squared error, or the log loss of a level."""
-    best: int
-    scores: np.ndarray
-    """The share of each shape's held-out loss that the inputs take away."""
-    linear_score: float
-    deterministic: bool
-    spread: Spread | None = None
-    """How the size of the noise follows the inputs, if it does."""
+    causes: Causes
+    rivals: Rivals
 
     @classmethod
-    def of(cls, equation: Equation, observed: Observed, folds: np.ndarray, shape: Shape) -> Self:
-        node, weights = observed[equation.node], observed.weights / observed.weights.sum()
+    def of(cls, equation: Equation, problem: Problem, folds: np.ndarray) -> Self:
+        observed, node = problem.observed, problem.observed[equation.node]
         parents = [observed[name] for name in equation.inputs]
-        most = MOST_COEFFICIENTS // max(len(node.levels) - 1, 1)
-        baseline = _baseline(node, weights)
-        fits, losses, deterministic = [], [], False
-        for basis in bases(parents, observed.matrix(equation.inputs), most, equation.focus):
-            fits.append(_fitted(node, basis, weights))
-            losses.append(_held_out(node.values[:, None], fits[-1], folds))
-            deterministic = _is_exact(node, fits[-1], losses[-1] @ weights, baseline)
-            basis.release()
-            if shape == "linear" or (deterministic and (shape == "auto" or fits[1:])):
-                break
-        scores = 1 - np.array(losses) @ weights / baseline if baseline else np.ones(len(fits))
-        first = len(fits) - 1 if deterministic else int(shape == "nonlinear" and len(fits) > 1)
-        table = np.array(losses[first:])
-        best = _best(table, weights, MARGIN if first == 0 else 0.0)
-        return cls(node, fits[first:], table, best, scores[first:], scores[0], deterministic)
-
-    def with_spread(self, folds: np.ndarray) -> Self:
-        """For a node that passes its noise on. That node's own mean would not need it."""
-        if self.node.levels or self.deterministic:
-            return self
-        residuals = self.node.values[:, None] - self.model.predict(self.inputs)
-        simple = [f for f in self.fits if f.basis.form.own <= 4 and not f.basis.form.crossed]
-        spreads = [Spread(fit.basis, fit.weights) for fit in simple]
-        losses = [np.zeros(len(folds)), *(_held_out(residuals, each, folds) for each in spreads)]
-        if not (best := _best(np.array(losses), self.model.weights, SPREAD_MARGIN)):
-            return self
-        spreads[best - 1].fit(self.inputs, residuals)
-        return replace(self, spread=spreads[best - 1])
-
-    @property
-    def model(self) -> Predictor:
-        return self.fits[self.best]
+        causes = Causes(parents, observed.matrix(equation.inputs), equation.focus)
+        weights = observed.weights / observed.weights.sum()
+        shape = problem.model.mechanisms.get(node.name, "auto")
+        rows = Rows(causes, weights, folds, problem.resampling.groups, shape)
+        target, passed_on = node.values[:, None], problem.structure.is_cause(node.name)
+        families: list[Family]
+        if node.levels:
+            families = [Levels.of(target, rows, len(node.levels))]
+        else:
+            families = list(_numeric(target, rows, passed_on=passed_on))
+        return cls(node, causes, Rivals.of(families, weights))
 
     @property
     def inputs(self) -> np.ndarray:
-        return self.model.basis.inputs
+        return self.causes.inputs
 
-    def again(self, weights: np.ndarray) -> Predictor:
-        """The shape that wins under these weights, ready to be fitted to them."""
-        fit = self.fits[int(np.argmin(self.losses @ weights))]
-        return _like(fit, weights)
+    @property
+    def family(self) -> Family:
+        return self.rivals.best
 
+    @property
+    def deterministic(self) -> bool:
+        return _is_exact(self.family)
 
-def _like(fit: Predictor, weights: np.ndarray) -> Predictor:
-    if isinstance(fit, Classifier):
-        return Classifier(fit.basis, weights, fit.levels, fit.coefficients)
-    return type(fit)(fit.basis, weights)
+    @cached_property
+    def model(self) -> Mechanism:
+        """For its means. Noise that is drawn from it is the same for any seed."""
+        return self.fitted(None, np.random.default_rng(0))
 
-
-def _fitted(node: Variable, basis: Basis, weights: np.ndarray) -> Predictor:
-    levels = len(node.levels)
-    fit = Classifier(basis, weights, levels) if levels else Regression(basis, weights)
-    fit.fit(basis.inputs, node.values[:, None])
-    return fit
-
-
-def _held_out(target: np.ndarray, fit: Predictor, folds: np.ndarray) -> np.ndarray:
-    losses = np.empty(len(folds))
-    for fold in np.unique(folds):
-        held = folds == fold
-        rest = _like(fit, fit.weights * ~held)
-        rest.fit(fit.basis.inputs, target)
-        losses[held] = rest.losses(target)[held]
-    return losses
+    def fitted(self, weights: np.ndarray | None, rng: np.random.Generator) -> Mechanism:
+        """The mechanism that wins under a resample's weights, or on the rows as they are."""
+        mechanism = self.rivals.mechanism(weights, rng)
+        mechanism.fit(self.inputs, self.node.values[:, None])
+        return mechanism
 
 
-def _baseline(node: Variable, weights: np.ndarray) -> float:
-    """The loss with no inputs."""
-    if np.ptp(node.values) == 0:
-        return 0.0
-    if not node.levels:
-        return float(weights @ (node.values - weights @ node.values) ** 2)
-    codes = node.values.astype(int)
-    return float(-weights @ np.log(np.bincount(codes, weights)[codes]))
+def _numeric(target: np.ndarray, rows: Rows, *, passed_on: bool) -> Iterator[Family]:
+    """The families that suit these values. One that is `passed_on` needs more than its mean."""
+    plain = Amounts.plain(target, rows)
+    if _is_exact(plain) or (rows.shape == "linear" and not passed_on):
+        yield plain
+    elif rows.shape == "linear":
+        yield plain.refined(rows, passed_on=True)
+    else:
+        counts, values = _counts(target, rows), np.unique(target)
+        capped = _is_heap(target == values[-1])
+        endless = bool(counts) and counts[0].excess > 0
+        terms = (len(values) - 1) * rows.causes.basis(LINEAR).size
+        few = len(values) <= FEW and terms <= min(MOST_COEFFICIENTS, len(target) / ROWS_PER_TERM)
+        if passed_on and few and not endless:
+            yield replace(Levels.of(values.searchsorted(target), rows, len(values)), values=values)
+        elif counts:
+            yield from counts
+            if passed_on and endless and values[0] == 0 and _has_hurdle(target, rows):
+                yield _hurdle(target, rows, lambda y, part: [*Counts.each(y, part, 1.0, np.inf)])
+        elif not passed_on and values[0] >= 0 and (capped or values[-1] <= 1):
+            yield Shares.of(target, rows, values[-1] if capped else 1.0)
+        elif _has_hurdle(target, rows):
+            yield _hurdle(
+                target,
+                rows,
+                lambda y, part: _amounts(Amounts.plain(y, part), part, passed_on=passed_on),
+            )
+        else:
+            yield from _amounts(plain, rows, passed_on=passed_on)
 
 
-def _is_exact(node: Variable, fit: Predictor, held_out: float, baseline: float) -> bool:
-    """A curve can wind round a few rare levels by chance, but then it fails on other rows."""
-    if len(node.values) < 2 * fit.basis.size:
+def _amounts(plain: Amounts, rows: Rows, *, passed_on: bool) -> list[Family]:
+    if _is_exact(plain):
+        return [plain]
+    families: list[Family] = [first := plain.refined(rows, passed_on=passed_on)]
+    residuals = plain.target - plain.shapes.best.fit.predict(rows.causes.inputs)
+    skewed = abs(np.mean(residuals**3)) > np.mean(residuals**2) ** 1.5 / 3
+    if first.form == LINEAR and not first.spread and not skewed:
+        return families
+    for scale in scales_for(plain.target):
+        other = Amounts.plain(plain.target, rows, scale)
+        if _is_exact(other):
+            return [other]
+        families.append(other := other.refined(rows, passed_on=passed_on))
+        if other.by_mean and not passed_on:
+            break
+    return families
+
+
+def _counts(target: np.ndarray, rows: Rows) -> list[Counts]:
+    """None, unless these are small whole numbers that vary as counts do."""
+    low, high = float(target.min()), float(target.max())
+    least = low if _is_heap(target == low) else 0.0
+    if (target % 1).any() or low < least or np.median(target[target > least]) > least + SMALL:
+        return []
+    for most in [high] if _is_heap(target == high) else [np.inf, high]:
+        counts = list(Counts.each(target, rows, least, most))
+        if max(each.dispersion for each in counts) > STEADY or _is_heap(target == most):
+            return counts
+    return []
+
+
+def _has_hurdle(target: np.ndarray, rows: Rows) -> bool:
+    """Among values of both signs, 0 must stand out from the others."""
+    values, times = np.unique(others := target[target != 0], return_counts=True)
+    zeros = len(target) - len(others)
+    if len(others) < max(FEWEST, ROWS_PER_INPUT * rows.causes.basis(LINEAR).size):
         return False
-    if node.levels:
-        chances = fit.predict(fit.basis.inputs)
-        own = node.values[:, None] == np.arange(len(node.levels))
-        apart = chances.min(axis=0, where=own, initial=1) > chances.max(
-            axis=0, where=~own, initial=0
-        )
-        return bool(apart.all()) and held_out <= baseline / 10
-    return not baseline or fit.weights @ fit.losses(node.values[:, None]) < NOISELESS * baseline
+    return zeros > (0 if values[0] > 0 else max(3 * times.max(), FEWEST))
 
 
-def _best(losses: np.ndarray, weights: np.ndarray, margin: float) -> int:
-    """The least loss among the first shape and those that beat it by the margin."""
-    gaps = losses - losses[0]
-    means = gaps @ weights
-    errors = np.sqrt((gaps - means[:, None]) ** 2 @ weights**2)
-    return int(np.argmin(np.where(means + margin * errors < 0, means, 0.0)))
+def _hurdle(
+    target: np.ndarray, rows: Rows, amounts: Callable[[np.ndarray, Rows], list[Family]]
+) -> Hurdle:
+    some = target[:, 0] != 0
+    whether, part = Levels.of(1.0 * some[:, None], rows, 2), rows.take(some)
+    return Hurdle(whether.shapes, target, Rivals.of(amounts(target[some], part), part.weights))
+
+
+def _is_heap(at: np.ndarray) -> bool:
+    return at.sum() >= max(FEWEST, HEAP * len(at))
+
+
+def _is_exact(family: Family) -> bool:
+    amounts = _is_exact(family.amounts.best) if isinstance(family, Hurdle) else True
+    return family.shapes.best.exact and amounts

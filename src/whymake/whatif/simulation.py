@@ -2,21 +2,18 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import networkx as nx
 import numpy as np
 from dowhy import gcm
 
 from whymake.spec.errors import StudyError
-from whymake.whatif.mechanisms import Classifier, LevelModel, ScaledNoiseModel, Spread
+from whymake.whatif.mechanisms import Mechanism
 from whymake.whatif.problem import Problem
 from whymake.whatif.questions import Move, Path, WhatIf
 from whymake.whatif.selection import Choice
 from whymake.whatif.structure import Equation
 
-DRAWS = 4
-"""Of the noise behind each observed level."""
 MOST_ROUNDS, SETTLED = 2_000, 1e-5
 
 Values = Mapping[str, np.ndarray]
@@ -32,28 +29,16 @@ class Fits:
     label: object
     weights: np.ndarray | None = None
     """None for the rows as they are."""
-    _made: dict[Equation, tuple[Any, np.ndarray]] = field(default_factory=dict)
+    _made: dict[Equation, tuple[Mechanism, np.ndarray]] = field(default_factory=dict)
 
-    def __getitem__(self, equation: Equation) -> tuple[Any, np.ndarray]:
+    def __getitem__(self, equation: Equation) -> tuple[Mechanism, np.ndarray]:
         """A mechanism, and the noise that it finds in the observed rows."""
         if equation not in self._made:
             choice = self.choices[equation]
-            model = choice.model if self.weights is None else choice.again(self.weights)
-            target = choice.node.values[:, None]
-            if self.weights is not None:
-                model.fit(choice.inputs, target)
-            mechanism: Any
-            if isinstance(model, Classifier):
-                place = self.problem.structure.dag.measured.index(equation.node)
-                mechanism = LevelModel(model, self.problem.rng("noise", self.label, place), DRAWS)
-            elif spread := choice.spread:
-                if self.weights is not None:
-                    spread = Spread(spread.basis, self.weights)
-                    spread.fit(choice.inputs, target - model.predict(choice.inputs))
-                mechanism = ScaledNoiseModel(model, spread)
-            else:
-                mechanism = gcm.AdditiveNoiseModel(model)
-            self._made[equation] = mechanism, mechanism.estimate_noise(target, choice.inputs)
+            place = self.problem.structure.dag.measured.index(equation.node)
+            mechanism = choice.fitted(self.weights, self.problem.rng("noise", self.label, place))
+            noise = mechanism.estimate_noise(choice.node.values[:, None], choice.inputs)
+            self._made[equation] = mechanism, noise
         return self._made[equation]
 
 
@@ -61,7 +46,8 @@ class World:
     """The part of the structural causal model that one scenario runs through."""
 
     def __init__(self, whatif: WhatIf, fits: Fits) -> None:
-        self.whatif, self.observed, equations = whatif, fits.problem.observed, whatif.flow.equations
+        self.whatif, self.fits, self.observed = whatif, fits, fits.problem.observed
+        equations = whatif.flow.equations
         graph = nx.DiGraph([(p, node) for node in equations for p in equations[node].inputs])
         self.model = gcm.InvertibleStructuralCausalModel(graph)
         self.noise: dict[str, np.ndarray] = {}
@@ -109,25 +95,30 @@ class World:
                 self._along[key] = self._value(node, values, move)
         return self._along[key]
 
+    def inputs(self, node: str, values: Values) -> np.ndarray:
+        """For each of a node's causes, an array of draws by rows."""
+        flow = self.whatif.flow
+        moved, names = values.keys() - flow.held[node], flow.equations[node].inputs
+        inputs = (values[name] if name in moved else self._factual(name) for name in names)
+        return np.array(np.broadcast_arrays(*inputs))
+
     def _value(self, node: str, values: Values, move: Move | None) -> np.ndarray:
         flow, natural = self.whatif.flow, self._factual(node)
         if node in flow.equations and values:
-            moved = values.keys() - flow.held[node]
-            names = flow.equations[node].inputs
-            inputs = (values[n] if n in moved else self._factual(n) for n in names)
-            natural = self._respond(node, np.array(np.broadcast_arrays(*inputs)))
+            natural = self._respond(node, self.inputs(node, values))
         return np.where(self.whatif.rows, move.apply(natural), natural) if move else natural
 
     def _respond(self, node: str, inputs: np.ndarray) -> np.ndarray:
-        """By draw, then by row. `inputs` has such an array for each cause."""
-        evaluate, noise = self.model.causal_mechanism(node).evaluate, self.noise[node]
-        if self.observed[node].levels or inputs.shape[1] == 1:
+        """By draw, then by row."""
+        mechanism, noise = self.model.causal_mechanism(node), self.noise[node]
+        evaluate = mechanism.evaluate
+        if mechanism.drawn or inputs.shape[1] == 1:
             return evaluate(inputs.reshape(len(inputs), -1).T, noise).reshape(-1, inputs.shape[2])
-        # A number has one noise for all draws, so most of a row's draws repeat its first.
+        # An amount has one noise for all draws, so most of a row's draws repeat its first.
         own = (inputs != inputs[:, :1]).any(axis=0)
         own[0] = True
         found = np.empty(own.shape)
-        found[own] = evaluate(inputs[:, own].T, noise[np.nonzero(own)[1]])[:, 0]
+        found[own] = evaluate(inputs[:, own].T, noise[:, np.nonzero(own)[1]])[:, 0]
         return np.where(own, found, found[0])
 
     def _factual(self, node: str) -> np.ndarray:

@@ -1,17 +1,17 @@
 """From a checked problem to all of its result tables."""
 
-import pandas as pd
-
 from whymake.spec.results import Findings
 from whymake.whatif.answers import Answers
 from whymake.whatif.description import describe, described
 from whymake.whatif.diagnostics import Support, collinearity_checks, noise_check
 from whymake.whatif.measures import choose, measure
+from whymake.whatif.misfit import misfit_check
 from whymake.whatif.problem import Problem
 from whymake.whatif.simulation import Fits, World
 
 MODEL = "model"
 """The `contrast` of a check on a mechanism. That of a check on a scenario is `scenario NAME`."""
+_STRAINED = ("warn", "fail")
 
 
 def solve(problem: Problem) -> Findings:
@@ -23,13 +23,12 @@ def solve(problem: Problem) -> Findings:
     for whatif, measures in zip(problem.whatifs, measure(problem, choices), strict=True):
         world = World(whatif, fits)
         support = Support(problem, world, by_node)
-        checks = support.verdict(whatif.moves), *collinearity_checks(problem, world, measures)
-        beyond = [a for a in whatif.sweep if support.verdict(whatif.at(a)).status == "warn"]
-        found = Answers(problem, whatif, measures).findings()
-        sweeps = found["scenario_sweeps"]
-        marked = sweeps.assign(beyond=sweeps.get("value", pd.Series()).isin(beyond))
+        checks = [support.verdict(whatif.moves), misfit_check(world, measures)]
+        checks += collinearity_checks(problem, world, measures)
+        failed = [check.check for check in checks if check.status == "fail"]
+        beyond = [a for a in whatif.sweep if support.verdict(whatif.at(a)).status in _STRAINED]
         parts += [
-            Findings({**found.tables, "scenario_sweeps": marked}),
+            Answers(problem, whatif, measures, failed, beyond).findings(),
             Findings.of(*checks).tag(outcome="", contrast=f"scenario {whatif.name}", estimator=""),
         ]
     for node, choice in by_node.items():

@@ -9,11 +9,11 @@ import pandas as pd
 
 def table() -> pd.DataFrame:
     rng, n = np.random.default_rng(0), 10_000
-    demand = rng.integers(10, 600, n)
-    waiting = 0.5 * demand + rng.normal(0, 40, n)
-    abandoned = 0.5 * waiting + 0.2 * demand + rng.normal(0, 30, n)
-    problems = 0.6 * abandoned + 0.3 * demand + rng.normal(0, 20, n)
-    discount = 0.7 * problems + rng.normal(0, 10, n)
+    demand = rng.integers(180, 430, n)
+    waiting = 0.5 * demand + rng.normal(0, 24, n)
+    abandoned = 0.5 * waiting + 0.2 * demand + rng.normal(0, 18, n)
+    problems = 0.6 * abandoned + 0.3 * demand + rng.normal(0, 12, n)
+    discount = 0.7 * problems + rng.normal(0, 6, n)
     return pd.DataFrame(
         {
             "Demand": demand,

@@ -70,7 +70,7 @@ def scenarios(before: Run, after: Run) -> list[Move]:
     def readings(run: Run) -> dict[Labels, Reading]:
         return {
             (row.scenario, row.kind, row.variable): Reading.of(
-                "", row.change, row.ci_low, row.ci_high
+                getattr(row, "verdict", ""), row.change, row.ci_low, row.ci_high
             )
             for row in run.scenarios.itertuples()
         }

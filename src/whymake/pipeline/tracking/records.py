@@ -41,7 +41,9 @@ def parent(run: Run, name: str, tags: Mapping[str, str]) -> Record:
     settings = flat_settings(run.settings)
     provenance = flatten({key: run.manifest[key] for key in ("code", "versions")})
     provenance["data.sha256"] = run.manifest["data"]["sha256"]
-    words = {key: value for key, value in facts.items() if isinstance(value, str)}
+    words = {key: value for key, value in facts.items() if isinstance(value, str)} | _vetoes(run)
+    if _vetoes(run) and not run.answers:
+        words["verdict"] = "unreliable"
     return _record(name, settings, facts, {**tags, **words, **provenance})
 
 
@@ -69,11 +71,19 @@ def children(run: Run, tags: Mapping[str, str]) -> Iterator[Record]:
 
 def title(run: Run) -> str:
     """`discount → sales (att)`."""
-    question = run.settings.question
+    question, vetoed = run.settings.question, "unreliable " * bool(_vetoes(run))
     if question is None:
-        return "what if: " + ", ".join(run.settings.scenarios)
+        return vetoed + "what if: " + ", ".join(run.settings.scenarios)
     effect = f"{question.treatment or 'cutoff'} → {', '.join(question.outcome)}"
     return f"{effect} ({run.answers[0].estimand})"
+
+
+def _vetoes(run: Run) -> dict[str, str]:
+    """The checks that each unreliable scenario failed."""
+    rows = run.scenarios.to_dict("records")
+    return {
+        f"scenarios.{row['scenario']}.failed": row["failed"] for row in rows if row.get("failed")
+    }
 
 
 def legal(key: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from whymake.report.blocks import Block, Callout, Details, Grid, Heading, Plot, Text, View
+from whymake.report.blocks import Block, Bullets, Callout, Details, Grid, Heading, Plot, Text, View
 from whymake.report.figures.style import CONTROL, MUTED, TREATED, panels
 from whymake.report.scale import Scale, exact
 from whymake.report.scenarios import paths
@@ -36,7 +36,11 @@ def summary(view: View) -> Iterator[Block]:
     for each in found:
         if found[1:]:
             yield Heading(f"`{each.name}`", 4)
+        if each.veto:
+            yield Callout(each.veto, "bad", "Unreliable.")
         yield Text(each.headline, "body" if found[2:] else "lead")
+        if each.failures:
+            yield Bullets(each.failures)
         if each.benefit:
             yield Callout(each.benefit, "firm", "Is it worth it?")
         yield from (Callout(message, "warn", "Warning.") for message in each.warnings)
@@ -62,6 +66,10 @@ def section(view: View) -> Iterator[Block]:
 
 def _one(name: str, scenario: Scenario, view: View) -> Iterator[Block]:
     own = of_scenario(view.findings, name)
+    if "unreliable" in set(own["scenarios"].get("verdict", ())):
+        yield Callout(
+            "A check failed, so none of these numbers is an answer.", "bad", "Unreliable."
+        )
     yield Text(_moves(own))
     yield _changes(own["scenarios"])
     if "scenario_benefits" in own:

@@ -18,13 +18,16 @@ def section(view: View) -> Iterator[Block]:
     if "mechanisms" not in view.findings:
         return
     edges, method = view.findings["model_edges"], view.findings["model"].iloc[0]
-    labels = [f"{value:.2f}" if isfinite(value) else "" for value in edges["strength"]]
+    signs = ("+" if slope > 0 else "−" if slope < 0 else "" for slope in edges["slope"])
+    pairs = zip(signs, edges["strength"], strict=True)
+    labels = [f"{sign}{value:.2f}" if isfinite(value) else "" for sign, value in pairs]
     yield draw(
         view.findings["model_nodes"],
         edges.assign(label=labels),
         "strength of the arrows",
-        "An arrow's strength is how many standard deviations its effect moves, up or down, for "
-        "one of its cause, with the other causes held fixed. Treatments are what scenarios change.",
+        "An arrow's strength is how many standard deviations its effect moves for one of its "
+        "cause, with the other causes held fixed. Its sign is that of the mean slope. Treatments "
+        "are what scenarios change.",
     )
     yield Details("Each arrow's strength and slope", [_arrows(edges)])
     yield _mechanisms(view)
@@ -64,6 +67,7 @@ def _mechanisms(view: View) -> Grid:
     }
     return Grid(
         pd.DataFrame(frame),
-        "The fit is R² on held-out rows or, for a classifier, the share of log loss removed. The "
+        "The fit is R² on held-out rows, on the mechanism's own scale, or else the share of "
+        "deviance removed. For “zero or”, it and the shape are those of whether a row is zero. The "
         "status is that of the test that the noise is independent of the causes.",
     )

@@ -22,20 +22,21 @@ _REST = "Other paths, or later periods"
 def explain(name: str, own: Findings) -> Iterator[Block]:
     """For one scenario."""
     totals = counterfactual(own["scenarios"]).set_index("variable")
-    yield Heading("What a predictive model would say", 4)
+    yield Heading("How the change travels", 4)
     for place, outcome in enumerate(own["scenario_outcomes"].itertuples()):
         total = totals.loc[outcome.variable]
         paths, scale = (
             own.where(variable=outcome.variable)["scenario_paths"],
             scale_of(total["type"]),
         )
-        blocks: list[Block] = [Text(_ridge(outcome, scale))]
+        blocks: list[Block] = []
         if paths.empty:
             blocks.append(Text("Unmeasured causes keep the change from being split among paths."))
         elif len(paths) > 1 and paths["change"].notna().all():
             if place < _MOST_DRAWN:
                 blocks.append(_bars(name, outcome, total, paths, scale))
             blocks.append(_table(paths, scale))
+        blocks.append(Text(_ridge(outcome, scale)))
         yield from [Details(f"`{outcome.variable}`", blocks)] if place else blocks
 
 
@@ -47,7 +48,7 @@ def _ridge(outcome: Any, scale: Scale) -> str:
         return scale.amount(change) + each
 
     return (
-        f"A ridge regression of `{outcome.variable}` on all other variables predicts a change of "
+        f"A predictive model (a ridge regression of `{outcome.variable}` on all else) finds "
         f"{amount(outcome.ridge, outcome.ridge_per_unit)}. It holds those variables fixed, so at "
         f"best it finds the direct path. The causal model lets them respond, and finds "
         f"{amount(outcome.change, outcome.per_unit)}."
@@ -64,7 +65,7 @@ def _table(paths: pd.DataFrame, scale: Scale) -> Grid:
     return Grid(
         pd.DataFrame(table),
         f"Each path's part of the change{scale.within}, with a 95% interval if it has any noise. "
-        "Paths are opened in this order, so the effect of two together counts to the later one.",
+        "What two paths do only together is counted in the lower of their rows.",
     )
 
 

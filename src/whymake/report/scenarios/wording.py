@@ -8,10 +8,10 @@ from math import isfinite
 from typing import TYPE_CHECKING, Any
 
 from whymake.report.scale import Scale, exact
-from whymake.report.wording import joined
+from whymake.report.wording import check_names, joined
 from whymake.spec.settings.scenarios import Change, Scenario
 from whymake.spec.settings.study import Settings
-from whymake.spec.words import number
+from whymake.spec.words import count, number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,29 +25,55 @@ MOST_STATED = 6
 class Statement:
     name: str
     headline: str
+    veto: str
+    """Why it is unreliable, if it is."""
+    failures: list[str]
     benefit: str
     """Empty unless the outcome has a value."""
     warnings: list[str]
 
 
 def statements(findings: Findings, settings: Settings) -> Iterator[Statement]:
-    for name, scenario in settings.scenarios.items():
-        own = of_scenario(findings, name)
-        if "scenario_outcomes" in own:
-            rows = counterfactual(own["scenarios"])
-            rows = rows[rows["variable"].isin(own["scenario_outcomes"]["variable"])]
-            results = joined(map(_result, rows.to_dict("records")), MOST_STATED)
-            warned = own["checks"][own["checks"]["status"] == "warn"]
-            headline = f"{condition(scenario)}, {results}."
-            yield Statement(name, headline, _benefit(own), list(warned["message"]))
+    """The unreliable ones first. Their numbers are not quoted."""
+    found = (
+        _statement(name, scenario, own)
+        for name, scenario in settings.scenarios.items()
+        if "scenario_outcomes" in (own := of_scenario(findings, name))
+    )
+    return iter(sorted(found, key=lambda each: not each.veto))
+
+
+def _statement(name: str, scenario: Scenario, own: Findings) -> Statement:
+    rows, checks = counterfactual(own["scenarios"]), own["checks"]
+    rows = rows[rows["variable"].isin(own["scenario_outcomes"]["variable"])]
+    checks = checks[checks["contrast"] == f"scenario {name}"]
+    failed = checks[checks["status"] == "fail"]
+    if len(failed):
+        outcomes = joined((f"`{label}`" for label in rows["variable"]), MOST_STATED)
+        supposing = condition(scenario).replace("Had", "had", 1)
+        headline = f"This study gives no reliable answer on {outcomes}, {supposing}."
+        veto = (
+            f"The scenario failed {count(len(failed), 'check')} that it depends on "
+            f"({check_names(failed['check'])}). Do not base a decision on its numbers."
+        )
+        return Statement(name, headline, veto, list(failed["message"]), "", [])
+    results = joined(map(_result, rows.to_dict("records")), MOST_STATED)
+    warned = [
+        f"Not checked: {check_names([row.check])}. " * (row.status != "warn") + str(row.message)
+        for row in checks[checks["status"] != "pass"].itertuples()
+    ]
+    return Statement(name, f"{condition(scenario)}, {results}.", "", [], _benefit(own), warned)
 
 
 def sentences(findings: Findings, settings: Settings) -> Iterator[tuple[str, str]]:
     """For each scenario: its result, and what to make of it."""
     doubts = model_warnings(findings)
     for each in statements(findings, settings):
-        cautions = [f"Warning: {message}" for message in (*each.warnings, *doubts)]
-        yield f"`{each.name}`: {each.headline}", "\n".join(filter(None, [each.benefit, *cautions]))
+        lines = [each.veto, *(f"- {message}" for message in each.failures)]
+        lines += [each.benefit and f"Is it worth it? {each.benefit}"]
+        lines += [f"Warning: {message}" for message in (*each.warnings, *doubts)]
+        headline = f"`{each.name}`: {'Unreliable. ' * bool(each.veto)}{each.headline}"
+        yield headline, "\n".join(filter(None, lines))
 
 
 def of_scenario(findings: Findings, name: str) -> Findings:
@@ -116,7 +142,8 @@ def _benefit(own: Findings) -> str:
     row = counterfactual(own["scenario_benefits"]).iloc[0]
     net, interval = Scale().pair(row["net"], row["ci_low"], row["ci_high"])
     cost = f"After a cost of {number(row['cost'])}, the" if row["cost"] else "With no cost, the"
+    ruling = "Yes" if row["ci_low"] > 0 else "No" if row["ci_high"] < 0 else "Too close to call"
     return (
-        f"{cost} net benefit over all rows is {net} (95% interval {interval}). The chance that it "
-        f"is positive is {chance(row['chance'])}."
+        f"{ruling}. {cost} net benefit over all rows is {net} (95% interval {interval}). The "
+        f"chance that it is positive is {chance(row['chance'])}."
     )

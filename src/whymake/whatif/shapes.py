@@ -1,0 +1,194 @@
+"""Choosing a regression's shape on held-out rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Generic, Self, TypeVar
+
+import numpy as np
+
+from whymake.spec.settings.scenarios import Shape
+from whymake.whatif.basis import FORMS, LINEAR, Basis, Causes, Form
+from whymake.whatif.regressions import Classifier, Predictor
+from whymake.whatif.steps import Threshold, next_step, thresholds
+
+NOISELESS = 1e-6
+"""A node with less than this share of its variance left unexplained is deterministic."""
+MOST_COEFFICIENTS = 400
+"""Of a nonlinear shape, over all levels."""
+MARGIN = 0.5
+"""The standard errors by which another shape must beat the first."""
+SEARCH = 3.0
+"""The log likelihood that a step gains by chance, since all rows went into placing it."""
+_STARTS = {(LINEAR,): 3, (Form(1, 0, True),): 3, (Form(4, 0), Form(4, 0, True)): 8}
+"""Steps are added to the best of each set of smooth shapes, up to so many."""
+_KEPT = 50_000
+"""The rows times terms of a design that is kept for the next scale."""
+
+P = TypeVar("P", bound=Predictor)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Those that a mechanism is fitted to, and how its shape is to be chosen."""
+
+    causes: Causes
+    weights: np.ndarray
+    folds: np.ndarray
+    groups: np.ndarray
+    """Sets of rows that are about independent of one another."""
+    shape: Shape
+
+    def take(self, rows: np.ndarray) -> Self:
+        causes = replace(self.causes, inputs=self.causes.inputs[rows], whole=False)
+        weights = self.weights[rows] / self.weights[rows].sum()
+        return type(self)(causes, weights, self.folds[rows], self.groups[rows], self.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Tried(Generic[P]):
+    """One shape, fitted to all rows."""
+
+    fit: P
+    losses: np.ndarray
+    """For each row, held out."""
+    thresholds: Sequence[Threshold]
+    exact: bool
+
+    @property
+    def loss(self) -> float:
+        return self.fit.mean(self.losses)
+
+    def again(self, weights: np.ndarray, rng: np.random.Generator) -> P:
+        """Ready to be fitted to these weights, with each step at a place that it may have.
+
+        The tails are drawn more than their share, since a posterior takes the rest as known.
+        """
+        steps = [each.quantile(rng.beta(0.5, 0.5)) for each in self.thresholds]
+        basis = self.fit.basis.moved(steps) if steps else self.fit.basis
+        return replace(self.fit, basis=basis, weights=weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Shapes(Generic[P]):
+    """The shapes that one regression was tried in."""
+
+    tried: Sequence[Tried[P]]
+    best: Tried[P]
+    score: float
+    """The share of the held-out loss that the inputs take away."""
+    linear_score: float
+    losses: np.ndarray = field(repr=False)
+
+    @classmethod
+    def of(cls, make: Callable[[Basis], P], target: np.ndarray, rows: Rows) -> Self:
+        search = _Search(make, target, rows)
+        linear, *others = tried = search.run()
+        if tried[-1].exact:
+            tried = tried[-1:]
+        elif rows.shape == "nonlinear":
+            tried = others or tried
+        losses = np.array([each.losses for each in tried])
+        best = tried[least(losses, rows.weights, MARGIN if tried[0] is linear else 0.0)]
+        scores = [1 - t.loss / search.baseline if search.baseline else 1.0 for t in (best, linear)]
+        return cls(tried, best, scores[0], scores[1], losses)
+
+    def again(self, weights: np.ndarray | None, rng: np.random.Generator) -> P:
+        """The shape that wins under a resample's weights, or else the best, ready to be fitted."""
+        if weights is None:
+            return replace(self.best.fit)
+        return self.tried[int(np.argmin(self.losses @ weights))].again(weights, rng)
+
+
+class _Search(Generic[P]):
+    def __init__(self, make: Callable[[Basis], P], target: np.ndarray, rows: Rows) -> None:
+        self.make, self.target, self.rows = make, target, rows
+        self.linear = self._fitted(rows.causes.basis(LINEAR))
+        self.baseline = self.linear.baseline(target) if np.ptp(target) else 0.0
+        assert self.linear.coefficients is not None
+        self.most = MOST_COEFFICIENTS // self.linear.coefficients.shape[1]
+
+    def run(self) -> list[Tried[P]]:
+        """The linear shape first. An exact shape ends the search."""
+        tried = [self._judged(self.linear)]
+        if self.rows.shape == "linear" or (tried[0].exact and self.rows.shape == "auto"):
+            return tried
+        if not self._extend(tried, FORMS):
+            return tried
+        smooth = list(tried)
+        for starts, most in _STARTS.items():
+            alike = [each for each in smooth if _form(each) in starts]
+            if alike and (fit := self._stepped(min(alike, key=lambda t: t.loss).fit, most)):
+                tried.append(self._judged(fit))
+                if tried[-1].exact:
+                    return tried
+        best = _form(min((t for t in tried if not _form(t).crossed), key=lambda t: t.loss))
+        if best.steps:
+            forms = [replace(f, steps=best.steps) for f in (LINEAR, *FORMS) if f.own <= 4]
+            self._extend(tried, [form for form in forms if form != best and form.crossed < 2])
+        return tried
+
+    def _extend(self, tried: list[Tried[P]], forms: Sequence[Form]) -> bool:
+        """Whether the search goes on."""
+        for basis in self.rows.causes.bases(forms, self.most):
+            tried.append(self._judged(self._placed(basis)))
+            if tried[-1].exact:
+                return False
+        return True
+
+    def _stepped(self, fit: P, most: int) -> P | None:
+        """With steps added one at a time, if it needs any."""
+        for _ in range(most):
+            form, noise = fit.basis.form, fit.mean(fit.losses(self.target))
+            step = noise > NOISELESS * self.baseline and next_step(
+                fit, self.target, self.rows.groups
+            )
+            forms = [replace(form, steps=(*form.steps, step))] if step else []
+            if not (basis := next(self.rows.causes.bases(forms, self.most), None)):
+                break
+            fit = self._placed(basis)
+        return fit if fit.basis.form.steps else None
+
+    def _fitted(self, basis: Basis) -> P:
+        fit = self.make(basis)
+        fit.fit(basis.inputs, self.target)
+        return fit
+
+    def _placed(self, basis: Basis) -> P:
+        """Fitted, with each step at its posterior median."""
+        fit = self._fitted(basis)
+        if steps := tuple(each.quantile(0.5) for each in thresholds(fit, self.target)):
+            basis.release()
+            return self._fitted(Basis(basis.causes, replace(basis.form, steps=steps)))
+        return fit
+
+    def _judged(self, fit: P) -> Tried[P]:
+        losses, places = fit.held_out(self.target, self.rows.folds), thresholds(fit, self.target)
+        if places:
+            losses += SEARCH * len(places) * fit.dispersion(self.target) / len(losses)
+        tried = Tried(fit, losses, places, self._is_exact(fit, fit.mean(losses)))
+        if fit.basis.design.size > _KEPT:
+            fit.basis.release()
+        return tried
+
+    def _is_exact(self, fit: P, held_out: float) -> bool:
+        """A curve can wind round a few rare levels by chance, but then it fails on other rows."""
+        if len(self.target) < 2 * fit.basis.size:
+            return False
+        if isinstance(fit, Classifier):
+            chances, own = fit.predict(fit.basis.inputs), self.target == np.arange(fit.levels)
+            least_own = chances.min(axis=0, where=own, initial=1)
+            apart = least_own > chances.max(axis=0, where=~own, initial=0)
+            return bool(apart.all()) and held_out <= self.baseline / 10
+        return not self.baseline or fit.mean(fit.losses(self.target)) < NOISELESS * self.baseline
+
+
+def least(losses: np.ndarray, weights: np.ndarray, margin: float) -> int:
+    """The least loss among the first candidate and those that beat it by the margin."""
+    gaps = losses - losses[0]
+    means = gaps @ weights
+    errors = np.sqrt((gaps - means[:, None]) ** 2 @ weights**2)
+    return int(np.argmin(np.where(means + margin * errors < 0, means, 0.0)))
+
+
+def _form(tried: Tried[P]) -> Form:
+    return tried.fit.basis.form

@@ -1,0 +1,123 @@
+"""Finding where a mechanism jumps or bends, and how sure that place is (Hansen 2000)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from whymake.estimators.fitting.products import gram
+from whymake.whatif.basis import Step
+from whymake.whatif.regressions import Predictor
+
+CLEAR = 3.3
+"""The standard errors by which a step must stand out to be tried."""
+FEWEST = 8
+"""The rows on each side of a step."""
+_BINS = 128
+_REACH = 0.15
+"""The share of the rows on either side of a step among which it may really lie."""
+
+
+@dataclass(frozen=True, eq=False)
+class Threshold:
+    """Where a step may lie: in which gap between observed values, and with what chance."""
+
+    step: Step
+    edges: np.ndarray
+    chances: np.ndarray
+    """Cumulative, at each edge."""
+
+    def quantile(self, share: float) -> Step:
+        return replace(self.step, at=float(np.interp(share, self.chances, self.edges)))
+
+
+def next_step(fit: Predictor, target: np.ndarray, groups: np.ndarray) -> Step | None:
+    """The step that the fit lacks most clearly, if any, by a score test that allows for groups."""
+    found = [
+        each
+        for score, curvature in fit.scores(target)
+        for each in _scan(fit, fit.weights * score, fit.weights * curvature, groups)
+    ]
+    clear = [(gain, step) for gain, z, step in found if z > CLEAR]
+    return max(clear, key=lambda each: each[0])[1] if clear else None
+
+
+def thresholds(fit: Predictor, target: np.ndarray) -> list[Threshold]:
+    """For each of a fit's steps, the posterior of its place with all else as fitted."""
+    basis, found = fit.basis, []
+    steps, unit = basis.form.steps, max(fit.dispersion(target), 1e-12 * fit.baseline(target))
+    for number, step in enumerate(steps):
+        order = basis.causes.orders[step.place]
+        values = basis.inputs[order, step.place]
+        here = int(np.searchsorted(values, step.at, "right"))
+        others = np.searchsorted(values, [s.at for s in steps if s.place == step.place], "right")
+        reach = int(_REACH * len(values))
+        low = min(max([here - reach, FEWEST, *(others[others < here] + here) // 2]), here)
+        high = max(
+            min([here + reach, len(values) - FEWEST, *(others[others > here] + here) // 2]), here
+        )
+        rows, losses = order[low:high], []
+        for at in (np.inf, -np.inf):
+            other = fit.on(
+                basis.moved([*steps[:number], replace(step, at=at), *steps[number + 1 :]])
+            )
+            losses.append(other.losses(target)[rows])
+        weights = fit.weights[rows] / fit.weights.mean()
+        costs = np.cumsum([0, *(weights * (losses[0] - losses[1]))]) / unit
+        edges = values[low - 1 : high + 1]
+        gaps = np.diff(edges)
+        chances = np.cumsum([0, *(gaps * np.exp(np.minimum(costs[gaps > 0].min() - costs, 0)))])
+        found.append(Threshold(step, edges, chances / chances[-1]))
+    return found
+
+
+def _scan(
+    fit: Predictor, score: np.ndarray, curvature: np.ndarray, groups: np.ndarray
+) -> Iterator[tuple[float, float, Step]]:
+    """Each input's best jump and best bend: the gain, and the size in standard errors."""
+    basis, design, n = fit.basis, fit.basis.design, len(score)
+    products = gram(design, curvature)
+    inverse = np.linalg.pinv(products, 1e-10, hermitian=True)
+    score = score - curvature * (design @ (inverse @ (score @ design)))
+    standard = basis.standard(basis.inputs)
+    for place, order in basis.causes.orders.items():
+        values, x = basis.inputs[order, place], standard[place]
+        taken = [np.searchsorted(values, s.at) for s in basis.form.steps if s.place == place]
+        starts = _starts(values, taken)
+        if not starts.size:
+            continue
+        knots, ends = x[order[starts]], np.append(starts, n) - starts[0]
+        rows = order[starts[0] :]
+
+        def above(by: np.ndarray, of: np.ndarray, rows=rows, ends=ends) -> np.ndarray:
+            """Sums over the rows past each threshold."""
+            sums = csr_array((by[rows], rows, ends), shape=(len(ends) - 1, n)) @ of
+            return sums[::-1].cumsum(axis=0)[::-1]
+
+        mass, first, second, pull, turn = above(
+            np.ones(n), np.c_[curvature, curvature * x, curvature * x * x, score, score * x]
+        ).T
+        shared = above(curvature, design)
+        hinged = above(curvature * x, design) - knots[:, None] * shared
+        jump = pull, mass, shared
+        bend = turn - knots * pull, second - 2 * knots * first + knots**2 * mass, hinged
+        for bent, (slope, size, overlap) in enumerate([jump, bend]):
+            left = size - np.sum(overlap @ inverse * overlap, axis=1)
+            gains = np.where(left > 1e-7 * size + 1e-12, slope**2 / np.maximum(left, 1e-300), 0)
+            best = int(gains.argmax())
+            at = (values[starts[best] - 1] + values[starts[best]]) / 2
+            column = (basis.inputs[:, place] > at) * (x - knots[best] if bent else 1.0)
+            column = column - design @ (inverse @ overlap[best])
+            error = np.linalg.norm(np.bincount(groups, score * column))
+            if gains[best] and error:
+                yield gains[best], abs(slope[best]) / error, Step(place, float(at), bool(bent))
+
+
+def _starts(values: np.ndarray, taken: list[np.intp]) -> np.ndarray:
+    """Among sorted values, the first place past each threshold that is tried."""
+    places = np.linspace(0, len(values) - 1, _BINS).astype(int)
+    starts = np.union1d(*(np.searchsorted(values, values[places], s) for s in ("left", "right")))
+    if np.all(np.diff(values) > 0):
+        starts = starts[::2]
+    return starts[np.abs(starts[:, None] - [0, len(values), *taken]).min(axis=1) >= FEWEST]
