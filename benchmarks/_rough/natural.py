@@ -107,6 +107,12 @@ CASES = {
     ),
     "income_cutoff": scored(incomes(30_000), np.log, 12_000),
     "low_income_cutoff": scored(incomes(20_000), np.log, 2_500, "income_cutoff"),
+    "mostly_no_spend": scored(
+        lambda rng: rng.lognormal(4, 1, 15_000) * (rng.random(15_000) < 0.2),
+        np.log1p,
+        50,
+        "income_cutoff",
+    ),
     "left_tail": scored(
         lambda rng: 100 - rng.lognormal(2, 1.2, 3000),
         lambda x: np.sqrt(100 - x),

@@ -26,6 +26,9 @@ class Bandwidths:
 
 def pilot_bandwidth(sides: tuple[Side, Side]) -> float:
     x = np.concatenate([-sides[0].distance, sides[1].distance])
+    scores, counts = np.unique(x, return_counts=True)
+    if counts.max() > len(x) / 2:  # Mostly zeros, say, whose quartiles show no spread.
+        x = scores
     quartiles = np.quantile(x, [0.25, 0.75], method="averaged_inverted_cdf")
     spread = min(x.std(ddof=1), np.ptp(quartiles) / 1.349)
     reference = _TRIANGULAR * spread * sum(len(s.distinct) for s in sides) ** -0.2
