@@ -218,7 +218,7 @@ class Basis:
         form, standard = self.form, self.standard(inputs)
         own = self._by_input(inputs, standard, form.own)
         split = [len(b) if p.levels else 1 for p, b in zip(self.parents, own, strict=True)]
-        terms = [np.ones((1, len(inputs)))]
+        terms: list[np.ndarray] = [np.ones((1, len(inputs)))]
         terms += [block[:at] for block, at in zip(own, split, strict=True)]
         terms += [block[at:] for block, at in zip(own, split, strict=True)]
         terms += [inputs.T[[place]] for place in self._logs if form.raw]

@@ -104,8 +104,8 @@ class Amounts(Family):
         stepped = [replace(LINEAR, steps=self.form.steps)] * bool(self.form.steps)
         bases = [causes.basis(LINEAR), *causes.bases([*_SPREADS, *stepped], most)]
         spreads = [Spread(basis, rows.weights) for basis in bases]
-        for spread in spreads:
-            spread.fit(inputs, residuals)
+        for each in spreads:
+            each.fit(inputs, residuals)
         losses = np.array([0 * rows.weights, *(s.held_out(residuals, rows.folds) for s in spreads)])
         made = replace(self, ends=natural_range(self.target))
         clear = least(losses, rows.weights, SPREAD_MARGIN)

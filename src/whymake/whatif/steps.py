@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -87,14 +88,7 @@ def _scan(
         starts = _starts(values, taken)
         if not starts.size:
             continue
-        knots, ends = x[order[starts]], np.append(starts, n) - starts[0]
-        rows = order[starts[0] :]
-
-        def above(by: np.ndarray, of: np.ndarray, rows=rows, ends=ends) -> np.ndarray:
-            """Sums over the rows past each threshold."""
-            sums = csr_array((by[rows], rows, ends), shape=(len(ends) - 1, n)) @ of
-            return sums[::-1].cumsum(axis=0)[::-1]
-
+        knots, above = x[order[starts]], partial(_above, order, starts)
         mass, first, second, pull, turn = above(
             np.ones(n), np.c_[curvature, curvature * x, curvature * x * x, score, score * x]
         ).T
@@ -112,6 +106,13 @@ def _scan(
             error = np.linalg.norm(np.bincount(groups, score * column))
             if gains[best] and error:
                 yield gains[best], abs(slope[best]) / error, Step(place, float(at), bool(bent))
+
+
+def _above(order: np.ndarray, starts: np.ndarray, by: np.ndarray, of: np.ndarray) -> np.ndarray:
+    """Weighted sums over the rows past each threshold."""
+    rows, ends = order[starts[0] :], np.append(starts, len(order)) - starts[0]
+    sums = csr_array((by[rows], rows, ends), shape=(len(starts), len(order))) @ of
+    return sums[::-1].cumsum(axis=0)[::-1]
 
 
 def _starts(values: np.ndarray, taken: list[np.intp]) -> np.ndarray:

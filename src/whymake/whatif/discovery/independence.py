@@ -6,7 +6,7 @@ import numpy as np
 from causallearn.utils.cit import CIT_Base, register_ci_test
 from scipy.special import chdtrc
 
-from whymake.whatif.basis import ROWS_PER_TERM, Basis, Form
+from whymake.whatif.basis import ROWS_PER_TERM, Basis, Causes, Form
 from whymake.whatif.variables import Observed
 
 DEEPEST = 4
@@ -64,7 +64,10 @@ def standardised(observed: Observed) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         plain = plain[np.ptp(plain, axis=1) > 0]
         plain = (plain - plain.mean(axis=1)[:, None]) / plain.std(axis=1)[:, None]
         if curved and not variable.levels:
-            yield plain, Basis([variable], observed.matrix([name]), Form(_CURVE, 0)).design.T
+            yield (
+                plain,
+                Basis(Causes([variable], observed.matrix([name])), Form(_CURVE, 0)).design.T,
+            )
         else:
             yield plain, plain[:0]
 
