@@ -1,4 +1,4 @@
-"""How often each estimator's 95% interval covers the average effect, in easy and hard studies.
+"""How often each estimator, as the primary, misses the average effect in easy and hard studies.
 
 `python -m benchmarks.coverage [REPETITIONS] [LOG]`. With a log, a later run carries on from it.
 """
@@ -14,10 +14,8 @@ from scipy.special import expit
 
 from benchmarks._shared import gated, percent, repeat, show
 from tests.simulate import X, confounded
-from whymake.checks.verdict import gates
 
 ESTIMATORS = {
-    "naive": {},
     "regression": {},
     "bayes": {"chains": 2, "draws": 500, "tune": 300},
     "standardization": {},
@@ -86,25 +84,24 @@ def simulate(cell, seed, estimators=ESTIMATORS):
     frame, truth = CELLS[cell](seed)
     settings = {
         "seed": seed,
-        "data": {"source": "frame", "cluster": "g" if "g" in frame else None},
+        "data": {"cluster": "g" if "g" in frame else None},
         "question": {"treatment": "t", "outcome": "y"},
         "confounders": X,
         "estimators": estimators,
-        "primary": "aipw",
     }
-    found = gated(frame, settings)
-    rows = found.findings["estimates"].query("status != 'not_applicable'")
+    answers = (found.answers[0] for found in gated(frame, settings, *estimators))
     return [
         {
             "cell": cell,
             "seed": seed,
-            "estimator": row.estimator,
-            "error": row.estimate - truth,
-            "width": row.ci_high - row.ci_low,
-            "covered": bool(row.ci_low <= truth <= row.ci_high),
-            "sound": not gates(found.findings["checks"], row.estimator, "fail"),
+            "estimator": answer.estimator,
+            "error": answer.estimate - truth,
+            "width": answer.ci_high - answer.ci_low,
+            "covered": bool(answer.ci_low <= truth <= answer.ci_high),
+            "sound": answer.verdict != "unreliable",
         }
-        for row in rows.itertuples()
+        for answer in answers
+        if answer.estimate is not None
     ]
 
 
@@ -132,19 +129,17 @@ def main(repetitions="500", log=None):
         (primary(cell, own[own["estimator"] == "aipw"]) for cell, own in cells),
     )
 
-    def overall(own):
-        return percent(own["covered"])
+    def misled(own):
+        return percent(own["sound"] & ~own["covered"])
 
-    def when_sound(own):
-        passed = own["covered"][own["sound"]]
-        return f"{percent(passed)} ({len(passed)})" if len(passed) else "–"
+    def vetoed(own):
+        return percent(~own["sound"])
 
-    # As the primary of a confounded study, `naive` never passes its gates.
-    for figure, names in ((overall, list(ESTIMATORS)), (when_sound, list(ESTIMATORS)[1:])):
+    for figure in (misled, vetoed):
         show(
-            ["Rows", *(f"`{name}`" for name in names)],
+            [f"{figure.__name__.capitalize()} (%)", *(f"`{name}`" for name in ESTIMATORS)],
             (
-                [cell, *(figure(own[own["estimator"] == name]) for name in names)]
+                [cell, *(figure(own[own["estimator"] == name]) for name in ESTIMATORS)]
                 for cell, own in cells
             ),
         )

@@ -1,6 +1,6 @@
 """Single steps of a study, without the checks that a whole one runs."""
 
-from whymake.analysis.api import _results
+from whymake.analysis.memory import Steps
 from whymake.data.table import Table
 from whymake.spec.load import validate
 
@@ -11,7 +11,7 @@ def step(name, frame, question=None, data=None, **settings):
         "question": {"treatment": "t", "outcome": "y", **(question or {})},
         "learners": {"folds": 2, "repeats": 1},
     }
-    return _results(Table.of(frame), validate(given | settings), name)[name]
+    return Steps(Table.of(frame), validate(given | settings)).result(name)
 
 
 def fitted(estimator, frame, options=None, **settings):

@@ -57,15 +57,21 @@ def estimate(
     the block of that name less its source, and any other keyword is a top-level key of
     params.yaml, such as `seed`, `checks` or `design`. An unreliable result raises a warning.
     """
-    question = {"treatment": treatment, "outcome": outcome, "estimand": estimand}
+    question: dict[str, Any] = {"treatment": treatment, "outcome": outcome, "estimand": estimand}
     question |= {"control": control, "treated": treated, "event": event, "threshold": threshold}
-    given = {"graph": graph, "confounders": confounders, "question": question, **settings}
+    given: dict[str, Any] = {
+        "graph": graph,
+        "confounders": confounders,
+        "question": question,
+        **settings,
+    }
     given["data"] = {"source": "frame", **(data or {})}
     table = Table.of(frame)
     if options and not estimator:
         estimator = inspect(table, validate(given)).comparisons[0].ranking[0]
-    named = {"estimators": {estimator: options}, "primary": estimator} if estimator else {}
-    study = validate(named | given)
+    if estimator:
+        given = {"estimators": {estimator: options}, "primary": estimator, **given}
+    study = validate(given)
     _name_unused(study)
     steps = Steps(table, study)
     _require_one_comparison(steps.result("prepare"))

@@ -11,6 +11,7 @@ from whymake.analysis.checking import run_checks, suite
 from whymake.analysis.designs.base import Comparison, Prepared
 from whymake.analysis.estimation import Fitted
 from whymake.checks.base import Decision
+from whymake.checks.models.misspecification import allow_for_misspecification
 from whymake.checks.verdict import gates, verdict
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.results import COLUMNS, LEVEL, Answer, Conclusion, Findings
@@ -25,14 +26,24 @@ def conclude(
     primary: str | None,
     listed: bool,
     checks: Checks,
+    informed: Collection[str] = (),
     only: Collection[str] | None = None,
 ) -> Conclusion:
+    """The `informed` estimators have a prior on the effect, and keep the interval that it gives."""
     findings = Findings.merge(
         [prepared.findings, *(p.findings if isinstance(p, Fitted) else p for p in parts)]
     )
     if not prepared.comparisons:
         return Conclusion([], findings)
-    estimates = _tidy(findings["estimates"], len(prepared.comparisons), listed)
+    estimates = findings["estimates"].reindex(columns=[*COLUMNS["estimates"], "dof"])
+    for comparison in prepared.comparisons:
+        mine = findings.where(**comparison.labels)
+        row = _primary_row(mine["estimates"], comparison, primary)
+        modelled = comparison.dose or prepared.study.confounders != ()
+        if modelled and row["estimator"] not in informed:
+            for column, value in allow_for_misspecification(row, mine).items():
+                estimates.loc[row["position"], column] = value
+    estimates = _tidy(estimates, len(prepared.comparisons), listed)
     findings = Findings({**findings.tables, "estimates": estimates})
     answers = []
     for comparison in prepared.comparisons:
@@ -50,9 +61,8 @@ def conclude(
     return Conclusion(answers, findings)
 
 
-def _tidy(estimates: pd.DataFrame, family: int, listed: bool) -> pd.DataFrame:
+def _tidy(table: pd.DataFrame, family: int, listed: bool) -> pd.DataFrame:
     """Add Bonferroni intervals that hold for all outcomes and contrasts at once."""
-    table = estimates.reindex(columns=[*COLUMNS["estimates"], "dof"])
     if not listed:
         unasked = table["estimator"].map(lambda name: ESTIMATORS[name].fallback)
         table = table[~(unasked & (table["status"] == "not_applicable"))]
@@ -73,7 +83,8 @@ def _primary_row(estimates: pd.DataFrame, comparison: Comparison, named: str | N
 
     A failure is not passed over: choosing by the results is what a primary is there to prevent.
     """
-    rows = estimates[estimates["adjustment"] != "everything"].set_index("estimator", drop=False)
+    rows = estimates[estimates["adjustment"] != "everything"].reset_index(names="position")
+    rows = rows.set_index("estimator", drop=False)
     names = [named] if named else [name for name in comparison.ranking if name in rows.index]
     usable = may_answer(rows := rows.loc[names])
     return (usable if len(usable) else rows).iloc[0]

@@ -55,6 +55,14 @@ class Means:
 
 
 @dataclass(frozen=True)
+class Noise:
+    """The outcomes' part in an estimate's error: the sum of each loading times its residual."""
+
+    loadings: np.ndarray
+    residuals: np.ndarray
+
+
+@dataclass(frozen=True)
 class Fit:
     estimate: Estimate
     findings: Findings = field(default_factory=Findings)
@@ -68,3 +76,5 @@ class Fit:
     """Options that fix what tuning chose, so that a refit need not search again."""
     posterior: bool = False
     """The interval is Bayesian, so it allows for small counts already."""
+    noise: Noise | None = None
+    """Lets the interval allow for a skewed outcome. Left out, it is that of two weighted means."""

@@ -21,4 +21,5 @@ def estimate(task: Task[Sample], options: NoOptions) -> Fit:
         result = replace(fit.estimate, estimand="association", note="Confounded: not an effect.")
         return Fit(result, adjustment="none")
     estimand = fit.estimate.estimand if sample.dose else task.estimand
-    return Fit(replace(fit.estimate, estimand=estimand), adjustment="none", means=fit.means)
+    result = replace(fit.estimate, estimand=estimand)
+    return Fit(result, adjustment="none", means=fit.means, noise=fit.noise)

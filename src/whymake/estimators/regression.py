@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
-from whymake.estimators.base import Fit, Means, Refitter, Task
+from whymake.estimators.base import Fit, Means, Noise, Refitter, Task
 from whymake.estimators.fitting.features import Columns, Terms, controls, independent, standardise
 from whymake.estimators.fitting.glm import logistic, logistic_influence
 from whymake.estimators.fitting.linear import LeastSquares
@@ -39,11 +39,13 @@ def estimate(task: Task[Sample], options: Regression) -> Fit:
         return _logit(task, columns)
     model = LeastSquares(columns.values, sample.y, sample.w, sample.cluster)
     contrast = sample.step * np.eye(1, len(columns.names))[0]
+    noise = Noise(model.loadings(contrast), model.residuals)
     return Fit(
         model.infer(contrast, ESTIMAND),
         Findings() if task.quick else Findings.of(coefficients=_coefficients(model, columns)),
-        weights=None if sample.dose else model.loadings(contrast) * (2 * sample.t - 1),
+        weights=None if sample.dose else noise.loadings * (2 * sample.t - 1),
         means=None if sample.dose else _means(task, model, contrast),
+        noise=noise,
     )
 
 

@@ -57,10 +57,17 @@ def plan(settings: Settings) -> list[Step]:
             "primary": settings.primary,
             "listed": settings.estimators is not None,
             "checks": settings.checks,
+            "informed": _informed(settings),
         },
         {"prepared": "prepare", "parts": parts},
     )
     return [*steps, conclude]
+
+
+def _informed(settings: Settings) -> list[str]:
+    """The estimators that are given a prior on the effect."""
+    treatment, chosen = settings.question and settings.question.treatment, settings.chosen
+    return [name for name in chosen if treatment in getattr(chosen[name], "priors", ())]
 
 
 def _study(settings: Settings) -> Study:

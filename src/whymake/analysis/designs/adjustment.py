@@ -8,6 +8,7 @@ import numpy as np
 from whymake.analysis.designs.base import Comparison, Prepared, Request
 from whymake.analysis.designs.population import Drawn, draw, whole_population
 from whymake.analysis.designs.routes import Routes, find_routes, study_graph
+from whymake.data import outliers
 from whymake.data.cohort import Cohort, Contrast, select_cohort
 from whymake.data.imputation import announced, impute
 from whymake.data.rows import filter_columns
@@ -54,6 +55,8 @@ class AdjustmentDesign:
             m = study.data.imputations
             completed = impute(cohort, m, rng, earlier) if fit else [announced(cohort, m)]
             parts.append((routes.findings + completed[0].findings).tag(outcome=outcome))
+            coded = outliers.notices(cohort.frame, routes.controls)
+            parts.append(Findings.notice(*coded).tag(outcome=outcome))
             for contrast in cohort.contrasts:
                 drawn = draw(completed, contrast, routes, study, fit=fit)
                 comparisons.append(_compare(drawn, cohort, contrast, routes, by_arm))

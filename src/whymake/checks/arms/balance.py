@@ -13,6 +13,7 @@ from whymake.checks.base import Trial
 from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.data.sample import Sample
 from whymake.estimators.inference import critical
+from whymake.estimators.population.tilting import arm_shares
 from whymake.spec.results import Check, Findings
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
@@ -64,11 +65,11 @@ class _Scales:
 
     @cached_property
     def _before(self) -> np.ndarray:
-        return self._by_arm(self.sample.w)
+        return arm_shares(self.sample, self.sample.w)
 
     @cached_property
     def _after(self) -> np.ndarray:
-        return self._by_arm(self.weights)
+        return arm_shares(self.sample, self.weights)
 
     @cached_property
     def _bessel(self) -> np.ndarray:
@@ -78,10 +79,6 @@ class _Scales:
     def _least_error(self) -> float:
         """That of a covariate with equal spread in both arms. It guards rare values."""
         return float(np.sqrt(np.sum(self._after**2)))
-
-    def _by_arm(self, weights: np.ndarray) -> np.ndarray:
-        arms = np.array([weights * (self.sample.t == arm) for arm in (0, 1)])
-        return arms / arms.sum(axis=1, keepdims=True)
 
 
 def _moments(values: np.ndarray, arms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,6 +9,7 @@ from whymake.estimators.nuisance.crossfit import stopping, training
 from whymake.estimators.nuisance.encoding import Encoder
 from whymake.estimators.nuisance.learners import learn, recipes
 from whymake.estimators.nuisance.stages import Score, ridge_stage
+from whymake.estimators.nuisance.trees import tree_stage
 
 
 def additive_fit(sample: Sample, *treatments: np.ndarray) -> np.ndarray:
@@ -23,7 +24,7 @@ def additive_fit(sample: Sample, *treatments: np.ndarray) -> np.ndarray:
 def flexible_fit(sample: Sample, rng: np.random.Generator) -> tuple[Encoder, Score]:
     """Splines, then boosted trees: a function from encoded covariates and arms to mean outcomes."""
     encoder = Encoder.learn(sample.x)
-    *_, richest = recipes(encoder, "auto", arms=True, seed=0).values()
+    richest = (*recipes(encoder, "spline", arms=True, seed=0)["spline"], tree_stage())
     data = training(sample, encoder(sample.x), sample.y, arms=True)
     predict = learn({"": richest}, stopping(sample, data, rng))
     return encoder, lambda z, t: predict(z, t)[""]

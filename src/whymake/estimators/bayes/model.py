@@ -32,7 +32,10 @@ class Regressors:
     def of(cls, columns: Columns) -> Self:
         centred = np.ones((len(columns.values), len(columns.names) + 1), order="F")
         np.subtract(columns.values, columns.values.mean(axis=0), out=centred[:, 1:])
-        return cls(centred, (INTERCEPT, *columns.names), (INTERCEPT, *columns.owners))
+        # A prior on a number is one on its slope, not on the indicators of its far-out values.
+        pairs = zip(columns.names, columns.owners, strict=True)
+        owners = (name if owner in columns.names else owner for name, owner in pairs)
+        return cls(centred, (INTERCEPT, *columns.names), (INTERCEPT, *owners))
 
 
 @dataclass(frozen=True)

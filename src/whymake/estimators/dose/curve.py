@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from whymake.data.sample import Sample
+from whymake.estimators.base import Noise, Task
 from whymake.estimators.dose.density import Density
 from whymake.estimators.dose.spline import Spline
 from whymake.estimators.dose.surface import Surface
 from whymake.estimators.fitting.linear import LeastSquares
 from whymake.estimators.inference import covariance, critical, effective_dof
+from whymake.estimators.nuisance.balancing import Balancer
 from whymake.estimators.population.tilting import weighted_mean
 from whymake.spec.results import LEVEL
 
@@ -27,22 +29,41 @@ class Curve:
     heights: np.ndarray
     influence: np.ndarray
     """A column for each height."""
+    loadings: np.ndarray
+    """For each height, the weight that it puts on each row's residual."""
+    residuals: np.ndarray
 
     @classmethod
-    def fit(cls, sample: Sample, density: Density, surface: Surface) -> Self:
+    def fit(cls, task: Task[Sample], density: Density, surface: Surface) -> Self:
         """Smooth the mean prediction at each row's dose, plus that row's weighted residual."""
-        drawn = sample.w[surface.rows]
+        sample = task.sample
+        # Where the residuals are balanced exactly, the weights have less to do, and are held lower.
+        most = np.sqrt(len(sample)) / (3 if Balancer.is_needed(task) else 1)
+        drawn, weights = sample.w[surface.rows], density.weights(sample, most)
         predicted = np.interp(sample.t, surface.nodes, surface.heights @ drawn / drawn.sum())
-        pseudo = predicted + density.weights(sample) * (sample.y - surface.factual)
-        spline = Spline.undersmoothed(sample.t, pseudo, sample.w)
+        residuals = sample.y - surface.factual
+        spline = Spline.undersmoothed(sample.t, predicted + weights * residuals, sample.w)
         columns = spline(sample.t)[:, 1:]
-        model = LeastSquares(columns, pseudo, sample.w, sample.cluster)
+        model = LeastSquares(columns, predicted + weights * residuals, sample.w, sample.cluster)
         contrasts = np.eye(len(spline.knots))[:, 1:] - sample.w @ columns / len(sample)
-        influence = (model.influence(contrasts) + sample.w * model.residuals).T
+        loadings = (model.loadings(contrasts) + sample.w / len(sample)) * weights
+        influence = np.zeros(loadings.T.shape)
+        if balancer := Balancer.of(task, columns):
+            balanced = balancer(loadings, sample.w, residuals)
+            left = balancer.model.of(residuals).residuals
+            model = model.of(predicted + weights * (residuals - balanced.shift))
+            influence += len(sample) * ((balanced.inflated - loadings) * left).T
+            loadings, residuals = balanced.loadings, left
+        influence += (model.influence(contrasts) + sample.w * model.residuals).T
         for column, predictions in zip(influence.T, surface.at(spline.knots), strict=True):
             column[surface.rows] += weighted_mean(predictions, drawn)[1] * len(sample) / len(drawn)
-        heights = sample.w @ pseudo / len(sample) + contrasts @ model.coefficients
-        return cls(spline, heights, influence)
+        heights = sample.w @ model.y / len(sample) + contrasts @ model.coefficients
+        return cls(spline, heights, influence, loadings, residuals)
+
+    def noise(self, doses: tuple[float, float]) -> Noise:
+        """That of the change from the first dose to the second."""
+        low, high = self.spline(doses)
+        return Noise((high - low) @ self.loadings, self.residuals)
 
     def at(self, doses: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
         """The mean outcomes at these doses, and a column of influence values for each."""

@@ -62,12 +62,12 @@ class Density:
             return chance
         return np.where(band == 0, self.heap, (1 - self.heap) * chance)
 
-    def weights(self, sample: Sample) -> np.ndarray:
+    def weights(self, sample: Sample, most: float) -> np.ndarray:
         """What makes the rows of every band resemble all the rows. They average 1 in each."""
         band = self.band(sample.t)
         totals = np.bincount(band, sample.w)
         usual = totals[band] / totals.sum()
-        ratio = usual / np.maximum(self.chance(sample.t), usual / np.sqrt(len(sample)))
+        ratio = usual / np.maximum(self.chance(sample.t), usual / most)
         return ratio * totals[band] / np.bincount(band, sample.w * ratio)[band]
 
     @cached_property

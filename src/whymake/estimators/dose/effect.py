@@ -6,10 +6,11 @@ import numpy as np
 
 from whymake.data.rows.arms import within_reach
 from whymake.data.sample import Sample
-from whymake.estimators.base import Fit, Task
+from whymake.estimators.base import Fit, Noise, Task
 from whymake.estimators.dose.curve import Curve
 from whymake.estimators.dose.models import dose_models
 from whymake.estimators.fitting.linear import LeastSquares
+from whymake.estimators.nuisance.balancing import Balancer
 from whymake.estimators.population.tilting import difference
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import Estimate, Findings
@@ -25,17 +26,18 @@ def estimate(task: Task[Sample], options: Aipw) -> Fit:
     sample = task.sample
     require_observed(sample)
     models = dose_models(task, options)
-    curve = models.surface and Curve.fit(sample, models.density, models.surface)
+    curve = models.surface and Curve.fit(task, models.density, models.surface)
     if curve and sample.doses:
         result, means = difference(sample, *curve.at(sample.doses), "ate")
+        noise = curve.noise(sample.doses)
     else:
         assert models.expected is not None
-        result, means = _slope(sample, models.centre, models.expected), None
+        (result, noise), means = _slope(task, models.centre, models.expected), None
     tables = {"models": models.table}
     if curve and not task.quick:
         tables["dose_response"] = curve.table(sample, task.rng("band"))
     result = replace(result, interval=f"{result.interval}, cross-fitted")
-    return Fit(result, Findings(tables), means=means, tuned=models.tuned)
+    return Fit(result, Findings(tables), means=means, noise=noise, tuned=models.tuned)
 
 
 def require_observed(sample: Sample) -> None:
@@ -49,13 +51,18 @@ def require_observed(sample: Sample) -> None:
             )
 
 
-def _slope(sample: Sample, centre: np.ndarray, expected: np.ndarray) -> Estimate:
+def _slope(task: Task[Sample], centre: np.ndarray, expected: np.ndarray) -> tuple[Estimate, Noise]:
     """Regress what the covariates leave of the outcome on what they leave of the dose."""
+    sample = task.sample
     surprise = sample.t - centre
     if surprise.var() < 1e-4 * sample.t.var():
         raise NotApplicable(
             f"The covariates determine `{sample.treatment}` in these {len(sample):,} rows, so its "
             "effect cannot be told apart from theirs."
         )
-    model = LeastSquares(surprise[:, None], sample.y - expected, sample.w, sample.cluster)
-    return replace(model.infer(np.ones(1), "weighted_slope"), note=_SLOPE_NOTE)
+    balancer = Balancer.of(task, surprise[:, None])
+    plain = LeastSquares(surprise[:, None], sample.y, sample.w, sample.cluster)
+    model = (balancer.model if balancer else plain).of(sample.y - expected)
+    contrast = np.eye(1, model.x.shape[1])[0]
+    result = replace(model.infer(contrast, "weighted_slope"), note=_SLOPE_NOTE)
+    return result, Noise(model.loadings(contrast), model.residuals)

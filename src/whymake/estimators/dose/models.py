@@ -11,6 +11,7 @@ from whymake.estimators.base import Task
 from whymake.estimators.dose.density import Density
 from whymake.estimators.dose.spline import HEAP
 from whymake.estimators.dose.surface import Surface, fit_surface
+from whymake.estimators.nuisance.balancing import Balancer
 from whymake.estimators.nuisance.crossfit import CrossFit, cross_fit, training
 from whymake.estimators.nuisance.encoding import Encoder, with_level_means
 from whymake.estimators.nuisance.folds import splits
@@ -90,8 +91,9 @@ def _fit(task: Task[Sample], options: Aipw, folds: np.ndarray) -> DoseModels:
     spread = regress("spread", np.abs(sample.t - centre), options.propensity, others).mean
     surface = expected = None
     if not sample.doses:
-        fits["outcome"] = regress("outcome", sample.y, options.outcome)
-        expected = fits["outcome"].mean
+        pilot = _pilot(task, sample.t - fits["dose"].mean)
+        fits["outcome"] = regress("outcome", sample.y - pilot * sample.t, options.outcome)
+        expected = fits["outcome"].mean + pilot * fits["dose"].mean
     if sample.doses or not task.quick:
         surface, fit = fit_surface(task, options.outcome, folds)
         fits.setdefault("outcome", fit)
@@ -106,6 +108,18 @@ def _fit(task: Task[Sample], options: Aipw, folds: np.ndarray) -> DoseModels:
         pd.concat(fit.table.assign(target=name) for name, fit in fits.items()),
         options.model_copy(update={k: v for k, v in best.items() if getattr(options, k) == "auto"}),
     )
+
+
+def _pilot(task: Task[Sample], surprise: np.ndarray) -> float:
+    """A first slope to take out of the outcome, where learners must shrink.
+
+    The outcome's model would otherwise learn the other rows' doses, and shrink them by another
+    amount than the dose's own model does, which rescales the effect.
+    """
+    if (balancer := Balancer.of(task, surprise[:, None])) is None:
+        return 0.0
+    model = balancer.model
+    return float(model.coefficients[0] / model.of(task.sample.t).coefficients[0])
 
 
 def _heap(sample: Sample) -> np.ndarray:

@@ -48,7 +48,7 @@ def fit_surface(
 ) -> tuple[Surface, CrossFit]:
     sample, rng = task.sample, task.rng("surface")
     columns = pd.concat([sample.frame[sample.treatment], with_level_means(sample)], axis=1)
-    encoder = Encoder.learn(columns)
+    encoder = Encoder.learn(columns, dose=sample.treatment)
     data = training(sample, encoder(columns), sample.y)
     candidates = recipes(encoder, choice, arms=False, seed=derive(task.seed, "surface"))
     nodes = np.union1d(np.quantile(sample.t, _LEVELS, method="nearest"), sample.doses or [])

@@ -1,6 +1,7 @@
 """Covariates as the columns of a regression."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,6 +10,7 @@ import pandas as pd
 from scipy.linalg.lapack import dpstrf
 
 from whymake.data.correlation import correlation
+from whymake.data.outliers import CLEAR, Bands, far_out, label, within
 from whymake.data.sample import Sample
 from whymake.spec.errors import StudyError, did_you_mean, listing
 
@@ -25,6 +27,11 @@ class Columns:
     def __add__(self, other: "Columns") -> "Columns":
         values = np.concatenate([self.values.T, other.values.T]).T
         return Columns(values, self.names + other.names, self.owners + other.owners)
+
+    @property
+    def numeric(self) -> np.ndarray:
+        """Marks the columns that are a covariate as it stands, and no indicator."""
+        return np.array([a == b for a, b in zip(self.names, self.owners, strict=True)], bool)
 
     def keep(self, kept: np.ndarray) -> "Columns":
         """The columns at these positions, which are in order."""
@@ -51,6 +58,34 @@ def one_hot(x: pd.DataFrame, *, drop_first: bool = True) -> Columns:
             values[:, len(names)] = x[name]
             names.append(name)
     return Columns(values, tuple(names), owners)
+
+
+@dataclass(frozen=True)
+class Codes:
+    """Far-out values, learnt once so that any rows get the same columns."""
+
+    bands: Mapping[str, Bands]
+    usual: Mapping[str, float]
+    """What stands in for them in their own column."""
+
+    @classmethod
+    def of(cls, x: pd.DataFrame, distance: float = CLEAR) -> Self:
+        bands = far_out(x, distance)
+        ordinary = {n: x[n][~within(x[n].to_numpy(), b).any(axis=0)] for n, b in bands.items()}
+        return cls(bands, {name: column.median() for name, column in ordinary.items()})
+
+    def columns(self, x: pd.DataFrame, *, drop_first: bool = True) -> Columns:
+        """`one_hot`, and then an indicator for each far-out value."""
+        columns = one_hot(x, drop_first=drop_first)
+        if not self.bands:
+            return columns
+        flags = {name: within(x[name].to_numpy(), bands) for name, bands in self.bands.items()}
+        for name, own in flags.items():
+            columns.values[own.any(axis=0), columns.owners.index(name)] = self.usual[name]
+        pairs = [(name, band) for name, bands in self.bands.items() for band in bands]
+        names = tuple(f"{name} = {label(band)}" for name, band in pairs)
+        values = np.vstack(list(flags.values())).T.astype(float)
+        return columns + Columns(values, names, tuple(name for name, _ in pairs))
 
 
 def independent(values: np.ndarray) -> np.ndarray:
@@ -84,13 +119,14 @@ class Terms:
 
     spec: Any
     linear: tuple[str, ...]
+    codes: Codes
     variables: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, sample: Sample, terms: str | None, *, treatment: bool = False) -> Self:
         """With `treatment`, the formula may name the treatment too."""
         if not terms:
-            return cls(None, sample.covariates)
+            return cls(None, sample.covariates, Codes.of(sample.x))
         from formulaic import Formula, SimpleFormula
 
         allowed = [*sample.covariates, *([sample.treatment] if treatment else [])]
@@ -107,10 +143,12 @@ class Terms:
             cause = str(error).splitlines()[0]
             raise StudyError(f"`terms` cannot be evaluated. {cause}") from None
         used = frozenset(map(str, spec.variables_by_source.get("data", ())))
-        return cls(spec, tuple(name for name in sample.covariates if name not in used), used)
+        linear = tuple(name for name in sample.covariates if name not in used)
+        return cls(spec, linear, Codes.of(sample.x[list(linear)]), used)
 
     def columns(self, frame: pd.DataFrame) -> Columns:
-        linear = one_hot(pd.DataFrame({n: frame[n] for n in self.linear}, frame.index, copy=False))
+        x = pd.DataFrame({name: frame[name] for name in self.linear}, frame.index, copy=False)
+        linear = self.codes.columns(x)
         if self.spec is None:
             return linear
         matrix = _evaluate(self.spec, frame[sorted(self.variables)])

@@ -1,6 +1,6 @@
 """Weighted least squares, with errors that hold in small and lopsided samples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -66,6 +66,17 @@ class LeastSquares:
     def corrected_errors(self) -> np.ndarray:
         """The same, corrected for leverage as in `infer`."""
         return self._sandwich(self._corrected(self._projection[1]))
+
+    def of(self, y: np.ndarray) -> "LeastSquares":
+        """The regression of another outcome, which shares the decomposition of the columns."""
+        other = replace(self, y=y)
+        other.__dict__["_span"] = self._span
+        return other
+
+    def inflated(self, loadings: np.ndarray) -> np.ndarray:
+        """Any weights on the outcomes, enlarged for what the fit takes out of the residuals."""
+        root = self._span.root
+        return self._corrected(loadings / np.where(root > 0, root, np.inf)) * root
 
     def loadings(self, contrast: np.ndarray) -> np.ndarray:
         """The weight that the contrast puts on each row's outcome."""

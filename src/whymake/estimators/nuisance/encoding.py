@@ -6,33 +6,39 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from whymake.data.outliers import LIKELY
 from whymake.data.sample import Sample
-from whymake.estimators.fitting.features import one_hot
+from whymake.estimators.fitting.features import Codes
 
-_MANY_LEVELS, _FEW_ROWS = 10, 50
+_MANY_LEVELS, _FEW_ROWS, _MOST_MEANS = 10, 50, 20
 _CELLS = 2_000_000
 _MOST_BENDS = 300
 _MOST_PRODUCTS = 21
 """Products are formed among this many numeric columns at most."""
 
 
-def small_levels(sample: Sample) -> dict[str, int]:
-    """The categories that have many levels with few rows each, and their numbers of levels."""
+def small_levels(sample: Sample) -> list[str]:
+    """The categories that have many levels with few rows each."""
     counts = {name: column.nunique() for name, column in sample.x.select_dtypes("category").items()}
-    return {n: k for n, k in counts.items() if k > _MANY_LEVELS and len(sample) < _FEW_ROWS * k}
+    return [name for name, k in counts.items() if k > _MANY_LEVELS and len(sample) < _FEW_ROWS * k]
 
 
 def with_level_means(sample: Sample) -> pd.DataFrame:
-    """The covariates and, for a category with many small levels, each level's mean treatment.
+    """The covariates and, for a category with many small levels, each level's means.
 
-    Learners must shrink such levels, which leaves some confounding. Holding this mean fixed
-    compares rows within a level, as fixed effects do (Mundlak 1978).
+    Learners must shrink such levels, which leaves some confounding. Holding the means of the
+    treatment and the numbers fixed compares rows within a level (Mundlak 1978).
     """
     means = {}
     for name in small_levels(sample):
+        numbers = sample.x.select_dtypes("number")
+        varying = Codes.of(numbers, LIKELY).columns(numbers).values.T[: numbers.shape[1]]
         codes = sample.x[name].cat.codes.to_numpy()
-        totals = np.bincount(codes, sample.w * sample.t), np.bincount(codes, sample.w)
-        means[f"\0{name}"] = totals[0][codes] / totals[1][codes]
+        sizes = np.bincount(codes, sample.w)[codes]
+        for index, column in enumerate([sample.t, *varying[:_MOST_MEANS]]):
+            mean = np.bincount(codes, sample.w * column)[codes] / sizes
+            if index == 0 or not np.allclose(mean, column):
+                means[f"\0{name} {index}"] = mean
     return sample.x.assign(**means) if means else sample.x
 
 
@@ -41,10 +47,11 @@ class Encoder:
     """Learnt from the covariates alone, so all folds can share it."""
 
     rows: int
+    codes: Codes
     centre: np.ndarray
     scale: np.ndarray
     numeric: np.ndarray
-    """Positions of the columns that are not levels of a category."""
+    """Positions of the columns that are not indicators."""
     bent: np.ndarray
     """The column of each knot."""
     knots: np.ndarray
@@ -52,10 +59,12 @@ class Encoder:
     """The covariate that each column comes from."""
 
     @classmethod
-    def learn(cls, x: pd.DataFrame) -> Self:
-        spread_out = one_hot(x.iloc[:: max(len(x) // 50_000, 1)], drop_first=False)
-        values, categories = spread_out.values, set(x.select_dtypes("category"))
-        is_number = np.array([owner not in categories for owner in spread_out.owners], bool)
+    def learn(cls, x: pd.DataFrame, dose: str | None = None) -> Self:
+        """A `dose` is a quantity throughout, however far out some of its values lie."""
+        # An indicator that is not needed costs a learner little, so weaker evidence will do.
+        codes = Codes.of(x if dose is None else x.drop(columns=dose), LIKELY)
+        spread_out = codes.columns(x.iloc[:: max(len(x) // 50_000, 1)], drop_first=False)
+        values, is_number = spread_out.values, spread_out.numeric
         numeric, spread = np.flatnonzero(is_number), values.std(axis=0)
         centre = np.where(is_number, values.mean(axis=0), 0.0)
         scale = np.where(is_number & (spread > 0), spread, 1.0)
@@ -70,14 +79,15 @@ class Encoder:
             bent += [int(column)] * len(inner)
             knots += list(inner)
         bends = np.array(bent, int), np.array(knots, np.float32)
-        return cls(len(x), centre, scale, numeric, *bends, np.array(spread_out.owners, object))
+        owners = np.array(spread_out.owners, object)
+        return cls(len(x), codes, centre, scale, numeric, *bends, owners)
 
     def __call__(self, x: pd.DataFrame) -> np.ndarray:
         """The matrix that learners take. `x` has the columns and levels that were learnt."""
         z = np.empty((len(x), len(self.centre)), np.float32)
         step = max(_CELLS // max(z.shape[1], 1), 1)
         for start in range(0, len(x), step):
-            values = one_hot(x.iloc[start : start + step], drop_first=False).values
+            values = self.codes.columns(x.iloc[start : start + step], drop_first=False).values
             z[start : start + step] = (values - self.centre) / self.scale
         return z
 

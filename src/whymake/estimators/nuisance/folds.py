@@ -39,15 +39,17 @@ def splits(sample: Sample, learners: Learners, rng: np.random.Generator) -> np.n
 
 
 def _units(sample: Sample) -> np.ndarray:
-    """The clusters, or the rows if a covariate's levels lie within clusters.
+    """The clusters, less those that must be split into rows for a model to learn their levels.
 
-    A model could not adjust for such a level without having seen some of its cluster.
+    Those hold the whole of a covariate's level, within which the treatment varies. A cluster
+    that is treated as a whole is never split: a model would learn its noise, and hide it.
     """
-    if sample.cluster is not None:
-        for _, column in sample.x.select_dtypes("category").items():
-            spread = (
-                pd.Series(sample.groups).groupby(column.cat.codes.to_numpy()).transform("nunique")
-            )
-            if (spread == 1).mean() > _NESTED:
-                return np.arange(len(sample))
-    return sample.groups
+    if sample.cluster is None:
+        return sample.groups
+    rows, nested = pd.DataFrame({"cluster": sample.groups, "t": sample.t}), np.zeros(len(sample))
+    for _, column in sample.x.select_dtypes("category").items():
+        spread = rows.groupby(column.cat.codes.to_numpy()).transform("nunique")
+        nested += (spread["cluster"] == 1) & (spread["t"] > 1)
+    if np.mean(nested > 0) <= _NESTED:
+        return sample.groups
+    return pd.factorize(np.where(nested > 0, -1 - np.arange(len(sample)), sample.groups))[0]

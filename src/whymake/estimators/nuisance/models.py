@@ -1,6 +1,6 @@
 """The cross-fitted propensity and outcome models of a two-armed comparison."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -23,28 +23,30 @@ _QUICK = Learners(folds=2, repeats=1)
 class Nuisances:
     """What `Task.shared` holds when a study adjusts for confounders."""
 
+    learners: Learners
     splits: np.ndarray
+    """The outcome model's folds."""
     propensity: CrossFit
     outcome: CrossFit
 
 
 def fit_nuisances(task: Task[Sample], learners: Learners) -> Nuisances:
     folds = _new_splits(task, learners)
-    return Nuisances(folds, _propensity(task, "auto", folds), _outcome(task, "auto", folds))
+    return Nuisances(
+        learners, folds, _propensity(task, "auto", learners), _outcome(task, "auto", folds)
+    )
 
 
 def task_splits(task: Task[Sample]) -> np.ndarray:
     """The folds of the shared fits, or those that they would have."""
-    if task.shared:
-        return task.shared.splits
-    return _new_splits(task, _QUICK if task.quick else Learners())
+    return task.shared.splits if task.shared else _new_splits(task, _learners(task))
 
 
 def propensity_model(task: Task[Sample], choice: str | Learner = "auto") -> CrossFit:
     """The shared fit where it serves, and otherwise a new one on the same folds."""
     if task.shared and choice == "auto":
         return task.shared.propensity
-    return _propensity(task, choice, task_splits(task))
+    return _propensity(task, choice, _learners(task))
 
 
 def outcome_model(task: Task[Sample], choice: str | Learner = "auto") -> CrossFit:
@@ -67,14 +69,21 @@ def bounded(task: Task[Sample], propensity: np.ndarray) -> np.ndarray:
     return propensity.clip(low, 1 - high)
 
 
+def _learners(task: Task[Sample]) -> Learners:
+    return task.shared.learners if task.shared else _QUICK if task.quick else Learners()
+
+
 def _new_splits(task: Task[Sample], learners: Learners) -> np.ndarray:
     require_arms(task.sample, rows=10, clusters=4)
     folds = splits(task.sample, learners, task.rng("folds"))
     return folds if task.sample.covariates else folds[:1]
 
 
-def _propensity(task: Task[Sample], choice: str | Learner, folds: np.ndarray) -> CrossFit:
-    sample = task.sample
+def _propensity(task: Task[Sample], choice: str | Learner, learners: Learners) -> CrossFit:
+    """Not even its folds see the outcome, so outcomes on the same rows get the same weights."""
+    sample = replace(task.sample, outcome=task.sample.treatment)
+    task = replace(task, sample=sample)
+    folds = _new_splits(task, learners)
     if task.randomised or not sample.covariates:
         share = np.average(sample.t, weights=sample.w)
         return _constant(np.full((len(folds), len(sample)), share))

@@ -39,6 +39,12 @@ def weighted_mean(values: np.ndarray, weights: np.ndarray) -> tuple[float, np.nd
     return mean, weights * (values - mean) / weights.mean()
 
 
+def arm_shares(sample: Sample, weights: np.ndarray) -> np.ndarray:
+    """For each arm, a row of weights that add up to 1 over it."""
+    arms = np.array([weights * (sample.t == arm) for arm in (0, 1)])
+    return arms / arms.sum(axis=1, keepdims=True)
+
+
 def arm_means(
     sample: Sample, weights: np.ndarray, values: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

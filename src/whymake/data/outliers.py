@@ -1,0 +1,94 @@
+"""Values of a number that lie far from all the rest, such as 9999 for "not asked"."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from whymake.spec.errors import listing
+from whymake.spec.words import count
+
+Bands = tuple[tuple[float, float], ...]
+"""Ranges of values, ends included. A code is a range of one value."""
+
+CLEAR, LIKELY = 3.0, 0.5
+"""How far beyond the others a repeated value must lie, in multiples of their range."""
+_STRAY = 100.0
+"""The same for values that do not repeat, since a long tail has wide gaps too."""
+_MOST_CODES, _REPEATS = 5, 3
+
+
+def far_out(x: pd.DataFrame, distance: float = CLEAR) -> dict[str, Bands]:
+    """The numeric columns that have such values. A model gives each band an indicator."""
+    numbers = (name for name, kind in x.dtypes.items() if kind != "category")
+    found = {name: _bands(x[name].to_numpy(float), distance) for name in numbers}
+    return {name: bands for name, bands in found.items() if bands}
+
+
+def within(values: np.ndarray, bands: Bands) -> np.ndarray:
+    """A row of flags for each band."""
+    return np.array([(values >= low) & (values <= high) for low, high in bands])
+
+
+def label(band: tuple[float, float]) -> str:
+    return " to ".join(f"{end:.12g}" for end in dict.fromkeys(band))
+
+
+def notices(frame: pd.DataFrame, covariates: Sequence[str]) -> Iterator[str]:
+    """One for each set of such values, with the columns that hold it."""
+    x = pd.DataFrame({name: frame[name] for name in covariates if name in frame}, copy=False)
+    holders: dict[Bands, Mapping[str, int]] = {}
+    for name, bands in far_out(x).items():
+        found = int(within(x[name].to_numpy(float), bands).sum())
+        holders[bands] = {**holders.get(bands, {}), name: found}
+    for bands, cells in holders.items():
+        yield (
+            f"In {listing(cells)}, {count(sum(cells.values()), 'cell')} with "
+            f"{' or '.join(map(label, bands))} lie far from every other value, as a code does. "
+            "Such a value gets an indicator of its own, and is not taken as a quantity. If it "
+            "stands for a blank, list it in `data.blanks`."
+        )
+
+
+def _bands(values: np.ndarray, distance: float) -> Bands:
+    if len(values) < 3 or not _has_gap(values):
+        return ()
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if len(distinct) < 3:
+        return ()
+    low, high, last = *_core(distinct, counts), len(distinct) - 1
+    while True:  # The ordinary values grow from their core until a gap stops them at each end.
+        top = _reach(distinct, counts, low, high, distance)
+        bottom = last - _reach(-distinct[::-1], counts[::-1], last - top, last - low, distance)
+        if (bottom, top) == (low, high):
+            break
+        low, high = bottom, top
+    bands: list[tuple[float, float]] = []
+    for side in (distinct[:low].tolist(), distinct[high + 1 :].tolist()):
+        bands += zip(side, side, strict=True) if len(side) <= _MOST_CODES else [(side[0], side[-1])]
+    return tuple(bands)
+
+
+def _has_gap(values: np.ndarray) -> bool:
+    """A look at a few rows, which spares most columns a whole sort."""
+    ends = [np.fmin.reduce(values), np.fmax.reduce(values)]
+    some = np.sort(np.append(values[:: 1 + len(values) // 2000], ends))
+    return bool(np.any(np.diff(some) > (ends[1] - ends[0]) / 6))
+
+
+def _core(distinct: np.ndarray, counts: np.ndarray) -> tuple[int, int]:
+    """The positions of two values that are surely ordinary."""
+    if len(distinct) > 4 * _MOST_CODES:
+        return len(distinct) // 4, 3 * len(distinct) // 4
+    densest = int(np.argmax(np.minimum(counts[:-1], counts[1:]) / np.diff(distinct)))
+    return densest, densest + 1
+
+
+def _reach(distinct: np.ndarray, counts: np.ndarray, low: int, high: int, distance: float) -> int:
+    """The position of the greatest ordinary value, given that those from `low` to `high` are."""
+    at = np.arange(high, len(distinct) - 1)
+    gap = (distinct[at + 1] - distinct[at]) / (distinct[at] - distinct[low])
+    values, rows = len(distinct) - 1 - at, counts.sum() - counts.cumsum()[at]
+    codes = (values <= _MOST_CODES) & (rows >= _REPEATS * values)
+    stops = (gap > _STRAY) | (codes & (gap > distance) & (gap > 2 / (at - low)))
+    return int(at[stops.argmax()]) if stops.any() else len(distinct) - 1

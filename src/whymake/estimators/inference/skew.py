@@ -1,0 +1,56 @@
+"""Honest intervals for a skewed outcome, such as revenue that comes from a few large orders."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from whymake.data.sample import Sample
+from whymake.estimators.base import Fit, Noise
+from whymake.estimators.inference import critical
+
+_NORMAL_ENOUGH = (0.2, 0.3)
+"""The skewness of an arm's mean at which the allowance starts (Cochran's rule), and is whole."""
+
+
+def allow_for_skew(fit: Fit, sample: Sample) -> Fit:
+    """Widen the side on which an arm may lack its share of the long tail.
+
+    Such an arm shows too low a mean and too low a variance at once. So its variance is taken to
+    be at least that of all the rows, and the quantile is corrected for the skewness that remains
+    (Johnson 1978). For a dose, the arms are the rows that raise and that lower the estimate.
+    """
+    noise = fit.noise or (None if sample.dose else _of_two_means(fit, sample))
+    fit, result = replace(fit, noise=None), fit.estimate
+    if noise is None or sample.binary or not (pooled := np.mean(noise.residuals**2)):
+        return fit
+    skewness = np.mean(noise.residuals**3) / pooled**1.5
+    parts, z = noise.loadings * noise.residuals, critical()
+    margins = np.array([result.estimate - result.ci_low, result.ci_high - result.estimate])
+    widened, added = margins.copy(), np.zeros(2)
+    for arm, sign in enumerate((-1, 1)):
+        sizes = (sign * noise.loadings).clip(min=0)
+        of_mean = abs(skewness) * np.sum(sizes**3) / max(sizes @ sizes, 1e-200) ** 1.5
+        if not (share := np.interp(of_mean, _NORMAL_ENOUGH, (0, 1))):
+            continue
+        way = sign * np.sign(skewness)
+        added[arm] = share * max(pooled * (sizes @ sizes) - np.sum(parts[sizes > 0] ** 2), 0)
+        left = np.clip(way * np.sum(parts**3) / max(result.se, 1e-100) ** 3, 0, 1)
+        quantile = z + share * left * (2 * z**2 + 1) / 6
+        side = int(way > 0)
+        widened[side] = max(margins[side], quantile * np.sqrt(result.se**2 + added[arm]))
+    if np.array_equal(widened, margins):
+        return fit
+    result = replace(
+        result,
+        ci_low=result.estimate - float(widened[0]),
+        ci_high=result.estimate + float(widened[1]),
+        interval=f"{result.interval}, widened for skewness",
+    )
+    means = fit.means and replace(fit.means, covariance=fit.means.covariance + np.diag(added))
+    return replace(fit, estimate=result, means=means)
+
+
+def _of_two_means(fit: Fit, sample: Sample) -> Noise:
+    weights, arm = sample.w if fit.weights is None else fit.weights, sample.t.astype(int)
+    shares = weights / np.bincount(arm, weights)[arm]
+    return Noise((2 * arm - 1) * shares, sample.y - np.bincount(arm, shares * sample.y)[arm])

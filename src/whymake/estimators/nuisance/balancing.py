@@ -1,0 +1,86 @@
+"""Residual balancing, after Athey, Imbens and Wager (2018).
+
+Learners shrink many weak confounders, or many small levels, in the outcome and the propensity
+alike, and the product of the two errors is a bias. So the out-of-fold residuals are regressed on
+the covariates with no penalty, and what the weights leave unbalanced is taken out at those slopes.
+That is the least change to the weights that balances every column exactly.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from whymake.data.outliers import LIKELY
+from whymake.data.sample import Sample
+from whymake.estimators.base import Task
+from whymake.estimators.fitting.features import Codes, independent, standardise
+from whymake.estimators.fitting.linear import LeastSquares
+
+_AMPLE = 200
+"""With so many independent units to a column, learners shrink too little to matter."""
+_CROWDED = 2 / 3
+"""The share of the rows that numeric columns may use up."""
+_FEWEST_DOF = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Balanced:
+    """For some weighted sums of one set of residuals, each of which has a row here."""
+
+    shift: np.ndarray
+    """To add to each row's predicted outcome. Its mean over the target population is zero."""
+    loadings: np.ndarray
+    """The weight that each sum now puts on each row's residual."""
+    inflated: np.ndarray
+    """The same corrected for leverage, for a variance."""
+
+
+@dataclass(frozen=True, eq=False)
+class Balancer:
+    model: LeastSquares
+    """On the treatment's own columns, and then on the covariates'."""
+    own: int
+
+    @staticmethod
+    def is_needed(task: Task[Sample]) -> bool:
+        return not task.randomised and task.sample.groups.max() < _AMPLE * task.sample.width
+
+    @classmethod
+    def of(cls, task: Task[Sample], treatment: np.ndarray) -> Self | None:
+        """None where there is no need, or where the covariates determine these columns."""
+        sample = task.sample
+        if not cls.is_needed(task):
+            return None
+        x = np.column_stack([treatment, _columns(sample)])
+        if len(x) - x.shape[1] <= _FEWEST_DOF or len(independent(x)) < x.shape[1]:
+            return None
+        return cls(LeastSquares(x, sample.y, sample.w, sample.cluster), treatment.shape[1])
+
+    @property
+    def dof(self) -> float:
+        """Those of the treatment's coefficient, which few clusters or many columns lower."""
+        return self.model.infer(np.eye(1, self.model.x.shape[1])[0], "").dof
+
+    def __call__(
+        self, loadings: np.ndarray, population: np.ndarray, residuals: np.ndarray
+    ) -> Balanced:
+        """Each row of `loadings` adds up to 1, and is meant to resemble the `population`."""
+        x = self.model.x[:, self.own :]
+        target = population @ x / population.sum()
+        slopes = self.model.of(residuals).coefficients[self.own :]
+        gaps = np.pad(target - loadings @ x, ((0, 0), (self.own, 0)))
+        balanced = loadings + self.model.loadings(gaps)
+        return Balanced(x @ slopes - target @ slopes, balanced, self.model.inflated(balanced))
+
+
+def _columns(sample: Sample) -> np.ndarray:
+    """Every covariate column or, where numbers are too many, their leading principal components."""
+    columns = Codes.of(sample.x, LIKELY).columns(sample.x)
+    x, numeric = columns.values, columns.numeric
+    room = max(int(_CROWDED * (len(x) - np.sum(~numeric))), 0)
+    if numeric.sum() > room:
+        numbers = standardise(x[:, numeric & (np.ptp(x, axis=0) > 0)])[:, 1:]
+        components = np.linalg.svd(numbers, full_matrices=False)[0][:, :room]
+        x = np.column_stack([components, x[:, ~numeric]])
+    return x[:, independent(x)]
