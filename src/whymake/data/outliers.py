@@ -30,6 +30,18 @@ def within(values: np.ndarray, bands: Bands) -> np.ndarray:
     return np.array([(values >= low) & (values <= high) for low, high in bands])
 
 
+def usual(values: np.ndarray, bands: Bands) -> float:
+    """The median of the other values, which stands in for these in their own column."""
+    return float(np.nanmedian(values[~within(values, bands).any(axis=0)]))
+
+
+def tamed(values: np.ndarray, distance: float = CLEAR) -> np.ndarray:
+    """With the usual value in place of far-out ones, which would swamp a mean or a correlation."""
+    if not (bands := _bands(values, distance)):
+        return values
+    return np.where(within(values, bands).any(axis=0), usual(values, bands), values)
+
+
 def label(band: tuple[float, float]) -> str:
     return " to ".join(f"{end:.12g}" for end in dict.fromkeys(band))
 

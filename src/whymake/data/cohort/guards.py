@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from whymake.data.correlation import correlation
+from whymake.data.outliers import tamed
 from whymake.data.rows.kinds import as_floats, is_text
 from whymake.spec.errors import StudyError, listing
 
@@ -111,7 +112,7 @@ def _combinations(
         if not (frame[name].hasnans or is_constant(frame[name]))
         and (not is_text(frame[name]) or len(frame[name].cat.categories) == 2)
     ]
-    matrix = correlation([as_floats(frame[name]) for name in usable])
+    matrix = correlation([tamed(as_floats(frame[name])) for name in usable])
     left, found = matrix.copy(), {}
     basis: list[int] = []
     for j, name in enumerate(usable):

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.linalg.lapack import dpstrf
 
 from whymake.data.correlation import correlation
-from whymake.data.outliers import CLEAR, Bands, far_out, label, within
+from whymake.data.outliers import CLEAR, Bands, far_out, label, usual, within
 from whymake.data.sample import Sample
 from whymake.spec.errors import StudyError, did_you_mean, listing
 
@@ -71,8 +71,7 @@ class Codes:
     @classmethod
     def of(cls, x: pd.DataFrame, distance: float = CLEAR) -> Self:
         bands = far_out(x, distance)
-        ordinary = {n: x[n][~within(x[n].to_numpy(), b).any(axis=0)] for n, b in bands.items()}
-        return cls(bands, {name: column.median() for name, column in ordinary.items()})
+        return cls(bands, {name: usual(x[name].to_numpy(), own) for name, own in bands.items()})
 
     def columns(self, x: pd.DataFrame, *, drop_first: bool = True) -> Columns:
         """`one_hot`, and then an indicator for each far-out value."""

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from whymake.data.outliers import LIKELY
+from whymake.data.outliers import LIKELY, tamed
 from whymake.data.sample import Sample
 from whymake.estimators.fitting.features import Codes
 
@@ -31,11 +31,11 @@ def with_level_means(sample: Sample) -> pd.DataFrame:
     """
     means = {}
     for name in small_levels(sample):
-        numbers = sample.x.select_dtypes("number")
-        varying = Codes.of(numbers, LIKELY).columns(numbers).values.T[: numbers.shape[1]]
+        numbers = sample.x.select_dtypes("number").iloc[:, :_MOST_MEANS]
+        varying = [tamed(column.to_numpy(), LIKELY) for _, column in numbers.items()]
         codes = sample.x[name].cat.codes.to_numpy()
         sizes = np.bincount(codes, sample.w)[codes]
-        for index, column in enumerate([sample.t, *varying[:_MOST_MEANS]]):
+        for index, column in enumerate([sample.t, *varying]):
             mean = np.bincount(codes, sample.w * column)[codes] / sizes
             if index == 0 or not np.allclose(mean, column):
                 means[f"\0{name} {index}"] = mean
