@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from benchmarks._rough.panels import CASES, growing_traffic
+from benchmarks._rough.panels import CASES, county_population, growing_traffic
 from benchmarks.panel import COMMON, FAULTS, ONE, STAGGERED, World, simulate
 from benchmarks.rough import judge
 from tests.panels import fit, run
@@ -123,6 +123,15 @@ def test_a_covariate_with_no_overlap_is_named():
     found = run(frame, covariates=settings["covariates"])
     assert found.answers[0].failed == ["common_support"]
     assert "`traffic`" in row(found.findings["checks"], check="common_support")["message"]
+
+
+def test_a_giant_among_the_treated_does_not_cost_the_interval():
+    frame, settings, truth = county_population(np.random.default_rng(0))
+    giant = frame["unit"] == frame.loc[frame["d"] == 1, "unit"].iloc[0]
+    frame.loc[giant, "people"] = 1000 * frame["people"].max()
+    (answer,) = run(frame, covariates=settings["covariates"]).answers
+    assert answer.verdict == "above"
+    assert answer.ci_low < truth < answer.ci_high
 
 
 def test_a_noisy_unit_is_not_taken_for_a_bad_fit():

@@ -20,6 +20,7 @@ def test_the_notebook_shows_the_twin_and_keeps_names_as_text():
     assert html.count("<img") == 8
     assert "<script>" not in html
     assert "Had the treated been pulling ahead anyway" in text_of(html)
+    assert "the synthetic twin misses the treated by" in text_of(html)
 
 
 @pytest.mark.parametrize(

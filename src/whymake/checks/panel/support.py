@@ -44,7 +44,8 @@ def common_support(trial: Trial[Panel], checks: Checks) -> Findings:
         "warn": ", so the adjustment for it is extrapolated there.",
         "fail": ". With so little overlap, the answer rests on extrapolation. If the treatment "
         f"moves `{name}`, remove it from `covariates`. If not, add controls like the treated, "
-        "or divide the outcome by it.",
+        "or divide the outcome by it. If its effect is known to be linear, set "
+        "`primary: imputation_did`.",
     }[status]
     return Findings.of(Check("common_support", status, message, share, MOST))
 

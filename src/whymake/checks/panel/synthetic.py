@@ -159,6 +159,8 @@ def leave_one_donor_out(trial: Trial[Panel], checks: Checks) -> Findings:
     message = (
         f"Leaving out each of the {count(len(names), 'heaviest donor')} in turn gives estimates "
         f"from {number(effects.min())} to {number(effects.max())}."
+        if len(names) > 1
+        else f"Leaving out the only donor with any weight gives {number(effects[0])}."
     )
     if status == "warn":
         message += f" Much hangs on `{names[shifts.argmax()]}`: check that nothing else hit it."

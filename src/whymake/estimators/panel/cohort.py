@@ -99,7 +99,7 @@ def _adjusted(
     """Period by period, given each covariate's values in the base period and in that one."""
     effects, influence, shares = np.zeros(panel.length), np.zeros(w.shape), np.zeros(w.shape)
     unweighted = 0
-    for period in np.flatnonzero(w.any(axis=0)):
+    for period in np.flatnonzero(w.any(axis=0)).tolist():
         rows = np.flatnonzero(w[:, period])
         x, z = (_columns(panel, c, units[rows], base, period) for c in (panel.covariates, tamed))
         if found := compare(change[rows, period], treated[rows], w[rows, period], x, z):

@@ -26,8 +26,9 @@ def tamed(panel: Panel) -> dict[str, np.ndarray]:
     """The covariates, with each skewed number on a log scale, or one like it if it reaches 0."""
     found = panel.covariates
     for name, matrix in panel.numbers.items():
-        values = matrix[panel.seen]
-        centred, two = values - values.mean(), np.isin(values, (values.min(), values.max())).all()
+        values, untreated = matrix[panel.seen], matrix[panel.seen & ~panel.d]
+        centred = untreated - untreated.mean()
+        two = np.isin(values, (values.min(), values.max())).all()
         if two or abs(np.mean(centred**3)) <= SKEWED * centred.std() ** 3:
             continue
         if values.min() > 0:

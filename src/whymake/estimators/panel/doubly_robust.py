@@ -1,5 +1,7 @@
 """One cohort's effect in one period, given covariates (Sant'Anna and Zhao 2020)."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import expit, softmax
 
@@ -8,7 +10,20 @@ from whymake.estimators.panel.regression import TINY
 ROWS_PER_TERM = 5
 """With fewer units than this in either arm, a propensity model would only fit noise."""
 FEWEST = 5
-"""Propensity weights that leave fewer effective controls than this are not used."""
+"""Weights that leave fewer effective controls than this are avoided."""
+CLEAR = 11.0
+"""A chi-squared that chance reaches about once in a thousand."""
+
+
+class _Model(NamedTuple):
+    """Least squares on the controls."""
+
+    residual: np.ndarray
+    fitting: np.ndarray
+    """What the fit adds to each control's share of the estimate."""
+    leverage: np.ndarray
+    misfit: float
+    terms: int
 
 
 def compare(
@@ -23,22 +38,26 @@ def compare(
     """
     controls, skewed = int((~treated).sum()), not np.array_equal(x, tamed)
     z, covered = _basis(tamed, ~treated)
-    if skewed:
-        both, _ = _basis(np.hstack([x, tamed]), ~treated)
-        x = both if controls >= ROWS_PER_TERM * both.shape[1] else _basis(x, ~treated)[0]
-    else:
-        x = z
-    terms = x.shape[1]
-    w1, w0 = w * treated, w * ~treated
-    if controls <= terms:
+    if controls <= z.shape[1]:
         return None
-    bread = np.linalg.inv(x.T @ (w0[:, None] * x))
-    residual = change - x @ (bread @ (x.T @ (w0 * change)))
+    w1, w0 = w * treated, w * ~treated
     enough = min(treated.sum(), controls) >= ROWS_PER_TERM * z.shape[1]
     weighting = _propensity(z, treated, w) if enough and covered else None
     share1, share0 = w1 / w1.sum(), w0 / w0.sum() if weighting is None else weighting[1]
+    model = logs = _regress(change, z, w0, share1 - share0)
+    if skewed:
+        both = _basis(np.hstack([x, tamed]), ~treated)[0]
+        x = both if controls >= ROWS_PER_TERM * both.shape[1] else _basis(x, ~treated)[0]
+        if controls > x.shape[1]:
+            model = _regress(change, x, w0, share1 - share0)
+        # The treated may hold giants far beyond any control. Reaching them by a straight line
+        # would drown the estimate in noise, so that is done only if the controls call for it.
+        gain = controls * (logs.misfit - model.misfit)
+        drowned = weighting is not None and _spread(share0 + model.fitting) < FEWEST
+        if drowned and gain <= CLEAR * logs.misfit:
+            model = logs
+    residual, fitting, terms = model.residual, model.fitting, model.terms
     mean1, mean0 = share1 @ residual, share0 @ residual
-    fitting = w0 * (x @ (bread @ (x.T @ (share1 - share0))))
     influence = share1 * (residual - mean1) - share0 * (residual - mean0) - fitting * residual
     if weighting is not None:
         p = weighting[0]
@@ -46,11 +65,22 @@ def compare(
         slope = np.linalg.lstsq(information, z.T @ (share0 * (residual - mean0)), rcond=None)[0]
         influence -= w * (treated - p) * (z @ slope)
     if skewed:  # The fit passes close to the largest controls, and hides their noise.
-        leverage = w0 * np.einsum("ij,ij->i", x @ bread, x)
-        influence /= np.sqrt(np.maximum(1 - leverage, TINY))
+        influence /= np.sqrt(np.maximum(1 - model.leverage, TINY))
     elif controls < 4 * ROWS_PER_TERM * terms:  # The fit has used up part of their noise.
         influence[~treated] *= np.sqrt((controls - 1) / (controls - terms))
     return mean1 - mean0, influence, share1 + abs(share0 + fitting), weighting is not None
+
+
+def _regress(change: np.ndarray, x: np.ndarray, w: np.ndarray, imbalance: np.ndarray) -> _Model:
+    solved = x @ np.linalg.inv(x.T @ (w[:, None] * x))
+    residual = change - solved @ (x.T @ (w * change))
+    fitting, leverage = w * (solved @ (x.T @ imbalance)), w * np.einsum("ij,ij->i", solved, x)
+    return _Model(residual, fitting, leverage, w @ residual**2, x.shape[1])
+
+
+def _spread(shares: np.ndarray) -> float:
+    """The number of equal shares that would be as noisy."""
+    return float(1 / (shares @ shares))
 
 
 def _basis(x: np.ndarray, controls: np.ndarray) -> tuple[np.ndarray, bool]:
@@ -85,4 +115,4 @@ def _propensity(
         return None
     p, shares = expit(score), softmax(np.where(treated, -np.inf, score + np.log(w)))
     separated = score[~treated].max() < score[treated].min() or p[~treated].max() >= 0.995
-    return None if separated or FEWEST * shares @ shares > 1 else (p, shares)
+    return None if separated or _spread(shares) < FEWEST else (p, shares)

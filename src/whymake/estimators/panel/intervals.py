@@ -207,7 +207,7 @@ def clustered(panel: Panel, effect: Effect) -> Estimate:
         reason = (
             f"One side of the comparison rests almost wholly on a single {panel.noun}, whose "
             f"noise cannot be told from an effect. A 95% interval needs more {panel.noun}s."
-        )
+        ) + " With covariates, they must be like the treated." * bool(panel.covariates)
         return placebo.unbounded(effect.value, reason, effect.n)
     plain = max(float(np.linalg.norm(unit_sums(effect.influence, panel.cluster))), panel.rounding)
     se = plain

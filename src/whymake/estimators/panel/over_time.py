@@ -33,6 +33,8 @@ _PERSISTENCE, _SLOW_SHARE = (
         [0, 0.3, 0.5, 0.65, 0.8, 0.88, 0.94, 0.98, 1], [1, 0.85, 0.6, 0.3, 0.1, 0.02]
     )
 )
+_FAR, _DOFS = 0.99, np.geomspace(LONGEST, 1, 60)
+_TAILS = [critical(dof, _FAR) / critical(dof) for dof in _DOFS]
 
 
 class Margin(NamedTuple):
@@ -73,13 +75,15 @@ class Wander:
         if not scales.all():
             return Margin(0.0, dof, self.periods)
 
-        def excess(margin: float) -> float:
-            return 2 * self.chances @ stdtr(dof, -margin * top / scales) - (1 - LEVEL)
+        def quantile(level: float) -> float:
+            def excess(size: float) -> float:
+                return 2 * self.chances @ stdtr(dof, -size * top / scales) - (1 - level)
+
+            return float(top * brentq(excess, 0, 2 * critical(dof, level)))
 
         # Doubt about the model fattens the tails, as fewer degrees of freedom would.
-        doubt = self.chances @ (np.log(scales) - self.chances @ np.log(scales)) ** 2
-        size = top * brentq(excess, 0, 2 * critical(dof))
-        return Margin(float(size), float(1 / (1 / dof + 2 * doubt)), self.periods)
+        size = quantile(LEVEL)
+        return Margin(size, float(np.interp(quantile(_FAR) / size, _TAILS, _DOFS)), self.periods)
 
 
 def joint(margins: Sequence[Margin], gaps: Sequence[np.ndarray]) -> Margin:

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from whymake.report.blocks import Block, Details, Plot, View
+from whymake.report.checks.common import finding
 from whymake.report.figures.style import CONTROL, INK, MUTED, TREATED, panels
 from whymake.report.panel.timeline import legend_above, mark_adoption, timeline
 from whymake.report.scale import Scale
@@ -26,6 +27,8 @@ def section(view: View) -> Iterator[Block]:
         own = view.findings.where(estimator=name)
         plots = [_paths(view, own, name, view.answer.outcome), _donors(view, own, name)]
         yield Details(ESTIMATORS[name].title, plots, open=name == names[0])
+        if name == primary:
+            yield from finding(view, "pre_fit")
 
 
 def _paths(view: View, own: Findings, name: str, outcome: str) -> Plot:
