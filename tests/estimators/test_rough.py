@@ -93,6 +93,16 @@ def test_a_code_is_not_a_quantity(estimator, code):
     assert abs(found.estimate - 1) < 3 * found.se < 0.05
 
 
+def test_blanks_beside_a_code_get_ordinary_values():
+    frame, _ = confounded(600)
+    rng = np.random.default_rng(1)
+    frame["y"] += 3 * frame.a
+    coded = frame.a.abs() < 0.05
+    frame["a"] = frame.a.mask(rng.random(600) < 0.15).mask(coded, 9999)
+    found = fit(frame, estimator="regression", data={"missing": "impute", "imputations": 5})
+    assert abs(found.estimate - 2) < 3 * found.se < 0.4
+
+
 def clusters(t):
     cluster = np.arange(200) // 10
     region = pd.Categorical(np.where(cluster < 6, cluster, 6))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from whymake.data.cohort import Cohort
 from whymake.data.imputation.chain import Chain
+from whymake.data.outliers import far_out, tamed, within
 from whymake.data.rows.kinds import as_floats, is_text
 from whymake.data.rows.sieve import blanks
 from whymake.spec.errors import StudyError
@@ -44,7 +45,8 @@ def impute(
             chain.sweep()
         frame = cohort.frame.copy(deep=False)
         for name in blank:
-            values = chain.values[:, 1 + cohort.covariates.index(name)].copy()
+            values = chain.values[:, 1 + cohort.covariates.index(name)]
+            values = np.where(frame[name].isna(), values, as_floats(frame[name]))
             if is_text(frame[name]):
                 values = pd.Categorical.from_codes(values.astype(int), dtype=frame[name].dtype)
             frame[name] = values
@@ -80,7 +82,11 @@ def _chain(cohort: Cohort, auxiliary: Sequence[str], rng: np.random.Generator) -
     others = [frame[name] for name in dict.fromkeys(auxiliary) if name not in own]
     columns += [column for column in others if not (column.hasnans and _obstacle(column))]
     shared, helpers = [False] * len(columns), []
-    for j, column in enumerate(columns):
+    for j, column in enumerate(columns[1:], 1):
+        if bands := far_out(column.to_frame()).get(str(column.name)):
+            # A code predicts through its indicator, and a blank is given an ordinary value.
+            helpers += map(pd.Series, 1.0 * within(column.to_numpy(), bands))
+            columns[j] = column = pd.Series(tamed(column.to_numpy()), column.index)
         if cohort.cluster is not None and column.hasnans:
             mates = pd.Series(as_floats(column)).groupby(units)
             # Twenty repeats within clusters, and no exception, make it the cluster's property.
