@@ -15,6 +15,8 @@ from whymake.pipeline.layout import Layout
 from whymake.pipeline.publish import publish, resume
 from whymake.pipeline.store import Entry
 from whymake.pipeline.tracking import records
+from whymake.spec import folder as stored
+from whymake.spec.errors import StudyError
 from whymake.spec.folder import load
 from whymake.spec.inventory import INVENTORY
 
@@ -239,6 +241,32 @@ def test_a_kill_between_any_two_operations_mixes_no_runs_and_is_mended(new, old,
         assert shown(layout) == OLD | MINE
     assert fatal > len(OLD) + 2 * len(NEW)
     assert shown(layout) == NEW | MINE
+
+
+@pytest.mark.parametrize("moment", ["_read_parquet", "_read_csv", "read_settings"])
+def test_a_reader_is_never_handed_parts_of_two_runs(tmp_path, monkeypatch, moment):
+    layout = Layout(tmp_path)
+    for seed in (1, 2):
+        make_run(tmp_path / str(seed), seed=seed)
+    publish([tmp_path / "1"], layout)
+    read = getattr(stored, moment)
+
+    def overtaken(*args, **options):
+        publish([tmp_path / "2"], layout)
+        return read(*args, **options)
+
+    monkeypatch.setattr(stored, moment, overtaken)
+    with pytest.raises(StudyError, match="while it was read"):
+        load(tmp_path)
+    assert load(tmp_path).settings.seed == 2
+
+
+def test_a_folder_that_lacks_a_table_is_no_run(tmp_path):
+    make_run(tmp_path / "run")
+    publish([tmp_path / "run"], Layout(tmp_path))
+    (tmp_path / "results" / "checks.csv").unlink()
+    with pytest.raises(StudyError, match=r"part of a run: it lacks `checks\.csv`"):
+        load(tmp_path)
 
 
 def killed_while_publishing(parts, layout, fatal):

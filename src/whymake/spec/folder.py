@@ -2,15 +2,16 @@
 
 import json
 from dataclasses import asdict, dataclass
-from os import PathLike
+from os import PathLike, fstat
+from os.path import samestat
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow.parquet as pq
 
-from whymake.spec.errors import StudyError
-from whymake.spec.inventory import own_files
+from whymake.spec.errors import StudyError, listing
+from whymake.spec.inventory import absent, own_files
 from whymake.spec.load import read_settings, write_settings
 from whymake.spec.results import COLUMNS, FORMAT, PRIVATE, Answer, Conclusion, Findings
 from whymake.spec.settings.study import Settings
@@ -71,11 +72,26 @@ def load(folder: str | PathLike[str]) -> Run:
     folder = Path(folder)
     if (folder / "results" / "summary.json").exists():
         folder = folder / "results"
-    if not (folder / "summary.json").exists():
+    path = folder / "summary.json"
+    if not path.exists():
         raise StudyError(f"`{folder}` holds no results. Run `whymake run` in the study first.")
-    summary = json.loads((folder / "summary.json").read_bytes())
+    # A new run takes the summary away before anything else, so the same file means the same run.
+    with path.open("rb") as file:
+        try:
+            return _read(folder, json.load(file))
+        finally:
+            if not (path.exists() and samestat(fstat(file.fileno()), path.stat())):
+                raise StudyError(f"A run replaced `{folder}` while it was read. Try again.")
+
+
+def _read(folder: Path, summary: dict[str, Any]) -> Run:
     if summary["format"] > FORMAT:
         raise StudyError(f"`{folder}` was written by a newer whymake. Upgrade to read it.")
+    if lost := absent(folder, "manifest.json", "*.csv"):
+        raise StudyError(
+            f"`{folder}` holds part of a run: it lacks {listing(lost, 3)}. Copy all of it, or run "
+            "`whymake run` in the study."
+        )
     parquet = own_files(folder, *(f"{name}.parquet" for name in PRIVATE), "tables/*.parquet")
     tables = {path.stem: _read_parquet(path) for path in parquet}
     for path in own_files(folder, *(f"{name}.csv" for name in COLUMNS)):

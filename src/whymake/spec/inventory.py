@@ -28,3 +28,9 @@ def own_files(folder: Path, *patterns: str) -> list[Path]:
     listed = read_inventory(folder)
     found = (path for pattern in patterns for path in sorted(folder.glob(pattern)))
     return [p for p in found if listed is None or p.relative_to(folder).as_posix() in listed]
+
+
+def absent(folder: Path, *patterns: str) -> list[str]:
+    """The run's files that match, and are listed but not there."""
+    lost = (name for name in read_inventory(folder) or () if not (folder / name).is_file())
+    return [name for name in lost if any(map(PurePosixPath(name).match, patterns))]
