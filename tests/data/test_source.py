@@ -372,7 +372,7 @@ def test_a_bare_variable_survives_dvcs_overrides(tmp_path):
     assert params.read_text() == f"seed: 1\ndata:\n  source: {source}\n"
 
 
-NAMED = "key api-key accessToken auth pass jwt rlkey X-Amz-Signature client_secret appid PWD"
+NAMED = "key api-key accessToken auth pass jwt rlkey X-Amz-Signature client_secret appid PWD code k"
 RANDOM = ["9f86d081884c7d65", "sk_live_4eC39HqLyjWD", "0b8e5a52-1111-4222-8333-123456789abc"]
 
 
@@ -386,6 +386,16 @@ RANDOM = ["9f86d081884c7d65", "sk_live_4eC39HqLyjWD", "0b8e5a52-1111-4222-8333-1
         "mssql+pyodbc:///?odbc_connect=UID%3Dann%3BPWD%3Dhunter2",
         "https://example.org/a.csv#access_token=hunter2",
         "$SERVER/a.csv?key=hunter2",
+        "https://hunter2:@example.org/a.csv",
+        "https://hunter2@example.org/a.csv",
+        "public:https://ann:hunter2@example.org/a.csv",
+        "https://example.org/a.csv?kennwort=swordfish",
+        "https://example.org/a.csv?pin=1234",
+        "https://example.org/a.csv?format=csv&z=hunter2==",
+        "https://example.org/a.csv?session_id=hunter2",
+        "postgresql://ann@db/sales?options=-cjwt%3Dhunter2",
+        *(f"https://example.org/feed/{key}/a.csv" for key in (RANDOM[0], RANDOM[2])),
+        f"$SERVER/hooks/{RANDOM[0]}?format=csv",
         *(f"https://example.org/a.csv?x=1&{name}=hunter2" for name in NAMED.split()),
         *(f"https://example.org/a.csv?{name}{key}" for name in ("", "zz=") for key in RANDOM),
     ],
@@ -407,13 +417,27 @@ def test_a_typed_secret_is_refused_unseen(source):
         "https://example.org/d/1BxiMVs0XRA5nFMdKvB/export?format=csv&gid=1843920571&sheet=Sheet1",
         "https://example.org/uc?export=download&id=1BxiMVs0XRA5nFMdKvBdBZjgmUUqptlbs",
         "https://example.org/a.csv?$limit=50000&from=2024-01-01T00:00:00Z&to=20240301T000000Z",
-        "https://example.org/a.csv?keyword=tax&author=ann&design=ab&set=population2020&raw=true",
+        "https://example.org/NHANES2017to2020/CovidCases2020Data/a.csv?raw=true&since=2024-01-31",
+        "https://example.org/d/e/2PACX-1vQx7Zk3LmN9pR2sT/pub?gid=0&single=true&output=csv",
+        f"https://raw.githubusercontent.com/ann/shop/{RANDOM[0] * 2}/a.csv",
+        f"https://example.org/dataset/{RANDOM[2]}/resource/{RANDOM[2]}/download/a.csv?dl=1",
+        f"https://example.org/part-00000-{RANDOM[2]}.parquet",
+        f"s3://lake/{RANDOM[0]}/a.parquet",
+        "mssql+pyodbc:///?odbc_connect=DRIVER%3D{FreeTDS}%3BSERVER%3Ddb%3BUID%3Dann%3BPWD%3D$PW",
+        "mssql+pyodbc:///?odbc_connect=PWD=$PW;UID=ann",
         "abfs://container@account/key=a/a.parquet",
         "data/who?key=a.csv",
     ],
 )
 def test_other_addresses_are_not_taken_for_secrets(source):
     assert Data(source=source).source == source
+
+
+def test_an_address_that_is_called_public_is_fetched_as_typed(get, server):
+    url = f"{server.url}?region=north"
+    with pytest.raises(StudyError, match=r"value of `region` .* write `public:` before"):
+        validate({"data": {"source": url}})
+    assert get(f"public:{url}").path.read_bytes() == BODY
 
 
 def test_results_that_already_hold_a_secret_still_open(tmp_path):

@@ -5,7 +5,7 @@ import re
 from urllib.parse import quote, unquote
 
 from whymake.spec.errors import StudyError
-from whymake.spec.settings.address import VARIABLE, looks_random, variables
+from whymake.spec.settings.address import PUBLIC, VARIABLE, looks_random, variables
 
 _WORD = r"[^\W_]+"
 _TELLING = 6
@@ -26,7 +26,7 @@ def expand(source: str) -> str:
         parameter = "?" in before and before.endswith("=")
         return _encoded(os.environ[name]) if login or parameter else os.environ[name]
 
-    return VARIABLE.sub(value, source)
+    return VARIABLE.sub(value, source).removeprefix(PUBLIC).lstrip()
 
 
 def explain(error: BaseException, source: str) -> str:

@@ -14,6 +14,7 @@ from whymake.data.table.labels import as_category
 from whymake.pipeline.scaffold.draft import Draft, quoted, scalar
 from whymake.spec.errors import StudyError
 from whymake.spec.load import validate
+from whymake.spec.settings.address import PUBLIC
 from whymake.spec.settings.question import Question
 
 _MOST_LEVELS = 20
@@ -95,7 +96,7 @@ def from_table(
 
     draft = _place(study, source)
     data = [f"  source: {scalar(draft.table or source)}"]
-    if source.startswith(("http://", "https://")):
+    if source.removeprefix(PUBLIC).startswith(("http://", "https://")):
         data.append(f'  sha256: "{snapshot.sha256}"')
     names = {key: _node(given[key]) for key in ("treatment", "outcome")}
     listed = _LISTED_BASIS.format(names=", ".join(map(scalar, confounders)))

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_validator
 
-from whymake.spec.settings.address import VARIABLE, typed_secret
+from whymake.spec.settings.address import PUBLIC, VARIABLE, doubtful_part, has_login
 from whymake.spec.settings.base import Model, Names
 
 Format = Literal[
@@ -68,11 +68,17 @@ class Data(Model):
     @field_validator("source")
     @classmethod
     def _holds_no_secret(cls, source: str, info: ValidationInfo) -> str:
-        stored = (info.context or {}).get("stored")
-        if not stored and (place := typed_secret(source)):
+        if (info.context or {}).get("stored"):
+            return source
+        danger = (
+            "a password or token, which would be saved with the results. Put it in an environment "
+            "variable, and write `$TOKEN` or the like in its place."
+        )
+        if has_login(source):
+            raise ValueError(f"What stands before the `@` looks like {danger}")
+        if part := doubtful_part(source):
             raise ValueError(
-                f"{place} looks like a password or token, which would be saved with the results. "
-                "Put it in an environment variable, and write `$TOKEN` or the like in its place."
+                f"{part} could be {danger} If it is no secret, write `{PUBLIC}` before the address."
             )
         return source
 
