@@ -13,7 +13,7 @@ import pytest
 from pydantic import ValidationError
 
 from tests.data.support import customers
-from whymake.data.source import database, fetch
+from whymake.data.source import database, fetch, statement
 from whymake.data.source.rows import rows_checksum
 from whymake.data.source.statement import Statement
 from whymake.data.table import Table
@@ -43,9 +43,9 @@ def load(snapshot, *names):
     return table.load(names or table.columns)
 
 
-def change(tmp_path, statement="update sales set y = 0 where id = 1"):
+def change(tmp_path):
     with closing(sqlite3.connect(tmp_path / "my shop.db")) as connection, connection:
-        connection.execute(statement)
+        connection.execute("update sales set y = 0 where id = 1")
 
 
 @pytest.mark.parametrize("source", [SQLITE, SQLITE + "?timeout=5", DUCKDB])
@@ -101,7 +101,7 @@ def test_reading_statements_and_their_order(query, order):
 
 @pytest.mark.parametrize("source", [SQLITE, DUCKDB])
 def test_the_connection_cannot_write_either(tmp_path, get, source, monkeypatch):
-    monkeypatch.setattr(database, "Statement", lambda *_: None)
+    monkeypatch.setattr(statement, "_refuse", lambda *_: None)
     before = {file: file.read_bytes() for file in tmp_path.iterdir()}
     with pytest.raises(StudyError, match=r"read-?only"):
         get(source, "drop table sales")
@@ -158,6 +158,37 @@ def test_the_same_rows_give_the_same_table_however_they_come(get, order, monkeyp
         other.path.unlink()
     assert sorted(frame["y"]) == sorted(SALES["y"])
     assert frame["t"].is_monotonic_decreasing == ("desc" in order)
+
+
+@pytest.mark.parametrize(
+    "order",
+    ["region desc", "q.region, t", 'upper("region") -- (a, b)\n desc', "visits / 30.0 > .5, 1"],
+)
+def test_ties_get_a_fixed_order_though_their_keys_are_not_selected(get, order):
+    rows = "(select * from sales order by {} limit 999) q"
+    query = f"select t, y /* from */ from {rows} order by {order}"
+    found = [get(source, query.format(by)) for source in (SQLITE, DUCKDB) for by in ("id", "y")]
+    assert len({each.sha256 for each in found}) == 1
+    assert list(load(found[0])) == ["t", "y"]
+
+
+@pytest.mark.parametrize("source", [SQLITE, DUCKDB])
+@pytest.mark.parametrize(
+    "query",
+    [
+        "select y from sales order by id desc",
+        "select y as v from sales order by -v * -1, id",
+        "select -id as id, y from sales order by id",
+        "select a.id % 2 as id, b.y from sales a join sales b on a.id = b.id order by b.id",
+        "select distinct region from sales order by lower(region)",
+        "select count(*) as n from sales group by region order by min(id) limit 2",
+        "with c as (select * from sales order by y) select y from c order by (select c.id);",
+    ],
+)
+def test_selecting_the_keys_changes_neither_the_rows_nor_their_order(tmp_path, get, source, query):
+    with closing(sqlite3.connect(tmp_path / "my shop.db")) as connection:
+        expected = pd.read_sql(query, connection)
+    assert load(get(source, query)).to_dict("list") == expected.to_dict("list")
 
 
 def test_unordered_rows_look_like_no_series(get):

@@ -9,8 +9,7 @@ import sqlalchemy
 from tests.data.support import customers
 from tests.pipeline.support import make_study, snakemake
 from whymake import load
-from whymake.data.source import database as module
-from whymake.data.source import fetch
+from whymake.data.source import fetch, statement
 from whymake.data.table import Table
 from whymake.spec.errors import StudyError
 from whymake.spec.settings.data import Data
@@ -38,6 +37,19 @@ def test_an_ordered_query_gives_the_table(get, database, monkeypatch, scheme):
     pd.testing.assert_frame_equal(found, Table.of(SALES).load(SALES), check_exact=True)
 
 
+def test_ties_get_a_fixed_order_though_their_key_is_not_selected(get):
+    query = "select y from (select * from sales order by {}) q order by lower(region) desc"
+    first, second = (get(query.format(by)).load(["y"]) for by in ("id", "y"))
+    pd.testing.assert_frame_equal(first, second, check_exact=True)
+
+
+def test_a_key_that_cannot_be_selected_still_leaves_the_query_read_only(get):
+    setting = "current_setting('transaction_read_only')"
+    found = get(f"select {setting} fixed, y from sales order by id using >").load(["fixed", "y"])
+    assert set(found["fixed"]) == {"on"}
+    assert found["y"].tolist() == SALES["y"].tolist()[::-1]
+
+
 @pytest.mark.parametrize("checked", [True, False], ids=["as it is", "past the check of its words"])
 @pytest.mark.parametrize(
     "query",
@@ -54,7 +66,7 @@ def test_a_query_changes_nothing(get, sql, monkeypatch, query, checked):
     sql("create sequence tickets")
     sql("create function wipe() returns void language sql as 'delete from sales'")
     if not checked:
-        monkeypatch.setattr(module, "Statement", lambda *_: None)
+        monkeypatch.setattr(statement, "_refuse", lambda *_: None)
     with pytest.raises(StudyError, match="read-only" if checked else "Could not query"):
         get(query)
     assert sql("select count(*), nextval('tickets') from sales") == [(len(SALES), 1)]

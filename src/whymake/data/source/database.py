@@ -6,16 +6,15 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 import sqlalchemy
-from sqlalchemy.exc import ArgumentError, NoSuchModuleError
+from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
 
 from whymake.data.source.credentials import explain
-from whymake.data.source.rows import in_fixed_order
-from whymake.data.source.statement import Statement
-from whymake.data.table.readers.records import arrow_table
+from whymake.data.source.rows import arrow_table, in_fixed_order
+from whymake.data.source.statement import KEY, Statement
 from whymake.spec.errors import StudyError
 
 BATCH = 100_000
-"""Rows that are held as Python values at a time."""
+"""Cells that are held as Python values at a time."""
 
 _MYSQL = ("set session transaction read only", "set time_zone = '+00:00'")
 _SETUP = {
@@ -32,7 +31,7 @@ class Query:
     """Making one checks the address and the statement, and connects to nothing."""
 
     def __init__(self, source: str, url: str, text: str, study: Path) -> None:
-        self.source, self.text, self.study = source, text, study
+        self.source, self.study = source, study
         try:
             self.url = sqlalchemy.make_url(url)
         except (ArgumentError, ValueError):
@@ -67,22 +66,34 @@ class Query:
             ) from None
         if (keys := self.statement.order(table.column_names)) is not None:
             table = in_fixed_order(table, keys)
-        pq.write_table(_without_copies(table), target)
+        asked = [i for i, name in enumerate(table.column_names) if not name.lower().startswith(KEY)]
+        pq.write_table(_without_copies(table.select(asked)), target)
 
     def _run(self) -> pa.Table:
         with self._engine().connect() as connection:
-            for statement in _SETUP.get(self.backend, ()):
-                connection.exec_driver_sql(statement)
-            connection.execution_options(no_parameters=True, stream_results=True)
-            result = connection.exec_driver_sql(self.text)
+            wider = self.statement.with_keys()
+            try:
+                result = self._send(connection, wider or self.statement.text)
+            except DBAPIError:
+                if not wider:
+                    raise
+                connection.rollback()  # A key that uses an alias cannot be selected.
+                result = self._send(connection, self.statement.text)
             kinds = [str(column[1]) for column in result.cursor.description or ()]
-            table = arrow_table(list(result.keys()), result.partitions(BATCH))
+            names = list(result.keys())
+            table = arrow_table(names, result.partitions(BATCH // len(names) + 1))
         # DuckDB widens its 32-bit 0.7 to 0.69999999. Other drivers parse the digits.
         for i, kind in enumerate(kinds if self.backend == "duckdb" else ()):
             if kind == "FLOAT":
                 digits = table.column(i).cast(pa.float32()).cast(pa.string())
                 table = table.set_column(i, table.column_names[i], digits.cast(pa.float64()))
         return table
+
+    def _send(self, connection: sqlalchemy.Connection, text: str) -> sqlalchemy.CursorResult[Any]:
+        for statement in _SETUP.get(self.backend, ()):
+            connection.exec_driver_sql(statement)
+        options = {"no_parameters": True, "stream_results": True}
+        return connection.exec_driver_sql(text, execution_options=options)
 
     def _engine(self) -> sqlalchemy.Engine:
         url, name = self.url, self.url.database or ":memory:"

@@ -1,13 +1,47 @@
-"""An order and a checksum for a query's result that depend on its rows alone."""
+"""A query's result as a table, with an order and a checksum that depend on its rows alone."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+
+from whymake.data.table.readers.records import arrow_column
+from whymake.spec.errors import StudyError
+
+MOST_ROWS = 20_000_000
+MOST_BYTES = 10**9
+
+
+def arrow_table(names: Sequence[str], batches: Iterable[Sequence[Sequence[Any]]]) -> pa.Table:
+    """A table from batches of rows, of which only one is held as Python values at a time."""
+    pieces: list[list[pa.Array]] = [[] for _ in names]
+    rows = size = 0
+    for batch in batches:
+        for piece, values in zip(pieces, zip(*batch, strict=True), strict=True):
+            piece.append(arrow_column(values))
+        rows, size = rows + len(batch), size + sum(piece[-1].nbytes for piece in pieces)
+        if rows > MOST_ROWS or size > MOST_BYTES:
+            raise StudyError(
+                f"The result of `data.query` passes the limit of {MOST_ROWS:,} rows or "
+                f"{MOST_BYTES / 1e9:g} GB. Select fewer columns or rows, and check that each join "
+                "has a condition."
+            )
+    return pa.table(list(map(_joined, pieces)), names=list(names))
+
+
+def _joined(chunks: list[pa.Array]) -> pa.ChunkedArray:
+    """The column that one batch of all the rows would give."""
+    kinds = {chunk.type for chunk in chunks if chunk.null_count < len(chunk)}
+    if len(kinds) > 1:
+        return _joined([arrow_column([v for chunk in chunks for v in chunk.to_pylist()])])
+    kind = pa.large_string() if kinds <= {pa.string()} else kinds.pop()
+    alike = [c.cast(kind) if c.null_count < len(c) else pa.nulls(len(c), kind) for c in chunks]
+    return pa.chunked_array(alike, kind)
 
 
 def in_fixed_order(table: pa.Table, keys: Sequence[int]) -> pa.Table:

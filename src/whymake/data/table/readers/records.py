@@ -1,7 +1,7 @@
 """Cells that arrive as Python values, from a spreadsheet, a database or a frame."""
 
 import datetime
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -35,22 +35,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Decimal):
         return value if value.is_finite() and abs(value) >= EXACT else float(value)
     return f"\\x{value.hex()}" if isinstance(value, bytes | bytearray | memoryview) else value
-
-
-def arrow_table(names: Sequence[str], batches: Iterable[Sequence[Sequence[Any]]]) -> pa.Table:
-    """A table from batches of rows, of which only one is held as Python values at a time."""
-    pieces: list[list[pa.Array]] = [[] for _ in names]
-    for batch in batches:
-        for piece, values in zip(pieces, zip(*batch, strict=True), strict=True):
-            piece.append(arrow_column(values))
-    return pa.table(list(map(_joined, pieces)), names=list(names))
-
-
-def _joined(chunks: list[pa.Array]) -> pa.ChunkedArray:
-    """The column that one batch of all the rows would give."""
-    kinds = {chunk.type for chunk in chunks if chunk.null_count < len(chunk)}
-    if len(kinds) > 1:
-        return _joined([arrow_column([v for chunk in chunks for v in chunk.to_pylist()])])
-    kind = pa.large_string() if kinds <= {pa.string()} else kinds.pop()
-    alike = [c.cast(kind) if c.null_count < len(c) else pa.nulls(len(c), kind) for c in chunks]
-    return pa.chunked_array(alike, kind)
