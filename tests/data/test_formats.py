@@ -6,6 +6,7 @@ import json
 import shutil
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -61,6 +62,15 @@ def test_categories_as_polars_saves_them(tmp_path):
     with pa.ipc.new_file(tmp_path / "a.arrow", table.schema) as file:
         file.write_table(table)
     assert_clean(tmp_path / "a.arrow")
+
+
+def test_bytes_in_a_file_are_labels_as_from_a_database(tmp_path):
+    query = "select uuid() as u, '\\xFF\\x01'::blob as b union all select null, null"
+    with duckdb.connect() as connection:
+        connection.sql(query).to_parquet(str(tmp_path / "a.parquet"))
+    found = opened(tmp_path / "a.parquet").load(["u", "b"])
+    assert found.count().tolist() == [1, 1]
+    assert found["b"].cat.categories.tolist() == [r"\xff01"]
 
 
 def test_a_sas_data_set(tmp_path):

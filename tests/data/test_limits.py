@@ -4,16 +4,22 @@ import gzip
 import multiprocessing
 import resource
 import signal
+import struct
+import zipfile
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests.data.support import customers, opened
 from whymake.analysis.api import inspect
 from whymake.data.rows.width import excess, refuse_copies
+from whymake.data.source import fetch
 from whymake.data.table import Table
 from whymake.spec.errors import StudyError
 from whymake.spec.load import validate
@@ -29,6 +35,8 @@ def checked(source, settings):
     settings.setdefault("confounders", None if "design" in settings else ["income", "visits"])
     try:
         study = validate({"data": data, "question": {"treatment": "t", "outcome": "y"}, **settings})
+        if study.data.query:
+            fetch(study.data, source, source)
         inspect(Table.of(source) if isinstance(source, pd.DataFrame) else opened(source), study)
     except StudyError as error:
         return str(error)
@@ -81,9 +89,10 @@ def test_imputations_count_the_columns_that_they_fill():
         ("a.csv.gz", customers(300).to_csv(), "\n", "over 100,000,000 lines"),
         ("a.csv.gz", "", "," * 999_999 + "a\n", "the limit of 100,000"),
         ("a.jsonl.gz", "", "1,", "Line 1 is longer"),
+        ("a.jsonl.gz", "", "{}\n", "over 100,000,000 lines"),
         ("a.json.gz", "[", "1,", "over 100 MB"),
     ],
-    ids=["one line", "late line", "lines", "columns", "jsonl", "json"],
+    ids=["one line", "late line", "lines", "columns", "jsonl", "jsonl lines", "json"],
 )
 def test_a_small_file_that_unpacks_to_gigabytes(check, tmp_path, name, start, repeated, words):
     block = gzip.compress((repeated * (4_000_000 // len(repeated))).encode())
@@ -106,6 +115,72 @@ def test_a_stray_cell_far_from_a_sheets_table(check, tmp_path, cell, value, word
     book.active[cell], book.active[cell].number_format = value, "0.0"
     book.save(path)
     assert words in check(path)
+
+
+def with_stray_cell(ending, row, column, filled):
+    """The files of a small workbook, with one more cell."""
+    book = zipfile.ZipFile(Path(__file__).parent / "workbooks" / f"two_rows.{ending}")
+    parts = {name: book.read(name) for name in book.namelist()}
+    if ending == "ods":
+        value = 'office:value-type="float" office:value="1"' * filled
+        more = (
+            f'<table:table-row table:number-rows-repeated="{row - 4}"><table:table-cell/>'
+            "</table:table-row><table:table-row>"
+            f'<table:table-cell table:number-columns-repeated="{column - 1}"/>'
+            f"<table:table-cell {value}/></table:table-row></table:table>"
+        )
+        parts["content.xml"] = parts["content.xml"].replace(b"</table:table>", more.encode())
+        return parts
+    name, end = "xl/worksheets/sheet1.bin", b"\x92\x01\x00"
+    more = struct.pack("<BBI13x", 0, 17, row - 1)
+    more += struct.pack("<BBI4xd", 5 if filled else 1, 16, column - 1, 1.0)
+    declared = b"\x94\x01\x10" + struct.pack("<4I", 0, row - 1, 0, column - 1)
+    sheet = parts[name].replace(b"\x94\x01\x10" + bytes(16), declared)
+    return parts | {name: sheet.replace(end, more + end)}
+
+
+@pytest.mark.parametrize("ending", ["xlsb", "ods"])
+@pytest.mark.parametrize(
+    ("row", "column", "filled", "words"),
+    [
+        (1_048_576, 1024, True, "reaches row 1,048,576 and column AMJ"),
+        (1_048_576, 1024, False, "It has `region` and `y`"),
+        (5000, 6, True, "It has `region` and `y`"),
+    ],
+)
+def test_a_stray_cell_in_other_workbooks(check, tmp_path, ending, row, column, filled, words):
+    with zipfile.ZipFile(path := tmp_path / f"a.{ending}", "w") as book:
+        for name, content in with_stray_cell(ending, row, column, filled).items():
+            book.writestr(name, content)
+    assert words in check(path)
+
+
+def test_a_small_parquet_folder_of_too_many_rows(check, tmp_path):
+    (folder := tmp_path / "parts").mkdir()
+    pq.write_table(pa.table({"t": np.zeros(10**6, bool)}), folder / "0.pq")
+    for part in range(1, 101):
+        (folder / f"{part}.pq").write_bytes((folder / "0.pq").read_bytes())
+    assert "over 100,000,000 rows" in check(folder)
+
+
+def test_a_query_that_never_ends(check, tmp_path):
+    rows = "with recursive r(i) as (select 1 union all select i + 1 from r)"
+    query = f"{rows} select i, '{'x' * 5000}' from r"
+    message = check(tmp_path, data={"source": "sqlite:///:memory:", "query": query})
+    assert "limit of 20,000,000 rows or 1 GB. Select fewer" in message
+
+
+def test_too_many_steps_of_a_sampler(check):
+    bayes = {"draws": 100_000, "chains": 32}
+    assert "the limit is 500,000" in check(customers(), estimators={"bayes": bayes})
+
+
+def test_too_many_imputations_of_a_long_table(check):
+    rng, names = np.random.default_rng(0), [f"x{i}" for i in range(11)]
+    frame = pd.DataFrame(rng.normal(size=(500_000, 12)), columns=[*names, "y"], dtype="float64")
+    frame.loc[:99, names], frame["t"] = np.nan, frame.index % 2
+    data = {"missing": "impute", "imputations": 200}
+    assert "Lower `data.imputations`" in check(frame, confounders=names, data=data)
 
 
 def test_too_many_periods(check):

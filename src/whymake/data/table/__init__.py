@@ -99,7 +99,7 @@ class Table:
     def position(self, name: str) -> int:
         found = [i for i, each in enumerate(self.reader.names) if each == name]
         if not found:
-            contents = f" It has {listing(self.columns)}.{self.reader.layout}"
+            contents = f" It has {listing(self.columns) or 'none'}.{self.reader.layout}"
             hint = did_you_mean(name, self.columns) or contents
             raise StudyError(f"The table has no column `{name}`.{hint}")
         if len(found) > 1:

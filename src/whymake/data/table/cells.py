@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from typing import TypeAlias
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from whymake.data.table.dates import DAY, MONTH, readings
 from whymake.data.table.labels import NAMES, categorise
 from whymake.data.table.numerals import EXACT, read_numbers
 from whymake.data.table.readers.base import Column
+from whymake.data.table.readers.records import arrow_column
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.settings.data import Data
 
@@ -49,7 +51,10 @@ def interpret(
             column = column.cast(pa.dictionary(pa.int32(), pa.large_string()))
         texts = column.cast(pa.large_string())
     except pa.ArrowException:
-        raise StudyError(f"`{name}` holds {kind}, which is neither numbers nor text.") from None
+        cells = column.to_pylist()
+        if not all(isinstance(cell, bytes | UUID | None) for cell in cells):
+            raise StudyError(f"`{name}` holds {kind}, which is neither numbers nor text.") from None
+        texts = arrow_column(cells).cast(pa.large_string())
     levels, codes = _encode(texts)
     # A column that was stored as a category stays one, whatever its labels look like.
     mark = "." if pa.types.is_decimal(kind) else decimal

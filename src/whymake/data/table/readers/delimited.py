@@ -17,12 +17,11 @@ from whymake.data.table.cells import blank_numbers
 from whymake.data.table.numerals import EXACT, decimal_mark, looks_numeric
 from whymake.data.table.readers.base import Column, Reader
 from whymake.data.table.readers.header import HEAD, footnotes, header_row, passed_over
-from whymake.data.table.readers.packing import LONGEST_LINE, lines_of, open_text, too_long, unpack
+from whymake.data.table.readers.packing import LONGEST_LINE, lines_of, open_text, survey, unpack
 from whymake.spec.errors import StudyError
 from whymake.spec.settings.data import Data
 from whymake.spec.words import count
 
-MOST_LINES = 100_000_000
 MOST_COLUMNS = 100_000
 csv.field_size_limit(max(LONGEST_LINE, csv.field_size_limit()))
 GUESSES = 3
@@ -151,19 +150,7 @@ class Delimited(Reader):
 
     @cached_property
     def _survey(self) -> tuple[int, list[str]]:
-        """The number of lines, by a quick pass that keeps to the limits, and the last few."""
-        lines, before, last = 1, "", ""
-        with open_text(self.path, self.encoding) as file:
-            while block := file.read(LONGEST_LINE):
-                before, last, breaks = last, block, block.count("\n")
-                if not breaks and len(block) == LONGEST_LINE:
-                    raise too_long(lines)
-                if (lines := lines + breaks) > MOST_LINES:
-                    raise StudyError(
-                        f"The table has over {MOST_LINES:,} lines, the limit. Take a sample of it."
-                    )
-        tail = (before + last).rstrip("\n")
-        return lines - (len(before + last) - len(tail)), tail.rsplit("\n", HEAD)[1:]
+        return survey(self.path, self.encoding, HEAD)
 
     @cached_property
     def _notes(self) -> list[list[str]]:

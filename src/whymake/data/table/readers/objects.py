@@ -11,7 +11,7 @@ import pandas as pd
 
 from whymake.data.table.readers.base import Column, Reader
 from whymake.data.table.readers.frame import Frame
-from whymake.data.table.readers.packing import in_memory, lines_of, open_text
+from whymake.data.table.readers.packing import in_memory, lines_of, open_text, survey
 from whymake.data.table.readers.records import arrow_column
 from whymake.spec.errors import StudyError
 from whymake.spec.settings.data import Data
@@ -49,6 +49,7 @@ class Json(Frame):
 class JsonLines(Reader):
     def __init__(self, path: Path, data: Data) -> None:
         self.path, self.encoding, self.decimal = path, data.encoding, data.decimal
+        survey(path, data.encoding)
         self.keys = list({key: None for _, row in self._rows() for key in row})
         self.names = [key.strip() for key in self.keys]
 

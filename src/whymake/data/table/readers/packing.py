@@ -13,6 +13,7 @@ from whymake.data.source.formats import COMPRESSIONS
 from whymake.spec.errors import StudyError, listing
 
 LONGEST_LINE = 1 << 22
+MOST_ROWS = 100_000_000
 MOST_UNPACKED = 2 * 10**9
 """Bytes of a compressed file whose library needs all of it at once."""
 
@@ -57,11 +58,31 @@ def open_text(path: Path, encoding: str) -> io.TextIOWrapper:
 def lines_of(file: IO[str]) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE), ""), 1):
         if len(line) == LONGEST_LINE:
-            raise too_long(number)
+            raise _too_long(number)
         yield line
 
 
-def too_long(line: int) -> StudyError:
+def survey(path: Path, encoding: str, kept: int = 0) -> tuple[int, list[str]]:
+    """The number of lines, by a quick pass that keeps to the limits, and the last few."""
+    lines, before, last = 1, "", ""
+    with open_text(path, encoding) as file:
+        while block := file.read(LONGEST_LINE):
+            before, last, breaks = last, block, block.count("\n")
+            if not breaks and len(block) == LONGEST_LINE:
+                raise _too_long(lines)
+            refuse_length(lines := lines + breaks, "lines")
+    tail = (before + last).rstrip("\n")
+    return lines - (len(before + last) - len(tail)), tail.rsplit("\n", kept)[1:]
+
+
+def refuse_length(rows: int, unit: str = "rows") -> None:
+    if rows > MOST_ROWS:
+        raise StudyError(
+            f"The table has over {MOST_ROWS:,} {unit}, the limit. Take a sample of it."
+        )
+
+
+def _too_long(line: int) -> StudyError:
     return StudyError(
         f"Line {line:,} is longer than the limit of {LONGEST_LINE >> 20} MB. Check that the file "
         "is a table with one row to a line, or set `data.format`."

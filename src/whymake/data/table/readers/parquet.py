@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from whymake.data.source.folders import parts
 from whymake.data.source.formats import is_parquet
 from whymake.data.table.readers.base import Column, Reader
+from whymake.data.table.readers.packing import refuse_length
 from whymake.spec.errors import StudyError
 from whymake.spec.settings.data import Data
 
@@ -27,6 +28,7 @@ class Parquet(Reader):
             if not is_parquet(file):
                 name = data.source if file == path else file.relative_to(path)
                 raise StudyError(f"`{name}` is not a Parquet file. Check `data.source`.")
+        refuse_length(sum(pq.read_metadata(file).num_rows for file in files))
         self.path, self.dataset = path, _dataset(path, files) if path.is_dir() else None
         with pq.ParquetFile(files[0]) as first:
             self.fields = (self.dataset.schema if self.dataset else first.schema_arrow).names

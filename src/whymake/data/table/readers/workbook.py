@@ -1,7 +1,7 @@
 """Excel and OpenDocument spreadsheets."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from python_calamine import (
 from whymake.data.table.labels import show
 from whymake.data.table.numerals import decimal_mark
 from whymake.data.table.readers.base import Column, Reader
-from whymake.data.table.readers.extent import refuse_sprawl, vet_xlsx
+from whymake.data.table.readers.extent import refuse_sprawl, vet_ods, vet_sheet
 from whymake.data.table.readers.header import HEAD, footnotes, header_row, passed_over
 from whymake.data.table.readers.packing import seekable
 from whymake.data.table.readers.records import arrow_column
@@ -89,11 +89,13 @@ def _fill_across(rows: dict[int, list[Any]], merges: Sequence[Merge]) -> set[int
 def _load(path: Path, wanted: str | None) -> tuple[str, list[list[Any]], list[Merge]]:
     """A sheet's name, its cells from A1 on, and its merged ranges."""
     with seekable(path) as file:
+        vet_ods(file)
+        file.seek(0)
         book = CalamineWorkbook.from_filelike(file)
 
-        @cache
+        @lru_cache(2)  # Many sheets, each within the limit, would not fit together.
         def load(name: str) -> CalamineSheet:
-            vet_xlsx(file, name)
+            vet_sheet(file, name)
             try:
                 return book.get_sheet_by_name(name, load_merged_cells=True)
             except MergedCellsNotSupported:
