@@ -119,6 +119,8 @@ def test_periods_that_a_spreadsheet_turned_into_numbers(form):
         *(MONTHS.strftime(form) for form in ("%m%y", "%m.%y")),
         WEEKS.strftime("%d%m%y"),
         ["2020.9", "2020.1", "2020.11"],
+        ["29.01", "30.01", "31.01", "01.02"],
+        ["23.12", "30.12", "06.01", "13.01"],
     ],
     ids=lambda periods: str(periods[0]),
 )

@@ -85,7 +85,8 @@ def _numbers(text: pd.Series) -> list[pd.Series]:
         # Without a `.10`, a spreadsheet may have made October `.1`.
         sure = text.str.endswith(".10").any() or not text.str.endswith(".1").any()
         return _counted(text) + ([] if sure else [numbers])
-    return _before_a_year(numbers) or _run_together(numbers) or [numbers]
+    found = _before_a_year(numbers) or _run_together(numbers)
+    return found or ([numbers, -numbers] if _lacks_a_year(numbers) else [numbers])
 
 
 def _digits(numbers: pd.Series, places: int) -> pd.Series:
@@ -98,6 +99,13 @@ def _before_a_year(numbers: pd.Series) -> list[pd.Series]:
     part, year = divmod(_digits(numbers, 4), 10_000)
     fits = part.between(1, 53) & year.isin(range(1900, 2100))
     return [100 * year + part] if fits.all() else []
+
+
+def _lacks_a_year(numbers: pd.Series) -> bool:
+    """Days and months, such as `29.01` and `02.02`. In `24.01`, years would not range so far."""
+    day, month = divmod((numbers * 100).round(4), 100)
+    fits = day.between(1, 31).all() and month.isin(range(1, 13)).all()
+    return bool(fits and np.ptp(day) > 20 and np.ptp(month) > 0)
 
 
 def _run_together(numbers: pd.Series) -> list[pd.Series]:
