@@ -175,6 +175,12 @@ def test_too_many_steps_of_a_sampler(check):
     assert "the limit is 500,000" in check(customers(), estimators={"bayes": bayes})
 
 
+def test_too_many_draws_of_a_wide_model(check):
+    frame, settings = with_categories(5000, 1000)
+    message = check(frame, estimators={"bayes": {"draws": 100_000}}, **settings)
+    assert "400,000 draws of 999 coefficients" in message
+
+
 def test_too_many_imputations_of_a_long_table(check):
     rng, names = np.random.default_rng(0), [f"x{i}" for i in range(11)]
     frame = pd.DataFrame(rng.normal(size=(500_000, 12)), columns=[*names, "y"], dtype="float64")

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -6,6 +8,7 @@ from scipy import stats
 import whymake
 from tests.simulate import X, confounded
 from tests.support import row, study
+from whymake.estimators import bayes as estimator
 from whymake.estimators.bayes.diagnostics import diagnose
 from whymake.estimators.bayes.model import Draws, Regressors
 from whymake.spec.settings.adjustment import Bayes
@@ -60,6 +63,23 @@ def test_a_yes_no_outcome_agrees_with_maximum_likelihood_and_the_truth(n, approx
     assert bayes.estimate == pytest.approx(likelihood.estimate, abs=0.15 * likelihood.se)
     assert bayes.se == pytest.approx(likelihood.se, rel=0.08)
     assert abs(bayes.estimate - truth["ate"]) < 3 * bayes.se
+
+
+def test_a_long_chain_is_averaged_in_little_memory(monkeypatch):
+    average, peaks = estimator._risk_difference, []
+
+    def traced(*args):
+        tracemalloc.start()
+        try:
+            return average(*args)
+        finally:
+            peaks.append(tracemalloc.get_traced_memory()[1])
+            tracemalloc.stop()
+
+    monkeypatch.setattr(estimator, "_risk_difference", traced)
+    frame, options = confounded(20_000, binary=True)[0], {"draws": 10_000, "chains": 2}
+    whymake.estimate(frame, **NAMES, confounders=X, estimator="bayes", options=options)
+    assert max(peaks) < 10_000 * 2000 * 8
 
 
 def test_chains_that_disagree_fail_the_gate():

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
+from whymake.data.rows.width import MOST_COLUMNS
 from whymake.data.sample import Sample
 from whymake.estimators import regression
 from whymake.estimators.arms import require_arms
@@ -10,16 +11,26 @@ from whymake.estimators.base import Fit, Task
 from whymake.estimators.bayes.diagnostics import diagnose
 from whymake.estimators.bayes.model import INTERCEPT, SIGMA, Draws, Regressors, sample_model
 from whymake.estimators.bayes.predictive import predictive_checks
-from whymake.estimators.fitting.features import controls
+from whymake.estimators.fitting.features import Terms, controls
 from whymake.spec.errors import NotApplicable, StudyError, did_you_mean
 from whymake.spec.results import LEVEL, Estimate, Findings
 from whymake.spec.settings.adjustment import Bayes
 
 _AVERAGED_ROWS = 2000
+_BATCH = 1000
+"""Draws that are averaged over those rows at a time."""
+MOST_KEPT = 50_000_000
 
 
 def vet(sample: Sample, options: Bayes) -> None:
     regression.vet(sample, options)
+    if (draws := options.chains * options.draws) * MOST_COLUMNS > MOST_KEPT:
+        columns = Terms.of(sample, options.terms).columns(sample.frame.iloc[:1]).values.shape[1]
+        if draws * columns > MOST_KEPT:
+            raise StudyError(
+                f"`bayes` would keep {draws:,} draws of {columns:,} coefficients, and the limit is "
+                f"{MOST_KEPT:,} values. Lower `draws` or `chains`."
+            )
     terms = controls(sample, options.terms).owners if options.terms else ()
     known = [INTERCEPT, SIGMA, *terms, *sample.frame.columns.drop(sample.outcome)]
     for name, prior in options.priors.items():
@@ -79,5 +90,7 @@ def _risk_difference(task: Task[Sample], regressors: Regressors, posterior: Draw
     everyone = np.flatnonzero(weights)
     some = task.rng("rows").permutation(everyone)[:_AVERAGED_ROWS]
     centre = posterior.coefficients.mean(axis=(0, 1))
-    draws = np.array([average(chain, some) for chain in posterior.coefficients])
+    cuts = range(_BATCH, posterior.coefficients.shape[1], _BATCH)
+    batches = (np.split(chain, cuts) for chain in posterior.coefficients)
+    draws = np.array([np.concatenate([average(each, some) for each in own]) for own in batches])
     return draws + average(centre, everyone) - average(centre, some)
