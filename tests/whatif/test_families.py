@@ -17,7 +17,7 @@ from whymake.whatif.basis import LINEAR, Causes
 from whymake.whatif.measures import choose
 from whymake.whatif.mechanisms import CountModel
 from whymake.whatif.problem import Problem
-from whymake.whatif.regressions import LogMean, Rate, Regression
+from whymake.whatif.regressions import LogMean, Predictor, Rate, Regression
 from whymake.whatif.scales import LOG, LOGIT
 from whymake.whatif.variables import Variable
 
@@ -93,7 +93,11 @@ def test_held_out_errors_are_those_of_refits():
     x, y, folds = rng.normal(size=200), rng.normal(size=(200, 1)), np.arange(200) % 5
     fit = Regression(line(x), rng.uniform(1, 3, 200), rng.uniform(1, 3, 200))
     fit.fit(fit.basis.inputs, y)
-    assert fit.held_out(y, folds) == approx(super(Regression, fit).held_out(y, folds))
+    assert fit.held_out(y, folds) == approx(Predictor.held_out(fit, y, folds))
+    events, rate = 1.0 * rng.poisson(np.exp(x))[:, None], Rate(line(x), fit.weights, LOG, 1, 0.1)
+    rate.fit(rate.basis.inputs, events)
+    refitted = Predictor.held_out(rate, events, folds)
+    assert rate.held_out(events, folds) == approx(refitted, rel=0.01, abs=0.01)
 
 
 @pytest.mark.parametrize("shift", [-1, 1])

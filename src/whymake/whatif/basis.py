@@ -12,6 +12,7 @@ from itertools import combinations
 from typing import Self
 
 import numpy as np
+from scipy.special import expit
 
 from whymake.whatif.scales import Curve, log_curve
 from whymake.whatif.variables import Variable
@@ -21,7 +22,7 @@ MOST_TERMS = 150
 ROWS_PER_TERM = 10
 
 _NEGLIGIBLE, _OFF_PLANE = 1e-12, 1e-4
-_BLOCK = 8192
+_BLOCK, _KEPT = 8192, 50_000
 
 
 class Inseparable(Exception):
@@ -36,6 +37,16 @@ class Step:
     at: float
     bend: bool = False
     """The slope changes there too."""
+    width: float = 0.0
+    """If not 0, it is a logistic rise of this scale."""
+
+    def columns(self, values: np.ndarray, standard: np.ndarray) -> np.ndarray:
+        """The step itself first. A rise has two more, which let its place and width be fitted."""
+        if self.width:
+            past = expit(gaps := (values - self.at) / self.width)
+            return np.array([past, past * (1 - past), past * (1 - past) * gaps])
+        past = 1.0 * (values > self.at)
+        return np.array([past, past * standard]) if self.bend else past[None]
 
 
 @dataclass(frozen=True)
@@ -139,7 +150,8 @@ class Basis:
     def size(self) -> int:
         own = self._widths(self.form.own)
         crossed = self._widths(self.form.crossed or 1) + [1] * len(self.form.steps)
-        extra = sum(1 + step.bend for step in self.form.steps) + self.form.raw * len(self._logs)
+        extra = sum(3 if step.width else 1 + step.bend for step in self.form.steps)
+        extra += self.form.raw * len(self._logs)
         return 1 + sum(own) + extra + sum(crossed[a] * crossed[b] for a, b in self._pairs)
 
     @cached_property
@@ -167,12 +179,13 @@ class Basis:
         other = copy(self)
         other.form = replace(self.form, steps=tuple(steps))
         other._whitening, other.ties = self._whitening, self.ties
-        other.release()
+        other.__dict__.pop("design", None)
         return other
 
     def release(self) -> None:
-        """Free the design, which is built again if it is needed."""
-        self.__dict__.pop("design", None)
+        """Free a large design, which is built again if it is needed."""
+        if self.size * len(self.inputs) > _KEPT:
+            self.__dict__.pop("design", None)
 
     def standard(self, inputs: np.ndarray) -> np.ndarray:
         """A row for each input, on the scale of the curves."""
@@ -222,11 +235,10 @@ class Basis:
         terms += [block[:at] for block, at in zip(own, split, strict=True)]
         terms += [block[at:] for block, at in zip(own, split, strict=True)]
         terms += [inputs.T[[place]] for place in self._logs if form.raw]
-        past = [1.0 * (inputs.T[[step.place]] > step.at) for step in form.steps]
-        terms += past
-        terms += [on * standard[s.place] for s, on in zip(form.steps, past, strict=True) if s.bend]
+        steps = [step.columns(inputs[:, step.place], standard[step.place]) for step in form.steps]
+        terms += steps
         if form.crossed:
-            parts = self._by_input(inputs, standard, form.crossed) + past
+            parts = self._by_input(inputs, standard, form.crossed) + [s[:1] for s in steps]
             for a, b in self._pairs:
                 terms.append((parts[a][:, None] * parts[b]).reshape(-1, len(inputs)))
         return np.vstack(terms)

@@ -1,7 +1,7 @@
 """The kinds of mechanism that a node can have, each with its shapes tried and its likelihood."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import minimize_scalar
 from scipy.stats import nbinom
 
-from whymake.whatif.basis import LINEAR, Basis, Form
+from whymake.whatif.basis import LINEAR, Form
 from whymake.whatif.mechanisms import (
     CountModel,
     HurdleModel,
@@ -23,11 +23,9 @@ from whymake.whatif.mechanisms import (
     ShareModel,
 )
 from whymake.whatif.regressions import Classifier, LogMean, Rate, Regression, Spread
-from whymake.whatif.scales import IDENTITY, LOG, LOGIT, SOFTPLUS, Scale, natural_range
-from whymake.whatif.shapes import MARGIN, SEARCH, Rows, Shapes, least
+from whymake.whatif.scales import IDENTITY, LOG, LOGIT, Scale, natural_range
+from whymake.whatif.shapes import CLEARLY, MARGIN, SEARCH, Rows, Shapes, least
 
-SPREAD_MARGIN = 2.0
-"""The standard errors by which a spread that follows the causes must beat one spread for all."""
 ROWS_PER_SPREAD_TERM = 25
 LOSS = 1.5
 """The ratio of variances that is paid for an estimate that asks nothing of the noise."""
@@ -102,13 +100,17 @@ class Amounts(Family):
         inputs, causes = rows.causes.inputs, rows.causes
         residuals, most = scaled - fit.predict(inputs), len(inputs) // ROWS_PER_SPREAD_TERM
         stepped = [replace(LINEAR, steps=self.form.steps)] * bool(self.form.steps)
-        bases = [causes.basis(LINEAR), *causes.bases([*_SPREADS, *stepped], most)]
+        forms = [form for form in _SPREADS if form in rows.forms]
+        bases = [causes.basis(LINEAR), *causes.bases([*forms, *stepped], most)]
         spreads = [Spread(basis, rows.weights) for basis in bases]
+        held_out = [np.zeros(len(inputs))]
         for each in spreads:
             each.fit(inputs, residuals)
-        losses = np.array([0 * rows.weights, *(s.held_out(residuals, rows.folds) for s in spreads)])
+            held_out.append(each.held_out(residuals, rows.folds))
+            each.basis.release()
+        losses, rows = np.array(held_out), self.shapes.shortlist(rows)
         made = replace(self, ends=natural_range(self.target))
-        clear = least(losses, rows.weights, SPREAD_MARGIN)
+        clear = least(losses, rows.weights, CLEARLY)
         spread = spreads[clear - 1] if clear else None
         if self.scale is LOG and not (clear and passed_on) and _is_short_tailed(fit, scaled):
             shapes = Shapes.of(partial(LogMean, weights=rows.weights), scaled, rows)
@@ -179,27 +181,22 @@ class Counts(Family):
     excess: float
 
     @classmethod
-    def each(cls, target: np.ndarray, rows: Rows, least: float, most: float) -> Iterator[Self]:
-        """With rates that multiply and rates that add up or, under a ceiling, with odds."""
-        events = target - least
-
-        def make(link: Scale, excess: float, basis: Basis) -> Rate:
-            unit = most - least if link is LOGIT else events.mean()
-            return Rate(basis, rows.weights, link, unit, excess)
-
-        def excess_about(fit: Rate) -> float:
-            return _excess(events, fit.predict(rows.causes.inputs), rows.weights)
-
-        if most < np.inf:
-            excess = -1 / (most - least)
-            yield cls(Shapes.of(partial(make, LOGIT, excess), events, rows), target, least, excess)
-            return
+    def of(cls, target: np.ndarray, rows: Rows, least: float, link: Scale) -> Self:
+        """With the logit link, the greatest count is a ceiling."""
+        events, inputs = target - least, rows.causes.inputs
+        if link is LOGIT:
+            make = partial(Rate, weights=rows.weights, link=link, unit=events.max())
+            excess = -1 / events.max()
+            return cls(Shapes.of(partial(make, excess=excess), events, rows), target, least, excess)
+        make = partial(Rate, weights=rows.weights, link=link, unit=events.mean())
         bases = rows.causes.bases([Form(2, 0), Form(2, 0, True)], len(target))
-        pilot = make(LOG, 1 / events.mean(), [rows.causes.basis(LINEAR), *bases][-1])
-        pilot.fit(rows.causes.inputs, events)
-        for link in (LOG, SOFTPLUS):
-            shapes = Shapes.of(partial(make, link, excess_about(pilot)), events, rows)
-            yield cls(shapes, target, least, excess_about(shapes.best.fit))
+        pilot = make([rows.causes.basis(LINEAR), *bases][-1], excess=1 / events.mean())
+        pilot.fit(inputs, events)
+        excess = _excess(events, pilot.predict(inputs), rows.weights)
+        shapes = Shapes.of(partial(make, excess=excess), events, rows)
+        return cls(
+            shapes, target, least, _excess(events, shapes.best.fit.predict(inputs), rows.weights)
+        )
 
     @property
     def title(self) -> str:

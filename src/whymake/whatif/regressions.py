@@ -74,6 +74,17 @@ class Predictor(PredictionModel):
         products = gram(self.basis.design, weights)
         return products + _JITTER * weights.sum() * np.eye(len(products))
 
+    def _unfitted(self, Y: np.ndarray, folds: np.ndarray) -> np.ndarray:
+        """How each row's linear predictor moves without its fold, by one Newton step."""
+        score, curvature = (self.weights * each for each in self.scores(Y)[0])
+        whole, moves = self._gram(curvature), np.empty(len(Y))
+        for fold in np.unique(folds):
+            rows = np.flatnonzero(folds == fold)
+            part = self.basis.design[rows]
+            rest = whole - gram(part, curvature[rows])
+            moves[rows] = -part @ np.linalg.solve(rest, score[rows] @ part)
+        return moves[:, None]
+
     def _combined(self, X: np.ndarray) -> np.ndarray:
         assert self.coefficients is not None
         return self.basis.combine(X, self.coefficients)
@@ -110,15 +121,7 @@ class Regression(Predictor):
         return [(residuals * self.precision, np.broadcast_to(self.precision, len(Y)))]
 
     def held_out(self, Y: np.ndarray, folds: np.ndarray) -> np.ndarray:
-        """Each fold's share is taken out of the sums over all rows."""
-        design, weights = self.basis.design, self.weights * self.precision
-        whole, residuals = self._gram(weights), Y - self.predict(self.basis.inputs)
-        for fold in np.unique(folds):
-            rows = np.flatnonzero(folds == fold)
-            part, pull = design[rows], weights[rows, None] * residuals[rows]
-            rest = whole - gram(part, weights[rows])
-            residuals[rows] += part @ np.linalg.solve(rest, part.T @ pull)
-        return self.loss(residuals, np.zeros_like(Y))
+        return self.loss(Y, self.predict(self.basis.inputs) + self._unfitted(Y, folds))
 
 
 @dataclass(eq=False)
@@ -228,6 +231,10 @@ class Rate(Predictor):
 
     def scores(self, Y: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         return [self._score(Y, self.predict(self.basis.inputs))]
+
+    def held_out(self, Y: np.ndarray, folds: np.ndarray) -> np.ndarray:
+        means = self._means(self._combined(self.basis.inputs) + self._unfitted(Y, folds))
+        return self.loss(Y, np.minimum(means, self._most))
 
     def _means(self, scores: np.ndarray) -> np.ndarray:
         return self.unit * self.link.inverse(self._centre + scores)

@@ -1,8 +1,8 @@
 """Choosing each node's mechanism by the values that it takes, and by held-out rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from whymake.whatif.families import Amounts, Counts, Family, Hurdle, Levels, Riv
 from whymake.whatif.limits import ROWS_PER_INPUT
 from whymake.whatif.mechanisms import Mechanism
 from whymake.whatif.problem import Problem
-from whymake.whatif.scales import scales_for
+from whymake.whatif.scales import IDENTITY, LOG, LOGIT, SOFTPLUS, Scale, scales_for
 from whymake.whatif.shapes import MOST_COEFFICIENTS, Rows
 from whymake.whatif.structure import Equation
 from whymake.whatif.variables import Variable
@@ -21,6 +21,7 @@ SMALL = 30
 """Whole numbers whose median is further from their floor are amounts, not counts."""
 STEADY = 0.7
 """So are those that vary less than this share of what a count would."""
+SKEWED = 1 / 3
 FEW = 11
 """The values of a score, whose chances are each modelled."""
 HEAP = 0.01
@@ -50,7 +51,7 @@ class Choice:
         if node.levels:
             families = [Levels.of(target, rows, len(node.levels))]
         else:
-            families = list(_numeric(target, rows, passed_on=passed_on))
+            families = _numeric(target, rows, passed_on=passed_on)
         return cls(node, causes, Rivals.of(families, weights))
 
     @property
@@ -77,66 +78,85 @@ class Choice:
         return mechanism
 
 
-def _numeric(target: np.ndarray, rows: Rows, *, passed_on: bool) -> Iterator[Family]:
+def _numeric(target: np.ndarray, rows: Rows, *, passed_on: bool) -> list[Family]:
     """The families that suit these values. One that is `passed_on` needs more than its mean."""
-    plain = Amounts.plain(target, rows)
-    if _is_exact(plain) or (rows.shape == "linear" and not passed_on):
-        yield plain
-    elif rows.shape == "linear":
-        yield plain.refined(rows, passed_on=True)
-    else:
-        counts, values = _counts(target, rows), np.unique(target)
-        capped = _is_heap(target == values[-1])
-        endless = bool(counts) and counts[0].excess > 0
-        terms = (len(values) - 1) * rows.causes.basis(LINEAR).size
-        few = len(values) <= FEW and terms <= min(MOST_COEFFICIENTS, len(target) / ROWS_PER_TERM)
-        if passed_on and few and not endless:
-            yield replace(Levels.of(values.searchsorted(target), rows, len(values)), values=values)
-        elif counts:
-            yield from counts
-            if passed_on and endless and values[0] == 0 and _has_hurdle(target, rows):
-                yield _hurdle(target, rows, lambda y, part: [*Counts.each(y, part, 1.0, np.inf)])
-        elif not passed_on and values[0] >= 0 and (capped or values[-1] <= 1):
-            yield Shares.of(target, rows, values[-1] if capped else 1.0)
-        elif _has_hurdle(target, rows):
-            yield _hurdle(
-                target,
-                rows,
-                lambda y, part: _amounts(Amounts.plain(y, part), part, passed_on=passed_on),
-            )
-        else:
-            yield from _amounts(plain, rows, passed_on=passed_on)
-
-
-def _amounts(plain: Amounts, rows: Rows, *, passed_on: bool) -> list[Family]:
-    if _is_exact(plain):
+    plain = Amounts.plain(target, rows.quick)
+    if rows.shape == "linear" and passed_on and not _is_exact(plain):
+        return [plain.refined(rows, passed_on=True)]
+    if rows.shape == "linear" or _is_exact(plain):
         return [plain]
-    families: list[Family] = [first := plain.refined(rows, passed_on=passed_on)]
-    residuals = plain.target - plain.shapes.best.fit.predict(rows.causes.inputs)
-    skewed = abs(np.mean(residuals**3)) > np.mean(residuals**2) ** 1.5 / 3
-    if first.form == LINEAR and not first.spread and not skewed:
-        return families
-    for scale in scales_for(plain.target):
-        other = Amounts.plain(plain.target, rows, scale)
-        if _is_exact(other):
-            return [other]
-        families.append(other := other.refined(rows, passed_on=passed_on))
-        if other.by_mean and not passed_on:
+    counts, values = _counts(target, rows), np.unique(target)
+    endless = any(isinstance(each, Counts) and each.excess > 0 for each in counts)
+    terms = (len(values) - 1) * rows.causes.basis(LINEAR).size
+    few = len(values) <= FEW and terms <= min(MOST_COEFFICIENTS, len(target) / ROWS_PER_TERM)
+    if passed_on and few and not endless:
+        return [replace(Levels.of(values.searchsorted(target), rows, len(values)), values=values)]
+    if passed_on and endless and values[0] == 0 and _has_hurdle(target, rows):
+        return [*counts, _hurdle(target, rows, partial(_rates, least=1.0))]
+    if counts:
+        return counts
+    capped = _is_heap(target == values[-1])
+    if not passed_on and values[0] >= 0 and (capped or values[-1] <= 1):
+        return [Shares.of(target, rows, values[-1] if capped else 1.0)]
+    amounts = partial(_amounts, passed_on=passed_on)
+    return [_hurdle(target, rows, amounts)] if _has_hurdle(target, rows) else amounts(target, rows)
+
+
+def _amounts(target: np.ndarray, rows: Rows, *, passed_on: bool) -> list[Family]:
+    """Other scales are tried if the noise is skewed, or grows with the causes."""
+
+    def on(scale: Scale, rows: Rows) -> Amounts:
+        plain = Amounts.plain(target, rows, scale)
+        return plain if _is_exact(plain) else plain.refined(rows, passed_on=passed_on)
+
+    if not (scales := scales_for(target)):
+        return [on(IDENTITY, rows)]
+    first = on(IDENTITY, rows.quick)
+    noise = target - first.shapes.best.fit.predict(rows.causes.inputs)
+    if not first.spread and abs(np.mean(noise**3)) <= SKEWED * np.mean(noise**2) ** 1.5:
+        return [on(IDENTITY, rows)]
+    quick = {IDENTITY: first}
+    for scale in scales:
+        quick[scale] = on(scale, rows.quick)
+        if quick[scale].by_mean and not passed_on:
             break
-    return families
+    return _contest(quick, on, rows)
 
 
-def _counts(target: np.ndarray, rows: Rows) -> list[Counts]:
+def _rates(target: np.ndarray, rows: Rows, least: float) -> list[Family]:
+    """Rates that multiply, and rates that add up."""
+
+    def on(link: Scale, rows: Rows) -> Counts:
+        return Counts.of(target, rows, least, link)
+
+    return _contest({link: on(link, rows.quick) for link in (LOG, SOFTPLUS)}, on, rows)
+
+
+def _contest(
+    quick: Mapping[Scale, Family], on: Callable[[Scale, Rows], Family], rows: Rows
+) -> list[Family]:
+    """The likeliest scale is searched in full, and the others too unless it proves simple."""
+    if exact := [family for family in quick.values() if _is_exact(family)]:
+        return exact[:1]
+    leader = min(quick, key=lambda scale: quick[scale].losses @ rows.weights)
+    families = {**quick, leader: on(leader, rows)}
+    if not families[leader].shapes.simple:
+        families |= {scale: on(scale, rows) for scale in quick if scale is not leader}
+    return [each for each in families.values() if _is_exact(each)][:1] or [*families.values()]
+
+
+def _counts(target: np.ndarray, rows: Rows) -> list[Family]:
     """None, unless these are small whole numbers that vary as counts do."""
     low, high = float(target.min()), float(target.max())
     least = low if _is_heap(target == low) else 0.0
     if (target % 1).any() or low < least or np.median(target[target > least]) > least + SMALL:
         return []
-    for most in [high] if _is_heap(target == high) else [np.inf, high]:
-        counts = list(Counts.each(target, rows, least, most))
-        if max(each.dispersion for each in counts) > STEADY or _is_heap(target == most):
-            return counts
-    return []
+    if not (capped := _is_heap(target == high)):
+        rates = _rates(target, rows, least)
+        if all(isinstance(each, Counts) and each.dispersion > STEADY for each in rates):
+            return rates
+    bounded = Counts.of(target, rows, least, LOGIT)
+    return [bounded] if capped or bounded.dispersion > STEADY else []
 
 
 def _has_hurdle(target: np.ndarray, rows: Rows) -> bool:

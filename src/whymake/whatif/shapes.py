@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Generic, Self, TypeVar
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from whymake.spec.settings.scenarios import Shape
 from whymake.whatif.basis import FORMS, LINEAR, Basis, Causes, Form
 from whymake.whatif.regressions import Classifier, Predictor
-from whymake.whatif.steps import Threshold, next_step, thresholds
+from whymake.whatif.steps import Threshold, next_step, rises, thresholds
 
 NOISELESS = 1e-6
 """A node with less than this share of its variance left unexplained is deterministic."""
@@ -21,8 +22,9 @@ SEARCH = 3.0
 """The log likelihood that a step gains by chance, since all rows went into placing it."""
 _STARTS = {(LINEAR,): 3, (Form(1, 0, True),): 3, (Form(4, 0), Form(4, 0, True)): 8}
 """Steps are added to the best of each set of smooth shapes, up to so many."""
-_KEPT = 50_000
-"""The rows times terms of a design that is kept for the next scale."""
+CLEARLY = 2.0
+"""The standard errors by which a gain on held-out rows is beyond doubt."""
+_SHORTLIST = 5
 
 P = TypeVar("P", bound=Predictor)
 
@@ -37,11 +39,19 @@ class Rows:
     groups: np.ndarray
     """Sets of rows that are about independent of one another."""
     shape: Shape
+    forms: Sequence[Form] = FORMS
+    stepped: bool = True
+
+    @property
+    def quick(self) -> Self:
+        """With only straight lines and their products to choose from."""
+        return replace(self, forms=[form for form in FORMS if form.own == 1], stepped=False)
 
     def take(self, rows: np.ndarray) -> Self:
         causes = replace(self.causes, inputs=self.causes.inputs[rows], whole=False)
         weights = self.weights[rows] / self.weights[rows].sum()
-        return type(self)(causes, weights, self.folds[rows], self.groups[rows], self.shape)
+        folds, groups = self.folds[rows], self.groups[rows]
+        return replace(self, causes=causes, weights=weights, folds=folds, groups=groups)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +61,12 @@ class Tried(Generic[P]):
     fit: P
     losses: np.ndarray
     """For each row, held out."""
-    thresholds: Sequence[Threshold]
+    target: np.ndarray
     exact: bool
+
+    @cached_property
+    def thresholds(self) -> list[Threshold]:
+        return thresholds(self.fit, self.target)
 
     @property
     def loss(self) -> float:
@@ -92,6 +106,21 @@ class Shapes(Generic[P]):
         scores = [1 - t.loss / search.baseline if search.baseline else 1.0 for t in (best, linear)]
         return cls(tried, best, scores[0], scores[1], losses)
 
+    @property
+    def simple(self) -> bool:
+        """Whether no curve or product clearly beats straight lines and steps."""
+        plain = [t for t in self.tried if _form(t).own == 1 and not _form(t).crossed]
+        if not plain:
+            return False
+        losses = np.array([min(plain, key=lambda each: each.loss).losses, self.best.losses])
+        return not least(losses, self.best.fit.weights, CLEARLY)
+
+    def shortlist(self, rows: Rows) -> Rows:
+        """For another fit to the same values: the straight shapes, and those that did best."""
+        ranked = sorted(self.tried, key=lambda each: each.loss)[:_SHORTLIST]
+        forms = [*rows.quick.forms, *(replace(_form(each), focus=()) for each in ranked)]
+        return replace(rows, forms=list(dict.fromkeys(forms)))
+
     def again(self, weights: np.ndarray | None, rng: np.random.Generator) -> P:
         """The shape that wins under a resample's weights, or else the best, ready to be fitted."""
         if weights is None:
@@ -112,18 +141,25 @@ class _Search(Generic[P]):
         tried = [self._judged(self.linear)]
         if self.rows.shape == "linear" or (tried[0].exact and self.rows.shape == "auto"):
             return tried
-        if not self._extend(tried, FORMS):
+        if not self._extend(tried, self.rows.forms) or not self.rows.stepped:
             return tried
         smooth = list(tried)
         for starts, most in _STARTS.items():
             alike = [each for each in smooth if _form(each) in starts]
-            if alike and (fit := self._stepped(min(alike, key=lambda t: t.loss).fit, most)):
-                tried.append(self._judged(fit))
-                if tried[-1].exact:
-                    return tried
+            fits = self._stepped(min(alike, key=lambda t: t.loss).fit, most) if alike else []
+            if not fits:
+                continue
+            tried.append(self._judged(fits[-1]))
+            first = fits[0].basis.form
+            risen = rises(first.steps[0], self.rows.causes.inputs)
+            if tried[-1].exact or not self._extend(
+                tried, [replace(first, steps=(s,)) for s in risen]
+            ):
+                return tried
         best = _form(min((t for t in tried if not _form(t).crossed), key=lambda t: t.loss))
         if best.steps:
-            forms = [replace(f, steps=best.steps) for f in (LINEAR, *FORMS) if f.own <= 4]
+            alike = (f for f in (LINEAR, *FORMS) if f.own <= 4 and f.logged <= best.logged)
+            forms = [replace(form, steps=best.steps) for form in alike if not form.raw]
             self._extend(tried, [form for form in forms if form != best and form.crossed < 2])
         return tried
 
@@ -135,8 +171,9 @@ class _Search(Generic[P]):
                 return False
         return True
 
-    def _stepped(self, fit: P, most: int) -> P | None:
-        """With steps added one at a time, if it needs any."""
+    def _stepped(self, fit: P, most: int) -> list[P]:
+        """With one step, then two, for as long as it needs more."""
+        fits = []
         for _ in range(most):
             form, noise = fit.basis.form, fit.mean(fit.losses(self.target))
             step = noise > NOISELESS * self.baseline and next_step(
@@ -145,8 +182,9 @@ class _Search(Generic[P]):
             forms = [replace(form, steps=(*form.steps, step))] if step else []
             if not (basis := next(self.rows.causes.bases(forms, self.most), None)):
                 break
-            fit = self._placed(basis)
-        return fit if fit.basis.form.steps else None
+            fit.basis.release()
+            fits.append(fit := self._placed(basis))
+        return fits
 
     def _fitted(self, basis: Basis) -> P:
         fit = self.make(basis)
@@ -162,12 +200,11 @@ class _Search(Generic[P]):
         return fit
 
     def _judged(self, fit: P) -> Tried[P]:
-        losses, places = fit.held_out(self.target, self.rows.folds), thresholds(fit, self.target)
-        if places:
-            losses += SEARCH * len(places) * fit.dispersion(self.target) / len(losses)
-        tried = Tried(fit, losses, places, self._is_exact(fit, fit.mean(losses)))
-        if fit.basis.design.size > _KEPT:
-            fit.basis.release()
+        losses = fit.held_out(self.target, self.rows.folds)
+        if steps := fit.basis.form.steps:
+            losses += SEARCH * len(steps) * fit.dispersion(self.target) / len(losses)
+        tried = Tried(fit, losses, self.target, self._is_exact(fit, fit.mean(losses)))
+        fit.basis.release()
         return tried
 
     def _is_exact(self, fit: P, held_out: float) -> bool:

@@ -16,6 +16,8 @@ CLEAR = 3.3
 FEWEST = 8
 """The rows on each side of a step."""
 _BINS = 128
+_WIDTHS = (0.015, 0.04, 0.1)
+"""Of a rise, in interquartile ranges."""
 _REACH = 0.15
 """The share of the rows on either side of a step among which it may really lie."""
 
@@ -44,10 +46,20 @@ def next_step(fit: Predictor, target: np.ndarray, groups: np.ndarray) -> Step | 
     return max(clear, key=lambda each: each[0])[1] if clear else None
 
 
+def rises(step: Step, inputs: np.ndarray) -> Iterator[Step]:
+    """Steep but smooth forms of a jump."""
+    spread = np.subtract(*np.quantile(inputs[:, step.place], [0.75, 0.25]))
+    if spread and not step.bend:
+        yield from (replace(step, width=float(share * spread)) for share in _WIDTHS)
+
+
 def thresholds(fit: Predictor, target: np.ndarray) -> list[Threshold]:
-    """For each of a fit's steps, the posterior of its place with all else as fitted."""
+    """For each of a fit's sharp steps, the posterior of its place with all else as fitted."""
     basis, found = fit.basis, []
+    if all(step.width for step in basis.form.steps):
+        return []
     steps, unit = basis.form.steps, max(fit.dispersion(target), 1e-12 * fit.baseline(target))
+    fitted = fit.predict(basis.inputs)
     for number, step in enumerate(steps):
         order = basis.causes.orders[step.place]
         values = basis.inputs[order, step.place]
@@ -58,14 +70,14 @@ def thresholds(fit: Predictor, target: np.ndarray) -> list[Threshold]:
         high = max(
             min([here + reach, len(values) - FEWEST, *(others[others > here] + here) // 2]), here
         )
-        rows, losses = order[low:high], []
+        rows, losses = order[low : high + 1], []
         for at in (np.inf, -np.inf):
-            other = fit.on(
-                basis.moved([*steps[:number], replace(step, at=at), *steps[number + 1 :]])
-            )
-            losses.append(other.losses(target)[rows])
+            moved = basis.moved([*steps[:number], replace(step, at=at), *steps[number + 1 :]])
+            predicted = fitted.copy()
+            predicted[rows] = fit.on(moved).predict(basis.inputs[rows])
+            losses.append(fit.loss(target, predicted)[rows])
         weights = fit.weights[rows] / fit.weights.mean()
-        costs = np.cumsum([0, *(weights * (losses[0] - losses[1]))]) / unit
+        costs = np.cumsum([0, *(weights * (losses[0] - losses[1]))[:-1]]) / unit
         edges = values[low - 1 : high + 1]
         gaps = np.diff(edges)
         chances = np.cumsum([0, *(gaps * np.exp(np.minimum(costs[gaps > 0].min() - costs, 0)))])
