@@ -37,7 +37,8 @@ def judge(name, seed):
     if found.answers:
         answer = vars(found.answers[0])
     else:
-        answer = found.findings["scenarios"].query("variable == 'y'").iloc[0].to_dict()
+        rows = found.findings.where(variable="y", kind=CASES[name].scenario)["scenarios"]
+        answer = rows.iloc[0].to_dict()
     if answer.get("verdict") == "unreliable":
         failed = answer.get("failed")
         return row | {"veto": (", ".join(failed) if isinstance(failed, list) else failed) or "none"}

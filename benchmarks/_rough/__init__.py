@@ -17,3 +17,5 @@ class Case:
     """50 will do where a draw takes seconds."""
     veto_is_right: bool = False
     """The data cannot always bear an answer."""
+    scenario: str = "counterfactual"
+    """The kind of a scenario's row that the truth is of: these rows, or else the population."""

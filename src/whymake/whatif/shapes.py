@@ -158,8 +158,8 @@ class _Search(Generic[P]):
                 return tried
         best = _form(min((t for t in tried if not _form(t).crossed), key=lambda t: t.loss))
         if best.steps:
-            alike = (f for f in (LINEAR, *FORMS) if f.own <= 4 and f.logged <= best.logged)
-            forms = [replace(form, steps=best.steps) for form in alike if not form.raw]
+            simple = (f for f in (LINEAR, *FORMS) if f.own <= 4 and f.logged <= best.logged)
+            forms = [replace(form, steps=best.steps) for form in simple if not form.raw]
             self._extend(tried, [form for form in forms if form != best and form.crossed < 2])
         return tried
 
