@@ -225,6 +225,15 @@ def test_every_clone_ignores_the_results_and_the_table(work, bracketed, folder, 
     assert added_by_git(study) == added_by_git(work.parent / "clone" / folder) == set()
 
 
+def test_a_pattern_that_a_later_line_undoes_is_added_again(work, bracketed):
+    (work / ".gitignore").write_text("results\n/scores.csv\n!results/\n!*.csv\n")
+    init(".", *bracketed)
+    patterns = (work / ".gitignore").read_bytes()
+    assert added_by_git(work) == set()
+    init(".")
+    assert (work / ".gitignore").read_bytes() == patterns
+
+
 def test_a_study_made_with_no_git_is_safe_in_a_later_repository(work, bracketed, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("PATH", "")

@@ -1,6 +1,7 @@
 """Keeping the table, the results and the working files out of git, in every clone."""
 
 import re
+from itertools import takewhile
 
 from whymake.pipeline.scaffold.draft import TEMPLATES
 
@@ -11,7 +12,9 @@ def ignoring(gitignore: bytes, table: str | None) -> bytes:
     if table:
         literal = re.sub(r"[\\*?\[ ]", r"\\\g<0>", table)
         text += f"\n# The study's table, which DVC keeps\n/{literal}\n"
-    present = {line.removeprefix(b"/") for line in gitignore.splitlines()}
+    # A line with `!` may undo any pattern above it.
+    last = takewhile(lambda line: not line.startswith(b"!"), reversed(gitignore.splitlines()))
+    present = {line.removeprefix(b"/") for line in last}
     blocks = [gitignore if gitignore.endswith(b"\n") else gitignore + b"\n"] if gitignore else []
     added = []
     for comment, *patterns in map(bytes.splitlines, text.encode().split(b"\n\n")):
