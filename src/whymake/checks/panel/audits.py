@@ -9,12 +9,13 @@ from whymake.checks.base import Trial
 from whymake.checks.panel.rules import by_chance
 from whymake.data.panel import Panel
 from whymake.estimators.panel import placebo
+from whymake.estimators.panel.clustered import clustered
 from whymake.estimators.panel.did import pooled
 from whymake.estimators.panel.effect import Effect
 from whymake.estimators.panel.event_study import event_study
 from whymake.estimators.panel.fixed_effects import within
 from whymake.estimators.panel.imputation_did import imputed
-from whymake.estimators.panel.intervals import Intervals, clustered
+from whymake.estimators.panel.intervals import Intervals
 from whymake.estimators.panel.random_effects import generalised
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import LEVEL, Check, Findings, Status

@@ -1,6 +1,6 @@
 """The one choice between clustered errors, placebos, the past and no interval at all."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import isfinite
 
@@ -9,15 +9,14 @@ import pandas as pd
 
 from whymake.data.panel import Panel
 from whymake.estimators.base import Task
-from whymake.estimators.inference import critical, unit_sums, wald
+from whymake.estimators.inference import unit_sums
 from whymake.estimators.panel import drift, over_time, placebo, sizes
+from whymake.estimators.panel.clustered import clustered
 from whymake.estimators.panel.cohort import controls_of
 from whymake.estimators.panel.effect import Effect
-from whymake.estimators.panel.regression import absorb, least_squares, two_way
+from whymake.estimators.panel.paths import by_group, mean_of, residuals
 from whymake.spec.results import Estimate
 
-MANY = 50
-"""From this many effective degrees of freedom on, the usual clustered interval stands."""
 DRAWS = 2000
 
 
@@ -92,16 +91,10 @@ class Intervals:
     def _gap(self, members: np.ndarray) -> np.ndarray:
         """Before these units adopt, their mean less that of their controls."""
         panel = self.task.sample
-        start = panel.start[members[0]]
         if not self.detrended:
-            return self._mean(np.where(panel.d, np.nan, panel.y), members)
-        controls = controls_of(panel, start)
-        return self._mean(self._residuals, members) - self._mean(self._residuals, controls)
-
-    def _mean(self, values: np.ndarray, units: np.ndarray) -> np.ndarray:
-        w = self.task.sample.w[units] * ~np.isnan(values[units])
-        with np.errstate(invalid="ignore"):
-            return np.nansum(w * values[units], axis=0) / w.sum(axis=0)
+            return mean_of(panel, np.where(panel.d, np.nan, panel.y), members)
+        controls = controls_of(panel, panel.start[members[0]])
+        return mean_of(panel, self._residuals, members) - mean_of(panel, self._residuals, controls)
 
     def _extrapolation(self, effect: Effect) -> float:
         """How much noise the covariates add, by weighting the controls unevenly."""
@@ -175,67 +168,12 @@ class Intervals:
 
     @cached_property
     def _outcomes(self) -> np.ndarray:
-        return self._by_group(self.task.sample.y)
+        return by_group(self.task.sample, self.task.sample.y)
 
     @cached_property
     def _paths(self) -> np.ndarray:
-        return self._by_group(self._residuals)
+        return by_group(self.task.sample, self._residuals)
 
     @cached_property
     def _residuals(self) -> np.ndarray:
-        """Each unit's untreated path, less what units, periods and covariates explain."""
-        panel = self.task.sample.only(~self.task.sample.d)
-        factors = [*two_way(panel), *panel.categories.values()]
-        columns = absorb(panel, [panel.y, *panel.numbers.values()], factors)
-        y, x = columns[:, :1], columns[:, 1:]
-        residuals = np.full(panel.y.shape, np.nan)
-        residuals[panel.seen] = (y - x @ least_squares(x, y, panel.w[panel.seen])[0])[:, 0]
-        return residuals
-
-    def _by_group(self, values: np.ndarray) -> np.ndarray:
-        panel = self.task.sample
-        w = panel.w * ~np.isnan(values)
-        with np.errstate(invalid="ignore"):
-            return unit_sums(w * np.nan_to_num(values), panel.groups) / unit_sums(w, panel.groups)
-
-
-def clustered(panel: Panel, effect: Effect) -> Estimate:
-    """The usual clustered error, with an interval that is wider if few clusters carry it."""
-    used = panel.count(effect.mass > 1e-12)
-    leverage, dof = _effective(panel, effect)
-    if dof < 0.9:
-        reason = (
-            f"One side of the comparison rests almost wholly on a single {panel.noun}, whose "
-            f"noise cannot be told from an effect. A 95% interval needs more {panel.noun}s."
-        ) + " With covariates, they must be like the treated." * bool(panel.covariates)
-        return placebo.unbounded(effect.value, reason, effect.n)
-    plain = max(float(np.linalg.norm(unit_sums(effect.influence, panel.cluster))), panel.rounding)
-    se = plain
-    if effect.parameters is not None:
-        se *= np.sqrt(used / (used - 1) * (effect.n - 1) / max(effect.n - effect.parameters, 1))
-    method = "clustered by unit" if panel.cluster is None else "clustered"
-    result = wald(effect.value, se, n=effect.n, estimand="att", interval=method, dof=used - 1)
-    if dof >= MANY:
-        return result
-    margin = float(critical(dof) * max(se, plain / np.sqrt(1 - leverage)))
-    return replace(
-        result,
-        ci_low=result.estimate - margin,
-        ci_high=result.estimate + margin,
-        interval=f"{method}, t on {dof:.1f} effective degrees of freedom",
-        dof=dof,
-    )
-
-
-def _effective(panel: Panel, effect: Effect) -> tuple[float, float]:
-    """The share of the variance that residuals hide, and the degrees of freedom that are left.
-
-    For two plain groups these give Welch's standard error and Satterthwaite's degrees of freedom.
-    """
-    treated = np.zeros(len(effect.mass), bool)
-    treated[effect.treated] = True
-    sides = [np.bincount(panel.groups, effect.mass * side) ** 2 for side in (treated, ~treated)]
-    total = sum(side.sum() for side in sides)
-    leverage = sum(side @ side / side.sum() for side in sides if side.any()) / total
-    clusters = total**2 / np.sum((sides[0] + sides[1]) ** 2)
-    return float(leverage), float(clusters * (1 - leverage))
+        return residuals(self.task.sample)

@@ -5,10 +5,10 @@ import numpy as np
 from whymake.data.panel import Panel
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.panel import placebo
+from whymake.estimators.panel.clustered import clustered
 from whymake.estimators.panel.covariates import numeric
 from whymake.estimators.panel.fits import fit_of
 from whymake.estimators.panel.fixed_effects import labelled, within
-from whymake.estimators.panel.intervals import clustered
 from whymake.estimators.panel.regression import Regression, least_squares, solve
 from whymake.spec.errors import NotApplicable
 from whymake.spec.settings.base import NoOptions

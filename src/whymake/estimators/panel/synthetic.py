@@ -11,10 +11,10 @@ from whymake.data.panel import Panel, rounding
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.panel import drift, over_time, placebo, sizes
 from whymake.estimators.panel.block import Block, rectangle
+from whymake.estimators.panel.clustered import clustered
 from whymake.estimators.panel.covariates import adjusted_outcome
 from whymake.estimators.panel.effect import Effect
 from whymake.estimators.panel.fits import fit_of
-from whymake.estimators.panel.intervals import clustered
 from whymake.spec.errors import listing
 from whymake.spec.results import Estimate
 from whymake.spec.settings.panel import Synthetic
