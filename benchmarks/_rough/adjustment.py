@@ -75,11 +75,41 @@ def sparse_revenue(rng):
     return pd.DataFrame({"t": t, "y": y}), {"question": QUESTION, "confounders": []}, 0
 
 
+def weak_confounders_varying(rng):
+    """Sixty weak confounders; a fifth are treated, and the effect grows with the risk."""
+    table = pd.DataFrame(rng.normal(size=(700, 60))).add_prefix("x")
+    risk = table.to_numpy() @ np.resize([1, -1, 1], 60) / np.sqrt(60)
+    t = rng.binomial(1, expit(0.8 * risk - 1.5))
+    y = (0.5 + risk) * t + risk + 0.5 * rng.normal(size=700)
+    return table.assign(t=t, y=y), {"question": QUESTION, "confounders": list(table)}, 0.5
+
+
+def sparse_revenue_by_customer(rng):
+    """A 4% holdout of 2,000 customers with ten periods each. One in twenty spends, every period."""
+    customer = np.repeat(np.arange(2000), 10)
+    habit = rng.binomial(1, 0.05, 2000) * rng.lognormal(3, 1.4, 2000)
+    table = pd.DataFrame({"customer": customer, "t": rng.binomial(1, 0.96, 2000)[customer]})
+    settings = {"question": QUESTION, "confounders": [], "data": {"cluster": "customer"}}
+    return table.assign(y=habit[customer] * rng.gamma(4, 0.25, 20_000)), settings, 0
+
+
+def skewed_confounders(rng):
+    """Three log-normal sizes, which act through their logarithms."""
+    logs = rng.normal(size=(600, 3))
+    table = pd.DataFrame(np.exp(1.5 * logs)).add_prefix("size")
+    t = rng.binomial(1, expit(0.55 * logs.sum(axis=1)))
+    y = t + logs.sum(axis=1) + 0.5 * rng.normal(size=600)
+    return table.assign(t=t, y=y), {"question": QUESTION, "confounders": list(table)}, 1
+
+
 CASES = {
     "lone_regions": Case(lone_regions),
     "small_levels": Case(small_levels, draws=50),
     "small_levels_two_arms": Case(small_levels_two_arms, kind="small_levels", draws=50),
     "sentinel_codes": Case(sentinel_codes, draws=50),
     "weak_confounders": Case(weak_confounders, draws=50),
+    "weak_confounders_varying": Case(weak_confounders_varying, kind="weak_confounders", draws=50),
     "sparse_revenue": Case(sparse_revenue),
+    "sparse_revenue_by_customer": Case(sparse_revenue_by_customer, kind="sparse_revenue"),
+    "skewed_confounders": Case(skewed_confounders, draws=50),
 }

@@ -127,14 +127,18 @@ def rare_claims_with_confounders(rng):
 
 
 CASES = {
-    "schools_alone_in_their_district": Case(schools_alone_in_their_district, kind="lone_regions"),
-    "villages_with_rare_soils": Case(villages_with_rare_soils, kind="lone_regions"),
-    "doctors_with_few_patients": Case(doctors_with_few_patients, kind="small_levels"),
-    "products_with_few_listings": Case(products_with_few_listings, kind="small_levels"),
-    "credit_files_with_codes": Case(credit_files_with_codes, kind="sentinel_codes"),
-    "meters_with_stray_readings": Case(meters_with_stray_readings, kind="sentinel_codes"),
-    "many_diagnosis_flags": Case(many_diagnosis_flags, kind="weak_confounders"),
-    "many_survey_items": Case(many_survey_items, kind="weak_confounders"),
+    "schools_alone_in_their_district": Case(
+        schools_alone_in_their_district, kind="lone_regions", draws=50
+    ),
+    "villages_with_rare_soils": Case(villages_with_rare_soils, kind="lone_regions", draws=50),
+    "doctors_with_few_patients": Case(doctors_with_few_patients, kind="small_levels", draws=50),
+    "products_with_few_listings": Case(products_with_few_listings, kind="small_levels", draws=50),
+    "credit_files_with_codes": Case(credit_files_with_codes, kind="sentinel_codes", draws=50),
+    "meters_with_stray_readings": Case(meters_with_stray_readings, kind="sentinel_codes", draws=50),
+    "many_diagnosis_flags": Case(many_diagnosis_flags, kind="weak_confounders", draws=50),
+    "many_survey_items": Case(many_survey_items, kind="weak_confounders", draws=50),
     "rare_gifts_in_a_small_arm": Case(rare_gifts_in_a_small_arm, kind="sparse_revenue"),
-    "rare_claims_with_confounders": Case(rare_claims_with_confounders, kind="sparse_revenue"),
+    "rare_claims_with_confounders": Case(
+        rare_claims_with_confounders, kind="sparse_revenue", draws=50
+    ),
 }

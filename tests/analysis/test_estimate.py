@@ -94,3 +94,12 @@ def test_a_primary_with_one_model_reaches_the_doubly_robust_bounds(primary):
     assert answer.ci_low < own["ci_low"] and answer.ci_high == own["ci_high"]
     assert answer.ci_low == pytest.approx(robust["estimate"] - 1.645 * robust["se"], abs=0.01)
     assert row(named.findings["estimates"], estimator=primary)["ci_low"] == answer.ci_low
+    lift = row(named.findings["ratios"], estimator=primary, measure="lift_percent")
+    assert lift["ci_low"] < row(other.findings["ratios"], estimator=primary)["ci_low"]
+
+
+def test_rows_that_were_left_out_are_mentioned():
+    frame, _ = confounded(300)
+    frame.loc[:99, "a"] = np.nan
+    found = whymake.estimate(frame, **NAMES, confounders=X, data={"missing": "drop"}, **QUICK)
+    assert any("100" in notice and notice in str(found) for notice in found.notices)

@@ -21,7 +21,9 @@ def bands(values, *distance):
         (AGES, [-999, 9998, 9999], 5),
         (AGES, [999], 2000),
         (LIKERT, [97, 98, 99], 10),
-        (LIKERT > 2, [9], 10),
+        (LIKERT > 2, [99], 10),
+        (25 * LIKERT, [998, 999], 200),
+        (AGES, range(994, 1000), 1),
         (RNG.normal(size=500), [1e10, 2e10, 3e10], 1),
         (RNG.normal(size=100_000), [-1e10], 1),
     ],
@@ -32,7 +34,7 @@ def test_codes_and_strays_are_found(ordinary, codes, times):
 
 
 def test_many_strays_share_one_band():
-    assert bands(np.r_[AGES, 1e8 + np.arange(9)]) == ((1e8, 1e8 + 8),)
+    assert bands(np.r_[AGES, 1e8 + np.arange(11), AGES]) == ((1e8, 1e8 + 10),)
 
 
 def test_a_near_code_is_only_likely():
@@ -46,6 +48,19 @@ def test_long_tails_and_counts_have_none(seed):
     spend = rng.lognormal(3, 2, 1000).round()
     columns = [spend, spend * (rng.random(1000) < 0.05), rng.poisson(0.2, 1000), AGES, LIKERT > 2]
     assert [bands(column) for column in columns] == [()] * 5
+
+
+@pytest.mark.parametrize("levels", [3, 6, 12, 16, 20, 40])
+def test_a_groups_own_number_is_never_lumped_and_seldom_flagged(levels):
+    rng = np.random.default_rng(0)
+    columns = [np.repeat(rng.normal(size=levels), 30) for _ in range(100)]
+    assert all(low == high for column in columns for low, high in bands(column, LIKELY))
+    assert sum(bool(bands(column)) for column in columns) <= (20 if levels == 3 else 4)
+
+
+@pytest.mark.parametrize("tiers", [[1, 3, 12], [9.99, 14.99, 49.99], [0.1, 0.3, 0.1 + 0.2]])
+def test_a_few_tiers_have_none(tiers):
+    assert bands(np.repeat(tiers, 50)) == ()
 
 
 def test_one_notice_names_the_code_and_all_its_columns():

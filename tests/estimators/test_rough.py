@@ -9,6 +9,7 @@ from scipy.special import expit
 import whymake
 from tests.simulate import X, confounded
 from tests.support import study
+from tests.uplift.support import step
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.folds import assign
@@ -24,10 +25,14 @@ def fit(frame, **settings):
     return found
 
 
-def least_squares(frame, **errors):
+def least_squares(frame):
     x = sm.add_constant(pd.get_dummies(frame.drop(columns="y"), drop_first=True, dtype=float))
-    found = sm.OLS(frame.y, x).fit(cov_type="HC2", **errors)
+    found = sm.OLS(frame.y, x).fit(cov_type="HC2")
     return found.params["t"], found.bse["t"]
+
+
+def linear_score(frame):
+    return sm.OLS(frame.t, sm.add_constant(frame[X])).fit().fittedvalues
 
 
 def assert_like_least_squares(found, frame):
@@ -40,9 +45,13 @@ def test_balancing_constant_models_is_least_squares():
     frame = confounded(200)[0].astype(float)
     task = Task(Sample(frame, "t", "y", tuple(X)))
     found = doubly_robust(task, np.full((1, 200), 0.5), np.zeros((1, 2, 200))).estimate
-    estimate, se = least_squares(frame)
-    assert found.estimate == pytest.approx(estimate)
-    assert found.se == pytest.approx(se * np.sqrt(200 / 199))
+    score = linear_score(frame) - frame.t.mean()
+    model = sm.OLS(frame.y, sm.add_constant(frame[["t", *X]].assign(varying=frame.t * score)))
+    reference = model.fit(cov_type="HC2")
+    assert found.estimate == pytest.approx(reference.params["t"])
+    # The population's effect also varies with the scores that were drawn.
+    drawn = reference.params["varying"] * score.sem()
+    assert found.se == pytest.approx(np.hypot(reference.bse["t"], drawn), rel=0.02)
 
 
 def test_balanced_weights_are_the_nearest_that_balance_exactly():
@@ -51,8 +60,9 @@ def test_balanced_weights_are_the_nearest_that_balance_exactly():
     e = expit(0.3 * x[:, 0]).clip(0.1, 0.9)
     found = doubly_robust(Task(Sample(frame, "t", "y", tuple(X))), e[None], np.zeros((1, 2, 200)))
     start = t / e / np.sum(t / e) - (1 - t) / (1 - e) / np.sum((1 - t) / (1 - e))
-    constraints = np.vstack([t, 1 - t, x.T])
-    nearest = start + np.linalg.lstsq(constraints, [1, -1, 0, 0, 0] - constraints @ start)[0]
+    constraints = np.vstack([t, 1 - t, x.T, t * linear_score(frame)])
+    wanted = [1, -1, 0, 0, 0, t.mean()]
+    nearest = start + np.linalg.lstsq(constraints, wanted - constraints @ start)[0]
     assert found.weights * (2 * t - 1) == pytest.approx(nearest)
     assert found.estimate.estimate == pytest.approx(nearest @ frame.y)
 
@@ -77,6 +87,25 @@ def test_many_small_levels_beside_a_number(dose):
     frame = pd.DataFrame({"person": [f"p{k}" for k in person], "a": a, "t": t})
     frame["y"] = 3 * t + a + 2 * trait + rng.normal(size=900)
     assert_like_least_squares(fit(frame), frame)
+
+
+def test_weak_confounders_that_also_change_the_effect():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(600, 60))).add_prefix("x")
+    risk = frame.sum(axis=1) / np.sqrt(60)
+    t = rng.binomial(1, expit(0.8 * risk - 1.5))
+    frame = frame.assign(t=t, y=(1 + risk) * t + 0.2 * rng.normal(size=600))
+    effect = 1 + risk.mean()
+    assert abs(fit(frame).estimate - effect) < abs(least_squares(frame)[0] - effect) / 3
+
+
+def test_confounders_that_act_through_their_logarithms():
+    rng = np.random.default_rng(0)
+    logs = rng.normal(size=(600, 3))
+    t = rng.binomial(1, expit(0.55 * logs.sum(axis=1)))
+    frame = pd.DataFrame(np.exp(2 * logs)).add_prefix("x")
+    found = fit(frame.assign(t=t, y=t + logs.sum(axis=1) + 0.1 * rng.normal(size=600)))
+    assert abs(found.estimate - 1) < 3 * found.se < 0.06
 
 
 @pytest.mark.parametrize("code", [9999, -1e10])
@@ -120,13 +149,30 @@ def test_only_clusters_that_hold_a_whole_level_are_split():
     assert (folds[:6] > 1).all() and (folds[6:] == 1).all()
 
 
-@pytest.mark.parametrize("estimator", ["naive", "aipw"])
-def test_a_holdout_that_lacks_the_big_spenders_is_not_trusted(estimator):
+def unlucky_holdout():
     """Both arms have the same chances, and the holdout happens to have drawn no large order."""
-    t = 1 * (np.arange(10_000) >= 400)
     y = np.where(np.arange(10_000) % 50 == 0, 20.0, 0)
     y[1001::400] = 900
-    found = fit(pd.DataFrame({"t": t, "y": y}), estimator=estimator)
+    return pd.DataFrame({"t": 1 * (np.arange(10_000) >= 400), "y": y})
+
+
+def test_repeating_each_customers_row_changes_no_bound():
+    once = unlucky_holdout()
+    repeated = once.loc[once.index.repeat(5)].reset_index(names="customer")
+    found = fit(repeated, confounders=[], data={"cluster": "customer"})
+    assert found.ci_low == pytest.approx(fit(once).ci_low, rel=0.02)
+
+
+def test_subgroups_allow_for_skewness_too():
+    frame = pd.concat([unlucky_holdout().assign(segment=name) for name in "ab"])
+    settings = {"confounders": [], "heterogeneity": {"by": ["segment"]}}
+    subgroups = step("heterogeneity", frame, **settings)["subgroups"]
+    assert (subgroups["estimate"] > 4 * subgroups["se"]).all() and (subgroups["ci_low"] < 0).all()
+
+
+@pytest.mark.parametrize("estimator", ["naive", "aipw"])
+def test_a_holdout_that_lacks_the_big_spenders_is_not_trusted(estimator):
+    found = fit(unlucky_holdout(), estimator=estimator)
     assert found.estimate > 4 * found.se
     assert found.ci_low < 0 and found.verdict == "inconclusive"
     assert found.ci_high < found.estimate + 2.3 * found.se

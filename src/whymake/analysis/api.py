@@ -59,6 +59,7 @@ def estimate(
     """
     question: dict[str, Any] = {"treatment": treatment, "outcome": outcome, "estimand": estimand}
     question |= {"control": control, "treated": treated, "event": event, "threshold": threshold}
+    question |= settings.pop("question", {})
     given: dict[str, Any] = {
         "graph": graph,
         "confounders": confounders,

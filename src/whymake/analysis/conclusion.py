@@ -35,15 +35,12 @@ def conclude(
     )
     if not prepared.comparisons:
         return Conclusion([], findings)
-    estimates = findings["estimates"].reindex(columns=[*COLUMNS["estimates"], "dof"])
     for comparison in prepared.comparisons:
-        mine = findings.where(**comparison.labels)
-        row = _primary_row(mine["estimates"], comparison, primary)
+        row = _primary_row(findings.where(**comparison.labels)["estimates"], comparison, primary)
         modelled = comparison.dose or prepared.study.confounders != ()
         if modelled and row["estimator"] not in informed:
-            for column, value in allow_for_misspecification(row, mine).items():
-                estimates.loc[row["position"], column] = value
-    estimates = _tidy(estimates, len(prepared.comparisons), listed)
+            findings = allow_for_misspecification(findings, row)
+    estimates = _tidy(findings["estimates"], len(prepared.comparisons), listed)
     findings = Findings({**findings.tables, "estimates": estimates})
     answers = []
     for comparison in prepared.comparisons:
@@ -61,8 +58,9 @@ def conclude(
     return Conclusion(answers, findings)
 
 
-def _tidy(table: pd.DataFrame, family: int, listed: bool) -> pd.DataFrame:
+def _tidy(estimates: pd.DataFrame, family: int, listed: bool) -> pd.DataFrame:
     """Add Bonferroni intervals that hold for all outcomes and contrasts at once."""
+    table = estimates.reindex(columns=[*COLUMNS["estimates"], "dof"])
     if not listed:
         unasked = table["estimator"].map(lambda name: ESTIMATORS[name].fallback)
         table = table[~(unasked & (table["status"] == "not_applicable"))]
@@ -83,8 +81,7 @@ def _primary_row(estimates: pd.DataFrame, comparison: Comparison, named: str | N
 
     A failure is not passed over: choosing by the results is what a primary is there to prevent.
     """
-    rows = estimates[estimates["adjustment"] != "everything"].reset_index(names="position")
-    rows = rows.set_index("estimator", drop=False)
+    rows = estimates[estimates["adjustment"] != "everything"].set_index("estimator", drop=False)
     names = [named] if named else [name for name in comparison.ranking if name in rows.index]
     usable = may_answer(rows := rows.loc[names])
     return (usable if len(usable) else rows).iloc[0]

@@ -23,6 +23,8 @@ class Result(Estimate):
     """Gates that could not be evaluated."""
     reasons: list[str]
     """Why it is unreliable, if it is."""
+    notices: list[str]
+    """What was assumed or done to the table."""
 
     @classmethod
     def of(cls, conclusion: Conclusion, fitted: Fitted) -> Self:
@@ -46,6 +48,7 @@ class Result(Estimate):
             failed=answer.failed,
             unchecked=answer.unchecked,
             reasons=reasons,
+            notices=list(dict.fromkeys(conclusion.findings["notices"].get("message", ()))),
         )
 
     @property
@@ -61,5 +64,6 @@ class Result(Estimate):
             f"{LEVEL:.0%} interval from {number(self.ci_low, 4)} to {number(self.ci_high, 4)}, "
             f"on {self.n:,} rows.",
             f"Not checked: {listing(self.unchecked)}." if self.unchecked else "",
+            *self.notices,
         ]
         return "\n".join(filter(None, lines))

@@ -11,11 +11,15 @@ from whymake.spec.words import count
 Bands = tuple[tuple[float, float], ...]
 """Ranges of values, ends included. A code is a range of one value."""
 
-CLEAR, LIKELY = 3.0, 0.5
+CLEAR, LIKELY = 3.0, 0.3
 """How far beyond the others a repeated value must lie, in multiples of their range."""
 _STRAY = 100.0
 """The same for values that do not repeat, since a long tail has wide gaps too."""
-_MOST_CODES, _REPEATS = 5, 3
+_MOST_CODES, _REPEATS = 10, 3
+_FEW_ROWS = 0.02
+"""More strays than `_MOST_CODES` share one indicator, if they are at most this share of rows."""
+_TELLING = 10
+"""The range of fewer distinct values than this says less about how far the next could lie."""
 
 
 def far_out(x: pd.DataFrame, distance: float = CLEAR) -> dict[str, Bands]:
@@ -68,7 +72,11 @@ def _bands(values: np.ndarray, distance: float) -> Bands:
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     if len(distinct) < 3:
         return ()
-    low, high, last = *_core(distinct, counts), len(distinct) - 1
+    low, high, last = *_core(distinct), len(distinct) - 1
+    if np.isclose(
+        distinct[low], distinct[high], rtol=1e-12, atol=0
+    ):  # One value, but for rounding.
+        return ()
     while True:  # The ordinary values grow from their core until a gap stops them at each end.
         top = _reach(distinct, counts, low, high, distance)
         bottom = last - _reach(-distinct[::-1], counts[::-1], last - top, last - low, distance)
@@ -88,19 +96,22 @@ def _has_gap(values: np.ndarray) -> bool:
     return bool(np.any(np.diff(some) > (ends[1] - ends[0]) / 6))
 
 
-def _core(distinct: np.ndarray, counts: np.ndarray) -> tuple[int, int]:
-    """The positions of two values that are surely ordinary."""
-    if len(distinct) > 4 * _MOST_CODES:
-        return len(distinct) // 4, 3 * len(distinct) // 4
-    densest = int(np.argmax(np.minimum(counts[:-1], counts[1:]) / np.diff(distinct)))
-    return densest, densest + 1
+def _core(distinct: np.ndarray) -> tuple[int, int]:
+    """The ends of the shortest range that holds most of the distinct values."""
+    half = len(distinct) // 2
+    low = int(np.argmin(distinct[half:] - distinct[:-half]))
+    return low, low + half
 
 
 def _reach(distinct: np.ndarray, counts: np.ndarray, low: int, high: int, distance: float) -> int:
     """The position of the greatest ordinary value, given that those from `low` to `high` are."""
     at = np.arange(high, len(distinct) - 1)
-    gap = (distinct[at + 1] - distinct[at]) / (distinct[at] - distinct[low])
+    step = distinct[at + 1] - distinct[at]
+    gap, ordinary = step / (distinct[at] - distinct[low]), at - low + 1
     values, rows = len(distinct) - 1 - at, counts.sum() - counts.cumsum()[at]
-    codes = (values <= _MOST_CODES) & (rows >= _REPEATS * values)
-    stops = (gap > _STRAY) | (codes & (gap > distance) & (gap > 2 / (at - low)))
+    bunched = distinct[-1] - distinct[at + 1] < step / 20
+    repeated = rows >= _REPEATS * np.where(bunched, 1, values)
+    far = np.where(repeated, distance * np.maximum(_TELLING / ordinary, 1), _STRAY)
+    few = (values <= _MOST_CODES) | ((gap > _STRAY) & (rows <= _FEW_ROWS * counts.sum()))
+    stops = few & (gap > far)
     return int(at[stops.argmax()]) if stops.any() else len(distinct) - 1

@@ -11,10 +11,10 @@ from scipy.special import expit, xlogy
 
 from whymake.checks.overlap.rules import Rule, Search, covered
 from whymake.checks.tools.noise import intraclass
-from whymake.data.outliers import LIKELY
 from whymake.data.sample import Sample
-from whymake.estimators.fitting.features import Codes, independent, standardise
+from whymake.estimators.fitting.features import independent, standardise
 from whymake.estimators.fitting.glm import logistic
+from whymake.estimators.fitting.tails import Tails
 
 RARE, WORKABLE = 0.02, 0.1
 """In a hole an arm's chance is below the first, and overlap is good above the second. Both shrink
@@ -134,7 +134,7 @@ class Survey:
         for name, column in x.select_dtypes("category").items():
             counts = column.value_counts(normalize=True, sort=False)
             x[name] = column.cat.remove_categories(counts.index[counts < 0.02])
-        values = Codes.of(x, LIKELY).columns(x, drop_first=False).values
+        values = Tails.of(x).columns(x, drop_first=False).values
         return standardise(values[:, independent(values)])
 
     @cached_property

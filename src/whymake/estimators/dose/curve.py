@@ -51,7 +51,7 @@ class Curve:
         if balancer := Balancer.of(task, columns):
             balanced = balancer(loadings, sample.w, residuals)
             left = balancer.model.of(residuals).residuals
-            model = model.of(predicted + weights * (residuals - balanced.shift))
+            model = model.of(predicted + weights * (residuals - balanced.shift[0]))
             influence += len(sample) * ((balanced.inflated - loadings) * left).T
             loadings, residuals = balanced.loadings, left
         influence += (model.influence(contrasts) + sample.w * model.residuals).T

@@ -20,6 +20,20 @@ def ratios(means: Means, effect: Estimate, binary: bool) -> pd.DataFrame:
     return table.assign(untreated_mean=means.values[0], treated_mean=means.values[1])
 
 
+def stretched(table: pd.DataFrame, before: Estimate, after: Estimate) -> pd.DataFrame:
+    """The same ratios, once the effect's interval has been widened."""
+    table = table.copy()
+    for end in ("ci_low", "ci_high"):
+        was, now = (getattr(each, end) - each.estimate for each in (before, after))
+        table[end] = table["estimate"] + (table[end] - table["estimate"]) * (
+            now / was if was else 1
+        )
+    table.loc[table["measure"].eq("risk_ratio") & (table["ci_low"] < 0), "ci_low"] = 0.0
+    needed = table["measure"] == "number_needed_to_treat"
+    table.loc[needed, ["estimate", "ci_low", "ci_high", "note"]] = _number_needed(after)
+    return table
+
+
 def _fieller(means: Means, quantile: float) -> tuple[float, float, float, str]:
     """The treated mean over the untreated one, with every ratio that a t test would not reject."""
     base, top = means.values

@@ -21,9 +21,12 @@ def allow_for_skew(fit: Fit, sample: Sample) -> Fit:
     """
     noise = fit.noise or (None if sample.dose else _of_two_means(fit, sample))
     fit, result = replace(fit, noise=None), fit.estimate
-    if noise is None or sample.binary or not (pooled := np.mean(noise.residuals**2)):
+    if noise is None or sample.binary:
         return fit
-    skewness = np.mean(noise.residuals**3) / pooled**1.5
+    noise, rows = _by_unit(noise, sample)
+    if not (pooled := np.average(noise.residuals**2, weights=rows**2)):
+        return fit
+    skewness = np.average(noise.residuals**3, weights=rows**3) / pooled**1.5
     parts, z = noise.loadings * noise.residuals, critical()
     margins = np.array([result.estimate - result.ci_low, result.ci_high - result.estimate])
     widened, added = margins.copy(), np.zeros(2)
@@ -48,6 +51,16 @@ def allow_for_skew(fit: Fit, sample: Sample) -> Fit:
     )
     means = fit.means and replace(fit.means, covariance=fit.means.covariance + np.diag(added))
     return replace(fit, estimate=result, means=means)
+
+
+def _by_unit(noise: Noise, sample: Sample) -> tuple[Noise, np.ndarray]:
+    """With a cluster's rows in each arm taken as one, and the number of rows in each such unit."""
+    if sample.cluster is None:
+        return noise, np.ones(len(sample))
+    units = np.unique(2 * sample.groups + (noise.loadings > 0), return_inverse=True)[1]
+    loadings = np.bincount(units, noise.loadings)
+    parts = np.bincount(units, noise.loadings * noise.residuals)
+    return Noise(loadings, parts / np.where(loadings, loadings, np.inf)), 1.0 * np.bincount(units)
 
 
 def _of_two_means(fit: Fit, sample: Sample) -> Noise:

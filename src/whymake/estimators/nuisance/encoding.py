@@ -8,7 +8,7 @@ import pandas as pd
 
 from whymake.data.outliers import LIKELY, tamed
 from whymake.data.sample import Sample
-from whymake.estimators.fitting.features import Codes
+from whymake.estimators.fitting.tails import Tails
 
 _MANY_LEVELS, _FEW_ROWS, _MOST_MEANS = 10, 50, 20
 _CELLS = 2_000_000
@@ -47,11 +47,11 @@ class Encoder:
     """Learnt from the covariates alone, so all folds can share it."""
 
     rows: int
-    codes: Codes
+    tails: Tails
     centre: np.ndarray
     scale: np.ndarray
     numeric: np.ndarray
-    """Positions of the columns that are not indicators."""
+    """Positions of the columns that are a numeric covariate itself."""
     bent: np.ndarray
     """The column of each knot."""
     knots: np.ndarray
@@ -61,9 +61,8 @@ class Encoder:
     @classmethod
     def learn(cls, x: pd.DataFrame, dose: str | None = None) -> Self:
         """A `dose` is a quantity throughout, however far out some of its values lie."""
-        # An indicator that is not needed costs a learner little, so weaker evidence will do.
-        codes = Codes.of(x if dose is None else x.drop(columns=dose), LIKELY)
-        spread_out = codes.columns(x.iloc[:: max(len(x) // 50_000, 1)], drop_first=False)
+        tails = Tails.of(x if dose is None else x.drop(columns=dose))
+        spread_out = tails.columns(x.iloc[:: max(len(x) // 50_000, 1)], drop_first=False)
         values, is_number = spread_out.values, spread_out.numeric
         numeric, spread = np.flatnonzero(is_number), values.std(axis=0)
         centre = np.where(is_number, values.mean(axis=0), 0.0)
@@ -80,14 +79,14 @@ class Encoder:
             knots += list(inner)
         bends = np.array(bent, int), np.array(knots, np.float32)
         owners = np.array(spread_out.owners, object)
-        return cls(len(x), codes, centre, scale, numeric, *bends, owners)
+        return cls(len(x), tails, centre, scale, numeric, *bends, owners)
 
     def __call__(self, x: pd.DataFrame) -> np.ndarray:
         """The matrix that learners take. `x` has the columns and levels that were learnt."""
         z = np.empty((len(x), len(self.centre)), np.float32)
         step = max(_CELLS // max(z.shape[1], 1), 1)
         for start in range(0, len(x), step):
-            values = self.codes.columns(x.iloc[start : start + step], drop_first=False).values
+            values = self.tails.columns(x.iloc[start : start + step], drop_first=False).values
             z[start : start + step] = (values - self.centre) / self.scale
         return z
 

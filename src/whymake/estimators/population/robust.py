@@ -1,6 +1,7 @@
 """A doubly robust estimate from repeated cross-fitting."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -17,16 +18,20 @@ from whymake.estimators.population.tilting import (
     difference,
     target,
 )
-from whymake.spec.results import Estimate, Findings
+from whymake.spec.results import Findings
 
 
 def doubly_robust(task: Task[Sample], propensities: np.ndarray, outcomes: np.ndarray) -> Fit:
     """Average over the splits, and add their scatter to the variance (Chernozhukov et al. 2018)."""
     sample, estimand = task.sample, task.estimand
     propensities = bounded(task, propensities)
-    balancer = Balancer.of(task, sample.t[:, None])
-    fits = [_one_split(task, *pair, balancer) for pair in zip(propensities, outcomes, strict=True)]
-    estimates, means, loadings, residuals = zip(*fits, strict=True)
+    balancer = Balancer.of_arms(task)
+    scores = [
+        Augmented.of(task, *pair, balancer) for pair in zip(propensities, outcomes, strict=True)
+    ]
+    estimates, means = zip(
+        *(difference(sample, each.means, each.influence, estimand) for each in scores), strict=True
+    )
     splits = pd.DataFrame(
         [(i, each.estimate, each.se, each.dof) for i, each in enumerate(estimates, 1)],
         columns=["split", "estimate", "se", "dof"],
@@ -42,7 +47,9 @@ def doubly_robust(task: Task[Sample], propensities: np.ndarray, outcomes: np.nda
     values = np.array([each.values for each in means])
     spread = np.mean([each.covariance for each in means], axis=0) + np.cov(values.T, ddof=0)
     weights = sample.w * balancing_weights(sample.t, propensities.mean(axis=0), estimand)
-    noise = Noise(np.mean(loadings, axis=0), np.mean(residuals, axis=0))
+    noise = Noise(
+        *np.mean([(each.noise.loadings, each.noise.residuals) for each in scores], axis=0)
+    )
     return Fit(
         rebuilt(result),
         Findings.of(splits=splits.drop(columns="dof")),
@@ -52,20 +59,32 @@ def doubly_robust(task: Task[Sample], propensities: np.ndarray, outcomes: np.nda
     )
 
 
-def _one_split(
-    task: Task[Sample], propensity: np.ndarray, outcomes: np.ndarray, balancer: Balancer | None
-) -> tuple[Estimate, Means, np.ndarray, np.ndarray]:
-    """The effect, the two means, and each row's weight in the effect and its residual."""
-    sample, estimand, arm = task.sample, task.estimand, task.sample.t.astype(int)
-    loadings = arm_shares(sample, sample.w * balancing_weights(sample.t, propensity, estimand))
-    residuals = sample.y - np.choose(arm, outcomes)
-    if balancer:
-        population = sample.w * target(sample.t, propensity, estimand)
-        balanced = balancer(loadings, population, residuals)
-        outcomes, residuals = outcomes + balanced.shift, residuals - balanced.shift
-    residuals = residuals - (loadings @ residuals)[arm]
-    means, influence = augmented_means(sample, propensity, outcomes, estimand)
-    if balancer:
-        influence += len(sample) * ((balanced.inflated - loadings) * residuals).T
-        loadings = balanced.loadings
-    return *difference(sample, means, influence, estimand), loadings[1] - loadings[0], residuals
+@dataclass(frozen=True, eq=False)
+class Augmented:
+    """The two doubly robust means from one pair of models, and a column of influence for each."""
+
+    means: np.ndarray
+    influence: np.ndarray
+    noise: Noise
+
+    @classmethod
+    def of(
+        cls,
+        task: Task[Sample],
+        propensity: np.ndarray,
+        outcomes: np.ndarray,
+        balancer: Balancer | None,
+    ) -> Self:
+        sample, estimand, arm = task.sample, task.estimand, task.sample.t.astype(int)
+        loadings = arm_shares(sample, sample.w * balancing_weights(sample.t, propensity, estimand))
+        if balancer:
+            population = sample.w * target(sample.t, propensity, estimand)
+            balanced = balancer(loadings, population, sample.y - np.choose(arm, outcomes))
+            outcomes = outcomes + balanced.shift
+        residuals = sample.y - np.choose(arm, outcomes)
+        residuals -= (loadings @ residuals)[arm]
+        means, influence = augmented_means(sample, propensity, outcomes, estimand)
+        if balancer:
+            influence += len(sample) * ((balanced.inflated - loadings) * residuals).T
+            loadings = balanced.loadings
+        return cls(means, influence, Noise(loadings[1] - loadings[0], residuals))

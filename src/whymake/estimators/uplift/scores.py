@@ -8,7 +8,9 @@ import numpy as np
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.inference import effective_dof, infer, rebuilt
+from whymake.estimators.nuisance.balancing import Balancer
 from whymake.estimators.nuisance.models import bounded, outcome_model, propensity_model
+from whymake.estimators.population.robust import Augmented
 from whymake.estimators.population.tilting import weighted_mean
 from whymake.estimators.uplift.learners import robust_scores
 from whymake.spec.results import Estimate
@@ -30,7 +32,13 @@ class Yardstick:
         chance = np.where(sample.t == 1, e, 1 - e)
         chance *= np.bincount(sample.t.astype(int), sample.w / chance)[sample.t.astype(int)]
         chance /= len(sample)
-        return cls(sample, robust_scores(sample.y, sample.t, chance, outcome_model(task).mean), e)
+        outcomes = outcome_model(task).mean
+        scores = robust_scores(sample.y, sample.t, chance, outcomes)
+        if balancer := Balancer.of_arms(task):
+            # Only their level moves: slopes from all rows would tie each fold's scores to the rest.
+            means = Augmented.of(replace(task, estimand="ate"), e, outcomes, balancer).means
+            scores += means[1] - means[0] - np.average(scores, weights=sample.w)
+        return cls(sample, scores, e)
 
     def mean(self, values: np.ndarray, rows: np.ndarray | float = 1.0) -> Estimate:
         """The mean of the values over these rows, or shares of rows."""

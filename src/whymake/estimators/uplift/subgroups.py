@@ -1,6 +1,7 @@
 """The effect within each subgroup, and a test that the subgroups differ."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,15 @@ from scipy.special import fdtrc
 
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
-from whymake.estimators.base import Fit, Task
+from whymake.estimators.base import Fit, Noise, Task
 from whymake.estimators.inference.pooling import pool
+from whymake.estimators.inference.rare import allow_for_rarity
+from whymake.estimators.inference.skew import allow_for_skew
+from whymake.estimators.nuisance.balancing import Balancer
 from whymake.estimators.nuisance.models import bounded, outcome_model, propensity_model
 from whymake.estimators.population.groups import Groups
-from whymake.estimators.population.tilting import augmented_means, difference
+from whymake.estimators.population.robust import Augmented
+from whymake.estimators.population.tilting import difference
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import Estimate
 
@@ -30,7 +35,10 @@ def subgroups(
     groups = Groups.of(first.frame[column], cut, _BANDS)
     names, recode = _commonest(groups, groups.codes(first.frame[column]))
     codes = [recode[groups.codes(task.sample.frame[column])] for task in tasks]
-    fits = [(bounded(t, propensity_model(t).mean), outcome_model(t).mean) for t in tasks]
+    fits = [
+        (bounded(t, propensity_model(t).mean), outcome_model(t).mean, Balancer.of_arms(t))
+        for t in tasks
+    ]
     rows, estimates, influence = [], {}, np.zeros(len(first))
     for code, name in enumerate(names):
         control, treated = first.take(codes[0] == code).arms
@@ -62,17 +70,29 @@ def _commonest(groups: Groups, codes: np.ndarray) -> tuple[list[str], np.ndarray
 
 
 def _within(
-    task: Task[Sample], rows: np.ndarray, propensity: np.ndarray, outcomes: np.ndarray
+    task: Task[Sample],
+    rows: np.ndarray,
+    propensity: np.ndarray,
+    outcomes: np.ndarray,
+    balancer: Balancer | None,
 ) -> tuple[Estimate, np.ndarray]:
-    sample = task.sample.take(rows)
-    require_arms(sample, _FEWEST_ROWS, _FEWEST_CLUSTERS)
-    if np.ptp(sample.y) == 0:
+    """The effect among these rows, and their influence values."""
+    own = task.sample.take(rows)
+    require_arms(own, _FEWEST_ROWS, _FEWEST_CLUSTERS)
+    if np.ptp(own.y) == 0:
         raise NotApplicable("Every row has the same outcome, so there is no error to estimate.")
-    means, influence = augmented_means(sample, propensity[rows], outcomes[:, rows], task.estimand)
-    estimate, _ = difference(sample, means, influence, task.estimand)
+    if balancer:  # Its slopes come from all the rows, so the others stay, with no weight.
+        sample, kept = replace(task.sample, weights=task.sample.w * rows), rows
+    else:
+        sample, kept = own, np.ones(len(own), bool)
+        propensity, outcomes = propensity[rows], outcomes[:, rows]
+    found = Augmented.of(replace(task, sample=sample), propensity, outcomes, balancer)
+    estimate, _ = difference(sample, found.means, found.influence, task.estimand)
     if not estimate.se:
         raise NotApplicable("The arm decides the outcome, so there is no error to estimate.")
-    return estimate, influence[:, 1] - influence[:, 0]
+    fit = Fit(estimate, noise=Noise(found.noise.loadings[kept], found.noise.residuals[kept]))
+    fit = allow_for_skew(allow_for_rarity(fit, own), own)
+    return fit.estimate, found.influence[kept] @ [-1, 1]
 
 
 def _equality(estimates: list[Estimate], sums: csr_array) -> float:
