@@ -85,7 +85,7 @@ def _chain(cohort: Cohort, auxiliary: Sequence[str], rng: np.random.Generator) -
     for j, column in enumerate(columns[1:], 1):
         if bands := far_out(column.to_frame()).get(str(column.name)):
             # A code predicts through its indicator, and a blank is given an ordinary value.
-            helpers += map(pd.Series, 1.0 * within(column.to_numpy(), bands))
+            helpers += map(pd.Series, within(column.to_numpy(), bands).astype(float))
             columns[j] = column = pd.Series(tamed(column.to_numpy()), column.index)
         if cohort.cluster is not None and column.hasnans:
             mates = pd.Series(as_floats(column)).groupby(units)
