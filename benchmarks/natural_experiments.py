@@ -9,11 +9,8 @@ from contextlib import redirect_stdout
 import numpy as np
 from rdrobust import rdrobust
 
-from benchmarks._shared import percent, repeat, show
+from benchmarks._shared import gated, percent, repeat, show
 from tests.simulate import INSTRUMENTED, MEDIATED, at_a_cutoff, instrumented, mediated
-from whymake.analysis.api import analyse
-from whymake.data.table import Table
-from whymake.spec.load import validate
 
 CUTOFF = {"design": {"kind": "discontinuity", "running": "x", "cutoff": 0}, "covariates": ["z"]}
 FIRST_SEED = 1000
@@ -93,10 +90,8 @@ FAULTS = {
 
 
 def answer(frame, settings):
-    common = {"data": {"source": "frame"}, "question": {"treatment": "t", "outcome": "y"}}
-    if "graph" in settings:
-        common |= {"estimators": ["iv", "frontdoor"], "checks": {"repetitions": 0}}
-    return analyse(Table.of(frame), validate(common | settings)).answers[0]
+    (found,) = gated(frame, {"question": {"treatment": "t", "outcome": "y"}, **settings})
+    return found.answers[0]
 
 
 def sound(name, seed):
