@@ -391,6 +391,7 @@ RANDOM = ["9f86d081884c7d65", "sk_live_4eC39HqLyjWD", "0b8e5a52-1111-4222-8333-1
         "public:https://ann:hunter2@example.org/a.csv",
         "https://example.org/a.csv?kennwort=swordfish",
         "https://example.org/a.csv?pin=1234",
+        "https://example.org/a.csv?passwort=geheim",
         "https://example.org/a.csv?format=csv&z=hunter2==",
         "https://example.org/a.csv?session_id=hunter2",
         "postgresql://ann@db/sales?options=-cjwt%3Dhunter2",
@@ -427,6 +428,7 @@ def test_a_typed_secret_is_refused_unseen(source):
         "mssql+pyodbc:///?odbc_connect=PWD=$PW;UID=ann",
         "abfs://container@account/key=a/a.parquet",
         "data/who?key=a.csv",
+        "https://example.org/a.csv?region=north&season=2024&country_code=DE&city=New+York",
     ],
 )
 def test_other_addresses_are_not_taken_for_secrets(source):
@@ -434,7 +436,7 @@ def test_other_addresses_are_not_taken_for_secrets(source):
 
 
 def test_an_address_that_is_called_public_is_fetched_as_typed(get, server):
-    url = f"{server.url}?region=north"
+    url = f"{server.url}?region=north42"
     with pytest.raises(StudyError, match=r"value of `region` .* write `public:` before"):
         validate({"data": {"source": url}})
     assert get(f"public:{url}").path.read_bytes() == BODY

@@ -81,7 +81,7 @@ def _chain(cohort: Cohort, auxiliary: Sequence[str], rng: np.random.Generator) -
     own = (cohort.treatment, cohort.outcome, *cohort.covariates)
     others = [frame[name] for name in dict.fromkeys(auxiliary) if name not in own]
     columns += [column for column in others if not (column.hasnans and _obstacle(column))]
-    shared, helpers = [False] * len(columns), []
+    shared, helpers = [False] * len(columns), list[pd.Series]()
     for j, column in enumerate(columns[1:], 1):
         if bands := far_out(column.to_frame()).get(str(column.name)):
             # A code predicts through its indicator, and a blank is given an ordinary value.

@@ -14,7 +14,10 @@ _PASSWORD = re.compile(r"://[^/:]*:(?!\d*(?:/|$))[^?]*?[^?:]@|://[^/:]*:[^/]+@")
 _LONE_USER = re.compile(r"https?://[^/:@$]+:?@", re.IGNORECASE)
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-_SWITCH_OR_DATE = re.compile(r"\W*|true|false|yes|no|[01]|\d{4}-\d\d(-\d\d)?", re.IGNORECASE)
+_SWITCH_OR_DATE = re.compile(r"\W*|true|false|yes|\w\w?|\d{4}-\d\d(-\d\d)?", re.IGNORECASE)
+_FILTER = re.compile(r"([^\W\d_]{1,8}|\d{1,5})([, ]([^\W\d_]{1,8}|\d{1,5}))*")
+"""Short words and numbers, as in `region=north`. They pass unless the name says otherwise."""
+_TELLTALE = re.compile("key|token|secret|pass|pw|auth|sig|jwt|pin$|^code|cred|session")
 
 _WHICH_FILE = """
     id gid file filename name path dataset datasets resource table sheet range
@@ -60,8 +63,8 @@ def has_login(source: str) -> bool:
 def doubtful_part(source: str) -> str | None:
     """Where the address may hold a secret, in words that do not show it.
 
-    A password can look like anything and go by any name, so a parameter is doubted unless it is
-    known to be harmless.
+    A password can look like anything and go by any name, so a parameter is doubted unless its
+    name is known to be harmless, or its value is too slight to guard anything.
     """
     if source.startswith(PUBLIC) or ("://" not in source and not VARIABLE.match(source)):
         return None
@@ -71,7 +74,8 @@ def doubtful_part(source: str) -> str | None:
         *names, value = (part.strip() for part in parameter.rstrip("=").split("="))
         if looks_random([*names, value][0]):
             return "A parameter"
-        doubted = names[:-1] if _SWITCH_OR_DATE.fullmatch(value) else names
+        plain = _FILTER.fullmatch(value) and not _TELLTALE.search(_plain("".join(names)))
+        doubted = names[:-1] if plain or _SWITCH_OR_DATE.fullmatch(value) else names
         if unknown := [name for name in doubted if _plain(name) not in _HARMLESS]:
             return f"The value of `{unknown[0]}`"
     return "A part of the path" if _token_in_path(typed) else None
