@@ -67,6 +67,16 @@ def test_clustered_errors_match_the_textbook_cr2():
     assert 20 < found.dof < 30
 
 
+def test_large_clusters_with_a_shock_lower_the_degrees_of_freedom():
+    rng = np.random.default_rng(0)
+    g = np.repeat(np.arange(24), np.where(np.arange(24) < 6, 100, 25))
+    frame = pd.DataFrame({"g": g, "t": g % 2, "y": rng.normal(size=len(g))})
+    frame["y"] -= frame.groupby("g").y.transform("mean") * 0.9
+    shocked = frame.assign(y=frame.y + rng.normal(size=24)[g])
+    calm, found = (fit(f, "naive", [], data={"cluster": "g"}) for f in (frame, shocked))
+    assert found.dof < 0.8 * calm.dof
+
+
 def test_three_treated_rows_give_two_degrees_of_freedom():
     frame = pd.DataFrame(
         {"t": np.arange(1000) < 3, "y": np.random.default_rng(0).normal(size=1000)}

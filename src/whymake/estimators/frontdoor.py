@@ -62,7 +62,7 @@ def _fit(task: Task[Sample]) -> Fit:
     estimand = "constant_effect" if sample.dose else task.estimand
     result = infer(pick @ carried.coefficients, influence, sample.cluster, estimand)
     # Few or unequal clusters, or a small arm, leave the error itself uncertain.
-    dof = min(result.dof, carried.infer(pick, estimand).dof, carried.shock_dof(pick))
+    dof = min(result.dof, carried.infer(pick, estimand).dof)
     result = rebuilt(replace(result, dof=dof))
 
     shown = dict(zip(mediators.names[:_SHOWN], mediators.values.T[:_SHOWN], strict=True))

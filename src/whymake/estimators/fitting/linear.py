@@ -87,7 +87,7 @@ class LeastSquares:
         return len(self.x) * self._corrected(self._direction(contrast)) * self._projection[1]
 
     def infer(self, contrast: np.ndarray, estimand: str) -> Estimate:
-        """HC2 or CR2 errors, with the degrees of freedom of Bell and McCaffrey (2002)."""
+        """HC2 or CR2 errors, with Bell and McCaffrey's (2002) degrees of freedom, or fewer."""
         if self.residual_dof < 1:
             raise NotApplicable(
                 f"{len(self.x)} rows are too few for {self.x.shape[1] + 1} coefficients."
@@ -107,23 +107,23 @@ class LeastSquares:
             n=len(self.x),
             estimand=estimand,
             interval="robust (HC2)" if self.cluster is None else "cluster-robust",
-            dof=float(dof),
+            dof=min(float(dof), self._shock_dof(corrected)),
         )
 
-    def shock_dof(self, contrast: np.ndarray) -> float:
-        """Imbens and Kolesár's (2016) degrees of freedom for CR2 errors.
+    def _shock_dof(self, corrected: np.ndarray) -> float:
+        """Imbens and Kolesár's (2016) degrees of freedom for the CR2 error in this direction.
 
         They allow for a shock that a cluster's rows share, which gives large clusters more say.
         """
         root, residuals, w = self._span.root, self._projection[1], self.weights
         sizes = unit_sums(w, self.cluster)
-        if self.cluster is None or len(sizes) > min(_FEW_CLUSTERS, len(w) - 1):
+        if self.cluster is None or len(sizes) > min(_FEW_CLUSTERS / 2, len(w) - 1):
             return np.inf
         products = np.sum(unit_sums(root * residuals, self.cluster) ** 2) - w @ residuals**2
         shock = np.clip(products / (sizes @ sizes - w @ w), 0, np.mean(residuals**2))
         if not shock > 0:
             return np.inf
-        corrected, basis = self._corrected(self._direction(contrast)), self._span.basis
+        basis = self._span.basis
         b, totals = (unit_sums(basis * each[:, None], self.cluster) for each in (corrected, root))
         rows = np.diag(unit_sums(corrected**2, self.cluster)) - b @ b.T
         shared = np.diag(unit_sums(corrected * root, self.cluster)) - b @ totals.T

@@ -44,7 +44,7 @@ class Ratio:
         value, slope = value / slope, slope / (predicted @ predicted)
         x = np.column_stack([predicted / root, instruments.controls])
         first, pick = LeastSquares(x, sample.t, sample.w, sample.cluster), np.eye(1, x.shape[1])[0]
-        left = replace(first, y=sample.y - value * sample.t)
+        left = first.of(sample.y - value * sample.t)
         terms = np.column_stack([left.influence(pick), first.influence(pick)]) / len(x)
         stage = first.infer(pick, "")
         if jackknife:
@@ -57,7 +57,7 @@ class Ratio:
         if sample.cluster is None and not jackknife and stage.dof >= _LARGE:
             error, errors = left.standard_errors[0], "robust (HC1)"
         f = (max(slope, 0) / stage.se) ** 2 if stage.se > 1e-6 * abs(slope) else np.inf
-        dof = min(stage.dof, left.shock_dof(pick))
+        dof = stage.dof if sample.cluster is None else left.infer(pick, "").dof
         return cls(value, slope, variance, error / abs(slope), dof, f, errors)
 
     def widened(self, dispersion: float) -> Self:
