@@ -1,6 +1,7 @@
 """Weighted regressions on a basis, as the prediction models of `dowhy.gcm`."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Self
@@ -193,7 +194,7 @@ class Rate(Predictor):
     """The variance is μ + excess · μ²: negative binomial above 0, and binomial below."""
 
     def fit(self, X: np.ndarray, Y: np.ndarray) -> None:
-        """Fisher scoring, halving any step that does not help."""
+        """By Fisher scoring."""
         design, weights = self.basis.design, self.weights / self.weights.mean()
         self._centre = self.link.forward(np.array(Y.mean() / self.unit))
         ridge = _PRIOR * np.eye(design.shape[1])
@@ -202,19 +203,12 @@ class Rate(Predictor):
             means = self._means(design @ beta)
             return _PRIOR * np.sum(beta**2) / 2 + weights @ self._kernel(Y, means), means
 
-        beta = self._start()
-        loss, means = judged(beta)
-        for _ in range(50):
+        def direction(beta: np.ndarray, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             score, curvature = self._score(Y, means)
             slope = design.T @ (weights * score)[:, None] - _PRIOR * beta
-            step = np.linalg.solve(gram(design, weights * curvature) + ridge, slope)
-            if np.sum(step * slope) < 0.05:
-                beta = beta + step
-                break
-            while (tried := judged(beta + step))[0] > loss:
-                step /= 2
-            beta, (loss, means) = beta + step, tried
-        self.coefficients = beta
+            return slope, np.linalg.solve(gram(design, weights * curvature) + ridge, slope)
+
+        self.coefficients, means = _descend(self._start(), judged, direction, 0.05)
         self._most = 20 * max(Y.max(), means.max())
 
     def predict(self, X: np.ndarray) -> np.ndarray:
@@ -260,28 +254,20 @@ class Classifier(Predictor):
     levels: int
 
     def fit(self, X: np.ndarray, Y: np.ndarray) -> None:
-        """Newton's method, halving any step that does not help."""
         design, weights = self.basis.design, self.weights / self.weights.mean()
         chosen = np.arange(self.levels) == Y
-        beta = self._start(self.levels - 1)
 
         def judged(beta: np.ndarray) -> tuple[float, np.ndarray]:
             chances = _softmax(design @ beta)
             loss = _PRIOR * np.sum(beta**2) / 2 - weights @ np.log(_own(chances, Y))
             return loss, chances[:, 1:]
 
-        loss, chances = judged(beta)
-        for _ in range(100):
+        def direction(beta: np.ndarray, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             slope = design.T @ (weights[:, None] * (chosen[:, 1:] - chances)) - _PRIOR * beta
             step = np.linalg.solve(_curvature(design, weights, chances), slope.T.ravel())
-            step = step.reshape(-1, len(beta)).T
-            if np.sum(step * slope) < 1e-3:
-                beta = beta + step
-                break
-            while (tried := judged(beta + step))[0] > loss:
-                step /= 2
-            beta, (loss, chances) = beta + step, tried
-        self.coefficients = beta
+            return slope, step.reshape(-1, len(beta)).T
+
+        self.coefficients, _ = _descend(self._start(self.levels - 1), judged, direction, 1e-3)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return _softmax(self._combined(X))
@@ -297,6 +283,27 @@ class Classifier(Predictor):
         chances = self.predict(self.basis.inputs).T
         levels = list(enumerate(chances))[self.levels == 2 :]
         return [((Y[:, 0] == level) - chance, chance * (1 - chance)) for level, chance in levels]
+
+
+def _descend(
+    beta: np.ndarray,
+    judged: Callable[[np.ndarray], tuple[float, np.ndarray]],
+    direction: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]],
+    tolerance: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Newton's method, halving any step that does not help. It also gives the last fitted values.
+
+    `judged` gives a loss and fitted values, from which `direction` gives a slope and a step.
+    """
+    loss, fitted = judged(beta)
+    for _ in range(100):
+        slope, step = direction(beta, fitted)
+        if np.sum(step * slope) < tolerance:
+            return beta + step, fitted
+        while (tried := judged(beta + step))[0] > loss:
+            step /= 2
+        beta, (loss, fitted) = beta + step, tried
+    return beta, fitted
 
 
 def _own(chances: np.ndarray, levels: np.ndarray) -> np.ndarray:
