@@ -49,7 +49,7 @@ def judge(name, seed):
 def summary(name, own):
     case, causes = CASES[name], Counter(filter(None, own["veto"]))
     vetoed = percent(own["veto"] != "") + " (a right result)" * case.veto_is_right
-    width = own["width"].astype(float).median()
+    widths = own["width"].dropna()
     return (
         f"`{name}`",
         case.kind and f"`{case.kind}`",
@@ -57,7 +57,7 @@ def summary(name, own):
         percent(own["misled"]),
         vetoed,
         ", ".join(f"{cause}: {times}" for cause, times in causes.most_common()),
-        f"{width:.3g}" if np.isfinite(width) else "–",
+        f"{widths.median():.3g}" if len(widths) else "–",
     )
 
 
