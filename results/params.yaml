@@ -8,6 +8,7 @@ data:
   header:
   delimiter:
   decimal:
+  day_first:
   encoding: utf-8
   blanks:
   categorical: []
