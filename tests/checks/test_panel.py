@@ -5,10 +5,18 @@ import pandas as pd
 import pytest
 from pytest import approx
 
-from benchmarks._rough.panels import CASES, county_population, growing_traffic
+from benchmarks._rough.panels import (
+    CASES,
+    adopting,
+    county_population,
+    growing_traffic,
+    persistent,
+    study,
+)
+from benchmarks._shared import gated
 from benchmarks.panel import COMMON, FAULTS, ONE, STAGGERED, World, simulate
 from benchmarks.rough import judge
-from tests.panels import fit, run
+from tests.panels import fit, run, settings
 from tests.support import row
 from whymake.data.examples import single_market
 
@@ -119,17 +127,17 @@ def test_rough_panels_are_answered_and_covered(name):
 
 
 def test_a_covariate_with_no_overlap_is_named():
-    frame, settings, _ = growing_traffic(np.random.default_rng(0), growth=0.5)
-    found = run(frame, covariates=settings["covariates"])
+    frame, given, _ = growing_traffic(np.random.default_rng(0), growth=0.5)
+    found = run(frame, covariates=given["covariates"])
     assert found.answers[0].failed == ["common_support"]
     assert "`traffic`" in row(found.findings["checks"], check="common_support")["message"]
 
 
 def test_a_giant_among_the_treated_does_not_cost_the_interval():
-    frame, settings, truth = county_population(np.random.default_rng(0))
+    frame, given, truth = county_population(np.random.default_rng(0))
     giant = frame["unit"] == frame.loc[frame["d"] == 1, "unit"].iloc[0]
     frame.loc[giant, "people"] = 1000 * frame["people"].max()
-    (answer,) = run(frame, covariates=settings["covariates"]).answers
+    (answer,) = run(frame, covariates=given["covariates"]).answers
     assert answer.verdict == "above"
     assert answer.ci_low < truth < answer.ci_high
 
@@ -150,3 +158,52 @@ def test_the_fit_is_reported_as_drawn_with_its_offset():
     assert check["status"] == "warn"
     for size in (np.sqrt(np.mean(before**2)), before.mean(), after.mean() - before.mean()):
         assert f"{size:.1f}" in check["message"]
+
+
+def markets(y, treated, before):
+    """A study with no effect, from a matrix of units by periods."""
+    d = adopting([before] * treated, *y.shape) >= 0
+    return study(y, d, 0.0)[0]
+
+
+def covers_zero(frame, **more):
+    (found,) = gated(frame, settings(**more))
+    (answer,) = found.answers
+    return answer.verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("primary", ["synthetic_did", "did"])
+def test_a_peak_season_widens_an_interval_from_the_past(primary):
+    size = np.where(np.arange(30) < 24, 100, 800)
+    draws = (np.random.default_rng(seed).lognormal(0, 0.05, (4, 30)) for seed in range(8))
+    assert sum(covers_zero(markets(size * y, 1, 24), primary=primary) for y in draws) >= 7
+
+
+@pytest.mark.parametrize("donors", [1, 3])
+def test_a_past_of_zeros_promises_no_precision(donors):
+    y = np.random.default_rng(0).poisson(30, (1 + donors, 13)) * (np.arange(13) >= 8)
+    assert run(markets(y, 1, 8)).answers[0].verdict not in ("above", "below")
+
+
+def test_slow_noise_is_no_bad_fit_where_donors_leave_no_placebo():
+    draws = (persistent(np.random.default_rng(seed), 0.9, (4, 45)) for seed in range(12))
+    found = (next(gated(markets(50 + y, 2, 40), settings())) for y in draws)
+    assert sum("pre_fit" in each.answers[0].failed for each in found) <= 1
+
+
+@pytest.mark.parametrize(("treated", "giant"), [(8, 0), (5, 39)])
+def test_a_unit_with_most_of_the_weight_leaves_a_fair_interval(treated, giant):
+    def covered(seed):
+        frame = markets(np.random.default_rng(seed).normal(size=(40, 2)), treated, 1)
+        frame["w"] = np.where(frame["unit"] == giant, 1000, 1)
+        return covers_zero(frame, data={"weights": "w"})
+
+    assert sum(map(covered, range(20))) >= 17
+
+
+def test_periods_that_no_control_links_to_the_past_are_left_out():
+    frame = markets(np.random.default_rng(0).normal(size=(60, 8)), 20, 4)
+    frame = frame.query("unit < 20 or (unit < 40) == (time < 6)")
+    found, linked = (fit(each, "imputation_did") for each in (frame, frame.query("time < 6")))
+    assert found["estimate"] == approx(linked["estimate"])
+    assert "leaves out 40 treated rows" in found["note"]

@@ -206,6 +206,8 @@ def _noise_of_fit(block: Block, match: Match) -> float:
     own = before - before.mean(axis=0)
     if len(block.treated) > placebo.FEW:  # Slow swings too, as no placebo fit may show them.
         noise = np.sqrt(own.var(axis=1).mean())
+    elif len(before) <= len(block.treated):  # So few leave no placebo, and hide in their own mean.
+        noise = np.sqrt(own.var(axis=1).sum() / (len(before) - 1))
     else:
         noise = np.median(placebo.noise(own))
     share = 1 / len(block.treated) + match.donors @ match.donors

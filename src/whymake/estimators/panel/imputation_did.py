@@ -4,6 +4,8 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from whymake.data.panel import Panel
 from whymake.estimators.base import Fit, Task
@@ -35,15 +37,21 @@ def imputed(panel: Panel) -> Regression:
     and the treatment's coefficient becomes the mean of their gaps to the prediction."""
     kept = panel.only(_predictable(panel))
     if not (kept.seen & kept.d).any():
-        raise NotApplicable("No treated row has untreated rows of both its unit and its period.")
+        raise NotApplicable(
+            "No treated row can be predicted. That takes untreated rows of its unit and of its "
+            "period, and controls that are seen both before and after adoption."
+        )
     kept = kept.only(kept.seen.sum(axis=1, keepdims=True) > 1)
     slighted = replace(kept, weights=kept.w * np.where(kept.d, _SLIGHT, 1.0))
     return regress(slighted, *two_way(kept))
 
 
 def _predictable(panel: Panel) -> np.ndarray:
+    """Where a chain of untreated rows links the unit to the period."""
     untreated = panel.seen & ~panel.d
-    known = untreated.any(axis=1, keepdims=True) & untreated.any(axis=0)
+    links = sparse.csr_array(untreated)
+    _, parts = connected_components(sparse.block_array([[None, links], [links.T, None]]))
+    known = parts[: len(panel.y), None] == parts[len(panel.y) :]
     for codes in panel.categories.values():
         known &= np.isin(codes, codes[untreated])
     return known

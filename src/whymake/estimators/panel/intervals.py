@@ -11,7 +11,7 @@ from whymake.data.panel import Panel
 from whymake.estimators.base import Task
 from whymake.estimators.inference import unit_sums
 from whymake.estimators.panel import drift, over_time, placebo, sizes
-from whymake.estimators.panel.clustered import clustered
+from whymake.estimators.panel.clustered import MANY, clustered
 from whymake.estimators.panel.cohort import controls_of
 from whymake.estimators.panel.effect import Effect
 from whymake.estimators.panel.paths import by_group, mean_of, residuals
@@ -38,7 +38,7 @@ class Intervals:
             # The past says nothing of the error in extrapolating over a covariate.
             if isfinite(result.ci_low) or (panel.covariates and effect.parameters is None):
                 return result
-            return self._over_time(effect) or result
+            return self._over_time(effect) or self._lopsided(effect, treated) or result
         errors = self._errors(effect)
         if len(errors) >= placebo.donors_needed(treated):
             return self._from_placebos(effect, errors)
@@ -62,8 +62,14 @@ class Intervals:
         lever = effect.contrast.sum(axis=0) @ np.arange(panel.length)
         return drift.allowing(result, drift.slope(*gaps) * lever, treated)
 
+    def _lopsided(self, effect: Effect, treated: int) -> Estimate | None:
+        """Where weights leave one unit to carry its side, placebos can still judge chance."""
+        if treated > MANY or len(errors := self._errors(effect)) < placebo.donors_needed(treated):
+            return None
+        return self._from_placebos(effect, errors)
+
     def _over_time(self, effect: Effect) -> Estimate | None:
-        """None if some of the treated have too short a past."""
+        """None if some of the treated have too short a past, or too still a one."""
         margins, gaps = [], []
         for part in self._parts(effect):
             members = effect.treated[part]
@@ -72,12 +78,15 @@ class Intervals:
                 long = np.isfinite(gap).sum() >= placebo.LONG
                 self._wanders[key] = gap, over_time.Wander.of(gap) if long else None
             gap, wander = self._wanders[key]
-            if wander is None:
+            contrast = effect.contrast[part].sum(axis=0)
+            if wander is None or not isfinite(surge := self._surge(members, contrast)):
                 return None
-            margins.append(wander.margin(effect.contrast[part].sum(axis=0)))
+            margin = wander.margin(contrast)
+            margins.append(margin._replace(size=margin.size * surge))
             gaps.append(gap)
         margin = over_time.joint(margins, gaps)
-        margin = margin._replace(size=margin.size * self._extrapolation(effect))
+        if self.task.sample.covariates:  # The gap has the weights in it already.
+            margin = margin._replace(size=margin.size * self._unevenness(effect))
         return over_time.interval(effect.value, margin, effect.n, self.task.sample.rounding)
 
     def _parts(self, effect: Effect) -> list[np.ndarray]:
@@ -96,10 +105,22 @@ class Intervals:
         controls = controls_of(panel, panel.start[members[0]])
         return mean_of(panel, self._residuals, members) - mean_of(panel, self._residuals, controls)
 
-    def _extrapolation(self, effect: Effect) -> float:
-        """How much noise the covariates add, by weighting the controls unevenly."""
+    def _surge(self, members: np.ndarray, contrast: np.ndarray) -> float:
+        """How much noisier these units' controls are from adoption to the last period counted."""
+        panel = self.task.sample
+        start, end = int(panel.start[members[0]]), len(np.trim_zeros(contrast, "b"))
+        if not self.detrended or end <= start:
+            return 1.0
+        controls = controls_of(panel, start)
+        donors = np.where(panel.d[controls], np.nan, panel.y[controls])[:, :end]
+        own = mean_of(panel, panel.y, members)[:end]
+        return over_time.surge(own, donors, start, panel.rounding)
+
+    def _unevenness(self, effect: Effect) -> float:
+        """How much noise covariates or weights add, by counting the controls unevenly."""
+        panel = self.task.sample
         own, others = effect.mass[effect.treated], np.delete(effect.mass, effect.treated)
-        if not self.task.sample.covariates or not others.any():
+        if (not panel.covariates and panel.weights is None) or not others.any():
             return 1.0
         even = own @ own + own.sum() ** 2 / np.count_nonzero(others)
         return float(np.sqrt(max(effect.mass @ effect.mass / even, 1.0)))
@@ -142,7 +163,7 @@ class Intervals:
             drawn = placebo.rescale(drawn, scales, own)
         return placebo.interval(
             effect.value,
-            drawn * self._extrapolation(effect),
+            drawn * self._unevenness(effect),
             treated=treated,
             donors=donors,
             n=effect.n,

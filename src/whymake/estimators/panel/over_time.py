@@ -16,7 +16,7 @@ import pandas as pd
 from scipy.linalg import solve_triangular
 from scipy.optimize import brentq
 from scipy.signal import correlate
-from scipy.special import softmax, stdtr
+from scipy.special import fdtrc, softmax, stdtr
 
 from whymake.estimators.inference import critical
 from whymake.estimators.panel import placebo
@@ -95,10 +95,40 @@ def joint(margins: Sequence[Margin], gaps: Sequence[np.ndarray]) -> Margin:
     return Margin(float(np.sqrt(sizes @ together @ sizes)), float(dofs.min()), int(periods.min()))
 
 
+def surge(treated: np.ndarray, donors: np.ndarray, before: int, least: float) -> float:
+    """How many times noisier the donors have clearly become since adoption, as in a peak season.
+    It is infinite if they never moved before. Paths are NaN in gaps, and `treated` is one path."""
+    steps = np.ma.masked_invalid(np.diff(donors))
+    if len(donors) > 1:
+        apart = np.ma.masked_where(np.broadcast_to(steps.count(axis=0) < 2, steps.shape), steps)
+        return _rise(apart - apart.mean(axis=0), before - 1, 1 - 1 / len(donors), least)
+    # A lone donor's steps hold what all units share, and the gap's hold the effect's own changes.
+    gap = np.ma.masked_invalid(np.diff(treated - donors))
+    gap[:, before - 1] = np.ma.masked
+    alone = _rise(steps, before - 1, 1, least)
+    if np.isinf(alone) and not gap[:, before:].count():
+        return alone
+    return min(alone, _rise(gap, before - 1, 1, least))
+
+
+def _rise(steps: np.ma.MaskedArray, split: int, free: float, least: float) -> float:
+    early, late = (part.compressed() for part in (steps[:, :split], steps[:, split:]))
+    if not len(early) or not len(late) or (now := np.mean(late**2)) <= least**2:
+        return 1.0
+    if (then := np.mean(early**2)) <= least**2:
+        return np.inf
+    # Neighbouring steps share their noise, so three are worth two.
+    dofs = (max(2 / 3 * free * len(part), 1) for part in (late, early))
+    return float(np.sqrt(now / then)) if fdtrc(*dofs, now / then) < 1 - LEVEL else 1.0
+
+
 def interval(value: float, margin: Margin, n: int, least: float) -> Estimate:
     value, size = float(value), max(margin.size, least)
     method = f"the gap's swings in {count(margin.periods, 'earlier period')}"
-    note = "The interval takes the gap to the controls to be as steady as it was before adoption."
+    note = (
+        "The interval takes the gap to the controls to be as steady as it was before adoption, "
+        "unless they have clearly grown noisier."
+    )
     se = size / critical(margin.dof)
     return Estimate(value, se, value - size, value + size, method, n, "att", note, margin.dof)
 

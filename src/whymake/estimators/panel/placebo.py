@@ -85,5 +85,6 @@ def unbounded(value: float, reason: str, n: int) -> Estimate:
 def too_few_donors(treated: int, donors: int, noun: str = "unit") -> str:
     return (
         f"With {count(treated, f'treated {noun}')} and {donors:,} untreated, there are too few "
-        f"donors to judge chance by. It takes more of them, or {LONG} periods before adoption."
+        f"donors to judge chance by. It takes more of them, or {LONG} periods before adoption "
+        "in which the outcome varies."
     )

@@ -129,14 +129,16 @@ def infer(
     long = block.before >= placebo.LONG
     if treated > placebo.FEW and match.periods.any():
         result = _jackknife(block, match)
-        return result if isfinite(result.ci_low) or not long else _timed(block, match, matcher), []
+        if long and not isfinite(result.ci_low):
+            result = _timed(block, match, matcher) or result
+        return result, []
     placebos = []
     if donors > treated:
         groups = placebo.draw_groups(donors, treated, options.placebos, rng)
         placebos = [matcher(block.pretend(group)) for group in groups]
     timed = []
-    if donors < placebo.donors_needed(treated) and long:
-        timed = [_timed(block, match, matcher)]
+    if donors < placebo.donors_needed(treated) and long and (own := _timed(block, match, matcher)):
+        timed = [own]
         if not (placebos and over_time.needs_placebos(block.before, donors)):
             return timed[0], placebos
     if not placebos:
@@ -157,8 +159,13 @@ def infer(
     return over_time.wider(result, *timed), placebos
 
 
-def _timed(block: Block, match: Match, matcher: Matcher) -> Estimate:
-    """From the gap before adoption. Each stretch of it gets a twin that was fitted without it."""
+def _timed(block: Block, match: Match, matcher: Matcher) -> Estimate | None:
+    """From the gap before adoption. Each stretch of it gets a twin that was fitted without it.
+    None if the past is too still to say anything of the noise since."""
+    least = rounding(block.donors)
+    surge = over_time.surge(block.treated.mean(axis=0), block.donors, block.before, least)
+    if not isfinite(surge):
+        return None
     own, donors = block.treated.mean(axis=0)[: block.before], block.donors[:, : block.before]
     if match.periods.any():
         own, donors = own - own.mean(), donors - donors.mean(axis=1, keepdims=True)
@@ -169,9 +176,9 @@ def _timed(block: Block, match: Match, matcher: Matcher) -> Estimate:
     if not match.periods.any():  # Nothing takes out the level by which the twin was off.
         contrast[: block.before], offset = -1 / block.before, abs(gap.mean())
     margin = over_time.Wander.of(gap).margin(contrast)
-    margin = margin._replace(size=margin.size + offset)
+    margin = margin._replace(size=margin.size * surge + offset)
     n = block.treated.size + block.donors.size
-    return over_time.interval(match.effect, margin, n, rounding(block.donors))
+    return over_time.interval(match.effect, margin, n, least)
 
 
 def _stretch(match: Match, placebos: list[Match]) -> np.ndarray:
