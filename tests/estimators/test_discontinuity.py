@@ -185,3 +185,24 @@ def test_the_report_states_the_rule_and_both_results():
     text = text_of(report_html(run(at_a_cutoff(fuzzy=True), "t", run_of, covariates=["z"])))
     for words in ("at or above 0", "Conventional", "Robust, bias-corrected", "At the cutoff"):
         assert words in text
+
+
+def test_villages_that_share_a_score_are_not_taken_for_bunching():
+    def answer(seed):
+        rng = np.random.default_rng(seed)
+        village = np.repeat(np.arange(60), np.ceil(rng.lognormal(2.3, 1.2, 60)).astype(int))
+        x, luck = rng.normal(size=(2, 60))[:, village]
+        frame = pd.DataFrame({"village": village, "x": x, "y": rng.normal(x + luck)})
+        return run(frame, data={"cluster": "village"}).answers[0]
+
+    verdicts = [answer(seed).verdict for seed in range(25)]
+    assert verdicts.count("unreliable") <= 1
+    assert verdicts.count("inconclusive") >= 22
+
+
+def test_three_scores_a_side_claim_no_test_of_the_bandwidth():
+    rng = np.random.default_rng(0)
+    x = rng.integers(-3, 3, 600)
+    found = run(pd.DataFrame({"x": x, "y": rng.normal(x)}), go=run_of)
+    assert status(found, "bandwidth_sensitivity") == "not_evaluated"
+    assert "the same curve" in text_of(report_html(found, "discontinuity"))

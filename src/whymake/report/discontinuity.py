@@ -90,11 +90,13 @@ def continuity(view: View) -> Iterator[Block]:
 def stability(view: View) -> Iterator[Block]:
     wanted = {"bandwidths": "bandwidth", "placebo_cutoffs": "cutoff"}
     shown = {name: x for name, x in wanted.items() if name in view.findings}
-    if not shown or view.answer is None:
+    if view.answer is None:
         return
-    design, scale = _design(view), view.scale
     yield from finding(view, "bandwidth_sensitivity")
     yield from finding(view, "placebo_cutoffs")
+    if not shown:
+        return
+    design, scale = _design(view), view.scale
     figure, grid = panels(len(shown), height=3.0, sharey=True)
     for axes, (name, x) in zip(grid, shown.items(), strict=True):
         rows = view.findings[name]

@@ -29,7 +29,7 @@ def manipulation(task: Task[Running], checks: Checks) -> Findings:
     sample = task.sample
     sides = split(sample, weighted=False)
     tried = density.bandwidths(sides)
-    counted = [density.count_step(sides, width) for width in tried]
+    counted = [density.count_step(sides, sample.cluster, width) for width in tried]
     found = []
     for width, step, narrower in zip(tried, counted, [counted[0], *counted], strict=False):
         sign, p = np.sign(step.size), min(1.0, 2 * len(tried) * ndtr(-abs(step.z)))

@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 from scipy.special import kl_div
 
 from whymake.estimators.discontinuity.bandwidth import pilot_bandwidth
-from whymake.estimators.discontinuity.sides import Side
+from whymake.estimators.discontinuity.sides import Side, squares
 from whymake.estimators.inference import unit_sums
 from whymake.spec.errors import NotApplicable
 
@@ -70,21 +70,27 @@ def bin_edges(sides: tuple[Side, Side], width: float, bins: int) -> list[np.ndar
     return [min(side.distance[0], gap) - gap / 2 + steps for side in sides]
 
 
-def count_step(sides: tuple[Side, Side], bandwidth: float) -> Step:
+def count_step(sides: tuple[Side, Side], cluster: np.ndarray | None, bandwidth: float) -> Step:
     """From the log counts of the two bins on each side, which span half the bandwidth.
 
     Nothing is extrapolated, so a curved density hardly biases it. Its error grows with the jumps
-    between bins further out, which show how lumpy the score is anyway.
+    between bins further out, which show how lumpy the score is anyway. Unless they show it to be
+    smooth, a cluster's rows may have come to their bin together.
     """
-    counts, elsewhere = [], []
-    for side, edges in zip(sides, bin_edges(sides, bandwidth / 4, _BINS), strict=True):
-        own = np.diff(np.searchsorted(side.distance, edges)) + 0.5
+    counts, elsewhere, terms = [], [], np.zeros(sum(len(side.rows) for side in sides))
+    bins = bin_edges(sides, bandwidth / 4, _BINS)
+    for side, edges, weights in zip(sides, bins, (_STEP[1::-1], _STEP[2:]), strict=True):
+        ends = np.searchsorted(side.distance, edges)
+        own = np.diff(ends) + 0.5
         counts.append(own[:2])
+        terms[side.rows[ends[0] : ends[2]]] = np.repeat(weights, np.diff(ends[:3]))
         outer = own[2:][edges[3:] < side.distance[-1]]
         elsewhere += [_between(outer[i : i + 4]).z ** 2 for i in range(len(outer) - 3)]
     step = _between(np.r_[counts[0][::-1], counts[1]])
-    dispersion = np.mean(elsewhere or [1])
-    return Step(step.size, step.se * np.sqrt(dispersion if dispersion > _LUMPY else 1))
+    if elsewhere and np.mean(elsewhere) <= _LUMPY:
+        return step
+    together = squares(terms, cluster) / squares(terms, None) if terms.any() else 1.0
+    return Step(step.size, step.se * max(float(np.mean(elsewhere or [1])), together) ** 0.5)
 
 
 def _between(counts: np.ndarray) -> Step:

@@ -67,6 +67,8 @@ def uptake(trial: Trial[Running], checks: Checks) -> Findings:
 
 
 def bandwidth_sensitivity(trial: Trial[Running], checks: Checks) -> Findings:
+    if max(len(side.distinct) for side in split(trial.task.sample)) <= 3:
+        raise NotApplicable("Every bandwidth fits the same curve through three scores on a side.")
     rows = []
     for factor in _FACTORS:
         try:

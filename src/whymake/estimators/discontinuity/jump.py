@@ -9,7 +9,7 @@ from whymake.data.discontinuity import Running
 from whymake.estimators.discontinuity.bandwidth import Bandwidths, choose, pilot_bandwidth
 from whymake.estimators.discontinuity.remainder import allowance, is_coarse
 from whymake.estimators.discontinuity.sides import Side, split, squares
-from whymake.estimators.inference import critical, effective_dof
+from whymake.estimators.inference import critical, effective_dof, unit_sums
 from whymake.spec.errors import NotApplicable
 
 _LARGE = 30
@@ -91,7 +91,11 @@ def _jump(sample: Running, sides: tuple[Side, Side], y: np.ndarray, bandwidths: 
         units = len(np.unique(cluster))
         if units < 4:
             raise NotApplicable(f"Only {units} clusters have rows near the cutoff.")
-        correction, dof = units / (units - 1), min(units - 1, effective_dof(influence[1], cluster))
+        # The fit bends to the few clusters that carry it, so their residuals do not show them.
+        shares = unit_sums(abs(np.concatenate(loadings)), cluster) ** 2
+        carrying = shares.sum() ** 2 / (shares @ shares)
+        correction = units / (units - 1)
+        dof = min(units - 1, effective_dof(influence[1], cluster), carrying)
     se, robust_se = (np.sqrt(correction * squares(each, cluster)) for each in influence)
     return Jump(
         values[0],
