@@ -194,3 +194,22 @@ def test_a_mediator_that_the_treatment_fixes_is_unreliable():
 )
 def test_the_report_explains_the_route(frame, graph, words):
     assert words in text_of(report_html(run_of(frame(), question=NAMES, graph=graph)))
+
+
+def test_instruments_that_move_different_stretches_of_a_dose_are_not_vetoed():
+    rng = np.random.default_rng(0)
+    (a, b, low), need = rng.integers(2, size=(3, 3000)), rng.normal(size=3000)
+    t = np.where(low, 1 + a, 9 + 4 * b) * np.exp(need / 10)
+    frame = pd.DataFrame({"a": a, "b": b, "t": t, "y": rng.normal(10 * np.log(t) + need / 3)})
+    found = study(frame, question=NAMES, graph="a, b -> t -> y\nt <-> y", **QUICK)
+    assert row(found.findings["checks"], check="overidentification")["status"] == "warn"
+
+
+def test_few_clusters_are_not_spent_on_splines_of_their_traits():
+    def note(seed):
+        frame, settings, _ = CASES["instrument_by_cluster"].draw(rng := np.random.default_rng(seed))
+        frame[["a", "b"]] = rng.normal(size=(20, 2))[frame["site"]]
+        settings = settings | {"graph": settings["graph"] + "\na, b -> z, y"}
+        return row(study(frame, **settings, **QUICK).findings["estimates"])["note"]
+
+    assert not any("splines" in note(seed) for seed in range(6))

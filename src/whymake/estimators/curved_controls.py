@@ -13,7 +13,7 @@ from whymake.spec.errors import NotApplicable
 from whymake.spec.results import Estimate
 from whymake.spec.words import number
 
-_ROWS_PER_COLUMN, _MOST_CELLS = 15, 100_000_000
+_ROWS_PER_COLUMN, _CLUSTERS_PER_COLUMN, _MOST_CELLS = 15, 4, 100_000_000
 _MATERIAL = 0.5
 """A bias of this many standard errors costs an interval three points of its coverage."""
 
@@ -59,6 +59,13 @@ def _bent(sample: Sample) -> Sample | None:
     extra = encoder.bends(z)[:, len(encoder.numeric) :]
     if extra.shape[1] + encoder.products(z[:1]).shape[1] <= room:
         extra = np.hstack([extra, encoder.products(z)])
+    if sample.cluster is not None:  # What a cluster's rows share is learnt from the clusters.
+        shared = (pd.DataFrame(extra).groupby(sample.groups).diff().abs().max() < 1e-6).to_numpy()
+        sizes = np.bincount(sample.groups, sample.w)
+        if _CLUSTERS_PER_COLUMN * shared.sum() > sizes.sum() ** 2 / (sizes @ sizes):
+            extra = extra[:, ~shared]
+    if not extra.size:
+        return None
     # No column of the user's can have such a name.
     names = [f"\0{i}" for i in range(extra.shape[1])]
     frame = sample.frame.join(pd.DataFrame(extra.astype(float), sample.frame.index, names))

@@ -11,6 +11,7 @@ from numpy.polynomial.legendre import legvander
 from scipy.linalg import pinvh
 from scipy.special import chdtrc
 
+from whymake.data.sample import Sample
 from whymake.estimators.inference import critical, unit_sums
 from whymake.estimators.iv.instruments import Instruments
 from whymake.spec.errors import listing
@@ -78,13 +79,15 @@ def _curve(instruments: Instruments, t: np.ndarray) -> np.ndarray:
 def _bypassing(instruments: Instruments, t: np.ndarray, left: np.ndarray) -> list[str]:
     """The instruments whose own effect is significantly beyond what is plausible.
 
-    That is as far from the answer as would explain all the variation that the answer leaves.
+    That is as far from the answer as would explain all the variation that the answer leaves,
+    and further where a dose's slope varies, since each instrument may move another stretch of it.
     """
     sample, owners = instruments.sample, instruments.columns.owners
     alone = [i for i, owner in enumerate(owners) if owners.count(owner) == 1]
     if not alone:
         return []
-    loadings, reach = instruments.basis @ instruments.inverse[alone].T, left.std() / t.std()
+    loadings = instruments.basis @ instruments.inverse[alone].T
+    reach = left.std() / t.std() + _bend(sample)
     z = []
     for values in (left - reach * t, left + reach * t):
         noise = unit_sums(loadings * (values - instruments.fitted(values))[:, None], sample.cluster)
@@ -92,3 +95,11 @@ def _bypassing(instruments: Instruments, t: np.ndarray, left: np.ndarray) -> lis
     limit = critical(sample.groups.max(), 1 - _DISAGREE / len(alone))
     beyond = (np.min(z, axis=0) > limit) | (np.max(z, axis=0) < -limit)
     return [owners[i] for i in np.compress(beyond, alone)]
+
+
+def _bend(sample: Sample) -> float:
+    """The range of the outcome's slopes from each fifth of the treatment to the next."""
+    edges = np.quantile(sample.t, [0.2, 0.4, 0.6, 0.8])
+    _, part = np.unique(np.searchsorted(edges, sample.t), return_inverse=True)
+    t, y = (np.bincount(part, each) / np.bincount(part) for each in (sample.t, sample.y))
+    return float(np.ptp(np.diff(y) / np.diff(t))) if len(t) > 2 else 0.0
