@@ -94,7 +94,7 @@ def _jump(sample: Running, sides: tuple[Side, Side], y: np.ndarray, bandwidths: 
         # The fit bends to the few clusters that carry it, so their residuals do not show them.
         shares = unit_sums(abs(np.concatenate(loadings)), cluster) ** 2
         carrying = shares.sum() ** 2 / (shares @ shares)
-        correction = units / (units - 1)
+        correction = carrying / max(carrying - 1, 1)
         dof = min(units - 1, effective_dof(influence[1], cluster), carrying)
     se, robust_se = (np.sqrt(correction * squares(each, cluster)) for each in influence)
     return Jump(
