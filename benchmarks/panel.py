@@ -14,7 +14,7 @@ import pandas as pd
 
 from benchmarks._shared import percent, show
 from whymake.analysis.api import inspect
-from whymake.checks.base import Trial
+from whymake.checks.base import FittedEstimator
 from whymake.checks.suites.panel import SUITE
 from whymake.data.table import Table
 from whymake.estimators.base import Task
@@ -191,14 +191,14 @@ def simulate(world: World, more: dict[str, Any], repetitions: int) -> tuple[str,
         task = Task(panel, "att", repetition)
         if "pre_trends" in method.gates:
             task = replace(task, shared=event_study(task))
-        trial = Trial(task, name, method.options(), estimate(task, method.options()))
+        trial = FittedEstimator(task, name, method.options(), estimate(task, method.options()))
         result = trial.fit.estimate
         ends = np.array([result.estimate, result.ci_low, result.ci_high]) - truth
         rows.append((*ends, failed_gates(trial, settings.checks)))
     return name, pd.DataFrame(rows, columns=["error", "low", "high", "failed"])
 
 
-def failed_gates(trial: Trial[Any], checks: Checks) -> set[str]:
+def failed_gates(trial: FittedEstimator[Any], checks: Checks) -> set[str]:
     failed = set()
     for named, subject in ((SUITE.diagnostics, trial.task), (SUITE.audits, trial)):
         for gate in named.keys() & set(ESTIMATORS[trial.estimator].gates):

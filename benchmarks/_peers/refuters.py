@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 
 from whymake.analysis.api import inspect
 from whymake.analysis.estimation import estimate
-from whymake.checks.base import Trial
+from whymake.checks.base import FittedEstimator
 from whymake.checks.refuters.check import REFUTERS
 from whymake.data.table import Table
 from whymake.spec.load import validate
@@ -31,7 +31,7 @@ def by_whymake(frame, estimator, refuter):
     )
     prepared, options = inspect(Table.of(frame), settings), settings.chosen[estimator]
     (fit,) = estimate(prepared, estimator, options).fits.values()
-    trial = Trial(
+    trial = FittedEstimator(
         next(prepared.tasks(prepared.comparisons[0], "backdoor")), estimator, options, fit
     )
     start = time.perf_counter()

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from whymake.checks.base import Trial
+from whymake.checks.base import FittedEstimator
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.models import fit_nuisances
@@ -32,7 +32,7 @@ def trial_of(task, estimator, **options):
     method = ESTIMATORS[estimator]
     options = method.options(**options)
     fit = resolve(f"estimators.{method.module}:estimate")(task, options)
-    return Trial(task, estimator, options, fit)
+    return FittedEstimator(task, estimator, options, fit)
 
 
 def reweighted(task, weights, estimator="ipw"):

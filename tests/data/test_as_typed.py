@@ -6,9 +6,9 @@ import pytest
 
 from tests.data.support import cohort, customers, notices, opened
 from whymake.data.panel.periods import order_periods
-from whymake.data.panel.selection import Layout
+from whymake.data.panel.selection import PanelIndex
 from whymake.data.table import Table
-from whymake.estimators.arms.settings import entry_for
+from whymake.estimators.arms import entry_for
 from whymake.spec.errors import StudyError
 from whymake.spec.settings.panel import PanelDesign
 from whymake.spec.settings.question import Question
@@ -81,7 +81,7 @@ def layout(tmp_path, periods, listed=()):
     frame = pd.DataFrame({"unit": 1, "time": periods, "d": np.resize([0, 1], len(periods))})
     table = opened(saved(tmp_path, frame))
     panel = PanelDesign(kind="panel", unit="unit", time="time", periods=listed)
-    return Layout(table, table.data, panel, Question(treatment="d", outcome="y"))
+    return PanelIndex(table, table.data, panel, Question(treatment="d", outcome="y"))
 
 
 MONTHS = pd.date_range("2019-08-01", periods=18, freq="MS")

@@ -10,7 +10,7 @@ from scipy import stats
 import whymake
 from tests.simulate import X, confounded
 from tests.support import public, reference
-from whymake.estimators.fitting.linear import LeastSquares
+from whymake.stats.least_squares import LeastSquares
 
 
 def fit(frame, estimator="regression", confounders=X, **more):

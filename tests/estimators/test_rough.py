@@ -8,8 +8,8 @@ from scipy.special import expit
 
 import whymake
 from tests.simulate import X, confounded
+from tests.steps import step
 from tests.support import study
-from tests.uplift.support import step
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.folds import assign

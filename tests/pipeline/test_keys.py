@@ -37,12 +37,12 @@ def touched(study, change):
     ("settings", "steps"),
     [
         ({"question": {"threshold": 3}}, {"conclude"}),
-        ({"primary": "ipw"}, {"vet", "conclude"}),
+        ({"primary": "ipw"}, {"validate", "conclude"}),
         (
             {"estimators": {"ipw": {"propensity": "logistic"}}},
-            {"vet", "estimate-ipw", "check-ipw", "conclude"},
+            {"validate", "estimate-ipw", "check-ipw", "conclude"},
         ),
-        ({"estimators": {"aipw": {}}}, {"vet", "estimate-aipw", "check-aipw", "conclude"}),
+        ({"estimators": {"aipw": {}}}, {"validate", "estimate-aipw", "check-aipw", "conclude"}),
         (
             {"learners": {"folds": 3}},
             {"share", "diagnose", "estimate-ipw", "check-ipw", "conclude"},
@@ -114,7 +114,7 @@ def test_a_learner_of_the_users_own_is_known_by_its_code(study, monkeypatch):
     (study / "homemade.py").write_text("class Model: ...\n")
     edit(study, estimators={"ipw": {"propensity": {"learner": "homemade.Model"}}})
     steps = touched(study, lambda: (study / "homemade.py").write_text("class Model: pass\n"))
-    assert steps == {"vet", "estimate-ipw", "check-ipw", "conclude"}
+    assert steps == {"validate", "estimate-ipw", "check-ipw", "conclude"}
 
 
 def test_every_dependency_is_in_the_keys_unless_it_cannot_change_a_result():

@@ -25,7 +25,7 @@ def test_the_threshold_enters_only_the_conclusion():
 
 def test_an_estimators_options_touch_no_other_estimator():
     assert touched(estimators={"naive": {}, "ipw": {"propensity": "spline"}}) == {
-        "vet",
+        "validate",
         "estimate-ipw",
         "check-ipw",
         "conclude",

@@ -17,7 +17,7 @@ from whymake.whatif.basis import LINEAR, Causes
 from whymake.whatif.measures import choose
 from whymake.whatif.mechanisms import CountModel
 from whymake.whatif.problem import Problem
-from whymake.whatif.regressions import LogMean, Predictor, Rate, Regression
+from whymake.whatif.regressions import LinearMean, LogMean, Predictor, Rate
 from whymake.whatif.scales import LOG, LOGIT
 from whymake.whatif.variables import Variable
 
@@ -91,7 +91,7 @@ def test_a_counts_change_and_error_match_poisson_regression():
 def test_held_out_errors_are_those_of_refits():
     rng = np.random.default_rng(0)
     x, y, folds = rng.normal(size=200), rng.normal(size=(200, 1)), np.arange(200) % 5
-    fit = Regression(line(x), rng.uniform(1, 3, 200), rng.uniform(1, 3, 200))
+    fit = LinearMean(line(x), rng.uniform(1, 3, 200), rng.uniform(1, 3, 200))
     fit.fit(fit.basis.inputs, y)
     assert fit.held_out(y, folds) == approx(Predictor.held_out(fit, y, folds))
     events, rate = 1.0 * rng.poisson(np.exp(x))[:, None], Rate(line(x), fit.weights, LOG, 1, 0.1)

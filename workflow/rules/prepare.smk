@@ -21,9 +21,9 @@ rule prepare:
         RUN.perform(wildcards.job, log[0], threads)
 
 
-use rule prepare as vet with:
+use rule prepare as validate with:
     output:
-        JOBS.output("vet"),
+        JOBS.output("validate"),
     message:
         "Matching the estimators to the data"
 
@@ -33,5 +33,5 @@ if NEEDS.small:
 
     localrules:
         prepare,
-        vet,
+        validate,
         conclude,

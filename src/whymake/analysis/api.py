@@ -28,9 +28,9 @@ def analyse(table: Table, settings: Settings) -> Conclusion:
 
 def inspect(table: Table, settings: Settings) -> Prepared:
     """Validate the settings, data and graph against each other. Fits nothing."""
-    prepare, vet = plan(settings)[:2]
+    prepare, validation = plan(settings)[:2]
     prepared = prepare.run({SOURCE: table}.__getitem__, fit=False)
-    found = vet.run({SOURCE: table, "prepare": prepared}.__getitem__)
+    found = validation.run({SOURCE: table, "prepare": prepared}.__getitem__)
     return replace(prepared, findings=prepared.findings + found)
 
 

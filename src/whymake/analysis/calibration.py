@@ -10,7 +10,7 @@ import pandas as pd
 
 from whymake.analysis.designs.base import Comparison, Prepared, Shared
 from whymake.analysis.preparation import why_not
-from whymake.checks.models.world import World
+from whymake.checks.models.plasmode import Plasmode
 from whymake.estimators.base import Task
 from whymake.estimators.inference.rare import allow_for_rarity
 from whymake.spec.capabilities import ESTIMATORS
@@ -43,7 +43,7 @@ def calibrate(
             if "backdoor" not in comparison.samples:
                 raise NotApplicable("Outcomes can be simulated only if all confounders are known.")
             task = next(prepared.tasks(comparison, "backdoor", shared))
-            world = World.of(task, calibration.effect)
+            plasmode = Plasmode.of(task, calibration.effect)
         except NotApplicable as reason:
             if job == 0:
                 found = Findings.of(Check("calibration", "not_evaluated", str(reason)))
@@ -52,12 +52,12 @@ def calibrate(
         usable = dict(_usable(estimators, comparison))
         rows = []
         for repetition in repetitions:
-            sample = world.draw(task.rng("calibration", repetition))
+            sample = plasmode.draw(task.rng("calibration", repetition))
             seed = derive(task.seed, "calibration fit", repetition)
             run = replace(task, sample=sample, seed=seed, shared=None)
             if any(ESTIMATORS[name].shared for name in usable):
                 run = replace(run, shared=prepared.design.share(run, "backdoor", learners))
-            labels = {"repetition": repetition, "truth": world.effect}
+            labels = {"repetition": repetition, "truth": plasmode.effect}
             rows += [labels | _attempt(run, name, options) for name, options in usable.items()]
         parts.append(Findings.of(calibration_runs=pd.DataFrame(rows)).tag(**comparison.labels))
     return Findings.merge(parts)

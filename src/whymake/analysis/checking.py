@@ -7,7 +7,7 @@ from typing import Any
 from whymake.analysis.designs.base import Comparison, Prepared, Shared
 from whymake.analysis.estimation import Fitted
 from whymake.analysis.preparation import why_not
-from whymake.checks.base import Suite, Trial
+from whymake.checks.base import FittedEstimator, Suite
 from whymake.spec.capabilities import ESTIMATORS, Strategy
 from whymake.spec.errors import NotApplicable, StudyError
 from whymake.spec.lazy import resolve
@@ -64,7 +64,7 @@ def check(
     for comparison in prepared.comparisons:
         if fit := fitted.fits.get((comparison.outcome, comparison.contrast)):
             task = next(prepared.tasks(comparison, strategy, shared))
-            trial = Trial(task, estimator, options, fit)
+            trial = FittedEstimator(task, estimator, options, fit)
             found = run_checks(suite(strategy).audits, trial, checks, only)
             parts += [part.tag(**comparison.labels, estimator=estimator) for part in found]
     return Findings.merge(parts)

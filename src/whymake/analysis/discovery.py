@@ -32,7 +32,7 @@ _HEAD = """\
 
 
 @dataclass(frozen=True)
-class Draft:
+class DraftGraph:
     text: str
     edges: list[Edge]
     notices: list[str]
@@ -48,7 +48,7 @@ def draft_graph(
     alpha: float = 0.01,
     resamples: int = 100,
     seed: int = 0,
-) -> Draft:
+) -> DraftGraph:
     """`known` and `forbidden` are lines of arrow text. `order` runs from early to late."""
     if not 0 < alpha < 1:
         raise StudyError("`alpha` is a level of significance between 0 and 1, such as 0.01.")
@@ -62,7 +62,7 @@ def draft_graph(
     edges = discover(observed, knowledge, alpha=alpha, resamples=resamples, seed=seed)
     head = _HEAD.format(rows=count(len(observed), "row"), resamples=resamples)
     lines = [head, *_lines(edges, list(observed.variables))]
-    return Draft("\n".join(lines) + "\n", [e for e in edges if e.found], notices + more)
+    return DraftGraph("\n".join(lines) + "\n", [e for e in edges if e.found], notices + more)
 
 
 def _arrows(lines: Sequence[str]) -> list[Arrow]:

@@ -8,15 +8,15 @@ import pandas as pd
 
 from whymake.analysis.designs.base import Comparison, Prepared, Shared
 from whymake.data.sample import Sample
-from whymake.estimators.arms.settings import entry_for
+from whymake.estimators.arms import entry_for
 from whymake.estimators.base import Task
 from whymake.estimators.population.groups import Groups
-from whymake.estimators.uplift.evaluation import evaluate, ranking_test
-from whymake.estimators.uplift.scores import Yardstick
-from whymake.estimators.uplift.stack import Stack
-from whymake.estimators.uplift.subgroups import subgroups
-from whymake.estimators.uplift.targeting import Stakes, target
-from whymake.estimators.uplift.variants import compare_variants
+from whymake.heterogeneity.evaluation import evaluate, ranking_test
+from whymake.heterogeneity.scores import DoublyRobustScores
+from whymake.heterogeneity.stack import Stack
+from whymake.heterogeneity.subgroups import subgroups
+from whymake.heterogeneity.targeting import Stakes, target
+from whymake.heterogeneity.variants import compare_variants
 from whymake.spec.errors import NotApplicable, StudyError, did_you_mean
 from whymake.spec.results import LEVEL, Findings
 from whymake.spec.settings.heterogeneity import Heterogeneity
@@ -29,11 +29,11 @@ class Modelled:
     arms: tuple[str, str]
     sample: Sample
     stack: Stack
-    yardstick: Yardstick
+    yardstick: DoublyRobustScores
 
 
 def heterogeneity(prepared: Prepared, shared: Shared, options: Heterogeneity) -> Findings:
-    vet(prepared, options)
+    validate(prepared, options)
     parts = []
     for outcome in dict.fromkeys(comparison.outcome for comparison in prepared.comparisons):
         comparisons = [each for each in prepared.comparisons if each.outcome == outcome]
@@ -52,7 +52,7 @@ def heterogeneity(prepared: Prepared, shared: Shared, options: Heterogeneity) ->
     return Findings.merge(parts)
 
 
-def vet(prepared: Prepared, options: Heterogeneity) -> None:
+def validate(prepared: Prepared, options: Heterogeneity) -> None:
     """Stop if the block does not suit the study. Fits nothing."""
     for comparison in prepared.comparisons:
         if comparison.dose or "backdoor" not in comparison.samples:
@@ -101,7 +101,9 @@ def _examine(
     except NotApplicable as reason:
         parts.append(_absent("subgroups", reason))
     try:
-        model = Modelled(task.arms, task.sample, fit_stack(task, options), Yardstick.of(task))
+        model = Modelled(
+            task.arms, task.sample, fit_stack(task, options), DoublyRobustScores.of(task)
+        )
     except NotApplicable as reason:
         return Findings.merge([*parts, _absent("rows", reason), _variation(tests)]), None
     stack, yardstick = model.stack, model.yardstick

@@ -29,7 +29,7 @@ def prepare(
     return design_of(study).prepare(table, request, fit=fit)
 
 
-def vet(
+def validate(
     prepared: Prepared,
     estimators: Mapping[str, Model],
     primary: str | None,
@@ -40,9 +40,11 @@ def vet(
 
     Gives the scenarios' rows and notices, if there are any.
     """
-    found = resolve("analysis.scenarios:vet")(study=prepared.study, **whatif) if whatif else None
+    found = (
+        resolve("analysis.scenarios:validate")(study=prepared.study, **whatif) if whatif else None
+    )
     if heterogeneity:
-        resolve("analysis.heterogeneity:vet")(prepared, heterogeneity)
+        resolve("analysis.heterogeneity:validate")(prepared, heterogeneity)
     for comparison in prepared.comparisons:
         reasons = {name: why_not(name, comparison) for name in estimators}
         candidates = [primary] if primary else [n for n in comparison.ranking if n in estimators]
@@ -55,17 +57,17 @@ def vet(
         for name, options in estimators.items():
             method = ESTIMATORS[name]
             if not reasons[name] and options != method.options():
-                _vet_options(name, comparison.samples[method.strategy][0], options)
+                _validate_options(name, comparison.samples[method.strategy][0], options)
     return found or Findings()
 
 
-def _vet_options(estimator: str, sample: Any, options: Model) -> None:
+def _validate_options(estimator: str, sample: Any, options: Model) -> None:
     module = resolve(f"estimators.{ESTIMATORS[estimator].module}")
     try:
         if terms := getattr(options, "terms", None):
             resolve("analysis.formula_size:refuse_large_formula")(terms, sample)
-        if hasattr(module, "vet"):
-            module.vet(sample, options)
+        if hasattr(module, "validate"):
+            module.validate(sample, options)
     except StudyError as error:
         raise StudyError(f"In `estimators.{estimator}`: {error}") from None
 

@@ -10,7 +10,7 @@ from whymake.spec.words import count
 from whymake.whatif.problem import Problem
 
 
-def vet(
+def validate(
     table: Table, study: Study, scenarios: Mapping[str, Scenario], model: CausalModel
 ) -> Findings:
     """Stop at any scenario that cannot be answered, or give the rows and notices. Fits nothing."""
@@ -21,7 +21,7 @@ def scenarios(
     table: Table, study: Study, scenarios: Mapping[str, Scenario], model: CausalModel
 ) -> Findings:
     problem = Problem.of(table, study, scenarios, model)
-    from whymake.whatif.solution import solve  # DoWhy is slow to import, and `vet` needs none.
+    from whymake.whatif.solution import solve  # DoWhy is slow to import, and `validate` needs none.
 
     return _rows(problem, study) + solve(problem)
 

@@ -12,9 +12,9 @@ from whymake.analysis.heterogeneity import fit_stack, stakes_of
 from whymake.data.rows.kinds import as_number
 from whymake.data.table import Table
 from whymake.data.table.labels import as_category, find
-from whymake.estimators.uplift.stack import Stack
-from whymake.estimators.uplift.targeting import SEGMENTS, Segmenter
-from whymake.estimators.uplift.variants import best_arms
+from whymake.heterogeneity.stack import Stack
+from whymake.heterogeneity.targeting import SEGMENTS, Segmenter
+from whymake.heterogeneity.variants import best_arms
 from whymake.spec.errors import NotApplicable, StudyError, listing
 from whymake.spec.plan import SOURCE, plan
 from whymake.spec.seeds import derive

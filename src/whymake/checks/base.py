@@ -13,7 +13,7 @@ from whymake.spec.settings.checks import Checks
 
 
 @dataclass(frozen=True)
-class Trial(Generic[S]):
+class FittedEstimator(Generic[S]):
     """One estimator's fit, under examination."""
 
     task: Task[S]
@@ -51,7 +51,9 @@ class Suite:
 
     diagnostics: Mapping[str, Callable[[Task[Any], Checks], Findings]] = field(default_factory=dict)
     """Of the data and the design. They bear on every estimator."""
-    audits: Mapping[str, Callable[[Trial[Any], Checks], Findings]] = field(default_factory=dict)
+    audits: Mapping[str, Callable[[FittedEstimator[Any], Checks], Findings]] = field(
+        default_factory=dict
+    )
     """Of one estimator's fit."""
     appraisals: Mapping[str, Callable[[Decision, Checks], Findings]] = field(default_factory=dict)
     """Of stored tables against the threshold. They fit nothing, and tag their own estimator."""

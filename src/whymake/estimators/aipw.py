@@ -15,7 +15,7 @@ from whymake.spec.settings.adjustment import Aipw
 from whymake.spec.settings.learners import Learner
 
 
-def vet(sample: Sample, options: Aipw) -> None:
+def validate(sample: Sample, options: Aipw) -> None:
     for choice, binary in ((options.propensity, True), (options.outcome, sample.binary)):
         if isinstance(choice, Learner):
             build(choice, binary=binary)

@@ -1,7 +1,7 @@
 """What an estimator is given, and what it gives back.
 
 An estimator is a module with `estimate(task, options) -> Fit`, which raises `NotApplicable` when
-it cannot answer. It may also have `vet(sample, options)`, which fits nothing and raises
+it cannot answer. It may also have `validate(sample, options)`, which fits nothing and raises
 `StudyError` for options that do not suit the data, and `refitter(task, options)`, which gives a
 `Refitter` that is quicker than `estimate`, or None.
 """

@@ -9,18 +9,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from whymake.data.features import controls, independent, one_hot, standardise
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Refitter, Task
 from whymake.estimators.curved_controls import straight_refitter, with_needed_curves
-from whymake.estimators.fitting.features import controls, independent, one_hot, standardise
-from whymake.estimators.fitting.linear import LeastSquares
-from whymake.estimators.inference import infer, rebuilt
 from whymake.estimators.population.tilting import weighted_mean
 from whymake.estimators.regression import population
 from whymake.spec.errors import NotApplicable, listing
 from whymake.spec.results import Check, Findings, Status
 from whymake.spec.settings.base import NoOptions
+from whymake.stats.intervals import infer, rebuilt
+from whymake.stats.least_squares import LeastSquares
 
 _KNOTS = (0, 1, 3, 5, 9)
 _SHOWN = 20

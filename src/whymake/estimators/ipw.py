@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from whymake.data.features import Terms
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Refitter, Task
-from whymake.estimators.fitting.features import Terms
-from whymake.estimators.fitting.glm import logistic_influence
 from whymake.estimators.nuisance.models import bounded, propensity_model
 from whymake.estimators.nuisance.named import build
 from whymake.estimators.population.scores import Logistic, require_meeting
@@ -18,11 +17,12 @@ from whymake.spec.errors import StudyError
 from whymake.spec.results import Findings
 from whymake.spec.settings.adjustment import Ipw
 from whymake.spec.settings.learners import Learner
+from whymake.stats.glm import logistic_influence
 
 _FEWEST = 5
 
 
-def vet(sample: Sample, options: Ipw) -> None:
+def validate(sample: Sample, options: Ipw) -> None:
     Terms.of(sample, options.terms)
     if options.terms and options.propensity not in ("auto", "logistic"):
         raise StudyError("`terms` describe a logistic model. Set `propensity: logistic`.")

@@ -6,25 +6,25 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from whymake.data.features import Columns, Terms, controls, independent, standardise
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Means, Noise, Refitter, Task
-from whymake.estimators.fitting.features import Columns, Terms, controls, independent, standardise
-from whymake.estimators.fitting.glm import logistic, logistic_influence
-from whymake.estimators.fitting.linear import LeastSquares
-from whymake.estimators.fitting.span import Span
-from whymake.estimators.inference import covariance
 from whymake.estimators.population.tilting import difference, weighted_mean
 from whymake.spec.errors import NotApplicable, StudyError
 from whymake.spec.results import Findings
 from whymake.spec.settings.adjustment import Bayes, Regression
+from whymake.stats.glm import logistic, logistic_influence
+from whymake.stats.intervals import covariance
+from whymake.stats.least_squares import LeastSquares
+from whymake.stats.span import Span
 
 ESTIMAND = "constant_effect"
 LOGIT_NOTE = "A constant effect on the log odds, averaged into a risk difference."
 SHOWN_TERMS = 30
 
 
-def vet(sample: Sample, options: Regression | Bayes) -> None:
+def validate(sample: Sample, options: Regression | Bayes) -> None:
     Terms.of(sample, options.terms)
     if options.link == "logit" and not sample.binary:
         raise StudyError(f"`link: logit` needs a yes/no outcome, and `{sample.outcome}` is not.")

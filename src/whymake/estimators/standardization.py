@@ -7,21 +7,21 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from whymake.data.features import Terms, independent, standardise
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.dose.effect import require_observed
-from whymake.estimators.dose.spline import Spline
-from whymake.estimators.fitting.features import Terms, independent, standardise
-from whymake.estimators.fitting.glm import logistic, logistic_influence
-from whymake.estimators.fitting.linear import LeastSquares
-from whymake.estimators.inference import rebuilt
 from whymake.estimators.population.scores import Logistic
 from whymake.estimators.population.tilting import difference, target, weighted_mean
 from whymake.spec.errors import NotApplicable, StudyError
 from whymake.spec.results import Findings
 from whymake.spec.settings.strata import Standardization
 from whymake.spec.words import count
+from whymake.stats.glm import logistic, logistic_influence
+from whymake.stats.intervals import rebuilt
+from whymake.stats.least_squares import LeastSquares
+from whymake.stats.splines import Spline
 
 Design = Callable[[np.ndarray], np.ndarray]
 """From each row's treatment to the columns of the outcome model."""
@@ -29,7 +29,7 @@ Design = Callable[[np.ndarray], np.ndarray]
 _DOSE_KNOTS = 4
 
 
-def vet(sample: Sample, options: Standardization) -> None:
+def validate(sample: Sample, options: Standardization) -> None:
     Terms.of(sample, options.terms, treatment=True)
     if options.link == "logit" and not sample.binary:
         raise StudyError(f"`link: logit` needs a yes/no outcome, and `{sample.outcome}` is not.")

@@ -79,7 +79,7 @@ class Driver:
                 # A cluster job is better tried again, with more memory.
                 if not (self._workflow.is_main_process and self.blueprint.jobs[name].expendable):
                     raise
-                call("pipeline.work:salvage", self.blueprint, name, str(death))
+                call("pipeline.work:record_failure", self.blueprint, name, str(death))
 
     def publish(self) -> None:
         study, results = self._layout.study.resolve(), self._layout.results

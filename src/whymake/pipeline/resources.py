@@ -18,7 +18,7 @@ _THREADED = ("share", "estimate-boosting", "calibrate", "heterogeneity", "scenar
 _CROWDED_MB = 1000
 _SLOW = ("estimate-bayes", "calibrate", "heterogeneity", "scenarios")
 _FIRST = (
-    *("prepare", "vet", "share", *_SLOW),
+    *("prepare", "validate", "share", *_SLOW),
     *("estimate-boosting", "check-boosting", "estimate", "check-aipw"),
     *("notebook-checks", "notebook-methods"),
 )

@@ -48,12 +48,12 @@ def perform(blueprint: Blueprint, name: str) -> None:
             draft.mark_provisional()
 
 
-def salvage(blueprint: Blueprint, name: str, reason: str) -> None:
+def record_failure(blueprint: Blueprint, name: str, reason: str) -> None:
     """Store that an estimator's job died, and why. The next run tries the job again."""
     job = blueprint.jobs[name]
     assert job.step is not None
     settings = {**job.step.settings, "reason": reason}
-    stand_in = replace(job.step, function=f"salvage:{job.kind}", settings=settings)
+    stand_in = replace(job.step, function=f"failures:{job.kind}", settings=settings)
     with blueprint.entry(name).writing() as draft:
         _analyse(blueprint, replace(job, step=stand_in), draft.files)
         draft.mark_provisional()

@@ -12,7 +12,7 @@ from ruamel.yaml.scalarstring import LiteralScalarString, SingleQuotedScalarStri
 
 from whymake.spec.document import MOST_BYTES, Document, Key, parse, read_text
 from whymake.spec.errors import StudyError, did_you_mean
-from whymake.spec.problems import Problem, examine
+from whymake.spec.problems import SettingsProblem, examine
 from whymake.spec.settings.study import Settings
 from whymake.spec.shapes import takes_label
 
@@ -66,7 +66,7 @@ def _settings(document: Document, folder: Path, name: str, stored: bool = False)
         try:
             values = {**values, "graph": _graph_text(values["graph"], folder)}
         except StudyError as error:
-            problems.append(Problem(("graph",), str(error)))
+            problems.append(SettingsProblem(("graph",), str(error)))
     settings, found = examine(values, stored)
     placed = [(_line(problem, document.lines), problem.message) for problem in problems + found]
     placed = sorted(placed + document.problems, key=lambda pair: pair[0])
@@ -103,7 +103,7 @@ def _graph_text(graph: Any, folder: Path) -> Any:
     return read_text(path, MOST_BYTES // 2)
 
 
-def _line(problem: Problem, lines: Mapping[Key, int]) -> int:
+def _line(problem: SettingsProblem, lines: Mapping[Key, int]) -> int:
     """That of the key or the block around it, else of the first key that the message names."""
     around = [problem.key[:depth] for depth in range(len(problem.key), 0, -1)]
     named = [tuple(name.split(".")) for name in re.findall("`(.+?)`", problem.message)]

@@ -25,7 +25,7 @@ class Step:
     settings: Mapping[str, Any]
     inputs: Mapping[str, str | tuple[str, ...]]
     """Argument to the name of the step, or steps, whose result it takes."""
-    after: tuple[str, ...] = ("vet",)
+    after: tuple[str, ...] = ("validate",)
     """Steps that must succeed first, though it takes nothing from them."""
 
     @property
@@ -48,7 +48,7 @@ class Step:
 def plan(settings: Settings) -> list[Step]:
     """Every step up to `conclude`, each after those that it needs."""
     steps = [*_preparation(settings), *_estimation(settings), *_extras(settings)]
-    parts = tuple(step.name for step in steps if step.kind not in ("prepare", "vet", "share"))
+    parts = tuple(step.name for step in steps if step.kind not in ("prepare", "validate", "share"))
     conclude = Step(
         "conclude",
         "conclusion:conclude",
@@ -95,8 +95,8 @@ def _preparation(settings: Settings) -> Iterator[Step]:
     )
     whatif = {"scenarios": settings.scenarios, "model": settings.model}
     yield Step(
-        "vet",
-        "preparation:vet",
+        "validate",
+        "preparation:validate",
         {
             "estimators": settings.chosen,
             "primary": settings.primary,

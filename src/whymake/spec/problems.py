@@ -41,13 +41,13 @@ _BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
 
 
 @dataclass(frozen=True)
-class Problem:
+class SettingsProblem:
     key: Key
     """Where it is, as the user spelt it."""
     message: str
 
 
-def examine(values: Any, stored: bool = False) -> tuple[Settings | None, list[Problem]]:
+def examine(values: Any, stored: bool = False) -> tuple[Settings | None, list[SettingsProblem]]:
     """The settings, or their problems.
 
     Pydantic looks neither inside a misspelt block, nor across blocks until each is sound. So what
@@ -70,7 +70,7 @@ def examine(values: Any, stored: bool = False) -> tuple[Settings | None, list[Pr
             for message in [] if key in meant else _messages(key, errors):
                 echoes = set_aside.intersection(re.findall(r"(\w+)`", message))
                 if not (echoes and errors[0]["type"] in (*_ABSENT, "value_error")):
-                    problems.append(Problem(_as_typed(key, typed), message))
+                    problems.append(SettingsProblem(_as_typed(key, typed), message))
         for key in faults.keys() - meant:
             removed = _remove(values, key, misspelt.get(key))
             if key in misspelt:
@@ -206,12 +206,12 @@ def _as_typed(key: Key, typed: dict[Key, Key]) -> Key:
     return key
 
 
-def _stray_booleans(values: Any, key: Key) -> Iterator[Problem]:
+def _stray_booleans(values: Any, key: Key) -> Iterator[SettingsProblem]:
     """Pydantic would read `true` as the number 1."""
     if isinstance(values, bool):
         kinds = allowed_at(key)
         if bool not in kinds and (int in kinds or float in kinds):
-            yield Problem(key, f"`{dotted(key)}` should be a number, not {_shown(values)}.")
+            yield SettingsProblem(key, f"`{dotted(key)}` should be a number, not {_shown(values)}.")
     elif isinstance(values, Mapping | list):
         for part, value in values.items() if isinstance(values, Mapping) else enumerate(values):
             yield from _stray_booleans(value, (*key, part))

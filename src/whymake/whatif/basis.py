@@ -30,7 +30,7 @@ class Inseparable(Exception):
 
 
 @dataclass(frozen=True)
-class Step:
+class Discontinuity:
     """A jump in a mechanism, where one input passes a threshold."""
 
     place: int
@@ -61,7 +61,7 @@ class Form:
     """They also enter as they are."""
     focus: tuple[str, ...] = ()
     """If given, only the products that have one of these inputs."""
-    steps: tuple[Step, ...] = ()
+    steps: tuple[Discontinuity, ...] = ()
 
     @property
     def title(self) -> str:
@@ -174,7 +174,7 @@ class Basis:
             fitted.append(raw.T @ columns)
         return np.hstack(fitted).T
 
-    def moved(self, steps: Sequence[Step]) -> Self:
+    def moved(self, steps: Sequence[Discontinuity]) -> Self:
         """With its steps at other thresholds. A coefficient keeps its meaning."""
         other = copy(self)
         other.form = replace(self.form, steps=tuple(steps))

@@ -16,7 +16,7 @@ from whymake.whatif.measures import Measures
 from whymake.whatif.problem import Problem
 from whymake.whatif.questions import Move
 from whymake.whatif.selection import Choice
-from whymake.whatif.simulation import Values, World
+from whymake.whatif.simulation import Submodel, Values
 from whymake.whatif.variables import Variable
 
 ALPHA, SLIGHT = 0.01, 0.05
@@ -79,7 +79,7 @@ class Support:
     """How far a scenario goes from what the data show."""
 
     problem: Problem
-    world: World
+    world: Submodel
     choices: Mapping[str, Choice]
 
     def verdict(self, moves: Mapping[str, Move]) -> Check:
@@ -146,7 +146,7 @@ class Support:
         return any(above & nx.ancestors(without, n) for n in nx.descendants(arrows, node))
 
 
-def collinearity_checks(problem: Problem, world: World, measures: Measures) -> Iterator[Check]:
+def collinearity_checks(problem: Problem, world: Submodel, measures: Measures) -> Iterator[Check]:
     """For each outcome with several paths: whether the data can tell their shares apart."""
     whatif, observed = world.whatif, problem.observed
     for outcome, paths in whatif.paths.items():

@@ -22,9 +22,9 @@ from whymake.whatif.mechanisms import (
     ScoreModel,
     ShareModel,
 )
-from whymake.whatif.regressions import Classifier, LogMean, Rate, Regression, Spread
-from whymake.whatif.scales import IDENTITY, LOG, LOGIT, Scale, natural_range
-from whymake.whatif.shapes import CLEARLY, MARGIN, SEARCH, Rows, Shapes, least
+from whymake.whatif.regressions import Classifier, LinearMean, LogMean, Rate, Spread
+from whymake.whatif.scales import IDENTITY, LOG, LOGIT, Transform, natural_range
+from whymake.whatif.shapes import CLEARLY, MARGIN, SEARCH, Shapes, TrainingRows, least
 
 ROWS_PER_SPREAD_TERM = 25
 LOSS = 1.5
@@ -63,7 +63,7 @@ class Levels(Family):
     """Of a number, if these are not positions among levels."""
 
     @classmethod
-    def of(cls, target: np.ndarray, rows: Rows, levels: int) -> Self:
+    def of(cls, target: np.ndarray, rows: TrainingRows, levels: int) -> Self:
         make = partial(Classifier, weights=rows.weights, levels=levels)
         return cls(Shapes.of(make, target, rows), target)
 
@@ -80,16 +80,16 @@ class Levels(Family):
 
 @dataclass(frozen=True, eq=False)
 class Amounts(Family):
-    scale: Scale = IDENTITY
+    scale: Transform = IDENTITY
     spread: Spread | None = None
     ends: tuple[float, float] = (-np.inf, np.inf)
 
     @classmethod
-    def plain(cls, target: np.ndarray, rows: Rows, scale: Scale = IDENTITY) -> Self:
-        make = partial(Regression, weights=rows.weights)
+    def plain(cls, target: np.ndarray, rows: TrainingRows, scale: Transform = IDENTITY) -> Self:
+        make = partial(LinearMean, weights=rows.weights)
         return cls(Shapes.of(make, scale.forward(target), rows), target, scale)
 
-    def refined(self, rows: Rows, *, passed_on: bool) -> Self:
+    def refined(self, rows: TrainingRows, *, passed_on: bool) -> Self:
         """Kept to its range, and with noise that follows the causes if it does.
 
         Off the identity scale the mean depends on the size of the noise (Santos Silva and Tenreyro
@@ -119,7 +119,7 @@ class Amounts(Family):
             spread = spreads[least(losses[1:], rows.weights, MARGIN)]
         if spread and clear and rows.shape != "linear":
             precision = spread.predict(inputs)[:, 0] ** -2
-            make = partial(Regression, weights=rows.weights, precision=precision / precision.mean())
+            make = partial(LinearMean, weights=rows.weights, precision=precision / precision.mean())
             made = replace(made, shapes=Shapes.of(make, scaled, rows))
         return replace(made, spread=spread)
 
@@ -160,7 +160,7 @@ class Shares(Family):
     ceiling: float
 
     @classmethod
-    def of(cls, target: np.ndarray, rows: Rows, ceiling: float) -> Self:
+    def of(cls, target: np.ndarray, rows: TrainingRows, ceiling: float) -> Self:
         """They are fitted as a binomial count that varies as much."""
         shares = target / ceiling
         trials = shares.mean() * (1 - shares.mean()) / shares.var()
@@ -181,7 +181,7 @@ class Counts(Family):
     excess: float
 
     @classmethod
-    def of(cls, target: np.ndarray, rows: Rows, least: float, link: Scale) -> Self:
+    def of(cls, target: np.ndarray, rows: TrainingRows, least: float, link: Transform) -> Self:
         """With the logit link, the greatest count is a ceiling."""
         events, inputs = target - least, rows.causes.inputs
         if link is LOGIT:
@@ -267,7 +267,7 @@ class Hurdle(Family):
         return HurdleModel(whether, amount, rng=rng)
 
 
-def _is_short_tailed(squares: Regression, logs: np.ndarray) -> bool:
+def _is_short_tailed(squares: LinearMean, logs: np.ndarray) -> bool:
     """Whether a gamma regression loses little to least squares on these logarithms."""
     gamma = LogMean(squares.basis, squares.weights)
     gamma.fit(squares.basis.inputs, logs)

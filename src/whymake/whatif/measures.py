@@ -12,7 +12,7 @@ from whymake.whatif.problem import Problem
 from whymake.whatif.questions import WhatIf
 from whymake.whatif.resampling import ROUNDING, Interval
 from whymake.whatif.selection import Choice
-from whymake.whatif.simulation import Fits, World
+from whymake.whatif.simulation import Fits, Submodel
 from whymake.whatif.structure import Equation
 
 Kind = Literal["counterfactual", "intervention"]
@@ -71,7 +71,7 @@ def measure(problem: Problem, choices: Mapping[Equation, Choice]) -> list[Measur
         weights /= weights.sum()
         fits, these = Fits(problem, choices, number, weights), weights if problem.sampled else own
         for whatif, found in zip(whatifs, rounds, strict=True):
-            changes = (change for _, change in _changes(World(whatif, fits)))
+            changes = (change for _, change in _changes(Submodel(whatif, fits)))
             found.append([(each[0] @ these, np.mean(each @ weights)) for each in changes])
     return [
         _collected(problem, choices, *each) for each in zip(whatifs, estimates, rounds, strict=True)
@@ -107,13 +107,13 @@ def _estimates(whatif: WhatIf, plain: list[Fits]) -> dict[Key, float]:
     observed = plain[0].problem.observed
     drawn = any(plain[0][equation][0].drawn for equation in whatif.flow.equations.values())
     repeats = [
-        {key: observed.mean(change) for key, change in _changes(World(whatif, fits))}
+        {key: observed.mean(change) for key, change in _changes(Submodel(whatif, fits))}
         for fits in (plain if drawn else plain[:1])
     ]
     return {key: float(np.mean([each[key] for each in repeats])) for key in repeats[0]}
 
 
-def _changes(world: World) -> Iterator[tuple[Key, np.ndarray]]:
+def _changes(world: Submodel) -> Iterator[tuple[Key, np.ndarray]]:
     """For every draw and row."""
     whatif, observed = world.whatif, world.observed
 
@@ -147,7 +147,9 @@ def _changes(world: World) -> Iterator[tuple[Key, np.ndarray]]:
                 )
 
 
-def _stages(world: World, node: str, end: np.ndarray) -> list[tuple[int, np.ndarray, np.ndarray]]:
+def _stages(
+    world: Submodel, node: str, end: np.ndarray
+) -> list[tuple[int, np.ndarray, np.ndarray]]:
     """The paths are opened one after another, so that their shares add up to the whole."""
     paths = world.whatif.paths[node]
     numbers = [*range(len(paths)), *[REST] * (node in world.whatif.partial)]

@@ -11,8 +11,8 @@ import numpy as np
 from dowhy.gcm.causal_mechanisms import InvertibleFunctionalCausalModel
 from scipy.special import ndtr, ndtri
 
-from whymake.whatif.regressions import Classifier, LogMean, Rate, Regression, Spread
-from whymake.whatif.scales import IDENTITY, LOG, Scale
+from whymake.whatif.regressions import Classifier, LinearMean, LogMean, Rate, Spread
+from whymake.whatif.scales import IDENTITY, LOG, Transform
 
 DRAWS = 4
 """Of the noise that an observed value leaves open."""
@@ -55,9 +55,9 @@ class _Invertible(Mechanism):
 class NoiseModel(_Invertible):
     """A function of the causes plus noise, on some scale. The noise can grow with the causes."""
 
-    prediction_model: Regression | LogMean
+    prediction_model: LinearMean | LogMean
     spread: Spread | None = None
-    scale: Scale = IDENTITY
+    scale: Transform = IDENTITY
     ends: tuple[float, float] = (-np.inf, np.inf)
 
     def fit(self, X: np.ndarray, Y: np.ndarray) -> None:

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from whymake.estimators.inference import critical
 from whymake.spec.results import Check
 from whymake.spec.words import number
+from whymake.stats.intervals import critical
 from whymake.whatif.measures import Measures
-from whymake.whatif.simulation import Values, World
+from whymake.whatif.simulation import Submodel, Values
 
 NAME = "scenario_fit"
 ALPHA = 0.001
@@ -30,7 +30,7 @@ class _Misfit:
     limit: float
 
 
-def misfit_check(world: World, measures: Measures) -> Check:
+def misfit_check(world: Submodel, measures: Measures) -> Check:
     """It fails on an error that is beyond chance, beyond the interval, and more than slight."""
     values = world.under(world.whatif.moves)
     found = [
@@ -50,7 +50,7 @@ def misfit_check(world: World, measures: Measures) -> Check:
     return Check(NAME, "fail", message, share, 1)
 
 
-def _misfits(world: World, measures: Measures, values: Values, node: str) -> Iterator[_Misfit]:
+def _misfits(world: Submodel, measures: Measures, values: Values, node: str) -> Iterator[_Misfit]:
     problem, equation = world.fits.problem, world.whatif.flow.equations[node]
     choice, (mechanism, _) = world.fits.choices[equation], world.fits[equation]
     if choice.deterministic:
@@ -71,7 +71,7 @@ def _misfits(world: World, measures: Measures, values: Values, node: str) -> Ite
             yield _Misfit(label, float(errors.sum()), float(limit))
 
 
-def _pull(world: World, values: Values, node: str) -> np.ndarray:
+def _pull(world: Submodel, values: Values, node: str) -> np.ndarray:
     """How much more weight each observed row has as a neighbour after the change than before."""
     whatif, weights = world.whatif, world.observed.weights
     rng, n = world.fits.problem.rng("neighbours"), len(weights)

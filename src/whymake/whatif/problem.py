@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from whymake.data.rows import select_rows
-from whymake.data.rows.sieve import ALL
+from whymake.data.rows.selection import ALL
 from whymake.data.rows.where import Filter
 from whymake.data.table import Table
 from whymake.graph.read import match_columns, read_graph

@@ -10,9 +10,9 @@ import numpy as np
 from dowhy.gcm import PredictionModel
 from scipy.special import xlogy
 
-from whymake.estimators.fitting.products import gram
+from whymake.stats.products import gram
 from whymake.whatif.basis import Basis
-from whymake.whatif.scales import Scale
+from whymake.whatif.scales import Transform
 
 _JITTER = 1e-10
 _PRIOR = 0.01
@@ -96,7 +96,7 @@ class Predictor(PredictionModel):
 
 
 @dataclass(eq=False)
-class Regression(Predictor):
+class LinearMean(Predictor):
     """Least squares."""
 
     precision: np.ndarray | float = 1.0
@@ -187,7 +187,7 @@ class Spread(LogMean):
 class Rate(Predictor):
     """The mean of a count, by quasi-likelihood, which needs only that mean to be right."""
 
-    link: Scale
+    link: Transform
     unit: float
     """The mean count at which the link's inverse is 1."""
     excess: float

@@ -10,9 +10,9 @@ from typing import Self
 import numpy as np
 from scipy.special import stdtr
 
-from whymake.estimators.inference import critical
 from whymake.spec.errors import StudyError
 from whymake.spec.results import LEVEL
+from whymake.stats.intervals import critical
 from whymake.whatif.variables import Observed
 
 FOLDS = 5

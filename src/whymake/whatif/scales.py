@@ -13,7 +13,7 @@ _BEND = 20.0
 
 
 @dataclass(frozen=True)
-class Scale:
+class Transform:
     title: str
     forward: Curve
     inverse: Curve
@@ -21,11 +21,11 @@ class Scale:
     """Of the inverse, given its result."""
 
 
-IDENTITY = Scale("", lambda y: y, lambda z: z, np.ones_like)
-ROOT = Scale("square root", np.sqrt, lambda z: np.maximum(z, 0) ** 2, lambda y: 2 * np.sqrt(y))
-LOG = Scale("log", np.log, lambda z: np.exp(z.clip(-200, 200)), lambda y: y)
-LOGIT = Scale("logit", logit, lambda z: expit(z.clip(-30, 30)), lambda y: y * (1 - y))
-SOFTPLUS = Scale(
+IDENTITY = Transform("", lambda y: y, lambda z: z, np.ones_like)
+ROOT = Transform("square root", np.sqrt, lambda z: np.maximum(z, 0) ** 2, lambda y: 2 * np.sqrt(y))
+LOG = Transform("log", np.log, lambda z: np.exp(z.clip(-200, 200)), lambda y: y)
+LOGIT = Transform("logit", logit, lambda z: expit(z.clip(-30, 30)), lambda y: y * (1 - y))
+SOFTPLUS = Transform(
     "",
     lambda y: y + np.log(-np.expm1(-_BEND * y)) / _BEND,
     lambda z: np.logaddexp(0, np.maximum(_BEND * z, -30)) / _BEND,
@@ -34,7 +34,7 @@ SOFTPLUS = Scale(
 """A link for rates that add up, yet stay positive."""
 
 
-def scales_for(values: np.ndarray) -> tuple[Scale, ...]:
+def scales_for(values: np.ndarray) -> tuple[Transform, ...]:
     """Those beside the identity that these values can be put on."""
     if values.min() <= 0 or values.max() == 1:
         return ()

@@ -12,8 +12,8 @@ from whymake.whatif.families import Amounts, Counts, Family, Hurdle, Levels, Riv
 from whymake.whatif.limits import ROWS_PER_INPUT
 from whymake.whatif.mechanisms import Mechanism
 from whymake.whatif.problem import Problem
-from whymake.whatif.scales import IDENTITY, LOG, LOGIT, SOFTPLUS, Scale, scales_for
-from whymake.whatif.shapes import MOST_COEFFICIENTS, Rows
+from whymake.whatif.scales import IDENTITY, LOG, LOGIT, SOFTPLUS, Transform, scales_for
+from whymake.whatif.shapes import MOST_COEFFICIENTS, TrainingRows
 from whymake.whatif.structure import Equation
 from whymake.whatif.variables import Variable
 
@@ -45,7 +45,7 @@ class Choice:
         causes = Causes(parents, observed.matrix(equation.inputs), equation.focus)
         weights = observed.weights / observed.weights.sum()
         shape = problem.model.mechanisms.get(node.name, "auto")
-        rows = Rows(causes, weights, folds, problem.resampling.groups, shape)
+        rows = TrainingRows(causes, weights, folds, problem.resampling.groups, shape)
         target, passed_on = node.values[:, None], problem.structure.is_cause(node.name)
         families: list[Family]
         if node.levels:
@@ -78,7 +78,7 @@ class Choice:
         return mechanism
 
 
-def _numeric(target: np.ndarray, rows: Rows, *, passed_on: bool) -> list[Family]:
+def _numeric(target: np.ndarray, rows: TrainingRows, *, passed_on: bool) -> list[Family]:
     """The families that suit these values. One that is `passed_on` needs more than its mean."""
     plain = Amounts.plain(target, rows.quick)
     if rows.shape == "linear" and passed_on and not _is_exact(plain):
@@ -102,10 +102,10 @@ def _numeric(target: np.ndarray, rows: Rows, *, passed_on: bool) -> list[Family]
     return [_hurdle(target, rows, amounts)] if _has_hurdle(target, rows) else amounts(target, rows)
 
 
-def _amounts(target: np.ndarray, rows: Rows, *, passed_on: bool) -> list[Family]:
+def _amounts(target: np.ndarray, rows: TrainingRows, *, passed_on: bool) -> list[Family]:
     """Other scales are tried if the noise is skewed, or grows with the causes."""
 
-    def on(scale: Scale, rows: Rows) -> Amounts:
+    def on(scale: Transform, rows: TrainingRows) -> Amounts:
         plain = Amounts.plain(target, rows, scale)
         return plain if _is_exact(plain) else plain.refined(rows, passed_on=passed_on)
 
@@ -123,17 +123,19 @@ def _amounts(target: np.ndarray, rows: Rows, *, passed_on: bool) -> list[Family]
     return _contest(quick, on, rows)
 
 
-def _rates(target: np.ndarray, rows: Rows, least: float) -> list[Family]:
+def _rates(target: np.ndarray, rows: TrainingRows, least: float) -> list[Family]:
     """Rates that multiply, and rates that add up."""
 
-    def on(link: Scale, rows: Rows) -> Counts:
+    def on(link: Transform, rows: TrainingRows) -> Counts:
         return Counts.of(target, rows, least, link)
 
     return _contest({link: on(link, rows.quick) for link in (LOG, SOFTPLUS)}, on, rows)
 
 
 def _contest(
-    quick: Mapping[Scale, Family], on: Callable[[Scale, Rows], Family], rows: Rows
+    quick: Mapping[Transform, Family],
+    on: Callable[[Transform, TrainingRows], Family],
+    rows: TrainingRows,
 ) -> list[Family]:
     """The likeliest scale is searched in full, and the others too unless it proves simple."""
     if exact := [family for family in quick.values() if _is_exact(family)]:
@@ -145,7 +147,7 @@ def _contest(
     return [each for each in families.values() if _is_exact(each)][:1] or [*families.values()]
 
 
-def _counts(target: np.ndarray, rows: Rows) -> list[Family]:
+def _counts(target: np.ndarray, rows: TrainingRows) -> list[Family]:
     """None, unless these are small whole numbers that vary as counts do."""
     low, high = float(target.min()), float(target.max())
     least = low if _is_heap(target == low) else 0.0
@@ -159,7 +161,7 @@ def _counts(target: np.ndarray, rows: Rows) -> list[Family]:
     return [bounded] if capped or bounded.dispersion > STEADY else []
 
 
-def _has_hurdle(target: np.ndarray, rows: Rows) -> bool:
+def _has_hurdle(target: np.ndarray, rows: TrainingRows) -> bool:
     """Among values of both signs, 0 must stand out from the others."""
     values, times = np.unique(others := target[target != 0], return_counts=True)
     zeros = len(target) - len(others)
@@ -169,7 +171,9 @@ def _has_hurdle(target: np.ndarray, rows: Rows) -> bool:
 
 
 def _hurdle(
-    target: np.ndarray, rows: Rows, amounts: Callable[[np.ndarray, Rows], list[Family]]
+    target: np.ndarray,
+    rows: TrainingRows,
+    amounts: Callable[[np.ndarray, TrainingRows], list[Family]],
 ) -> Hurdle:
     some = target[:, 0] != 0
     whether, part = Levels.of(1.0 * some[:, None], rows, 2), rows.take(some)

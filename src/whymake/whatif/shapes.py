@@ -30,7 +30,7 @@ P = TypeVar("P", bound=Predictor)
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class TrainingRows:
     """Those that a mechanism is fitted to, and how its shape is to be chosen."""
 
     causes: Causes
@@ -94,7 +94,7 @@ class Shapes(Generic[P]):
     losses: np.ndarray = field(repr=False)
 
     @classmethod
-    def of(cls, make: Callable[[Basis], P], target: np.ndarray, rows: Rows) -> Self:
+    def of(cls, make: Callable[[Basis], P], target: np.ndarray, rows: TrainingRows) -> Self:
         search = _Search(make, target, rows)
         linear, *others = tried = search.run()
         if tried[-1].exact:
@@ -115,7 +115,7 @@ class Shapes(Generic[P]):
         losses = np.array([min(plain, key=lambda each: each.loss).losses, self.best.losses])
         return not least(losses, self.best.fit.weights, CLEARLY)
 
-    def shortlist(self, rows: Rows) -> Rows:
+    def shortlist(self, rows: TrainingRows) -> TrainingRows:
         """For another fit to the same values: the straight shapes, and those that did best."""
         ranked = sorted(self.tried, key=lambda each: each.loss)[:_SHORTLIST]
         forms = [*rows.quick.forms, *(replace(_form(each), focus=()) for each in ranked)]
@@ -129,7 +129,7 @@ class Shapes(Generic[P]):
 
 
 class _Search(Generic[P]):
-    def __init__(self, make: Callable[[Basis], P], target: np.ndarray, rows: Rows) -> None:
+    def __init__(self, make: Callable[[Basis], P], target: np.ndarray, rows: TrainingRows) -> None:
         self.make, self.target, self.rows = make, target, rows
         self.linear = self._fitted(rows.causes.basis(LINEAR))
         self.baseline = self.linear.baseline(target) if np.ptp(target) else 0.0

@@ -42,7 +42,7 @@ class Fits:
         return self._made[equation]
 
 
-class World:
+class Submodel:
     """The part of the structural causal model that one scenario runs through."""
 
     def __init__(self, whatif: WhatIf, fits: Fits) -> None:

@@ -7,7 +7,7 @@ from whymake.whatif.diagnostics import Support, collinearity_checks, noise_check
 from whymake.whatif.measures import choose, measure
 from whymake.whatif.misfit import misfit_check
 from whymake.whatif.problem import Problem
-from whymake.whatif.simulation import Fits, World
+from whymake.whatif.simulation import Fits, Submodel
 
 MODEL = "model"
 """The `contrast` of a check on a mechanism. That of a check on a scenario is `scenario NAME`."""
@@ -21,7 +21,7 @@ def solve(problem: Problem) -> Findings:
     by_node = {node: choices[equation] for node, equation in equations.items()}
     fits, parts = Fits(problem, choices, "checks"), []
     for whatif, measures in zip(problem.whatifs, measure(problem, choices), strict=True):
-        world = World(whatif, fits)
+        world = Submodel(whatif, fits)
         support = Support(problem, world, by_node)
         checks = [support.verdict(whatif.moves), misfit_check(world, measures)]
         checks += collinearity_checks(problem, world, measures)

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 from scipy.sparse import csr_array
 
-from whymake.estimators.fitting.products import gram
-from whymake.whatif.basis import Step
+from whymake.stats.products import gram
+from whymake.whatif.basis import Discontinuity
 from whymake.whatif.regressions import Predictor
 
 CLEAR = 3.3
@@ -26,16 +26,16 @@ _REACH = 0.15
 class Threshold:
     """Where a step may lie: in which gap between observed values, and with what chance."""
 
-    step: Step
+    step: Discontinuity
     edges: np.ndarray
     chances: np.ndarray
     """Cumulative, at each edge."""
 
-    def quantile(self, share: float) -> Step:
+    def quantile(self, share: float) -> Discontinuity:
         return replace(self.step, at=float(np.interp(share, self.chances, self.edges)))
 
 
-def next_step(fit: Predictor, target: np.ndarray, groups: np.ndarray) -> Step | None:
+def next_step(fit: Predictor, target: np.ndarray, groups: np.ndarray) -> Discontinuity | None:
     """The step that the fit lacks most clearly, if any, by a score test that allows for groups."""
     found = [
         each
@@ -46,7 +46,7 @@ def next_step(fit: Predictor, target: np.ndarray, groups: np.ndarray) -> Step | 
     return max(clear, key=lambda each: each[0])[1] if clear else None
 
 
-def rises(step: Step, inputs: np.ndarray) -> Iterator[Step]:
+def rises(step: Discontinuity, inputs: np.ndarray) -> Iterator[Discontinuity]:
     """Steep but smooth forms of a jump."""
     spread = np.subtract(*np.quantile(inputs[:, step.place], [0.75, 0.25]))
     if spread and not step.bend:
@@ -87,7 +87,7 @@ def thresholds(fit: Predictor, target: np.ndarray) -> list[Threshold]:
 
 def _scan(
     fit: Predictor, score: np.ndarray, curvature: np.ndarray, groups: np.ndarray
-) -> Iterator[tuple[float, float, Step]]:
+) -> Iterator[tuple[float, float, Discontinuity]]:
     """Each input's best jump and best bend: the gain, and the size in standard errors."""
     basis, design, n = fit.basis, fit.basis.design, len(score)
     products = gram(design, curvature)
@@ -117,7 +117,11 @@ def _scan(
             column = column - design @ (inverse @ overlap[best])
             error = np.linalg.norm(np.bincount(groups, score * column))
             if gains[best] and error:
-                yield gains[best], abs(slope[best]) / error, Step(place, float(at), bool(bent))
+                yield (
+                    gains[best],
+                    abs(slope[best]) / error,
+                    Discontinuity(place, float(at), bool(bent)),
+                )
 
 
 def _above(order: np.ndarray, starts: np.ndarray, by: np.ndarray, of: np.ndarray) -> np.ndarray:

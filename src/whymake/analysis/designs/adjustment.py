@@ -25,7 +25,7 @@ from whymake.spec.seeds import derive
 from whymake.spec.settings.learners import Learners
 
 
-class AdjustmentDesign:
+class AdjustmentStudy:
     def prepare(self, table: Table, request: Request, *, fit: bool) -> Prepared:
         study, question = request.study, request.question
         dag, notices = study_graph(table, request)
@@ -127,4 +127,4 @@ def _along(sample: Sample, strategy: Strategy, route: Route) -> Sample:
     )
 
 
-DESIGN = AdjustmentDesign()
+DESIGN = AdjustmentStudy()

@@ -16,7 +16,7 @@ from whymake.spec.settings import discontinuity
 from whymake.spec.settings.learners import Learners
 
 
-class DiscontinuityDesign:
+class DiscontinuityStudy:
     def prepare(self, table: Table, request: Request, *, fit: bool) -> Prepared:
         study, question, design = request.study, request.question, request.study.design
         assert isinstance(design, discontinuity.DiscontinuityDesign)
@@ -52,4 +52,4 @@ class DiscontinuityDesign:
         return None
 
 
-DESIGN = DiscontinuityDesign()
+DESIGN = DiscontinuityStudy()

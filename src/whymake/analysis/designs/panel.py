@@ -7,7 +7,7 @@ import numpy as np
 
 from whymake.analysis.designs.base import Comparison, Prepared, Request
 from whymake.data.panel import Panel
-from whymake.data.panel.selection import Layout, select_panel
+from whymake.data.panel.selection import PanelIndex, select_panel
 from whymake.data.rows import filter_columns
 from whymake.data.table import Table
 from whymake.estimators.base import Task
@@ -32,8 +32,8 @@ class PanelStudy:
         study, question = request.study, request.question
         design = study.design
         assert isinstance(design, PanelDesign)
-        _vet(table, request, design)
-        layout = Layout(table, study.data, design, question)
+        _validate(table, request, design)
+        layout = PanelIndex(table, study.data, design, question)
         keys = (design.unit, design.time)
         covariates = [name for name in dict.fromkeys(study.covariates) if name not in keys]
         comparisons, parts = [], []
@@ -61,7 +61,7 @@ class PanelStudy:
             return None
 
 
-def _vet(table: Table, request: Request, design: PanelDesign) -> None:
+def _validate(table: Table, request: Request, design: PanelDesign) -> None:
     study, question = request.study, request.question
     affected = [str(question.treatment), *question.outcome]
     if twice := [name for name in affected if name in (design.unit, design.time)]:

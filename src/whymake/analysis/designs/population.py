@@ -9,13 +9,13 @@ from whymake.analysis.designs.routes import Routes
 from whymake.data.cohort import Cohort, Contrast
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
-from whymake.estimators.inference import covariance
 from whymake.estimators.nuisance.models import propensity_model
 from whymake.spec.errors import NotApplicable, StudyError
 from whymake.spec.results import Check, Findings
 from whymake.spec.seeds import derive
 from whymake.spec.settings.study import Study
 from whymake.spec.words import count
+from whymake.stats.intervals import covariance
 
 _LEAST_CHANCE, _UNREACHED_CHANCE = 0.02, 0.03
 """As shares of the mean chance of being selected."""

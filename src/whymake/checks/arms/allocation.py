@@ -4,13 +4,13 @@ import numpy as np
 from scipy.special import bdtr, stdtr
 
 from whymake.data.sample import Sample
-from whymake.estimators.arms.settings import entry_for
+from whymake.estimators.arms import entry_for
 from whymake.estimators.base import Task
-from whymake.estimators.inference import infer
 from whymake.spec.errors import StudyError
 from whymake.spec.results import Check, Findings
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
+from whymake.stats.intervals import infer
 
 
 def allocation(task: Task[Sample], checks: Checks) -> Findings:

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from whymake.checks.arms.weights import effective_size, worst
-from whymake.checks.base import Trial
+from whymake.checks.base import FittedEstimator
 from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.data.sample import Sample
-from whymake.estimators.inference import critical
 from whymake.estimators.population.tilting import arm_shares
 from whymake.spec.results import Check, Findings
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
+from whymake.stats.intervals import critical
 
 _SHAPE_ROWS, _MOST_LEVELS, _MOST_PAIRED, _SHOWN = 30_000, 100, 20, 25
 _MANY_LEVELS = 10
@@ -87,9 +87,9 @@ def _moments(values: np.ndarray, arms: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return means, np.where(variances > 1e-12 * means**2, variances, 0.0)
 
 
-def balance(trial: Trial[Sample], checks: Checks) -> Findings:
-    task, sample, weights = trial.task, trial.task.sample, trial.fit.weights
-    if weights is None and trial.estimator == "naive" and task.randomised:
+def balance(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
+    task, sample, weights = fitted.task, fitted.task.sample, fitted.fit.weights
+    if weights is None and fitted.estimator == "naive" and task.randomised:
         weights = sample.w
     if weights is None or sample.dose or not sample.covariates:
         return Findings()
@@ -111,7 +111,7 @@ def balance(trial: Trial[Sample], checks: Checks) -> Findings:
     )
     table["chance"] = table.pop("se") * critical(part.dof, 1 - checks.alpha / len(table))
     table["excess"] = table["after"].abs() / table["chance"].clip(lower=checks.balance_limit)
-    check = _judge(trial, table, checks.balance_limit)
+    check = _judge(fitted, table, checks.balance_limit)
     if len(rows) < len(sample):
         note = f" Spreads and distributions were compared on {len(rows):,} of the rows."
         check = replace(check, message=check.message + note)
@@ -158,7 +158,7 @@ def _mixes(sample: Sample) -> Iterator[tuple[str, np.ndarray]]:
             )
 
 
-def _judge(trial: Trial[Sample], table: pd.DataFrame, limit: float) -> Check:
+def _judge(fitted: FittedEstimator[Sample], table: pd.DataFrame, limit: float) -> Check:
     means = table[table["kind"] == "mean"]
     excessive = table[table["excess"] > 1]
     if len(excessive):
@@ -169,11 +169,11 @@ def _judge(trial: Trial[Sample], table: pd.DataFrame, limit: float) -> Check:
             f"The arms still differ in {_named(term)} by {gap:.2f} standard deviations, where the "
             f"limit is {bar:.2f}."
         )
-        if trial.task.randomised:
+        if fitted.task.randomised:
             advice = "That is rare in an experiment: check how the arms were drawn and recorded."
             return Check("balance", "warn", f"{found} {advice}", gap, bar)
-        advice = f"If that affects the outcome, the estimate is biased. {_remedy(trial)}"
-        return Check("balance", worst(trial, "balance"), f"{found} {advice}", gap, bar)
+        advice = f"If that affects the outcome, the estimate is biased. {_remedy(fitted)}"
+        return Check("balance", worst(fitted, "balance"), f"{found} {advice}", gap, bar)
     term = table.loc[means["after"].abs().idxmax()]
     gap = abs(term["after"])
     if gap > limit:
@@ -182,7 +182,7 @@ def _judge(trial: Trial[Sample], table: pd.DataFrame, limit: float) -> Check:
             f"{limit:g}, but chance alone gives up to {term['chance']:.2f} here, and the interval "
             "allows for chance. "
         )
-        corrects = "This method" if trial.estimator == "aipw" else "`aipw`"
+        corrects = "This method" if fitted.estimator == "aipw" else "`aipw`"
         message += f"{corrects} also models the outcome, which corrects for it."
         return Check("balance", "warn", message, gap, limit)
     message = (
@@ -197,10 +197,10 @@ def _named(term: pd.Series) -> str:
     return f"`{term['term']}`" if term["kind"] == "mean" else term["term"]
 
 
-def _remedy(trial: Trial[Sample]) -> str:
-    if trial.estimator == "aipw" and getattr(trial.options, "propensity", None) == "auto":
+def _remedy(fitted: FittedEstimator[Sample]) -> str:
+    if fitted.estimator == "aipw" and getattr(fitted.options, "propensity", None) == "auto":
         return "The arms may be too unlike to weight: ask for `estimand: ato`, or set `data.trim`."
-    also = "add it to `terms`, or " if hasattr(trial.options, "terms") else ""
+    also = "add it to `terms`, or " if hasattr(fitted.options, "terms") else ""
     return f"To mend it, {also}use `aipw` with its default models."
 
 

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from whymake.checks.base import Trial
+from whymake.checks.base import FittedEstimator
 from whymake.data.sample import Sample
-from whymake.estimators.inference import unit_sums
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.results import Check, Findings, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import number
+from whymake.stats.intervals import unit_sums
 
 ARMS = ("control", "treated")
 _NAME = "effective_sample_size"
@@ -21,13 +21,13 @@ def effective_size(weights: np.ndarray, cluster: np.ndarray | None) -> float:
     return float(sums.sum() ** 2 / (sums @ sums))
 
 
-def worst(trial: Trial[Sample], check: str) -> Status:
+def worst(fitted: FittedEstimator[Sample], check: str) -> Status:
     """A check that cannot veto this estimator only warns."""
-    return "fail" if check in ESTIMATORS[trial.estimator].gates else "warn"
+    return "fail" if check in ESTIMATORS[fitted.estimator].gates else "warn"
 
 
-def effective_sample_size(trial: Trial[Sample], checks: Checks) -> Findings:
-    sample, weights = trial.task.sample, trial.fit.weights
+def effective_sample_size(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
+    sample, weights = fitted.task.sample, fitted.fit.weights
     if weights is None or sample.dose:
         return Findings()
     table = pd.DataFrame(_arm(sample, weights, arm) for arm in (0, 1))
@@ -44,7 +44,7 @@ def effective_sample_size(trial: Trial[Sample], checks: Checks) -> Findings:
     remedy = "Ask for `estimand: ato`, or set `data.trim`. Either changes whom the answer is about."
     status: Status = "pass"
     if arm["effective"] < arm["limit"]:
-        status = worst(trial, _NAME)
+        status = worst(fitted, _NAME)
         message += f" So few decide the answer that its interval cannot be trusted. {remedy}"
     elif arm["effective"] < table["unweighted"].min() / 4:
         status = "warn"

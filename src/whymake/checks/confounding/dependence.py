@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import sparse, special
 from scipy.spatial import KDTree
 
-from whymake.estimators.fitting.features import independent, one_hot, standardise
+from whymake.data.features import independent, one_hot, standardise
 
 FEWEST_UNITS = 30
 MOST_COLUMNS = 600
@@ -49,14 +49,14 @@ class Conditions:
     weights: np.ndarray
     groups: np.ndarray
 
-    def test(self, a: pd.Series, b: pd.Series) -> "Comparison | None":
+    def test(self, a: pd.Series, b: pd.Series) -> "ResidualPair | None":
         """None if these rows cannot tell, or if the conditions determine either variable."""
         if self.units < FEWEST_UNITS or self._width > MOST_COLUMNS:
             return None
         if len(self.frame) - self.rank < FEWEST_UNITS / 2:
             return None
         sides = [self._side(_aspects(a, curved=True)), self._side(_aspects(b, curved=False))]
-        return Comparison(self, *sides) if all(side.left.size for side in sides) else None
+        return ResidualPair(self, *sides) if all(side.left.size for side in sides) else None
 
     @cached_property
     def units(self) -> int:
@@ -72,13 +72,13 @@ class Conditions:
         many = [self._absorbed] if self._cells.max() >= _LEVELS else []
         return one_hot(self.frame.drop(columns=many)).values
 
-    def _side(self, values: np.ndarray) -> "Side":
+    def _side(self, values: np.ndarray) -> "Residualised":
         root = np.sqrt(self.weights)[:, None]
         within = self._within(values) * root
         left = (within - self._basis @ (self._basis.T @ within)) / root
         centred = values - np.average(values, axis=0, weights=self.weights)
         free = self.weights @ left**2 > DETERMINED * (self.weights @ centred**2)
-        return Side(values[:, free] - left[:, free], left[:, free])
+        return Residualised(values[:, free] - left[:, free], left[:, free])
 
     @cached_property
     def _levels(self) -> pd.Series:
@@ -118,7 +118,7 @@ class Conditions:
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class Residualised:
     """One variable's aspects, a column each, as what the conditions explain and what is left."""
 
     fitted: np.ndarray
@@ -126,10 +126,10 @@ class Side:
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class ResidualPair:
     conditions: Conditions
-    a: Side
-    b: Side
+    a: Residualised
+    b: Residualised
 
     @cached_property
     def dependence(self) -> Dependence:

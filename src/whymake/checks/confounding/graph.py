@@ -10,7 +10,7 @@ import pandas as pd
 from whymake.checks.confounding.dependence import Conditions, Dependence
 from whymake.checks.confounding.rarity import evenness
 from whymake.checks.tools.subsets import stand_in, thinned
-from whymake.data.cohort.guards import determined
+from whymake.data.redundancy import determined
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.graph.effect import Effect
@@ -30,7 +30,7 @@ MOST_TESTS, MOST_FAILURES, MOST_ROWS = 100, 10, 20_000
 
 
 @dataclass(frozen=True)
-class Result:
+class TestedIndependence:
     claim: Independence
     found: Dependence
     rows: int
@@ -93,7 +93,7 @@ def _unevaluated(reason: str) -> Findings:
 
 def _results(
     sample: Sample, claims: Sequence[Independence], task: Task[Sample]
-) -> Iterator[Result]:
+) -> Iterator[TestedIndependence]:
     """Each claim that the rows can test, until enough have failed."""
     present, failures = sample.frame.notna(), 0
     last, conditions = None, None
@@ -110,7 +110,7 @@ def _results(
         if comparison is None:
             continue
         trivial = TRIVIAL * prod(shrink.get(name, 1.0) for name in pair)
-        result = Result(claim, comparison.dependence, len(frame), len(claims), trivial)
+        result = TestedIndependence(claim, comparison.dependence, len(frame), len(claims), trivial)
         if result.excess > 1:
             if (found := comparison.confirmed(task.rng("graph", place))) is None:
                 continue
@@ -146,7 +146,9 @@ def _culprits(drawn: Effect, sample: Sample, failures: list[Independence]) -> li
     return needed
 
 
-def _message(status: Status, worst: Result, tested: int, arrows: list[Independence]) -> str:
+def _message(
+    status: Status, worst: TestedIndependence, tested: int, arrows: list[Independence]
+) -> str:
     claim, size = worst.claim, number(worst.found.correlation, 2)
     if status == "pass":
         return (
@@ -172,7 +174,7 @@ def _arrow(claim: Independence) -> str:
     return f"{claim.cause} -> {claim.effect}"
 
 
-def _row(result: Result, status: Status) -> dict[str, object]:
+def _row(result: TestedIndependence, status: Status) -> dict[str, object]:
     return {
         "first": result.claim.cause,
         "second": result.claim.effect,

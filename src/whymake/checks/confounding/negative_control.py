@@ -12,7 +12,6 @@ from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.data.sample import Sample
 from whymake.estimators import aipw, regression
 from whymake.estimators.base import Fit, Task
-from whymake.estimators.inference import critical
 from whymake.estimators.inference.rare import allow_for_rarity
 from whymake.estimators.nuisance.models import fit_nuisances, outcome_model
 from whymake.estimators.population.robust import doubly_robust
@@ -22,6 +21,7 @@ from whymake.spec.settings.adjustment import Aipw, Regression
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.learners import Learners
 from whymake.spec.words import number
+from whymake.stats.intervals import critical
 
 Method = Callable[[Sample], Estimate]
 _NAME, _ROWS, _MOST_LEVELS = "negative_control", 50_000, 5

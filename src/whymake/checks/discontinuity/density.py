@@ -8,8 +8,8 @@ from scipy.special import kl_div
 
 from whymake.estimators.discontinuity.bandwidth import pilot_bandwidth
 from whymake.estimators.discontinuity.sides import Side, squares
-from whymake.estimators.inference import unit_sums
 from whymake.spec.errors import NotApplicable
+from whymake.stats.intervals import unit_sums
 
 _LEAST_ROWS, _LEAST_SCORES = 25, 4
 _WIDTHS = np.array([2, 1, 0.5])
@@ -21,7 +21,7 @@ _STEP = np.array([1, -3, 3, -1]) / 2
 
 
 @dataclass(frozen=True)
-class Step:
+class DensityJump:
     """A jump toward the treated side, as a share of the density at the cutoff."""
 
     size: float
@@ -40,7 +40,9 @@ def bandwidths(sides: tuple[Side, Side]) -> np.ndarray:
     return np.unique((reference * _WIDTHS).clip(min=least))
 
 
-def density_step(sides: tuple[Side, Side], cluster: np.ndarray | None, bandwidth: float) -> Step:
+def density_step(
+    sides: tuple[Side, Side], cluster: np.ndarray | None, bandwidth: float
+) -> DensityJump:
     """Cattaneo, Jansson and Ma's (2020): the slopes of cubics through the distribution function."""
     nears = [side.within(bandwidth) for side in sides]
     control, treated = (_loadings(near, near.smoother(bandwidth, 3)[1]) for near in nears)
@@ -48,7 +50,7 @@ def density_step(sides: tuple[Side, Side], cluster: np.ndarray | None, bandwidth
     terms[nears[0].rows], terms[nears[1].rows] = -control, treated
     terms /= (abs(control.sum()) + abs(treated.sum())) / 2
     sums = unit_sums(terms - terms.mean(), cluster)
-    return Step(terms.sum(), np.sqrt(sums @ sums))
+    return DensityJump(terms.sum(), np.sqrt(sums @ sums))
 
 
 def _loadings(side: Side, weights: np.ndarray) -> np.ndarray:
@@ -70,7 +72,9 @@ def bin_edges(sides: tuple[Side, Side], width: float, bins: int) -> list[np.ndar
     return [min(side.distance[0], gap) - gap / 2 + steps for side in sides]
 
 
-def count_step(sides: tuple[Side, Side], cluster: np.ndarray | None, bandwidth: float) -> Step:
+def count_step(
+    sides: tuple[Side, Side], cluster: np.ndarray | None, bandwidth: float
+) -> DensityJump:
     """From the log counts of the two bins on each side, which span half the bandwidth.
 
     Nothing is extrapolated, so a curved density hardly biases it. Its error grows with the jumps
@@ -90,16 +94,16 @@ def count_step(sides: tuple[Side, Side], cluster: np.ndarray | None, bandwidth: 
     if elsewhere and np.mean(elsewhere) <= _LUMPY:
         return step
     together = squares(terms, cluster) / squares(terms, None) if terms.any() else 1.0
-    return Step(step.size, step.se * max(float(np.mean(elsewhere or [1])), together) ** 0.5)
+    return DensityJump(step.size, step.se * max(float(np.mean(elsewhere or [1])), together) ** 0.5)
 
 
-def _between(counts: np.ndarray) -> Step:
+def _between(counts: np.ndarray) -> DensityJump:
     """Its error is that of the likelihood ratio test, which copes with an empty bin."""
     size = _STEP @ np.log(counts)
     if abs(size) < 1e-4:
-        return Step(size, np.sqrt(_STEP**2 @ (1 / counts)))
+        return DensityJump(size, np.sqrt(_STEP**2 @ (1 / counts)))
     # The likeliest counts with no jump differ from those seen by a multiple of `_STEP`.
     limits = -counts / _STEP * (1 - 1e-12)
     ends = limits[_STEP > 0].max(), limits[_STEP < 0].min()
     smooth = counts + _STEP * brentq(lambda move: _STEP @ np.log(counts + move * _STEP), *ends)
-    return Step(size, abs(size) / np.sqrt(2 * kl_div(counts, smooth).sum()))
+    return DensityJump(size, abs(size) / np.sqrt(2 * kl_div(counts, smooth).sum()))

@@ -5,26 +5,26 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from whymake.checks.base import Trial
+from whymake.checks.base import FittedEstimator
 from whymake.data.discontinuity import Running
 from whymake.estimators.discontinuity.bandwidth import Bandwidths
 from whymake.estimators.discontinuity.jump import effect
 from whymake.estimators.discontinuity.sides import split
-from whymake.estimators.inference import critical
 from whymake.estimators.inference.strength import strength_check
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import LEVEL, Check, Findings, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.discontinuity import LocalLinear
 from whymake.spec.words import count, number
+from whymake.stats.intervals import critical
 
 _FACTORS = (0.5, 0.75, 1.0, 1.5, 2.0)
 _TOO_FEW, _FEW = 5, 15
 
 
-def mass_points(trial: Trial[Running], checks: Checks) -> Findings:
+def mass_points(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
     """A coarse score widens the interval, so it is no reason for a veto."""
-    sample, bandwidths = trial.task.sample, _bandwidths(trial)
+    sample, bandwidths = fitted.task.sample, _bandwidths(fitted)
     fewest = min(len(side.within(bandwidths.main).distinct) for side in split(sample))
     facts = f"Within the bandwidth, the sparser side has {count(fewest, 'distinct score')}"
     if fewest >= _FEW:
@@ -40,9 +40,9 @@ def mass_points(trial: Trial[Running], checks: Checks) -> Findings:
     return Findings.of(check)
 
 
-def few_events(trial: Trial[Running], checks: Checks) -> Findings:
+def few_events(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
     """A yes/no outcome's variance near the cutoff is learnt from its rarer value."""
-    sample, reach = trial.task.sample, _bandwidths(trial).main / 2
+    sample, reach = fitted.task.sample, _bandwidths(fitted).main / 2
     if not np.isin(sample.y, (0, 1)).all():
         return Findings()
     halves = (side.within(max(reach, side.holding(1))) for side in split(sample))
@@ -57,22 +57,22 @@ def few_events(trial: Trial[Running], checks: Checks) -> Findings:
     return Findings.of(Check("few_events", status, message, fewest, _TOO_FEW))
 
 
-def uptake(trial: Trial[Running], checks: Checks) -> Findings:
+def uptake(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
     """In a fuzzy design, the cutoff is an instrument, and may be a weak one."""
-    sample = trial.task.sample
+    sample = fitted.task.sample
     if sample.t is None:
         return Findings()
-    found = effect(sample.about(sample.t, np.ones(len(sample.t), bool)), _bandwidths(trial))
+    found = effect(sample.about(sample.t, np.ones(len(sample.t), bool)), _bandwidths(fitted))
     return Findings.of(strength_check(found.z**2, "the cutoff"))
 
 
-def bandwidth_sensitivity(trial: Trial[Running], checks: Checks) -> Findings:
-    if max(len(side.distinct) for side in split(trial.task.sample)) <= 3:
+def bandwidth_sensitivity(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
+    if max(len(side.distinct) for side in split(fitted.task.sample)) <= 3:
         raise NotApplicable("Every bandwidth fits the same curve through three scores on a side.")
     rows = []
     for factor in _FACTORS:
         try:
-            found = effect(trial.task.sample, _bandwidths(trial).times(factor))
+            found = effect(fitted.task.sample, _bandwidths(fitted).times(factor))
         except NotApplicable:
             continue
         width = found.bandwidths.main
@@ -100,9 +100,9 @@ def bandwidth_sensitivity(trial: Trial[Running], checks: Checks) -> Findings:
     return Findings.of(check, bandwidths=table)
 
 
-def placebo_cutoffs(trial: Trial[Running], checks: Checks) -> Findings:
+def placebo_cutoffs(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
     """Look for jumps where there should be none: at the thirds of each side, on its rows alone."""
-    sample, rows = trial.task.sample, []
+    sample, rows = fitted.task.sample, []
     for members in (~sample.eligible, sample.eligible):
         side = sample.about(sample.y, members)
         for cut in np.unique(np.quantile(side.distance, [1 / 3, 2 / 3])):
@@ -135,7 +135,7 @@ def placebo_cutoffs(trial: Trial[Running], checks: Checks) -> Findings:
     return Findings.of(check, placebo_cutoffs=table.drop(columns="z"))
 
 
-def _bandwidths(trial: Trial[Running]) -> Bandwidths:
-    tuned = trial.fit.tuned
+def _bandwidths(fitted: FittedEstimator[Running]) -> Bandwidths:
+    tuned = fitted.fit.tuned
     assert isinstance(tuned, LocalLinear) and tuned.bandwidth and tuned.bias_bandwidth
     return Bandwidths(tuned.bandwidth, tuned.bias_bandwidth)

@@ -4,10 +4,10 @@ import pandas as pd
 
 from whymake.checks.base import Decision
 from whymake.checks.tools.stored import amount, answers
-from whymake.estimators.inference import critical
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.results import Check, Findings, Status
 from whymake.spec.settings.checks import Checks
+from whymake.stats.intervals import critical
 
 
 def agreement(decision: Decision, checks: Checks) -> Findings:

@@ -4,10 +4,10 @@ from dataclasses import fields, replace
 
 import pandas as pd
 
-from whymake.estimators.inference import critical
 from whymake.estimators.inference.ratios import stretched
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.results import LEVEL, Estimate, Findings
+from whymake.stats.intervals import critical
 
 
 def allow_for_misspecification(findings: Findings, row: pd.Series) -> Findings:

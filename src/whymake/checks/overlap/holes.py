@@ -11,10 +11,10 @@ from scipy.special import expit, xlogy
 
 from whymake.checks.overlap.rules import Rule, Search, covered
 from whymake.checks.tools.noise import intraclass
+from whymake.data.features import independent, standardise
 from whymake.data.sample import Sample
-from whymake.estimators.fitting.features import independent, standardise
-from whymake.estimators.fitting.glm import logistic
-from whymake.estimators.fitting.tails import Tails
+from whymake.data.tails import Tails
+from whymake.stats.glm import logistic
 
 RARE, WORKABLE = 0.02, 0.1
 """In a hole an arm's chance is below the first, and overlap is good above the second. Both shrink

@@ -5,13 +5,13 @@ from math import isfinite
 
 import numpy as np
 
-from whymake.checks.base import Trial
+from whymake.checks.base import FittedEstimator
 from whymake.checks.panel.rules import by_chance
 from whymake.data.panel import Panel
 from whymake.estimators.panel import placebo
 from whymake.estimators.panel.clustered import clustered
 from whymake.estimators.panel.did import pooled
-from whymake.estimators.panel.effect import Effect
+from whymake.estimators.panel.effect import PanelEffect
 from whymake.estimators.panel.event_study import event_study
 from whymake.estimators.panel.fixed_effects import within
 from whymake.estimators.panel.imputation_did import imputed
@@ -26,8 +26,8 @@ ALPHA = 0.01
 """How rarely a gate may fire by chance, where it comes on top of that on trends."""
 
 
-def few_treated(trial: Trial[Panel], checks: Checks) -> Findings:
-    panel, result = trial.task.sample, trial.fit.estimate
+def few_treated(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
+    panel, result = fitted.task.sample, fitted.fit.estimate
     treated = panel.count(panel.ever)
     sides = f"{count(treated, f'treated {panel.noun}')} and {panel.count(~panel.ever):,} untreated"
     status: Status = "pass"
@@ -41,14 +41,14 @@ def few_treated(trial: Trial[Panel], checks: Checks) -> Findings:
     return Findings.of(Check("few_treated", status, message, treated))
 
 
-def confounding(trial: Trial[Panel], checks: Checks) -> Findings:
+def confounding(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """Whether having controls makes a difference, over the same periods where that is possible."""
-    task = trial.task
+    task = fitted.task
     staggered = len(task.sample.starts) > 1
     controlled = (
         event_study(task).overall if staggered else Intervals(task)(within(task.sample).effect)
     )
-    gap = trial.fit.estimate.estimate - controlled.estimate
+    gap = fitted.fit.estimate.estimate - controlled.estimate
     limit = float(np.fmax(checks.panel.bias * abs(controlled.estimate), controlled.se / 2))
     found = f"Allowing for how the untreated units changed moves the estimate by {number(-gap)}"
     status: Status = "fail" if abs(gap) > limit else "pass"
@@ -60,9 +60,9 @@ def confounding(trial: Trial[Panel], checks: Checks) -> Findings:
     return Findings.of(Check("confounding", status, message, abs(gap), limit))
 
 
-def hausman(trial: Trial[Panel], checks: Checks) -> Findings:
+def hausman(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """Hausman's contrast of the two estimates, with an error that is clustered like theirs."""
-    panel = trial.task.sample
+    panel = fitted.task.sample
     fixed = within(panel)
     random = generalised(panel, fixed).effect
     gap, limit = contrast(panel, random, fixed.effect, ALPHA)
@@ -76,14 +76,14 @@ def hausman(trial: Trial[Panel], checks: Checks) -> Findings:
     return Findings.of(Check("hausman", status, message, gap, limit))
 
 
-def staggered_adoption(trial: Trial[Panel], checks: Checks) -> Findings:
+def staggered_adoption(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """Whether using units that are already treated as controls has moved the estimate."""
-    panel = trial.task.sample
+    panel = fitted.task.sample
     if len(panel.starts) == 1:
         return Findings()
-    clean = event_study(trial.task).effect
+    clean = event_study(fitted.task).effect
     gap, limit = contrast(panel, within(panel).effect, clean, 1 - LEVEL)
-    status: Status = "fail" if gap > _allowed(trial, limit, checks) else "warn"
+    status: Status = "fail" if gap > _allowed(fitted, limit, checks) else "warn"
     message = (
         f"Units adopt on {len(panel.starts):,} dates, so one coefficient also compares late "
         "adopters with units already treated, which misleads when effects vary. Fixed effects "
@@ -93,14 +93,14 @@ def staggered_adoption(trial: Trial[Panel], checks: Checks) -> Findings:
     return Findings.of(Check("staggered_adoption", status, message, gap, limit))
 
 
-def uneven_rows(trial: Trial[Panel], checks: Checks) -> Findings:
+def uneven_rows(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """Whether gaps or changing weights have drawn one coefficient away from the average effect."""
-    panel = trial.task.sample
+    panel = fitted.task.sample
     if panel.even or len(panel.starts) > 1:
         return Findings()
-    own = pooled(panel) if trial.estimator == "did" else within(panel)
+    own = pooled(panel) if fitted.estimator == "did" else within(panel)
     gap, chance = contrast(panel, own.effect, imputed(panel).effect, ALPHA)
-    limit = _allowed(trial, chance, checks)
+    limit = _allowed(fitted, chance, checks)
     status: Status = "fail" if gap > limit else "pass"
     message = (
         "Units are not seen alike in every period, so one coefficient does not count every treated "
@@ -110,12 +110,12 @@ def uneven_rows(trial: Trial[Panel], checks: Checks) -> Findings:
     return Findings.of(Check("uneven_rows", status, message, gap, limit))
 
 
-def negative_control(trial: Trial[Panel], checks: Checks) -> Findings:
+def negative_control(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """The same estimator, on outcomes that the treatment cannot affect."""
-    panel, found = trial.task.sample, []
+    panel, found = fitted.task.sample, []
     for name, values in panel.negative_controls.items():
         other = replace(panel, y=values).only(panel.seen)
-        result = trial.refit(other.take(other.seen.any(axis=1)), trial.task.seed)
+        result = fitted.refit(other.take(other.seen.any(axis=1)), fitted.task.seed)
         limit = by_chance(result, ALPHA / len(panel.negative_controls))
         if not isfinite(limit):
             raise NotApplicable(result.note)
@@ -130,16 +130,18 @@ def negative_control(trial: Trial[Panel], checks: Checks) -> Findings:
     return Findings.of(*found)
 
 
-def _allowed(trial: Trial[Panel], chance: float, checks: Checks) -> float:
+def _allowed(fitted: FittedEstimator[Panel], chance: float, checks: Checks) -> float:
     """The gap to a sound estimate that is neither a share of this one nor a threat to its
     coverage, or else that chance explains. With few treated units, chance is not known."""
-    panel, result = trial.task.sample, trial.fit.estimate
+    panel, result = fitted.task.sample, fitted.fit.estimate
     if panel.count(panel.ever) <= placebo.FEW:
         return result.se / 2 + panel.rounding
     return float(max(chance, np.fmin(checks.panel.bias * abs(result.estimate), result.se / 2)))
 
 
-def contrast(panel: Panel, doubted: Effect, trusted: Effect, alpha: float) -> tuple[float, float]:
+def contrast(
+    panel: Panel, doubted: PanelEffect, trusted: PanelEffect, alpha: float
+) -> tuple[float, float]:
     """How far apart two estimates are, and how far chance alone would put them."""
     gap = doubted.value - trusted.value
     difference = replace(trusted, value=gap, influence=doubted.influence - trusted.influence)

@@ -1,8 +1,8 @@
 """When a departure is beyond chance, and when it is large enough to fail a gate."""
 
-from whymake.estimators.inference import critical
 from whymake.spec.results import Estimate, Status
 from whymake.spec.settings.checks import Checks
+from whymake.stats.intervals import critical
 
 
 def by_chance(departure: Estimate, alpha: float) -> float:

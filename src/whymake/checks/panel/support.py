@@ -5,7 +5,7 @@ from math import isfinite
 
 import numpy as np
 
-from whymake.checks.base import Trial
+from whymake.checks.base import FittedEstimator
 from whymake.checks.panel.audits import ALPHA, contrast
 from whymake.data.panel import Panel
 from whymake.estimators.panel import placebo
@@ -19,9 +19,9 @@ MOST, SOME = 0.5, 0.2
 """The shares of treated rows beyond every control that can fail the gate, and that warn."""
 
 
-def common_support(trial: Trial[Panel], checks: Checks) -> Findings:
+def common_support(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """Beyond the controls' range, an adjustment rests on the model's shape alone."""
-    task, panel = trial.task, trial.task.sample
+    task, panel = fitted.task, fitted.task.sample
     if not panel.covariates:
         return Findings()
     shares = {name: _outside(panel, name, matrix) for name, matrix in tamed(panel).items()}
@@ -32,7 +32,7 @@ def common_support(trial: Trial[Panel], checks: Checks) -> Findings:
         f"In {share:.0%} of the treated rows, `{name}` or its change since adoption lies beyond "
         "that of every control"
     )
-    if many and share and not isfinite(trial.fit.estimate.ci_low):
+    if many and share and not isfinite(fitted.fit.estimate.ci_low):
         status = "fail"
     elif many and share > MOST:
         plain = replace(task, sample=replace(panel, numbers={}, categories={}), shared=None)

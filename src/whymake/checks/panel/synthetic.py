@@ -5,7 +5,7 @@ from math import isfinite
 import numpy as np
 import pandas as pd
 
-from whymake.checks.base import Trial
+from whymake.checks.base import FittedEstimator
 from whymake.checks.panel.rules import by_chance, judge
 from whymake.data.panel import Panel, rounding
 from whymake.estimators.panel import placebo, sizes
@@ -26,9 +26,9 @@ LEFT_OUT = 10
 """The number of heaviest donors that are each left out in turn."""
 
 
-def pre_fit(trial: Trial[Panel], checks: Checks) -> Findings:
-    block, _, match = _again(trial)
-    others = trial.fit.findings["placebos"]
+def pre_fit(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
+    block, _, match = _again(fitted)
+    others = fitted.fit.findings["placebos"]
     typical, worst, pattern = _noise_of_fit(block, match), 0.0, PATTERN
     if len(others):
         typical = max(typical, others["misfit"].median())
@@ -62,14 +62,14 @@ def pre_fit(trial: Trial[Panel], checks: Checks) -> Findings:
             "treated on average, since its level is set in a few periods. Set in all of them "
             f"alike, it would make the estimate {number(match.effect - offset)}."
         )
-        if status == "pass" and abs(offset) > _tolerance(trial, checks):
+        if status == "pass" and abs(offset) > _tolerance(fitted, checks):
             status = "warn"
     return Findings.of(Check("pre_fit", status, message, match.misfit, limit))
 
 
-def donor_range(trial: Trial[Panel], checks: Checks) -> Findings:
+def donor_range(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """A blend can reach no level outside its donors', unless the method shifts it there."""
-    block, _, match = _again(trial)
+    block, _, match = _again(fitted)
     treated, donors = block.treated[:, : block.before].mean(axis=0), block.donors[:, : block.before]
     excess = treated - np.clip(treated, donors.min(axis=0), donors.max(axis=0))
     size, limit = abs(float(excess.mean())), _noise_of_fit(block, match)
@@ -94,18 +94,18 @@ def donor_range(trial: Trial[Panel], checks: Checks) -> Findings:
     return Findings.of(Check("donor_range", status, message, size, limit))
 
 
-def placebo_time(trial: Trial[Panel], checks: Checks) -> Findings:
+def placebo_time(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """Backdate the adoption, and look for an effect where there can be none."""
-    block, matcher, match = _again(trial)
+    block, matcher, match = _again(fitted)
     held = max(block.before // 3, 1)
     if block.before - held < SHORTEST:
         raise NotApplicable(
             f"Backdating the adoption takes more than {SHORTEST} periods before it."
         )
-    assert isinstance(trial.options, Synthetic)
+    assert isinstance(fitted.options, Synthetic)
     early = block.backdated(block.before - held)
     twin = matcher(early)
-    result, _ = infer(early, twin, matcher, trial.options, trial.task.rng("backdated"))
+    result, _ = infer(early, twin, matcher, fitted.options, fitted.task.rng("backdated"))
     if not isfinite(limit := by_chance(result, ALPHA)):
         raise NotApplicable(f"Backdating gives an effect of {number(twin.effect)}. {result.note}")
     status = judge(twin.effect, limit, twin.effect, match.effect, checks)
@@ -131,12 +131,12 @@ def placebo_time(trial: Trial[Panel], checks: Checks) -> Findings:
     return Findings.of(check, backdated=ends / twin.drift(np.arange(block.before)))
 
 
-def placebo_space(trial: Trial[Panel], checks: Checks) -> Findings:
+def placebo_space(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """Where the estimate ranks among those of untreated units put through the same method."""
-    scaled = trial.fit.findings["placebos"]["scaled"].abs()
+    scaled = fitted.fit.findings["placebos"]["scaled"].abs()
     if len(scaled) < placebo.donors_needed(1):  # No rank among so few could stand out.
         return Findings()
-    larger = int((scaled >= abs(trial.fit.estimate.estimate)).sum())
+    larger = int((scaled >= abs(fitted.fit.estimate.estimate)).sum())
     p, limit = (1 + larger) / (1 + len(scaled)), round(1 - LEVEL, 9)
     message = (
         f"Of {count(len(scaled), 'placebo')} on untreated units, {larger:,} gave an effect as "
@@ -147,14 +147,14 @@ def placebo_space(trial: Trial[Panel], checks: Checks) -> Findings:
     return Findings.of(Check("placebo_space", "warn" if p > limit else "pass", message, p, limit))
 
 
-def leave_one_donor_out(trial: Trial[Panel], checks: Checks) -> Findings:
-    _, panel, _ = block_of(trial.task.sample)
-    block, matcher, match = _again(trial)
+def leave_one_donor_out(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
+    _, panel, _ = block_of(fitted.task.sample)
+    block, matcher, match = _again(fitted)
     heaviest = np.argsort(-match.donors, kind="stable")[: min(LEFT_OUT, (match.donors > 0).sum())]
     names = panel.units[~panel.ever][heaviest]
     effects = np.array([matcher(block.without(donor)).effect for donor in heaviest])
     shifts = abs(effects - match.effect)
-    limit = _tolerance(trial, checks)
+    limit = _tolerance(fitted, checks)
     status: Status = "warn" if shifts.max() > limit else "pass"
     message = (
         f"Leaving out each of the {count(len(names), 'heaviest donor')} in turn gives estimates "
@@ -168,17 +168,17 @@ def leave_one_donor_out(trial: Trial[Panel], checks: Checks) -> Findings:
     return Findings.of(check, donors_left_out=pd.DataFrame({"donor": names, "estimate": effects}))
 
 
-def leave_one_period_out(trial: Trial[Panel], checks: Checks) -> Findings:
+def leave_one_period_out(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """A twin whose level is set in a few periods carries any oddity of theirs into the effect."""
-    block, matcher, match = _again(trial)
+    block, matcher, match = _again(fitted)
     if not match.periods.any() or block.before == SHORTEST:
         return Findings()
     heaviest = int(match.periods.argmax())
     effect = matcher(block.without_periods(heaviest)).effect
-    shift, limit = abs(effect - match.effect), _tolerance(trial, checks)
+    shift, limit = abs(effect - match.effect), _tolerance(fitted, checks)
     status: Status = "warn" if shift > limit else "pass"
     message = (
-        f"Period `{block_of(trial.task.sample)[1].periods[heaviest]}` sets "
+        f"Period `{block_of(fitted.task.sample)[1].periods[heaviest]}` sets "
         f"{match.periods[heaviest]:.0%} of the twin's level, and without it the estimate is "
         f"{number(effect)}."
     )
@@ -187,16 +187,16 @@ def leave_one_period_out(trial: Trial[Panel], checks: Checks) -> Findings:
     return Findings.of(Check("leave_one_period_out", status, message, shift, limit))
 
 
-def _tolerance(trial: Trial[Panel], checks: Checks) -> float:
+def _tolerance(fitted: FittedEstimator[Panel], checks: Checks) -> float:
     """How far leaving something out may move the estimate."""
-    result = trial.fit.estimate
+    result = fitted.fit.estimate
     allowed = np.fmax(checks.panel.bias * abs(result.estimate), result.se)
-    return float(allowed + trial.task.sample.rounding)
+    return float(allowed + fitted.task.sample.rounding)
 
 
-def _again(trial: Trial[Panel]) -> tuple[Block, Matcher, Match]:
-    matcher = resolve(f"estimators.{ESTIMATORS[trial.estimator].module}:match")
-    block = block_of(trial.task.sample)[0]
+def _again(fitted: FittedEstimator[Panel]) -> tuple[Block, Matcher, Match]:
+    matcher = resolve(f"estimators.{ESTIMATORS[fitted.estimator].module}:match")
+    block = block_of(fitted.task.sample)[0]
     return block, matcher, matcher(block)
 
 

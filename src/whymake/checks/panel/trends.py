@@ -6,7 +6,7 @@ from math import isfinite
 import numpy as np
 import pandas as pd
 
-from whymake.checks.base import Decision, Trial
+from whymake.checks.base import Decision, FittedEstimator
 from whymake.checks.panel.rules import by_chance, judge
 from whymake.data.panel import Panel
 from whymake.estimators.base import Task
@@ -40,14 +40,14 @@ def pre_trends(task: Task[Panel], checks: Checks) -> Findings:
     return tables + Findings.of(worst, pre_trend=slope)
 
 
-def regression_pre_trends(trial: Trial[Panel], checks: Checks) -> Findings:
+def regression_pre_trends(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """The event study lets trends follow the covariates' levels. A regression does not, so its
     trends are tested again with only the covariates' changes taken out."""
-    panel = trial.task.sample
+    panel = fitted.task.sample
     if not panel.covariates:
         return Findings()
     plain = replace(panel, y=adjusted_outcome(panel), numbers={}, categories={})
-    found = pre_trends(replace(trial.task, sample=plain, shared=None), checks)
+    found = pre_trends(replace(fitted.task, sample=plain, shared=None), checks)
     return Findings.of(checks=found["checks"], pre_trend=found["pre_trend"])
 
 

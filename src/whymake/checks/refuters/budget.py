@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from whymake.checks.base import Trial
+from whymake.checks.base import FittedEstimator
 from whymake.checks.tools.subsets import thinned
 from whymake.data.sample import Sample
 from whymake.spec.capabilities import ESTIMATORS
@@ -26,21 +26,21 @@ class Budget:
     """Says what was capped."""
 
     @classmethod
-    def of(cls, trial: Trial[Sample], checks: Checks) -> Self:
-        method, whole = ESTIMATORS[trial.estimator], trial.task.sample
+    def of(cls, fitted: FittedEstimator[Sample], checks: Checks) -> Self:
+        method, whole = ESTIMATORS[fitted.estimator], fitted.task.sample
         if checks.repetitions == 0:
             raise NotApplicable("Refuters are switched off by `checks.repetitions: 0`.")
         if not method.refutable:
             raise NotApplicable(
-                f"`{trial.estimator}` is too slow to refit many times. The refuters of "
+                f"`{fitted.estimator}` is too slow to refit many times. The refuters of "
                 "`regression` test the same model."
             )
-        learnt = method.shared or trial.estimator == "matching"
+        learnt = method.shared or fitted.estimator == "matching"
         columns = replace(
             whole, covariates=whole.covariates + whole.instruments + whole.mediators
         ).width
         most = checks.rows or max(_LEARNT_ROWS if learnt else _ROWS, 5 * columns)
-        rows = thinned(whole, most, trial.task.rng("refuters"))
+        rows = thinned(whole, most, fitted.task.rng("refuters"))
         cost = (14 if learnt else 1) * (
             1 + len(rows) * (columns + 2) * (1 + columns / 100) / 40_000
         )

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from whymake.checks.base import Trial
+from whymake.checks.base import FittedEstimator
 from whymake.checks.refuters import alterations
 from whymake.checks.refuters.alterations import Draw
 from whymake.checks.refuters.budget import Budget
 from whymake.checks.refuters.refits import Refits
 from whymake.data.sample import Sample
-from whymake.estimators.inference import critical
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.results import Check, Findings, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
+from whymake.stats.intervals import critical
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,10 @@ class Refuter:
     """The gap that is too small to matter, in standard errors."""
     tests_effect: bool = False
 
-    def __call__(self, trial: Trial[Sample], checks: Checks) -> Findings:
-        budget = Budget.of(trial, checks)
+    def __call__(self, fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
+        budget = Budget.of(fitted, checks)
         repetitions = budget.permutations if self.tests_effect else budget.repetitions
-        refit = Refits(trial, budget.sample)
+        refit = Refits(fitted, budget.sample)
         refits = refit(self.alter(budget.sample), self.name, repetitions)
         # A refit is quicker than the real fit, and may have fewer rows: compare like with like.
         expected = np.zeros(1) if self.erases else refit.unaltered()["estimate"].to_numpy()
@@ -46,12 +46,12 @@ class Refuter:
         message = self._finding(row, points=budget.sample.binary)
         if row["gap"] <= row["limit"] > 4 * error:
             message += " The refits scatter so widely that only a large fault would show."
-        if not (self.erases or np.isclose(row["expected"], trial.fit.estimate.estimate)):
+        if not (self.erases or np.isclose(row["expected"], fitted.fit.estimate.estimate)):
             message += (
                 " Refits are quicker and may use fewer rows, so they start from another value."
             )
         # Along other routes, treatment and outcome are tied even where there is no effect.
-        if self.tests_effect and ESTIMATORS[trial.estimator].strategy == "backdoor":
+        if self.tests_effect and ESTIMATORS[fitted.estimator].strategy == "backdoor":
             row["p_effect"] = _p_effect(refits, refit.unaltered())
             message += (
                 " Apart from that, the permutation p-value against no effect given the "

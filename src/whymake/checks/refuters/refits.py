@@ -7,34 +7,34 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from whymake.checks.base import Trial
+from whymake.checks.base import FittedEstimator
 from whymake.checks.refuters.alterations import Draw
 from whymake.data.sample import Sample
 from whymake.estimators.base import Refitter
-from whymake.estimators.fitting.threads import cores_for, spread
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import NotApplicable
 from whymake.spec.lazy import resolve
 from whymake.spec.seeds import derive
+from whymake.stats.threads import cores_for, spread
 
 _BASELINES = 5
 
 
 @dataclass(frozen=True)
 class Refits:
-    trial: Trial[Sample]
+    fitted: FittedEstimator[Sample]
     sample: Sample
 
     def __call__(self, draw: Draw, label: str, repetitions: int) -> pd.DataFrame:
         """A draw can leave an arm too small to fit. A few such draws are passed over."""
-        task, shortcut = self.trial.task, self._shortcut
+        task, shortcut = self.fitted.task, self._shortcut
 
         def fit(repetition: int) -> tuple[float, float]:
             altered = draw(task.rng(label, repetition))
             with suppress(NotApplicable):
                 if shortcut:
                     return shortcut(altered)
-                refit = self.trial.refit(altered, derive(task.seed, label, repetition))
+                refit = self.fitted.refit(altered, derive(task.seed, label, repetition))
                 return refit.estimate, refit.se
             return np.nan, np.nan
 
@@ -47,16 +47,16 @@ class Refits:
         return refits
 
     def unaltered(self) -> pd.DataFrame:
-        kept, rows = self.trial.unaltered, len(self.sample)
+        kept, rows = self.fitted.unaltered, len(self.sample)
         if rows not in kept:
             kept[rows] = self(lambda _: self.sample, "unaltered", _BASELINES)
         return kept[rows]
 
     @cached_property
     def _shortcut(self) -> Refitter | None:
-        trial = self.trial
-        module = resolve(f"estimators.{ESTIMATORS[trial.estimator].module}")
+        fitted = self.fitted
+        module = resolve(f"estimators.{ESTIMATORS[fitted.estimator].module}")
         if not hasattr(module, "refitter"):
             return None
-        task = replace(trial.task, sample=self.sample, shared=None, quick=True)
-        return module.refitter(task, trial.fit.tuned or trial.options)
+        task = replace(fitted.task, sample=self.sample, shared=None, quick=True)
+        return module.refitter(task, fitted.fit.tuned or fitted.options)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from whymake.checks.base import Trial
+from whymake.checks.base import FittedEstimator
 from whymake.checks.tools.lines import Lines
 from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.data.sample import Sample
@@ -21,11 +21,11 @@ _BENCHMARKS, _BENCHMARK_ROWS, _STRONGEST = 6, 5_000, 0.99
 STRENGTHS = ["covariate", "treatment_share", "outcome_share"]
 
 
-def of_regression(trial: Trial[Sample], checks: Checks) -> Findings:
+def of_regression(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
     """The linear estimators have a bound of their own, with their own terms."""
-    if trial.estimator not in ("regression", "bayes"):
+    if fitted.estimator not in ("regression", "bayes"):
         return Findings()
-    return _linear(trial.task, getattr(trial.options, "terms", None))
+    return _linear(fitted.task, getattr(fitted.options, "terms", None))
 
 
 def of_estimand(task: Task[Sample], checks: Checks) -> Findings:

@@ -2,21 +2,21 @@
 
 from collections.abc import Callable
 
-from whymake.checks.base import Suite, Trial
+from whymake.checks.base import FittedEstimator, Suite
 from whymake.checks.panel import audits, description, support, synthetic, trends
 from whymake.data.panel import Panel
 from whymake.spec.results import Findings
 from whymake.spec.settings.checks import Checks
 
-Audit = Callable[[Trial[Panel], Checks], Findings]
+Audit = Callable[[FittedEstimator[Panel], Checks], Findings]
 _REGRESSIONS = ("did", "fixed_effects", "random_effects")
 _SYNTHETIC = ("synthetic_control", "synthetic_did")
 
 
 def _of(audit: Audit, *estimators: str) -> Audit:
     """An audit that bears on these estimators alone."""
-    return lambda trial, checks: (
-        audit(trial, checks) if trial.estimator in estimators else Findings()
+    return lambda fitted, checks: (
+        audit(fitted, checks) if fitted.estimator in estimators else Findings()
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from whymake.checks.assumptions import assuming
-from whymake.checks.base import Suite, Trial
+from whymake.checks.base import FittedEstimator, Suite
 from whymake.checks.confounding.graph import graph_check
 from whymake.checks.confounding.negative_control import judge_controls
 from whymake.checks.refuters.check import REFUTERS
@@ -13,9 +13,11 @@ from whymake.spec.results import Findings
 from whymake.spec.settings.checks import Checks
 
 
-def negative_control(trial: Trial[Sample], checks: Checks) -> Findings:
+def negative_control(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
     """The same method must find no effect on an outcome that cannot be affected."""
-    return judge_controls(trial.task, checks, lambda sample: trial.refit(sample, trial.task.seed))
+    return judge_controls(
+        fitted.task, checks, lambda sample: fitted.refit(sample, fitted.task.seed)
+    )
 
 
 def route_suite(assumed: Mapping[str, str]) -> Suite:

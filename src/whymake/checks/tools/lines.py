@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from whymake.data.features import Terms, full_rank
 from whymake.data.sample import Sample
-from whymake.estimators.fitting.features import Terms, full_rank
 from whymake.spec.errors import NotApplicable
 
 _CELLS, _FEWEST_ROWS = 500_000, 2_000

@@ -10,7 +10,7 @@ from whymake.data.cohort import Cohort
 from whymake.data.imputation.chain import Chain
 from whymake.data.outliers import far_out, tamed, within
 from whymake.data.rows.kinds import as_floats, is_text
-from whymake.data.rows.sieve import blanks
+from whymake.data.rows.selection import blanks
 from whymake.spec.errors import StudyError
 from whymake.spec.results import Findings
 from whymake.spec.words import count

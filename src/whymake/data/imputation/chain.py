@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from whymake.data.imputation.conditionals import Line, ridge, softmax_regression
+from whymake.data.imputation.conditionals import LinearConditional, ridge, softmax_regression
 from whymake.data.imputation.expansion import Expansion
 from whymake.data.rows.kinds import as_floats, is_text
 
@@ -42,8 +42,8 @@ class Gap:
 
 
 @dataclass(frozen=True)
-class Outcome:
-    line: Line
+class OutcomeModel:
+    line: LinearConditional
     variance: np.ndarray | None
     """By arm. None for a yes/no outcome, whose line gives log-odds."""
 
@@ -98,17 +98,19 @@ class Chain:
             self._redraw(gap, model(gap, design[:, ~own], rows, weights), outcome)
             design[:, own] = self.expand.block(gap.index, *self.values[:, [gap.index, 0]][rows].T)
 
-    def _outcome(self, design: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> Outcome:
+    def _outcome(self, design: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> OutcomeModel:
         known = ~np.isnan(self.y[rows])
         x, y, w, arm = design[known], self.y[rows][known], weights[known], self.arm[rows][known]
         if self.binary:
             line = softmax_regression(x, y.astype(int), 2, w, 2 * self.penalty)
-            return Outcome(Line(np.diff(line.intercept)[0], np.diff(line.slopes)[:, 0]), None)
+            return OutcomeModel(
+                LinearConditional(np.diff(line.intercept)[0], np.diff(line.slopes)[:, 0]), None
+            )
         line, residuals = ridge(x, y, w, self.penalty)
         pooled = max(np.average(residuals**2, weights=w), 1e-12 * np.nanvar(self.y))
         arms = self.arm.max() + 1
         squares, sizes = np.bincount(arm, w * residuals**2, arms), np.bincount(arm, w, arms)
-        return Outcome(line, (squares + 5 * pooled) / (sizes + 5))
+        return OutcomeModel(line, (squares + 5 * pooled) / (sizes + 5))
 
     def _choices(self, gap: Gap, x: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> Proposal:
         """Every value, with its probability."""
@@ -147,7 +149,7 @@ class Chain:
 
         return propose
 
-    def _redraw(self, gap: Gap, propose: Proposal, outcome: Outcome) -> None:
+    def _redraw(self, gap: Gap, propose: Proposal, outcome: OutcomeModel) -> None:
         own = self.owner == gap.index
         tries = len(gap.seen) if gap.discrete else CANDIDATES
         batch = max(CELLS // (len(own) + tries * own.sum()), 1)

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 
 
 @dataclass(frozen=True)
-class Line:
+class LinearConditional:
     intercept: np.ndarray
     slopes: np.ndarray
 
@@ -17,19 +17,19 @@ class Line:
 
 def ridge(
     x: np.ndarray, y: np.ndarray, weights: np.ndarray, penalty: np.ndarray
-) -> tuple[Line, np.ndarray]:
+) -> tuple[LinearConditional, np.ndarray]:
     """The fit, and its residuals scaled up for the degrees of freedom that it used."""
     centre, mean, gram = _moments(x, weights)
     inverse = np.linalg.inv(gram + np.diag(penalty))
     slopes = inverse @ ((weights * y) @ centre)
-    line = Line(np.average(y, weights=weights) - mean @ slopes, slopes)
+    line = LinearConditional(np.average(y, weights=weights) - mean @ slopes, slopes)
     used = 1 + len(penalty) - np.diag(inverse) @ penalty
     return line, (y - line(x)) * np.sqrt(len(y) / max(len(y) - used, 1))
 
 
 def softmax_regression(
     x: np.ndarray, codes: np.ndarray, classes: int, weights: np.ndarray, penalty: np.ndarray
-) -> Line:
+) -> LinearConditional:
     """A line of log-odds for each class, kept finite by the penalty where classes separate."""
     centre, mean, gram = _moments(x, weights)
     # In these coordinates the loss is nearly round, and a few steps find its floor.
@@ -55,7 +55,7 @@ def softmax_regression(
     found = minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", options=options)
     beta = found.x.reshape(classes, -1).T
     slopes = whiten @ beta[1:]
-    return Line(beta[0] * z[0, 0] - mean @ slopes, slopes)
+    return LinearConditional(beta[0] * z[0, 0] - mean @ slopes, slopes)
 
 
 def _moments(x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

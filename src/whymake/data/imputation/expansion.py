@@ -14,7 +14,7 @@ MOST_INTERACTIONS = 200
 
 
 @dataclass(frozen=True)
-class Basis:
+class VariableBasis:
     """Turns one variable's values into regressors. A category's values are its codes."""
 
     levels: np.ndarray | None = None
@@ -60,7 +60,7 @@ class Basis:
 class Expansion:
     """The regressors for a matrix whose first variable is the treatment."""
 
-    bases: tuple[Basis, ...]
+    bases: tuple[VariableBasis, ...]
     interacting: frozenset[int]
     """The variables whose slopes vary with the treatment."""
 
@@ -69,7 +69,7 @@ class Expansion:
         """As rich as the rows allow. The variables in `first` get their interactions first."""
         n = len(columns[0])
         knots = 4 if n > 60 * len(columns) else 3 if n > 30 * len(columns) else 2
-        bases = tuple(Basis.of(column, knots) for column in columns)
+        bases = tuple(VariableBasis.of(column, knots) for column in columns)
         arms = 1 if bases[0].levels is None else len(bases[0].levels)
         room, interacting = min(MOST_INTERACTIONS, n // 10), set()
         for j in dict.fromkeys([*first, *range(1, len(bases))]):

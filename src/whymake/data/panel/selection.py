@@ -25,7 +25,7 @@ SPARSEST = 20
 """The most unit-periods that a large panel may span for each row that it has."""
 
 
-class Layout:
+class PanelIndex:
     """Where each row of the table falls among the units and periods, and the treatment there.
 
     Rows that lack only an outcome or a covariate still tell when a unit adopted.
@@ -65,7 +65,7 @@ def select_panel(
     data: Data,
     design: PanelDesign,
     question: Question,
-    layout: Layout,
+    layout: PanelIndex,
     outcome: str,
     covariates: Sequence[str] = (),
     negative_controls: Sequence[str] = (),
@@ -115,14 +115,14 @@ def select_panel(
     _need_both_arms(panel, adoption, treatment)
     at = layout.cells.loc[frame.index]
     lost = {why: np.broadcast_to(cells, layout.shape).ravel()[at] for why, cells in losses.items()}
-    rows.sieve.remove({"exact repeat of another row": at.duplicated(), **lost})
+    rows.selection.remove({"exact repeat of another row": at.duplicated(), **lost})
     panel = panel.take(panel.seen.any(axis=1), panel.seen.any(axis=0))
     if panel.count(np.arange(len(panel.y))) == len(panel.y):
         panel = replace(panel, cluster=None)
     return panel, rows.findings + _notices(panel, adoption, repeats)
 
 
-def _repeats(rows: Rows, layout: Layout, design: PanelDesign, columns: Sequence[str]) -> int:
+def _repeats(rows: Rows, layout: PanelIndex, design: PanelDesign, columns: Sequence[str]) -> int:
     """The number of rows that only repeat another. Rows that disagree stop the run."""
     cells = layout.cells.loc[rows.frame.index]
     shared = cells.duplicated(keep=False).to_numpy()
@@ -139,7 +139,7 @@ def _repeats(rows: Rows, layout: Layout, design: PanelDesign, columns: Sequence[
     return int(shared.sum()) - len(distinct)
 
 
-def _clusters(rows: Rows, layout: Layout, data: Data, design: PanelDesign) -> np.ndarray | None:
+def _clusters(rows: Rows, layout: PanelIndex, data: Data, design: PanelDesign) -> np.ndarray | None:
     if rows.cluster is None:
         return None
     unit = layout.cells.loc[rows.frame.index].to_numpy() // layout.shape[1]

@@ -17,7 +17,7 @@ from whymake.data.rows.kinds import (
     refusal,
 )
 from whymake.data.rows.outcome import read_outcome
-from whymake.data.rows.sieve import Sieve
+from whymake.data.rows.selection import RowSelection
 from whymake.data.rows.where import Filter
 from whymake.data.rows.width import refuse_copies, refuse_width
 from whymake.data.table import Table
@@ -36,13 +36,13 @@ class Rows:
     weights: np.ndarray | None
     cluster: np.ndarray | None
     """Integer codes."""
-    sieve: Sieve
+    selection: RowSelection
     """Where a design records the further rows that it leaves out."""
 
     @property
     def findings(self) -> Findings:
         """The `attrition` table (arm, reason, removed, remaining), and notices."""
-        return self.sieve.findings()
+        return self.selection.findings()
 
 
 def filter_columns(table: Table, data: Data) -> list[str]:
@@ -79,23 +79,23 @@ def select_rows(
             "has no model of a panel, a cutoff or scenarios. Set `data.missing` to `drop`."
         )
     numbers = [*numbers, *filter(None, [question.treatment if question else None, outcome])]
-    sieve = Sieve(table, data, [*numbers, *covariates, *labels, *extra], arm)
+    selection = RowSelection(table, data, [*numbers, *covariates, *labels, *extra], arm)
     for name in labels:
-        sieve.keep_apart(name)
-    sieve.note_unused(besides=question.outcome if question else ())
+        selection.keep_apart(name)
+    selection.note_unused(besides=question.outcome if question else ())
     if question and question.treatment:
-        read_indicator(sieve, question.treatment, question)
+        read_indicator(selection, question.treatment, question)
     if question and outcome:
-        read_outcome(sieve, outcome, question)
-    frame, weights, cluster = settle(sieve, numbers, covariates, labels, extra, imputes or ())
+        read_outcome(selection, outcome, question)
+    frame, weights, cluster = settle(selection, numbers, covariates, labels, extra, imputes or ())
     for name in labels:
         if is_text(frame[name]) and name not in (*covariates, *extra):
             frame[name] = frame[name].astype(object)
-    return Rows(frame, weights, cluster, sieve)
+    return Rows(frame, weights, cluster, selection)
 
 
 def settle(
-    sieve: Sieve,
+    selection: RowSelection,
     numbers: Sequence[str],
     covariates: Sequence[str],
     labels: Sequence[str],
@@ -104,52 +104,56 @@ def settle(
 ) -> tuple[pd.DataFrame, np.ndarray | None, np.ndarray | None]:
     """Remove the rows that cannot be used, then give the typed frame, weights and clusters.
 
-    The covariates and `extra` columns leave the sieve, so that none is held in two forms.
+    The covariates and `extra` columns leave the selection, so that none is held in two forms.
     """
-    table, data = sieve.table, sieve.data
+    table, data = selection.table, selection.data
     needed = [*numbers, *covariates, *labels, *filter(None, [data.weights, data.cluster])]
     if data.missing == "impute":
         spared = {*imputes} - {data.weights, data.cluster}
-        needed = [name for name in needed if name not in spared or not sieve.frame[name].count()]
-    sieve.remove_blanks(needed, imputable=bool(imputes))
+        needed = [
+            name for name in needed if name not in spared or not selection.frame[name].count()
+        ]
+    selection.remove_blanks(needed, imputable=bool(imputes))
     if data.missing == "impute":
-        refuse_copies([sieve.frame[name] for name in covariates], data.imputations)
-    weights = _weights(sieve, data.weights) if data.weights else None
-    cluster = _clusters(sieve, data.cluster) if data.cluster else None
-    columns = {name: sieve.frame[name] for name in labels}
-    columns |= {name: as_number(sieve.frame[name], table) for name in numbers}
+        refuse_copies([selection.frame[name] for name in covariates], data.imputations)
+    weights = _weights(selection, data.weights) if data.weights else None
+    cluster = _clusters(selection, data.cluster) if data.cluster else None
+    columns = {name: selection.frame[name] for name in labels}
+    columns |= {name: as_number(selection.frame[name], table) for name in numbers}
     for name in dict.fromkeys([*covariates, *extra]):
         if name not in numbers:
-            columns[name] = column = as_covariate(sieve.frame.pop(name), table)
+            columns[name] = column = as_covariate(selection.frame.pop(name), table)
             coded = named_like_an_id(name) and not is_text(column) and more_values_than(column, 2)
             if coded and name not in data.numeric:
-                sieve.notices.append(
+                selection.notices.append(
                     f"`{name}` was read as a quantity. If its numbers are codes, list it in "
                     "`data.categorical`."
                 )
             if name not in data.categorical and (note := padding_note(column)):
-                sieve.notices.append(note.strip())
-    refuse_width({name: columns[name] for name in (*covariates, *extra)}, len(sieve.frame))
-    return pd.DataFrame(columns, sieve.frame.index, copy=False), weights, cluster
+                selection.notices.append(note.strip())
+    refuse_width({name: columns[name] for name in (*covariates, *extra)}, len(selection.frame))
+    return pd.DataFrame(columns, selection.frame.index, copy=False), weights, cluster
 
 
-def _weights(sieve: Sieve, name: str) -> np.ndarray:
-    weights = as_number(sieve.frame[name], sieve.table)
+def _weights(selection: RowSelection, name: str) -> np.ndarray:
+    weights = as_number(selection.frame[name], selection.table)
     if (negative := weights.to_numpy() < 0).any():
-        raise refusal(sieve.table, weights, negative, "but a sampling weight cannot be negative.")
-    sieve.remove({"zero weight": weights == 0})
+        raise refusal(
+            selection.table, weights, negative, "but a sampling weight cannot be negative."
+        )
+    selection.remove({"zero weight": weights == 0})
     return weights[weights > 0].to_numpy()
 
 
-def _clusters(sieve: Sieve, name: str) -> np.ndarray:
-    codes, labels = pd.factorize(sieve.frame[name], sort=True)
+def _clusters(selection: RowSelection, name: str) -> np.ndarray:
+    codes, labels = pd.factorize(selection.frame[name], sort=True)
     if len(labels) == 1:
         raise StudyError(
             f"All rows have the same `{name}`, and one cluster gives no standard error. "
             "Correct `data.cluster`."
         )
     if len(labels) < FEW_CLUSTERS:
-        sieve.notices.append(
+        selection.notices.append(
             f"`{name}` has only {len(labels)} clusters. With fewer than {FEW_CLUSTERS}, intervals "
             "tend to be too narrow."
         )

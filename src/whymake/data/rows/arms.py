@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from whymake.data.rows.kinds import as_number, has_stray_text, is_date, is_text, padding_note
-from whymake.data.rows.sieve import MOST_ARMS, SURELY_A_DOSE, Sieve
+from whymake.data.rows.selection import MOST_ARMS, SURELY_A_DOSE, RowSelection
 from whymake.data.table.labels import as_category, find, fold, show
 from whymake.spec.errors import StudyError, did_you_mean, listing
 from whymake.spec.settings.base import Level
@@ -29,18 +29,18 @@ class Contrast:
     dose: bool = False
 
 
-def read_treatment(sieve: Sieve, name: str, question: Question) -> tuple[Contrast, ...]:
-    """Recode the sieve's treatment column as a categorical of arms, or as a dose."""
-    column, data = sieve.frame[name], sieve.data
+def read_treatment(selection: RowSelection, name: str, question: Question) -> tuple[Contrast, ...]:
+    """Recode the selection's treatment column as a categorical of arms, or as a dose."""
+    column, data = selection.frame[name], selection.data
     if is_date(column):
         raise StudyError(f"The treatment `{name}` holds dates. It must hold arms or doses.")
     declared = name in data.categorical
     # Arms such as placebo, 10 and 20 are not numbers with a stray word, if the word is named.
     worded = question.control is not None and not _is_number(str(question.control))
-    stray = not (declared or worded) and has_stray_text(column, sieve.table)
+    stray = not (declared or worded) and has_stray_text(column, selection.table)
     if column.dtype.kind == "f" or name in data.numeric or (stray and column.nunique() > 2):
         remedy = " If these are arms, list the column in `data.categorical`."
-        column = as_number(column, sieve.table, remedy=remedy)
+        column = as_number(column, selection.table, remedy=remedy)
     values = column.nunique()
     if values < 2:
         found = f"`{show(column.dropna().iloc[0])}`" if values else "empty"
@@ -48,17 +48,17 @@ def read_treatment(sieve: Sieve, name: str, question: Question) -> tuple[Contras
         raise StudyError(
             f"The treatment `{name}` is {found} in every {rows}, so there is nothing to compare."
         )
-    if not is_text(column) and not declared and values > 2 and _is_dose(sieve, name, values):
-        sieve.frame[name] = column = as_number(column, sieve.table)
+    if not is_text(column) and not declared and values > 2 and _is_dose(selection, name, values):
+        selection.frame[name] = column = as_number(column, selection.table)
         return (_doses(column, question),)
     if values > MOST_ARMS:
         raise StudyError(
             f"The treatment `{name}` has {values:,} arms, and the limit is {MOST_ARMS}. Group "
             f"them, or choose some with `data.where`.{padding_note(column)}"
         )
-    sieve.frame[name] = arms = as_category(column)
+    selection.frame[name] = arms = as_category(column)
     if note := "" if declared else padding_note(column):
-        sieve.notices.append(note.strip())
+        selection.notices.append(note.strip())
     control, treated = _arms(arms, question, coded=not is_text(column) or declared or bool(note))
     return tuple(Contrast(f"{arm} vs {control}", control, arm) for arm in treated)
 
@@ -67,34 +67,36 @@ def compared(contrasts: Sequence[Contrast]) -> list[str | float | None]:
     return list(dict.fromkeys(arm for c in contrasts for arm in (c.control, c.treated)))
 
 
-def remove_other_arms(sieve: Sieve, name: str, contrasts: Sequence[Contrast]) -> None:
-    arms = sieve.frame[name]
+def remove_other_arms(selection: RowSelection, name: str, contrasts: Sequence[Contrast]) -> None:
+    arms = selection.frame[name]
     if others := [arm for arm in arms.cat.categories if arm not in compared(contrasts)]:
-        sieve.remove({"in another arm": arms.isin(others)})
-        sieve.notices.append(f"Rows whose `{name}` is {listing(others)} were not compared.")
+        selection.remove({"in another arm": arms.isin(others)})
+        selection.notices.append(f"Rows whose `{name}` is {listing(others)} were not compared.")
 
 
-def read_indicator(sieve: Sieve, name: str, question: Question) -> None:
+def read_indicator(selection: RowSelection, name: str, question: Question) -> None:
     """Recode a two-valued treatment as 0 and 1."""
-    if sieve.frame[name].nunique() > 2 and (question.control is None or question.treated is None):
+    if selection.frame[name].nunique() > 2 and (
+        question.control is None or question.treated is None
+    ):
         raise StudyError(
             f"This design needs a treatment with two values, and `{name}` is "
-            f"{tally(as_category(sieve.frame[name]))}. Recode it as 0 and 1."
+            f"{tally(as_category(selection.frame[name]))}. Recode it as 0 and 1."
         )
-    contrast, *_ = read_treatment(sieve, name, question)
+    contrast, *_ = read_treatment(selection, name, question)
     if contrast.dose:
         raise StudyError(f"This design needs a treatment with two values, and `{name}` is a dose.")
-    remove_other_arms(sieve, name, [contrast])
-    arms = sieve.frame[name]
-    sieve.frame[name] = (arms == contrast.treated).astype(float).mask(arms.isna())
+    remove_other_arms(selection, name, [contrast])
+    arms = selection.frame[name]
+    selection.frame[name] = (arms == contrast.treated).astype(float).mask(arms.isna())
 
 
-def _is_dose(sieve: Sieve, name: str, values: int) -> bool:
-    if name in sieve.data.numeric or values > SURELY_A_DOSE:
+def _is_dose(selection: RowSelection, name: str, values: int) -> bool:
+    if name in selection.data.numeric or values > SURELY_A_DOSE:
         return True
-    dose = values > min(FEW_VALUES, len(sieve.frame) / 2)
+    dose = values > min(FEW_VALUES, len(selection.frame) / 2)
     read, other, key = ("a dose", "arms", "categorical") if dose else ("arms", "a dose", "numeric")
-    sieve.notices.append(
+    selection.notices.append(
         f"The {values} values of `{name}` were read as {read}. To read them as {other}, list the "
         f"column in `data.{key}`."
     )

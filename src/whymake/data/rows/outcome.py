@@ -4,7 +4,7 @@ import pandas as pd
 
 from whymake.data.rows.arms import no_such, tally
 from whymake.data.rows.kinds import as_number, is_text, more_values_than
-from whymake.data.rows.sieve import Sieve
+from whymake.data.rows.selection import RowSelection
 from whymake.data.table.labels import as_category, find, fold, show
 from whymake.spec.errors import StudyError
 from whymake.spec.settings.question import Question
@@ -12,14 +12,14 @@ from whymake.spec.settings.question import Question
 _NO_AND_YES = (("0", "1"), ("false", "true"), ("no", "yes"), ("n", "y"))
 
 
-def read_outcome(sieve: Sieve, name: str, question: Question) -> None:
+def read_outcome(selection: RowSelection, name: str, question: Question) -> None:
     """Recode a two-valued outcome so that 1 is the event. Any other must be numbers."""
-    column = sieve.frame[name]
+    column = selection.frame[name]
     # With several outcomes, `event` is for those that have it.
     insisted = question.event is not None and len(question.outcome) == 1
     if more_values_than(column, 2):
         remedy = " An outcome must be a number, or have just two values."
-        sieve.frame[name] = as_number(column, sieve.table, remedy=remedy)
+        selection.frame[name] = as_number(column, selection.table, remedy=remedy)
         if insisted:
             raise StudyError(f"`question.event` is set, but `{name}` has more than two values.")
         return
@@ -33,15 +33,17 @@ def read_outcome(sieve: Sieve, name: str, question: Question) -> None:
     if event is None and tuple(map(fold, levels)) in _NO_AND_YES:
         event = levels[1]
     if event is not None:
-        sieve.frame[name] = (labels == event).astype(float).mask(labels.isna())
+        selection.frame[name] = (labels == event).astype(float).mask(labels.isna())
         if event != "1":
-            sieve.notices.append(f"Effects are changes in the chance that `{name}` is `{event}`.")
+            selection.notices.append(
+                f"Effects are changes in the chance that `{name}` is `{event}`."
+            )
     elif levels and is_text(column):
         raise StudyError(
             f"The outcome `{name}` is {tally(labels)}. Name the event in `question.event`."
         )
     elif levels:
-        sieve.notices.append(
+        selection.notices.append(
             f"The outcome `{name}` is always {' or '.join(levels)}, and was read as a number. "
             "To count one value as an event, set `question.event`."
         )

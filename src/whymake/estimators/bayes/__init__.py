@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
+from whymake.data.features import Terms, controls
 from whymake.data.rows.width import MOST_COLUMNS
 from whymake.data.sample import Sample
 from whymake.estimators import regression
@@ -11,7 +12,6 @@ from whymake.estimators.base import Fit, Task
 from whymake.estimators.bayes.diagnostics import diagnose
 from whymake.estimators.bayes.model import INTERCEPT, SIGMA, Draws, Regressors, sample_model
 from whymake.estimators.bayes.predictive import predictive_checks
-from whymake.estimators.fitting.features import Terms, controls
 from whymake.spec.errors import NotApplicable, StudyError, did_you_mean
 from whymake.spec.results import LEVEL, Estimate, Findings
 from whymake.spec.settings.adjustment import Bayes
@@ -22,8 +22,8 @@ _BATCH = 1000
 MOST_KEPT = 50_000_000
 
 
-def vet(sample: Sample, options: Bayes) -> None:
-    regression.vet(sample, options)
+def validate(sample: Sample, options: Bayes) -> None:
+    regression.validate(sample, options)
     if (draws := options.chains * options.draws) * MOST_COLUMNS > MOST_KEPT:
         columns = Terms.of(sample, options.terms).columns(sample.frame.iloc[:1]).values.shape[1]
         if draws * columns > MOST_KEPT:

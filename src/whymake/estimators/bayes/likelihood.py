@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.special import expit
 
 from whymake.data.sample import Sample
-from whymake.estimators.fitting.glm import logistic
 from whymake.spec.errors import NotApplicable
+from whymake.stats.glm import logistic
 
 _EXACT_ROWS, _MOST_CELLS = 2000, 1_000_000
 

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from whymake.data.features import Columns
 from whymake.data.sample import Sample
 from whymake.estimators.bayes.likelihood import Likelihood, binary, gaussian
-from whymake.estimators.fitting.features import Columns
 from whymake.spec.settings.adjustment import Bayes
 from whymake.spec.settings.priors import Prior
 

@@ -9,8 +9,8 @@ from whymake.data.discontinuity import Running
 from whymake.estimators.discontinuity.bandwidth import Bandwidths, choose, pilot_bandwidth
 from whymake.estimators.discontinuity.remainder import allowance, is_coarse
 from whymake.estimators.discontinuity.sides import Side, split, squares
-from whymake.estimators.inference import critical, effective_dof, unit_sums
 from whymake.spec.errors import NotApplicable
+from whymake.stats.intervals import critical, effective_dof, unit_sums
 
 _LARGE = 30
 """With this many degrees of freedom, the interval is the usual normal one."""

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 
 from whymake.data.discontinuity import Running
-from whymake.estimators.inference import unit_sums
 from whymake.spec.errors import NotApplicable
+from whymake.stats.intervals import unit_sums
 
 _NEIGHBOURS = 3
 

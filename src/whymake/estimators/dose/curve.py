@@ -9,13 +9,13 @@ import pandas as pd
 from whymake.data.sample import Sample
 from whymake.estimators.base import Noise, Task
 from whymake.estimators.dose.density import Density
-from whymake.estimators.dose.spline import Spline
 from whymake.estimators.dose.surface import Surface
-from whymake.estimators.fitting.linear import LeastSquares
-from whymake.estimators.inference import covariance, critical, effective_dof
 from whymake.estimators.nuisance.balancing import Balancer
 from whymake.estimators.population.tilting import weighted_mean
 from whymake.spec.results import LEVEL
+from whymake.stats.intervals import covariance, critical, effective_dof
+from whymake.stats.least_squares import LeastSquares
+from whymake.stats.splines import Spline
 
 _POINTS, _DRAWS = 41, 4000
 _SHOWN = (0.025, 0.975)

@@ -9,13 +9,13 @@ from whymake.data.sample import Sample
 from whymake.estimators.base import Fit, Noise, Task
 from whymake.estimators.dose.curve import Curve
 from whymake.estimators.dose.models import dose_models
-from whymake.estimators.fitting.linear import LeastSquares
 from whymake.estimators.nuisance.balancing import Balancer
 from whymake.estimators.population.tilting import difference
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import Estimate, Findings
 from whymake.spec.settings.adjustment import Aipw
 from whymake.spec.words import number
+from whymake.stats.least_squares import LeastSquares
 
 _SLOPE_NOTE = (
     "The change per unit of dose, averaged with most weight where like rows got unlike doses."

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.dose.density import Density
-from whymake.estimators.dose.spline import HEAP
 from whymake.estimators.dose.surface import Surface, fit_surface
 from whymake.estimators.nuisance.balancing import Balancer
 from whymake.estimators.nuisance.crossfit import CrossFit, cross_fit, training
@@ -20,6 +19,7 @@ from whymake.spec.errors import NotApplicable
 from whymake.spec.seeds import derive
 from whymake.spec.settings.adjustment import Aipw
 from whymake.spec.settings.learners import Learner, Learners
+from whymake.stats.splines import HEAP
 
 _FEWEST_ROWS, _FEWEST_CLUSTERS = 50, 8
 

@@ -8,7 +8,6 @@ import pandas as pd
 
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
-from whymake.estimators.fitting.threads import cores_for, spread
 from whymake.estimators.nuisance.crossfit import (
     CrossFit,
     FoldJob,
@@ -20,6 +19,7 @@ from whymake.estimators.nuisance.encoding import Encoder, with_level_means
 from whymake.estimators.nuisance.learners import Predictor, learn, recipes
 from whymake.spec.seeds import derive
 from whymake.spec.settings.learners import Learner
+from whymake.stats.threads import cores_for, spread
 
 _AVERAGED_ROWS = 50_000
 _LEVELS = (0, 0.01, 0.025, *np.linspace(0.05, 0.95, 13), 0.975, 0.99, 1)

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from whymake.estimators.base import Fit, Means
-from whymake.estimators.inference import rebuilt, wald
 from whymake.spec.results import Estimate
+from whymake.stats.intervals import rebuilt, wald
 
 
 def pool(fits: Sequence[Fit]) -> Fit:

@@ -6,7 +6,7 @@ import numpy as np
 
 from whymake.data.sample import Sample
 from whymake.estimators.base import Fit
-from whymake.estimators.inference import critical
+from whymake.stats.intervals import critical
 
 _FEW = 50
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from whymake.estimators.base import Means
-from whymake.estimators.inference import critical
 from whymake.spec.results import Estimate
+from whymake.stats.intervals import critical
 
 
 def ratios(means: Means, effect: Estimate, binary: bool) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import numpy as np
 
 from whymake.data.sample import Sample
 from whymake.estimators.base import Fit, Noise
-from whymake.estimators.inference import critical
+from whymake.stats.intervals import critical
 
 _NORMAL_ENOUGH = (0.2, 0.3)
 """The skewness of an arm's mean at which the allowance starts (Cochran's rule), and is whole."""

@@ -8,7 +8,6 @@ import pandas as pd
 from whymake.data.sample import Sample
 from whymake.estimators.base import Fit, Refitter, Task
 from whymake.estimators.curved_controls import straight_refitter, with_needed_curves
-from whymake.estimators.inference import critical, wald
 from whymake.estimators.inference.strength import STRONG, strength_check
 from whymake.estimators.iv.agreement import agreement
 from whymake.estimators.iv.instruments import Instruments
@@ -16,6 +15,7 @@ from whymake.estimators.iv.ratio import Ratio
 from whymake.spec.errors import listing
 from whymake.spec.results import Findings
 from whymake.spec.settings.base import NoOptions
+from whymake.stats.intervals import critical, wald
 
 _FEW = 4
 """So many strong instruments bias two-stage least squares by a fifth of its error at most."""

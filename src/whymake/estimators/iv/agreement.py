@@ -12,10 +12,10 @@ from scipy.linalg import pinvh
 from scipy.special import chdtrc
 
 from whymake.data.sample import Sample
-from whymake.estimators.inference import critical, unit_sums
 from whymake.estimators.iv.instruments import Instruments
 from whymake.spec.errors import listing
 from whymake.spec.results import Check, Status
+from whymake.stats.intervals import critical, unit_sums
 
 _DISAGREE, _MOST_TERMS = 0.01, 6
 

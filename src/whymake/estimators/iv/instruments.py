@@ -9,12 +9,12 @@ import pandas as pd
 from scipy import sparse
 from scipy.linalg import cholesky, solve_triangular
 
+from whymake.data.features import Columns, controls, full_rank, one_hot
 from whymake.data.sample import Sample
-from whymake.estimators.fitting.features import Columns, controls, full_rank, one_hot
-from whymake.estimators.fitting.linear import LeastSquares
-from whymake.estimators.fitting.span import Span
-from whymake.estimators.inference import unit_sums
 from whymake.spec.errors import NotApplicable, listing
+from whymake.stats.intervals import unit_sums
+from whymake.stats.least_squares import LeastSquares
+from whymake.stats.span import Span
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from whymake.estimators.fitting.linear import LeastSquares
-from whymake.estimators.inference import critical, unit_sums
 from whymake.estimators.iv.instruments import Instruments
 from whymake.spec.errors import NotApplicable, listing
+from whymake.stats.intervals import critical, unit_sums
+from whymake.stats.least_squares import LeastSquares
 
 _LARGE = 30
 """With this many degrees of freedom, independent rows need no correction for leverage."""

@@ -1,6 +1,6 @@
 """Nearest-neighbour matching."""
 
 from whymake.estimators.matching.effect import estimate
-from whymake.estimators.population.scores import vet
+from whymake.estimators.population.scores import validate
 
-__all__ = ["estimate", "vet"]
+__all__ = ["estimate", "validate"]

@@ -7,11 +7,10 @@ import pandas as pd
 from scipy.linalg import solve_triangular
 from scipy.special import logit
 
+from whymake.data.features import controls, standardise
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Means, Task
-from whymake.estimators.fitting.features import controls, standardise
-from whymake.estimators.inference import effective_dof, wald
 from whymake.estimators.matching.search import nearest, nearest_unused
 from whymake.estimators.population.omission import omitting
 from whymake.estimators.population.scores import scores
@@ -19,6 +18,7 @@ from whymake.spec.errors import NotApplicable
 from whymake.spec.results import Findings
 from whymake.spec.settings.strata import Matching
 from whymake.spec.words import number
+from whymake.stats.intervals import effective_dof, wald
 
 _SEEKERS = {"ate": (0, 1), "att": (1,), "atc": (0,)}
 """The arms whose rows need a match."""

@@ -11,11 +11,11 @@ from typing import Self
 
 import numpy as np
 
+from whymake.data.features import independent, standardise
 from whymake.data.sample import Sample
+from whymake.data.tails import Tails
 from whymake.estimators.base import Task
-from whymake.estimators.fitting.features import independent, standardise
-from whymake.estimators.fitting.linear import LeastSquares
-from whymake.estimators.fitting.tails import Tails
+from whymake.stats.least_squares import LeastSquares
 
 _AMPLE = 200
 """With so many independent units to a column, learners shrink too little to matter."""

@@ -8,12 +8,12 @@ import pandas as pd
 from scipy.optimize import minimize
 
 from whymake.data.sample import Sample
-from whymake.estimators.fitting.threads import cores_for, spread
-from whymake.estimators.inference import covariance
 from whymake.estimators.nuisance.bins import Bins
 from whymake.estimators.nuisance.folds import assign
 from whymake.estimators.nuisance.learners import SIMPLE, Recipe, learn
 from whymake.estimators.nuisance.stages import BOTH_ARMS, Training
+from whymake.stats.intervals import covariance
+from whymake.stats.threads import cores_for, spread
 
 _EDGE = 1e-6
 _BLOCK = 200_000

@@ -8,7 +8,7 @@ import pandas as pd
 
 from whymake.data.outliers import LIKELY, tamed
 from whymake.data.sample import Sample
-from whymake.estimators.fitting.tails import Tails
+from whymake.data.tails import Tails
 
 _MANY_LEVELS, _FEW_ROWS, _MOST_MEANS = 10, 50, 20
 _CELLS = 2_000_000

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from whymake.estimators.fitting.glm import ridge
 from whymake.estimators.nuisance.bins import Bins, with_arm
+from whymake.stats.glm import ridge
 
 Score = Callable[[np.ndarray, np.ndarray | None], np.ndarray]
 """From covariates and treatment to a prediction, in log odds for a yes/no target.

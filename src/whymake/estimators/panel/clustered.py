@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from whymake.data.panel import Panel
-from whymake.estimators.inference import critical, unit_sums, wald
 from whymake.estimators.panel import placebo
-from whymake.estimators.panel.effect import Effect
+from whymake.estimators.panel.effect import PanelEffect
 from whymake.spec.results import Estimate
+from whymake.stats.intervals import critical, unit_sums, wald
 
 MANY = 50
 """From this many effective degrees of freedom on, the usual clustered interval stands."""
 
 
-def clustered(panel: Panel, effect: Effect) -> Estimate:
+def clustered(panel: Panel, effect: PanelEffect) -> Estimate:
     """The usual clustered error, with an interval that is wider if few clusters carry it."""
     used = panel.count(effect.mass > 1e-12)
     leverage, dof = _effective(panel, effect)
@@ -42,7 +42,7 @@ def clustered(panel: Panel, effect: Effect) -> Estimate:
     )
 
 
-def _effective(panel: Panel, effect: Effect) -> tuple[float, float]:
+def _effective(panel: Panel, effect: PanelEffect) -> tuple[float, float]:
     """The share of the variance that residuals hide, and the degrees of freedom that are left.
 
     For two plain groups these give Welch's standard error and Satterthwaite's degrees of freedom.

@@ -14,7 +14,7 @@ from whymake.estimators.panel.doubly_robust import compare
 
 
 @dataclass(frozen=True)
-class Cohort:
+class AdoptionCohort:
     """Units that adopt together, and were last seen untreated together. Matrices have a column
     for each period."""
 
@@ -47,7 +47,9 @@ def bases(panel: Panel, start: int) -> tuple[np.ndarray, np.ndarray]:
     return members, (both * np.arange(start)).max(axis=1, initial=0)
 
 
-def cohorts_of(panel: Panel, start: int, tamed: Mapping[str, np.ndarray]) -> Iterator[Cohort]:
+def cohorts_of(
+    panel: Panel, start: int, tamed: Mapping[str, np.ndarray]
+) -> Iterator[AdoptionCohort]:
     """A unit that lacks the period before adoption is measured from an earlier one."""
     members, own = bases(panel, start)
     for base in np.unique(own):
@@ -56,7 +58,7 @@ def cohorts_of(panel: Panel, start: int, tamed: Mapping[str, np.ndarray]) -> Ite
 
 def _cohort(
     panel: Panel, start: int, base: int, members: np.ndarray, tamed: Mapping[str, np.ndarray]
-) -> Cohort:
+) -> AdoptionCohort:
     controls = controls_of(panel, start)
     units = np.concatenate([members, controls])
     treated = np.arange(len(units)) < len(members)
@@ -70,7 +72,9 @@ def _cohort(
     else:
         effects, influence, shares, unweighted = *_plain(change, len(members), w), 0
     weights = w[treated] * shares.any(axis=0)
-    return Cohort(start, base, members, weights, effects, units, influence, shares, unweighted)
+    return AdoptionCohort(
+        start, base, members, weights, effects, units, influence, shares, unweighted
+    )
 
 
 def _plain(

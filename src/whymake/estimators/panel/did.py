@@ -4,7 +4,7 @@ from whymake.data.panel import Panel
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.panel.fits import fit_of
 from whymake.estimators.panel.intervals import Intervals
-from whymake.estimators.panel.regression import Regression, regress, two_way
+from whymake.estimators.panel.regression import PanelRegression, regress, two_way
 from whymake.spec.settings.base import NoOptions
 
 
@@ -15,5 +15,5 @@ def estimate(task: Task[Panel], options: NoOptions) -> Fit:
     return fit_of(Intervals(task).headline(fitted.effect), fitted.note, gaps, drift=fitted.drift)
 
 
-def pooled(panel: Panel) -> Regression:
+def pooled(panel: Panel) -> PanelRegression:
     return regress(panel, panel.ever[:, None], two_way(panel)[1])

@@ -6,7 +6,7 @@ import numpy as np
 
 
 @dataclass(frozen=True)
-class Effect:
+class PanelEffect:
     """An estimate, and how it rests on each unit."""
 
     value: float

@@ -8,7 +8,7 @@ import pandas as pd
 from whymake.data.panel import Panel
 from whymake.estimators.base import Task
 from whymake.estimators.panel.cohort import uses_not_yet
-from whymake.estimators.panel.effect import Effect
+from whymake.estimators.panel.effect import PanelEffect
 from whymake.estimators.panel.group_time import GroupTime
 from whymake.estimators.panel.intervals import Intervals
 from whymake.spec.errors import NotApplicable
@@ -18,7 +18,7 @@ from whymake.spec.words import count
 
 @dataclass(frozen=True)
 class EventStudy:
-    effect: Effect
+    effect: PanelEffect
     overall: Estimate
     """The simple average over all treated rows."""
     drift: float
@@ -72,7 +72,7 @@ def tabulate(key: str, estimates: dict) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[key, "estimate", "se", "ci_low", "ci_high"])
 
 
-def _slope(cells: GroupTime) -> Effect:
+def _slope(cells: GroupTime) -> PanelEffect:
     """A line through the effects before adoption and the base period's zero, weighted by size."""
     leads = cells.times[cells.times < 0]
     sizes = cells.sizes[leads + cells.origin]

@@ -6,7 +6,7 @@ from whymake.data.panel import Panel
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.panel.fits import fit_of
 from whymake.estimators.panel.intervals import Intervals
-from whymake.estimators.panel.regression import Regression, regress, two_way
+from whymake.estimators.panel.regression import PanelRegression, regress, two_way
 from whymake.spec.results import Estimate
 from whymake.spec.settings.base import NoOptions
 from whymake.spec.words import count
@@ -27,5 +27,5 @@ def labelled(result: Estimate, panel: Panel) -> Estimate:
     return result if alike else replace(result, estimand="constant_effect")
 
 
-def within(panel: Panel) -> Regression:
+def within(panel: Panel) -> PanelRegression:
     return regress(panel.only(panel.seen.sum(axis=1, keepdims=True) > 1), *two_way(panel))

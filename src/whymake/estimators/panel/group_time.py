@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from whymake.data.panel import Panel
-from whymake.estimators.panel.cohort import Cohort, cohorts_of
+from whymake.estimators.panel.cohort import AdoptionCohort, cohorts_of
 from whymake.estimators.panel.covariates import tamed
-from whymake.estimators.panel.effect import Effect
+from whymake.estimators.panel.effect import PanelEffect
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Ledger:
     def empty(cls, units: int, headings: int) -> Self:
         return cls(*np.zeros((3, units, headings)))
 
-    def enter(self, cohort: Cohort, periods: slice, headings: slice | int) -> None:
+    def enter(self, cohort: AdoptionCohort, periods: slice, headings: slice | int) -> None:
         """Add these periods, each under its own heading or all under one."""
         weights, total = cohort.weights[:, periods], cohort.weights[:, periods].sum(axis=0)
         for book, rows, values in (
@@ -82,13 +82,13 @@ class GroupTime:
         """The periods since adoption for which there is an effect."""
         return np.flatnonzero(self.sizes) - self.origin
 
-    def over(self, times: np.ndarray) -> Effect:
+    def over(self, times: np.ndarray) -> PanelEffect:
         """The average effect at these times since adoption, over all treated rows."""
         headings = times + self.origin
         weights = self.events.weights[:, headings]
         return self._effect(*self.events.mean(headings), times, weights / weights.sum())
 
-    def blend(self, times: np.ndarray, factors: np.ndarray) -> Effect:
+    def blend(self, times: np.ndarray, factors: np.ndarray) -> PanelEffect:
         """The sum of the effects at these times, each times its factor."""
         headings = times + self.origin
         means = zip(*(self.events.mean(np.array([h])) for h in headings), strict=True)
@@ -98,7 +98,7 @@ class GroupTime:
             factors @ values, factors @ influence, abs(factors) @ mass, times, weights
         )
 
-    def of_cohorts(self, starts: np.ndarray) -> Effect:
+    def of_cohorts(self, starts: np.ndarray) -> PanelEffect:
         """Each cohort's average effect, averaged by the cohorts' sizes."""
         times = self.times[self.times >= 0]
         weights = self.events.weights[:, times + self.origin]
@@ -120,11 +120,11 @@ class GroupTime:
         mass: np.ndarray,
         times: np.ndarray,
         weights: np.ndarray,
-    ) -> Effect:
+    ) -> PanelEffect:
         treated = np.flatnonzero(weights.any(axis=1))
         weights = weights[treated]
         contrast = np.zeros((len(treated), self.panel.length))
         row, column = np.nonzero(weights)
         contrast[row, self.panel.start[treated][row] + times[column]] = weights[row, column]
         contrast[np.arange(len(treated)), self.base[treated]] -= weights.sum(axis=1)
-        return Effect(value, influence, mass, treated, contrast, self.n)
+        return PanelEffect(value, influence, mass, treated, contrast, self.n)

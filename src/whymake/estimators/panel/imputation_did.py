@@ -11,7 +11,7 @@ from whymake.data.panel import Panel
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.panel.fits import fit_of
 from whymake.estimators.panel.intervals import Intervals
-from whymake.estimators.panel.regression import Regression, regress, two_way
+from whymake.estimators.panel.regression import PanelRegression, regress, two_way
 from whymake.spec.errors import NotApplicable
 from whymake.spec.settings.base import NoOptions
 from whymake.spec.words import count
@@ -32,7 +32,7 @@ def estimate(task: Task[Panel], options: NoOptions) -> Fit:
     )
 
 
-def imputed(panel: Panel) -> Regression:
+def imputed(panel: Panel) -> PanelRegression:
     """As the treated rows' weights vanish, they lose their say in the fixed effects and slopes,
     and the treatment's coefficient becomes the mean of their gaps to the prediction."""
     kept = panel.only(_predictable(panel))

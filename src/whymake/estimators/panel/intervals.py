@@ -9,13 +9,13 @@ import pandas as pd
 
 from whymake.data.panel import Panel
 from whymake.estimators.base import Task
-from whymake.estimators.inference import unit_sums
 from whymake.estimators.panel import drift, over_time, placebo, sizes
 from whymake.estimators.panel.clustered import MANY, clustered
 from whymake.estimators.panel.cohort import controls_of
-from whymake.estimators.panel.effect import Effect
+from whymake.estimators.panel.effect import PanelEffect
 from whymake.estimators.panel.paths import by_group, mean_of, residuals
 from whymake.spec.results import Estimate
+from whymake.stats.intervals import unit_sums
 
 DRAWS = 2000
 
@@ -30,7 +30,7 @@ class Intervals:
     _noises: dict[tuple[int, bool], tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
     _wanders: dict[bytes, tuple[np.ndarray, over_time.Wander | None]] = field(default_factory=dict)
 
-    def __call__(self, effect: Effect) -> Estimate:
+    def __call__(self, effect: PanelEffect) -> Estimate:
         panel = self.task.sample
         treated = panel.count(effect.treated)
         if treated > placebo.FEW:
@@ -53,7 +53,7 @@ class Intervals:
         reason = placebo.too_few_donors(treated, len(errors), panel.noun)
         return placebo.unbounded(effect.value, reason, effect.n)
 
-    def headline(self, effect: Effect) -> Estimate:
+    def headline(self, effect: PanelEffect) -> Estimate:
         """The interval of an answer, which with few treated units allows for their drift."""
         panel, result = self.task.sample, self(effect)
         if (treated := panel.count(effect.treated)) > placebo.FEW:
@@ -62,13 +62,13 @@ class Intervals:
         lever = effect.contrast.sum(axis=0) @ np.arange(panel.length)
         return drift.allowing(result, drift.slope(*gaps) * lever, treated)
 
-    def _lopsided(self, effect: Effect, treated: int) -> Estimate | None:
+    def _lopsided(self, effect: PanelEffect, treated: int) -> Estimate | None:
         """Where weights leave one unit to carry its side, placebos can still judge chance."""
         if treated > MANY or len(errors := self._errors(effect)) < placebo.donors_needed(treated):
             return None
         return self._from_placebos(effect, errors)
 
-    def _over_time(self, effect: Effect) -> Estimate | None:
+    def _over_time(self, effect: PanelEffect) -> Estimate | None:
         """None if some of the treated have too short a past, or too still a one."""
         margins, gaps = [], []
         for part in self._parts(effect):
@@ -89,7 +89,7 @@ class Intervals:
             margin = margin._replace(size=margin.size * self._unevenness(effect))
         return over_time.interval(effect.value, margin, effect.n, self.task.sample.rounding)
 
-    def _parts(self, effect: Effect) -> list[np.ndarray]:
+    def _parts(self, effect: PanelEffect) -> list[np.ndarray]:
         """Masks that split the treated into those whose periods count alike."""
         panel = self.task.sample
         keys = panel.start[effect.treated]
@@ -116,7 +116,7 @@ class Intervals:
         own = mean_of(panel, panel.y, members)[:end]
         return over_time.surge(own, donors, start, panel.rounding)
 
-    def _unevenness(self, effect: Effect) -> float:
+    def _unevenness(self, effect: PanelEffect) -> float:
         """How much noise covariates or weights add, by counting the controls unevenly."""
         panel = self.task.sample
         own, others = effect.mass[effect.treated], np.delete(effect.mass, effect.treated)
@@ -125,7 +125,7 @@ class Intervals:
         even = own @ own + own.sum() ** 2 / np.count_nonzero(others)
         return float(np.sqrt(max(effect.mass @ effect.mass / even, 1.0)))
 
-    def _errors(self, effect: Effect) -> pd.DataFrame:
+    def _errors(self, effect: PanelEffect) -> pd.DataFrame:
         """For each donor, its error in the place of each treated group, where it has the rows."""
         groups, periods = self.task.sample.groups[effect.treated], effect.contrast.any(axis=0)
         donors, paths = self._donors
@@ -138,7 +138,7 @@ class Intervals:
                 errors += sign * side.sum(axis=0) * (values @ side) / (seen @ side)
         return pd.DataFrame(errors, donors, np.unique(groups)).dropna()
 
-    def _from_placebos(self, effect: Effect, errors: pd.DataFrame) -> Estimate:
+    def _from_placebos(self, effect: PanelEffect, errors: pd.DataFrame) -> Estimate:
         """Conley and Taber's (2011) interval, scaled for noise as by Ferman and Pinto (2019)."""
         panel = self.task.sample
         donors, treated = errors.shape

@@ -18,10 +18,10 @@ from scipy.optimize import brentq
 from scipy.signal import correlate
 from scipy.special import fdtrc, softmax, stdtr
 
-from whymake.estimators.inference import critical
 from whymake.estimators.panel import placebo
 from whymake.spec.results import LEVEL, Estimate
 from whymake.spec.words import count
+from whymake.stats.intervals import critical
 
 AMPLE = 20
 """A past this long needs no help from placebos."""

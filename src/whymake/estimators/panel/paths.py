@@ -3,8 +3,8 @@
 import numpy as np
 
 from whymake.data.panel import Panel
-from whymake.estimators.inference import unit_sums
 from whymake.estimators.panel.regression import absorb, least_squares, two_way
+from whymake.stats.intervals import unit_sums
 
 
 def residuals(panel: Panel) -> np.ndarray:

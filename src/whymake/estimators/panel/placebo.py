@@ -9,9 +9,9 @@ from math import comb, inf, nan
 
 import numpy as np
 
-from whymake.estimators.inference import critical
 from whymake.spec.results import LEVEL, Estimate
 from whymake.spec.words import count
+from whymake.stats.intervals import critical
 
 FEW = 5
 """With no more treated units than this, clustered errors are not trusted."""

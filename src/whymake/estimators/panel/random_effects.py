@@ -9,7 +9,7 @@ from whymake.estimators.panel.clustered import clustered
 from whymake.estimators.panel.covariates import numeric
 from whymake.estimators.panel.fits import fit_of
 from whymake.estimators.panel.fixed_effects import labelled, within
-from whymake.estimators.panel.regression import Regression, least_squares, solve
+from whymake.estimators.panel.regression import PanelRegression, least_squares, solve
 from whymake.spec.errors import NotApplicable
 from whymake.spec.settings.base import NoOptions
 
@@ -25,7 +25,7 @@ def estimate(task: Task[Panel], options: NoOptions) -> Fit:
     return fit_of(labelled(clustered(panel, fitted.effect), panel), drift=fitted.drift)
 
 
-def generalised(panel: Panel, fixed: Regression) -> Regression:
+def generalised(panel: Panel, fixed: PanelRegression) -> PanelRegression:
     """Take from each unit a share `theta` of its mean, then regress as usual."""
     seen = panel.seen.astype(float)
     sizes = seen.sum(axis=1, keepdims=True)
@@ -44,7 +44,7 @@ def generalised(panel: Panel, fixed: Regression) -> Regression:
     return solve(panel, np.column_stack([transformed(m) for m in matrices]), panel.length)
 
 
-def _variance_ratio(panel: Panel, matrices: list[np.ndarray], fixed: Regression) -> float:
+def _variance_ratio(panel: Panel, matrices: list[np.ndarray], fixed: PanelRegression) -> float:
     """The variance between the units' levels, over that within a unit."""
     sizes = panel.seen.sum(axis=1)
     spare = fixed.effect.n - (sizes > 1).sum() - (fixed.effect.parameters or 1) + 1

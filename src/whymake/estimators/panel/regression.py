@@ -8,7 +8,7 @@ import pandas as pd
 from pyfixest.core.demean import demean
 
 from whymake.data.panel import Panel
-from whymake.estimators.panel.effect import Effect
+from whymake.estimators.panel.effect import PanelEffect
 from whymake.spec.errors import NotApplicable, listing
 
 TINY = 1e-7
@@ -16,8 +16,8 @@ TINY = 1e-7
 
 
 @dataclass(frozen=True)
-class Regression:
-    effect: Effect
+class PanelRegression:
+    effect: PanelEffect
     residuals: np.ndarray
     """For each observed unit-period, in the order of `np.nonzero(panel.seen)`."""
     absorbed: tuple[str, ...]
@@ -31,7 +31,7 @@ class Regression:
         return f"Absorbed by the fixed effects, so adding nothing: {listing(self.absorbed)}."
 
 
-def regress(panel: Panel, *factors: np.ndarray) -> Regression:
+def regress(panel: Panel, *factors: np.ndarray) -> PanelRegression:
     """The treatment's coefficient, given the covariates and a level for each factor's values."""
     levels = [panel.y * 0 + factor for factor in factors]
     absorbed = [name for name, codes in panel.categories.items() if _nested(panel, codes, levels)]
@@ -47,7 +47,7 @@ def regress(panel: Panel, *factors: np.ndarray) -> Regression:
 
 def solve(
     panel: Panel, columns: np.ndarray, spent: int, absorbed: tuple[str, ...] = ()
-) -> Regression:
+) -> PanelRegression:
     """Regress the first column on the rest, of which the first is the treatment."""
     unit, period = np.nonzero(panel.seen)
     w = panel.w[panel.seen]
@@ -65,7 +65,7 @@ def solve(
     contrast = np.zeros(panel.y.shape)
     contrast[panel.seen] = share
     treated = np.flatnonzero((abs(contrast) * panel.d).sum(axis=1) > 1e-12)
-    effect = Effect(
+    effect = PanelEffect(
         value,
         influence=np.bincount(unit, share * residuals, len(contrast)),
         mass=abs(contrast).sum(axis=1),
@@ -75,7 +75,7 @@ def solve(
         parameters=spent + rank + 1,
     )
     drift = share @ ((period - panel.start[unit]) * panel.ever[unit])
-    return Regression(effect, residuals, absorbed, drift)
+    return PanelRegression(effect, residuals, absorbed, drift)
 
 
 def absorb(

@@ -13,7 +13,7 @@ from whymake.estimators.panel import drift, over_time, placebo, sizes
 from whymake.estimators.panel.block import Block, rectangle
 from whymake.estimators.panel.clustered import clustered
 from whymake.estimators.panel.covariates import adjusted_outcome
-from whymake.estimators.panel.effect import Effect
+from whymake.estimators.panel.effect import PanelEffect
 from whymake.estimators.panel.fits import fit_of
 from whymake.spec.errors import listing
 from whymake.spec.results import Estimate
@@ -199,7 +199,7 @@ def _jackknife(block: Block, match: Match) -> Estimate:
     centred = np.where(ever, change - change[ever].mean(), match.donors @ change[~ever] - change)
     influence = mass * centred / np.maximum(1 - mass, 1e-12)
     contrast = np.tile(match.contrast / treated, (treated, 1))
-    effect = Effect(match.effect, influence, mass, np.arange(treated), contrast, y.size)
+    effect = PanelEffect(match.effect, influence, mass, np.arange(treated), contrast, y.size)
     start = np.where(ever, block.before, y.shape[1])
     result = clustered(Panel(y, start, np.arange(len(y)), np.arange(y.shape[1])), effect)
     return replace(result, interval=result.interval.replace("clustered by unit", "jackknife"))

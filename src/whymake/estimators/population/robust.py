@@ -8,7 +8,6 @@ import pandas as pd
 
 from whymake.data.sample import Sample
 from whymake.estimators.base import Fit, Means, Noise, Task
-from whymake.estimators.inference import rebuilt
 from whymake.estimators.nuisance.balancing import Balancer
 from whymake.estimators.nuisance.models import bounded
 from whymake.estimators.population.tilting import (
@@ -19,6 +18,7 @@ from whymake.estimators.population.tilting import (
     target,
 )
 from whymake.spec.results import Findings
+from whymake.stats.intervals import rebuilt
 
 
 def doubly_robust(task: Task[Sample], propensities: np.ndarray, outcomes: np.ndarray) -> Fit:

@@ -6,15 +6,15 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
+from whymake.data.features import Terms, controls, standardise
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
-from whymake.estimators.fitting.features import Terms, controls, standardise
-from whymake.estimators.fitting.glm import logistic
 from whymake.estimators.nuisance.models import propensity_model
 from whymake.estimators.nuisance.named import build
 from whymake.spec.errors import NotApplicable
 from whymake.spec.settings.learners import Learner
 from whymake.spec.settings.strata import Score, Scored
+from whymake.stats.glm import logistic
 
 _FOLDED_ROWS = 10
 """An arm with fewer rows cannot be cross-fitted."""
@@ -32,7 +32,7 @@ class Scores:
         return f"Propensity model: {name}."
 
 
-def vet(sample: Sample, options: Scored) -> None:
+def validate(sample: Sample, options: Scored) -> None:
     Terms.of(sample, options.terms)
     if isinstance(options.propensity, Learner):
         build(options.propensity, binary=True)

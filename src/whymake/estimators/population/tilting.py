@@ -6,8 +6,8 @@ import numpy as np
 
 from whymake.data.sample import Sample
 from whymake.estimators.base import Means
-from whymake.estimators.inference import covariance, effective_dof, infer, rebuilt
 from whymake.spec.results import Estimate
+from whymake.stats.intervals import covariance, effective_dof, infer, rebuilt
 
 
 def tilt(propensity: np.ndarray, estimand: str) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """Comparing the arms within strata of similar rows."""
 
 from whymake.estimators.stratification.effect import estimate
-from whymake.estimators.stratification.strata import vet
+from whymake.estimators.stratification.strata import validate
 
-__all__ = ["estimate", "vet"]
+__all__ = ["estimate", "validate"]

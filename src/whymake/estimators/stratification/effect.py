@@ -8,7 +8,6 @@ import pandas as pd
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Task
-from whymake.estimators.inference import critical
 from whymake.estimators.population.omission import omitting
 from whymake.estimators.population.tilting import (
     augmented_means,
@@ -20,6 +19,7 @@ from whymake.estimators.stratification.strata import Strata, by_columns, by_scor
 from whymake.spec.errors import NotApplicable, listing
 from whymake.spec.results import Findings
 from whymake.spec.settings.strata import Stratification
+from whymake.stats.intervals import critical
 
 _SHOWN = 64
 

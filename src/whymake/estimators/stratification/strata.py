@@ -27,8 +27,8 @@ class Strata:
     tuned: Stratification | None = None
 
 
-def vet(sample: Sample, options: Stratification) -> None:
-    scores.vet(sample, options)
+def validate(sample: Sample, options: Stratification) -> None:
+    scores.validate(sample, options)
     for name in options.grouped:
         if name not in sample.covariates:
             raise StudyError(

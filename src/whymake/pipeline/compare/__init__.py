@@ -3,22 +3,22 @@
 from dataclasses import dataclass
 
 from whymake.pipeline.compare import inputs, outputs
-from whymake.pipeline.compare.inputs import Change
-from whymake.pipeline.compare.outputs import Move
+from whymake.pipeline.compare.inputs import ChangedInput
+from whymake.pipeline.compare.outputs import ChangedResult
 from whymake.spec.folder import Run
 
 
 @dataclass(frozen=True)
 class Difference:
-    changes: list[Change]
+    changes: list[ChangedInput]
     """In what went in."""
     touched: list[str]
     """Steps whose content keys differ, or that only one run has."""
     untouched: list[str]
-    answers: list[Move]
-    estimates: list[Move]
-    scenarios: list[Move]
-    checks: list[Move]
+    answers: list[ChangedResult]
+    estimates: list[ChangedResult]
+    scenarios: list[ChangedResult]
+    checks: list[ChangedResult]
     """Only those whose status changed."""
     tables: dict[str, str | None]
     """How each table differs, or None if it is identical."""

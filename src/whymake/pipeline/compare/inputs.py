@@ -10,7 +10,7 @@ ABSENT = "–"
 
 
 @dataclass(frozen=True)
-class Change:
+class ChangedInput:
     topic: str
     name: str
     before: str
@@ -19,8 +19,10 @@ class Change:
     """What to blame. Nothing, if this change only follows from another."""
 
 
-def changes(before: Run, after: Run) -> list[Change]:
-    def of(topic: str, facts: Callable[[Run], Mapping[str, str]], cause: str = "") -> list[Change]:
+def changes(before: Run, after: Run) -> list[ChangedInput]:
+    def of(
+        topic: str, facts: Callable[[Run], Mapping[str, str]], cause: str = ""
+    ) -> list[ChangedInput]:
         return list(_differences(topic, facts(before), facts(after), cause))
 
     # An estimator that only one run has is one change, not one for each of its options.
@@ -43,10 +45,12 @@ def changes(before: Run, after: Run) -> list[Change]:
 
 def _differences(
     topic: str, before: Mapping[str, str], after: Mapping[str, str], cause: str
-) -> Iterator[Change]:
+) -> Iterator[ChangedInput]:
     for name in dict.fromkeys([*before, *after]):
         if before.get(name) != after.get(name):
-            yield Change(topic, name, before.get(name, ABSENT), after.get(name, ABSENT), cause)
+            yield ChangedInput(
+                topic, name, before.get(name, ABSENT), after.get(name, ABSENT), cause
+            )
 
 
 def _settings(run: Run) -> dict[str, str]:

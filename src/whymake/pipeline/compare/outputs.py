@@ -18,24 +18,24 @@ ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
-class Reading:
+class ResultValue:
     """A number with its interval, if there is one, and a word such as the verdict."""
 
     word: str
     interval: tuple[float | None, ...] = (None, None, None)
 
     @classmethod
-    def of(cls, word: str, *interval: Any) -> "Reading":
+    def of(cls, word: str, *interval: Any) -> "ResultValue":
         return cls(word, tuple(float(value) if real(value) else None for value in interval))
 
 
 @dataclass(frozen=True)
-class Move:
+class ChangedResult:
     """One result in both runs. None where a run does not have it."""
 
     labels: Labels
-    before: Reading | None
-    after: Reading | None
+    before: ResultValue | None
+    after: ResultValue | None
 
     @property
     def shift(self) -> float | None:
@@ -43,33 +43,33 @@ class Move:
         return None if old is None or new is None else new - old
 
 
-def answers(before: Run, after: Run) -> list[Move]:
-    def readings(run: Run) -> dict[Labels, Reading]:
+def answers(before: Run, after: Run) -> list[ChangedResult]:
+    def readings(run: Run) -> dict[Labels, ResultValue]:
         return {
-            (a.outcome, a.contrast): Reading.of(a.verdict, a.estimate, a.ci_low, a.ci_high)
+            (a.outcome, a.contrast): ResultValue.of(a.verdict, a.estimate, a.ci_low, a.ci_high)
             for a in run.answers
         }
 
     return _moves(readings, before, after)
 
 
-def estimates(before: Run, after: Run) -> list[Move]:
-    def readings(run: Run) -> dict[Labels, Reading]:
-        found: dict[Labels, Reading] = {}
+def estimates(before: Run, after: Run) -> list[ChangedResult]:
+    def readings(run: Run) -> dict[Labels, ResultValue]:
+        found: dict[Labels, ResultValue] = {}
         for row in run.estimates.to_dict("records"):
             name = row["estimator"] + (" on everything" * (row["adjustment"] == "everything"))
             word = (row["estimand"] if row["status"] == "ok" else row["status"]).replace("_", " ")
             interval = (row[key] for key in INTERVAL)
-            found[row["outcome"], row["contrast"], name] = Reading.of(word, *interval)
+            found[row["outcome"], row["contrast"], name] = ResultValue.of(word, *interval)
         return found
 
     return _moves(readings, before, after)
 
 
-def scenarios(before: Run, after: Run) -> list[Move]:
-    def readings(run: Run) -> dict[Labels, Reading]:
+def scenarios(before: Run, after: Run) -> list[ChangedResult]:
+    def readings(run: Run) -> dict[Labels, ResultValue]:
         return {
-            (row.scenario, row.kind, row.variable): Reading.of(
+            (row.scenario, row.kind, row.variable): ResultValue.of(
                 getattr(row, "verdict", ""), row.change, row.ci_low, row.ci_high
             )
             for row in run.scenarios.itertuples()
@@ -78,17 +78,17 @@ def scenarios(before: Run, after: Run) -> list[Move]:
     return _moves(readings, before, after)
 
 
-def checks(before: Run, after: Run) -> list[Move]:
+def checks(before: Run, after: Run) -> list[ChangedResult]:
     """Checks whose status changed. One that came or went counts unless it passed."""
 
-    def readings(run: Run) -> dict[Labels, Reading]:
+    def readings(run: Run) -> dict[Labels, ResultValue]:
         rows = run.checks.groupby(["outcome", "contrast", "estimator", "check"], sort=False)
         return {
-            labels: Reading(", ".join(sorted(set(statuses))).replace("_", " "))
+            labels: ResultValue(", ".join(sorted(set(statuses))).replace("_", " "))
             for labels, statuses in rows["status"]
         }
 
-    quiet = (None, Reading("pass"))
+    quiet = (None, ResultValue("pass"))
     return [
         move
         for move in _moves(readings, before, after)
@@ -104,9 +104,11 @@ def tables(before: Run, after: Run) -> dict[str, str | None]:
     return {name: _gap(old.get(name), new.get(name)) for name in sorted({*old, *new})}
 
 
-def _moves(readings: Callable[[Run], Mapping[Labels, Reading]], *runs: Run) -> list[Move]:
+def _moves(
+    readings: Callable[[Run], Mapping[Labels, ResultValue]], *runs: Run
+) -> list[ChangedResult]:
     old, new = map(readings, runs)
-    return [Move(labels, old.get(labels), new.get(labels)) for labels in {**old, **new}]
+    return [ChangedResult(labels, old.get(labels), new.get(labels)) for labels in {**old, **new}]
 
 
 def _gap(old: pd.DataFrame | None, new: pd.DataFrame | None) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from whymake.pipeline.compare import Difference
 from whymake.pipeline.compare.inputs import ABSENT
-from whymake.pipeline.compare.outputs import Move, Reading
+from whymake.pipeline.compare.outputs import ChangedResult, ResultValue
 from whymake.pipeline.console import heading, say, table
 from whymake.spec.words import number
 
@@ -38,7 +38,9 @@ def _lists(**lists: Sequence[str]) -> None:
     table((title, ", ".join(names) or "none") for title, names in lists.items())
 
 
-def _moves(title: str, moves: Sequence[Move], names: Sequence[str], sized: bool = True) -> None:
+def _moves(
+    title: str, moves: Sequence[ChangedResult], names: Sequence[str], sized: bool = True
+) -> None:
     if not moves:
         return
     # An outcome or contrast that every row shares is said once, in the heading.
@@ -54,14 +56,14 @@ def _moves(title: str, moves: Sequence[Move], names: Sequence[str], sized: bool 
     table(rows, [*[""] * shared.count(False), *names, *(["change"] if sized else [])])
 
 
-def _reading(reading: Reading | None) -> str:
+def _reading(reading: ResultValue | None) -> str:
     if reading is None:
         return ABSENT
     value, low, high = (ABSENT if each is None else number(each) for each in reading.interval)
     return reading.word if value == ABSENT else f"{value} [{low}, {high}] {reading.word}"
 
 
-def _shift(move: Move) -> str:
+def _shift(move: ChangedResult) -> str:
     if move.shift is None:
         return ""
     return "+" * (move.shift > 0) + number(move.shift) if move.shift else "none"

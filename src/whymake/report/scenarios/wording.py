@@ -22,7 +22,7 @@ MOST_STATED = 6
 
 
 @dataclass(frozen=True)
-class Statement:
+class ScenarioWording:
     name: str
     headline: str
     veto: str
@@ -33,7 +33,7 @@ class Statement:
     warnings: list[str]
 
 
-def statements(findings: Findings, settings: Settings) -> Iterator[Statement]:
+def statements(findings: Findings, settings: Settings) -> Iterator[ScenarioWording]:
     """The unreliable ones first. Their numbers are not quoted."""
     found = (
         _statement(name, scenario, own)
@@ -43,7 +43,7 @@ def statements(findings: Findings, settings: Settings) -> Iterator[Statement]:
     return iter(sorted(found, key=lambda each: not each.veto))
 
 
-def _statement(name: str, scenario: Scenario, own: Findings) -> Statement:
+def _statement(name: str, scenario: Scenario, own: Findings) -> ScenarioWording:
     rows, checks = counterfactual(own["scenarios"]), own["checks"]
     rows = rows[rows["variable"].isin(own["scenario_outcomes"]["variable"])]
     checks = checks[checks["contrast"] == f"scenario {name}"]
@@ -56,13 +56,15 @@ def _statement(name: str, scenario: Scenario, own: Findings) -> Statement:
             f"The scenario failed {count(len(failed), 'check')} that it depends on "
             f"({check_names(failed['check'])}). Do not base a decision on its numbers."
         )
-        return Statement(name, headline, veto, list(failed["message"]), "", [])
+        return ScenarioWording(name, headline, veto, list(failed["message"]), "", [])
     results = joined(map(_result, rows.to_dict("records")), MOST_STATED)
     warned = [
         f"Not checked: {check_names([row.check])}. " * (row.status != "warn") + str(row.message)
         for row in checks[checks["status"] != "pass"].itertuples()
     ]
-    return Statement(name, f"{condition(scenario)}, {results}.", "", [], _benefit(own), warned)
+    return ScenarioWording(
+        name, f"{condition(scenario)}, {results}.", "", [], _benefit(own), warned
+    )
 
 
 def sentences(findings: Findings, settings: Settings) -> Iterator[tuple[str, str]]:

@@ -3,7 +3,7 @@
 from whymake.spec.settings.base import Model
 
 
-class Report(Model):
+class ReportSettings(Model):
     """Wording for readers who do not know the table. It changes no number."""
 
     title: str | None = None

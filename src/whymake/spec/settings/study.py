@@ -15,7 +15,7 @@ from whymake.spec.settings.heterogeneity import Heterogeneity
 from whymake.spec.settings.learners import Learners
 from whymake.spec.settings.panel import PanelDesign
 from whymake.spec.settings.question import Question
-from whymake.spec.settings.report import Report
+from whymake.spec.settings.report import ReportSettings
 from whymake.spec.settings.scenarios import CausalModel, Scenario
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class Settings(Study):
     scenarios: dict[str, Scenario] = Field({}, max_length=200)
     """What-if questions, by name."""
     model: CausalModel = CausalModel()
-    report: Report = Report()
+    report: ReportSettings = ReportSettings()
 
     @property
     def chosen(self) -> dict[str, Model]:

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from whymake.estimators.population.tilting import weighted_mean
-from whymake.estimators.uplift.scores import Yardstick, cells, interval, places
-from whymake.estimators.uplift.targeting import Stakes
+from whymake.heterogeneity.scores import DoublyRobustScores, cells, interval, places
+from whymake.heterogeneity.targeting import Stakes
 
 
 def best_arms(gains: pd.DataFrame, budget: float, rng: np.random.Generator) -> pd.Series:
@@ -19,7 +19,7 @@ def best_arms(gains: pd.DataFrame, budget: float, rng: np.random.Generator) -> p
 
 def compare_variants(
     effects: pd.DataFrame,
-    yardsticks: Mapping[str, Yardstick],
+    yardsticks: Mapping[str, DoublyRobustScores],
     stakes: Mapping[str, Stakes],
     rng: np.random.Generator,
 ) -> pd.DataFrame:

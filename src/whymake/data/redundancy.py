@@ -6,10 +6,10 @@ from math import lgamma, log
 import numpy as np
 import pandas as pd
 
-from whymake.data.correlation import correlation
 from whymake.data.outliers import tamed
 from whymake.data.rows.kinds import as_floats, is_text
 from whymake.spec.errors import StudyError, listing
+from whymake.stats.correlation import correlation
 
 _EXACT = 1e-11
 """A column is a combination of others if they leave less than this share of its variance."""

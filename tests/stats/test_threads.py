@@ -2,7 +2,7 @@ import pandas as pd
 
 from tests.simulate import X, confounded
 from tests.support import study
-from whymake.estimators.fitting import threads
+from whymake.stats import threads
 
 
 def test_folds_and_refits_give_the_same_numbers_on_any_number_of_cores(monkeypatch):

@@ -16,7 +16,7 @@ from whymake.spec.errors import NotApplicable
 
 
 @dataclass(frozen=True, eq=False)
-class World:
+class Plasmode:
     """The real covariates and treatment, with a fitted model taken for the truth."""
 
     sample: Sample

@@ -23,7 +23,7 @@ ALL, UNKNOWN = "all", "(blank)"
 """Arms in the attrition table: of a study without arms, and of rows that lack a treatment."""
 
 
-class Sieve:
+class RowSelection:
     """Starts with the rows that pass `data.where`."""
 
     def __init__(self, table: Table, data: Data, columns: Sequence[str], arm: str | None) -> None:

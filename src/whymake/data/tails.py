@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from whymake.data.features import Codes, Columns
 from whymake.data.outliers import LIKELY, tamed
-from whymake.estimators.fitting.features import Codes, Columns
 
 _SKEWED, _FEWEST_VALUES, _ROWS_PER_COLUMN = 1.5, 10, 10
 _LEARNT_ROWS, _POINTS = 50_000, 200

@@ -7,17 +7,17 @@ import numpy as np
 
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
-from whymake.estimators.inference import effective_dof, infer, rebuilt
 from whymake.estimators.nuisance.balancing import Balancer
 from whymake.estimators.nuisance.models import bounded, outcome_model, propensity_model
 from whymake.estimators.population.robust import Augmented
 from whymake.estimators.population.tilting import weighted_mean
-from whymake.estimators.uplift.learners import robust_scores
+from whymake.heterogeneity.learners import robust_scores
 from whymake.spec.results import Estimate
+from whymake.stats.intervals import effective_dof, infer, rebuilt
 
 
 @dataclass(frozen=True, eq=False)
-class Yardstick:
+class DoublyRobustScores:
     """From the shared cross-fitted models, so that its mean is the doubly robust `ate`."""
 
     sample: Sample

@@ -9,17 +9,17 @@ from scipy.special import expit
 from statsmodels.stats.multitest import multipletests
 
 from tests.simulate import X, confounded
+from tests.steps import step
 from tests.support import row
-from tests.uplift.support import step
 from whymake import StudyError
+from whymake.data.features import one_hot
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
-from whymake.estimators.fitting.features import one_hot
-from whymake.estimators.uplift.evaluation import evaluate
-from whymake.estimators.uplift.rule import Rule
-from whymake.estimators.uplift.scores import Yardstick
-from whymake.estimators.uplift.stack import Stack
-from whymake.estimators.uplift.subgroups import subgroups
+from whymake.heterogeneity.evaluation import evaluate
+from whymake.heterogeneity.rule import Rule
+from whymake.heterogeneity.scores import DoublyRobustScores
+from whymake.heterogeneity.stack import Stack
+from whymake.heterogeneity.subgroups import subgroups
 
 LEARNERS = ["s", "t", "class_transformation", "x", "dr"]
 
@@ -122,7 +122,7 @@ def test_no_outcome_reaches_its_own_rows_effect():
 
 def test_true_ranks_beat_random_ones_which_beat_reversed_when_effects_are_negative():
     frame, truth = trial(4000, lambda x: x["a"] - 2)
-    yardstick = Yardstick.of(Task(Sample(frame, "t", "y"), randomised=True))
+    yardstick = DoublyRobustScores.of(Task(Sample(frame, "t", "y"), randomised=True))
     rng, folds = np.random.default_rng(0), np.zeros(4000, int)
     true, random, reverse = (
         evaluate(yardstick, ranks, folds, rng) for ranks in (truth, rng.random(4000), -truth)

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
+from tests.estimators.test_doses import DOSES, dosed
 from tests.report.support import report_html, run_of, section_html, text_of
 from tests.simulate import X, confounded
+from tests.steps import step
 from tests.support import ROOT, public, reference, row, study
-from tests.uplift.support import step
-from tests.uplift.test_doses import DOSES, dosed
 from whymake import StudyError
 from whymake.checks.arms.allocation import allocation
 from whymake.data.examples import email

@@ -8,8 +8,8 @@ from scipy.special import expit
 
 from tests.estimators.test_weighting import BOOK, NHEFS
 from tests.simulate import X, confounded
+from tests.steps import fitted
 from tests.support import public, reference
-from tests.uplift.support import fitted
 from whymake import StudyError
 from whymake.estimators.population.groups import Groups
 

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from whymake.estimators.fitting.products import gram
-from whymake.estimators.fitting.span import Span, inflation
-from whymake.estimators.inference import unit_sums, wald
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import Estimate
+from whymake.stats.intervals import unit_sums, wald
+from whymake.stats.products import gram
+from whymake.stats.span import Span, inflation
 
 _FEW_CLUSTERS = 1000
 """Up to this many, residuals are corrected for each cluster's leverage."""

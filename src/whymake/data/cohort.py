@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from whymake.data.cohort.guards import is_constant, prune, refuse_separation
+from whymake.data.redundancy import is_constant, prune, refuse_separation
 from whymake.data.rows import settle
 from whymake.data.rows.arms import Contrast, compared, read_treatment, remove_other_arms
 from whymake.data.rows.outcome import constant_outcome, read_outcome
-from whymake.data.rows.sieve import Sieve
+from whymake.data.rows.selection import RowSelection
 from whymake.data.sample import Sample
 from whymake.data.table import Table
 from whymake.data.table.labels import as_category
@@ -78,7 +78,7 @@ def select_cohort(
     every_arm: bool = False,
     spared: Sequence[str] = (),
 ) -> Cohort:
-    """Read, type and vet the rows for one outcome. Blanks in `extra` columns cost no rows.
+    """Read, type and validate the rows for one outcome. Blanks in `extra` columns cost no rows.
 
     With `every_arm`, the rows of arms that no contrast needs stay, as part of the population.
     `spared` covariates, such as instruments, are not adjusted for, so they may repeat the others.
@@ -90,21 +90,21 @@ def select_cohort(
             raise StudyError(f"`{name}` is the {role}, so it cannot also be adjusted for.")
     covariates = list(dict.fromkeys(covariates))
     extra = [name for name in extra if name not in (treatment, outcome)]
-    sieve = Sieve(table, data, [treatment, outcome, *covariates, *extra], treatment)
-    sieve.note_unused(besides=question.outcome)
-    contrasts = read_treatment(sieve, treatment, question)
+    selection = RowSelection(table, data, [treatment, outcome, *covariates, *extra], treatment)
+    selection.note_unused(besides=question.outcome)
+    contrasts = read_treatment(selection, treatment, question)
     dose = contrasts[0].dose
-    other_arms = not dose and len(sieve.frame[treatment].cat.categories) > 2
+    other_arms = not dose and len(selection.frame[treatment].cat.categories) > 2
     if other_arms and not every_arm:
-        remove_other_arms(sieve, treatment, contrasts)
-    read_outcome(sieve, outcome, question)
+        remove_other_arms(selection, treatment, contrasts)
+    read_outcome(selection, outcome, question)
     frame, weights, cluster = settle(
-        sieve, [outcome], covariates, [treatment], extra, imputes=[outcome, *covariates]
+        selection, [outcome], covariates, [treatment], extra, imputes=[outcome, *covariates]
     )
     if is_constant(frame[outcome]):
         raise constant_outcome(frame[outcome])
     if not dose:
-        _vet_arms(sieve, frame[treatment], frame[outcome], contrasts, cluster)
+        _vet_arms(selection, frame[treatment], frame[outcome], contrasts, cluster)
         frame[treatment] = as_category(frame[treatment])
     elif is_constant(frame[treatment]):
         raise StudyError(f"All rows that are left have the same `{treatment}`.")
@@ -118,17 +118,17 @@ def select_cohort(
             refuse_separation(frame[name], arms[0], arms[1], f"`{treatment}` ({contrast.label})")
     # These rows stay in the frame, but are in no sample.
     if other_arms and every_arm:
-        remove_other_arms(sieve, treatment, contrasts)
-    sieve.remove({f"no value for {outcome}": sieve.frame[outcome].isna()})
+        remove_other_arms(selection, treatment, contrasts)
+    selection.remove({f"no value for {outcome}": selection.frame[outcome].isna()})
     kept = tuple(name for name in covariates if name in adjusted or name in spared)
-    findings = sieve.findings(by_arm=not dose) + Findings.notice(*notices)
+    findings = selection.findings(by_arm=not dose) + Findings.notice(*notices)
     return Cohort(
         frame, treatment, outcome, kept, contrasts, weights, cluster, findings, other_arms
     )
 
 
 def _vet_arms(
-    sieve: Sieve,
+    selection: RowSelection,
     arms: pd.Series,
     outcome: pd.Series,
     contrasts: Sequence[Contrast],
@@ -138,7 +138,7 @@ def _vet_arms(
     for arm in compared(contrasts):
         rows = ((arms == arm) & outcome.notna()).to_numpy()
         if rows.sum() < 2:
-            where = f" ({sieve.table.reader.place(arms.index[rows][0])})" if rows.any() else ""
+            where = f" ({selection.table.reader.place(arms.index[rows][0])})" if rows.any() else ""
             raise StudyError(
                 f"`{arms.name}` is `{arm}` in {count(rows.sum(), 'usable row')} of {len(rows):,}"
                 f"{where}, and an arm needs at least 2. If it is a slip, correct it; or choose "
@@ -147,10 +147,10 @@ def _vet_arms(
         clusters = np.inf if cluster is None else np.count_nonzero(np.bincount(cluster[rows]))
         if clusters == 1:
             raise StudyError(
-                f"All rows whose `{arms.name}` is `{arm}` share one `{sieve.data.cluster}`, so "
+                f"All rows whose `{arms.name}` is `{arm}` share one `{selection.data.cluster}`, so "
                 "the treatment cannot be told from that cluster. It takes several in each arm."
             )
         if clusters < 10:
-            sieve.notices.append(
+            selection.notices.append(
                 f"The arm `{arm}` has only {clusters} clusters, so intervals may be too narrow."
             )

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 
+from tests.steps import fitted
 from tests.support import row, study
-from tests.uplift.support import fitted
 from whymake.checks.overlap.doses import dose_overlap
 from whymake.data.sample import Sample
 from whymake.estimators import dose

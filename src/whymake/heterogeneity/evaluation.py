@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from whymake.estimators.uplift.learners import precision
-from whymake.estimators.uplift.scores import Yardstick, cells, places
+from whymake.heterogeneity.learners import precision
+from whymake.heterogeneity.scores import DoublyRobustScores, cells, places
 from whymake.spec.results import Findings
 
 _SHARES = np.linspace(0.05, 1, 20)
@@ -17,7 +17,7 @@ find, a chance pattern counts twice and the variance of the test is up to double
 
 
 def evaluate(
-    yardstick: Yardstick, effects: np.ndarray, folds: np.ndarray, rng: np.random.Generator
+    yardstick: DoublyRobustScores, effects: np.ndarray, folds: np.ndarray, rng: np.random.Generator
 ) -> Findings:
     place = places(effects, yardstick.sample.w, folds, rng)
     area = yardstick.mean((yardstick.scores - _average(yardstick)) * (0.5 - place))
@@ -35,7 +35,7 @@ def evaluate(
     )
 
 
-def ranking_test(yardstick: Yardstick, effects: np.ndarray, folds: np.ndarray) -> float:
+def ranking_test(yardstick: DoublyRobustScores, effects: np.ndarray, folds: np.ndarray) -> float:
     """The p-value of scores rising with the predicted effects, against one effect for all."""
     weights = yardstick.sample.w * precision(yardstick.propensity)
     predicted = (
@@ -51,18 +51,18 @@ def ranking_test(yardstick: Yardstick, effects: np.ndarray, folds: np.ndarray) -
     return float(stdtr(min(agreement.dof, 1e12), -statistic))
 
 
-def _average(yardstick: Yardstick) -> float:
+def _average(yardstick: DoublyRobustScores) -> float:
     return np.average(yardstick.scores, weights=yardstick.sample.w)
 
 
-def _one_sided(yardstick: Yardstick) -> float:
+def _one_sided(yardstick: DoublyRobustScores) -> float:
     """The share of rows so sure of their arm that their scores are the outcome model's guess."""
     e, w = yardstick.propensity, yardstick.sample.w
     usual = np.average(e, weights=w)
     return np.average(np.minimum(e / usual, (1 - e) / (1 - usual)) < _REMOTE, weights=w)
 
 
-def _curves(yardstick: Yardstick, place: np.ndarray) -> pd.DataFrame:
+def _curves(yardstick: DoublyRobustScores, place: np.ndarray) -> pd.DataFrame:
     """The effect among the first rows, and what treating only them gains per row of the table."""
     uplift = [cells(yardstick.mean(yardstick.scores, place < s), "uplift") for s in _SHARES]
     table = pd.DataFrame(uplift)
@@ -70,7 +70,9 @@ def _curves(yardstick: Yardstick, place: np.ndarray) -> pd.DataFrame:
     return pd.concat([pd.DataFrame({"share": _SHARES}), table, gains], axis=1)
 
 
-def _calibration(yardstick: Yardstick, effects: np.ndarray, place: np.ndarray) -> pd.DataFrame:
+def _calibration(
+    yardstick: DoublyRobustScores, effects: np.ndarray, place: np.ndarray
+) -> pd.DataFrame:
     count = 10 if len(effects) >= 5000 else 5
     groups = ((1 - place) * count).astype(int)
     return pd.DataFrame(

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from whymake.estimators.fitting.products import crossed, gram, times
+from whymake.stats.products import crossed, gram, times
 
 
 @pytest.mark.parametrize("levels", [3, 400])

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, logit
 
-from whymake.estimators.fitting.glm import ridge
 from whymake.estimators.nuisance.learners import learn
 from whymake.estimators.nuisance.stages import Score, Training, ridge_stage
 from whymake.estimators.nuisance.terms import term_stage
 from whymake.estimators.nuisance.trees import tree_stage
+from whymake.stats.glm import ridge
 
 CONSTANT = "constant"
 _LEVEL = ridge_stage(lambda z: z[:, :0])

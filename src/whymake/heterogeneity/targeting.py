@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from whymake.estimators.uplift.rule import Rule
-from whymake.estimators.uplift.scores import Yardstick, cells, places
-from whymake.estimators.uplift.stack import Stack
+from whymake.heterogeneity.rule import Rule
+from whymake.heterogeneity.scores import DoublyRobustScores, cells, places
+from whymake.heterogeneity.stack import Stack
 from whymake.spec.results import Findings
 
 SEGMENTS = ("persuadables", "sure things", "lost causes", "sleeping dogs")
@@ -55,7 +55,11 @@ class Segmenter:
 
 
 def target(
-    yardstick: Yardstick, stack: Stack, stakes: Stakes, depth: int, rng: np.random.Generator
+    yardstick: DoublyRobustScores,
+    stack: Stack,
+    stakes: Stakes,
+    depth: int,
+    rng: np.random.Generator,
 ) -> Findings:
     w, x = yardstick.sample.w, stack.features.plain(yardstick.sample.frame)
     gain, earned = stakes.gain(stack.effects), stakes.gain(yardstick.scores)
@@ -98,7 +102,7 @@ def target(
     )
 
 
-def _segments(yardstick: Yardstick, stack: Stack, sorter: Segmenter) -> pd.DataFrame:
+def _segments(yardstick: DoublyRobustScores, stack: Stack, sorter: Segmenter) -> pd.DataFrame:
     sample, codes = yardstick.sample, sorter(stack.effects, stack.baselines)
     table = []
     for code, name in enumerate(SEGMENTS):

@@ -8,8 +8,8 @@ from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import cdist
 
 from tests.simulate import X, confounded
+from tests.steps import fitted
 from tests.support import public, reference
-from tests.uplift.support import fitted
 from whymake.estimators.matching.search import nearest, nearest_unused
 
 PLAIN = {"distance": "mahalanobis", "bias_correction": False}

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.linalg.lapack import dpstrf
 
-from whymake.data.correlation import correlation
 from whymake.data.outliers import CLEAR, Bands, far_out, label, usual, within
 from whymake.data.sample import Sample
 from whymake.spec.errors import StudyError, did_you_mean, listing
+from whymake.stats.correlation import correlation
 
 
 @dataclass(frozen=True)

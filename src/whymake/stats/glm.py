@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit, logit
 
-from whymake.estimators.fitting.products import crossed, gram, times
+from whymake.stats.products import crossed, gram, times
 
 _PENALTIES = 10.0 ** np.arange(-3, 7.1, 0.25)
 _CLOSE = 0.4

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from whymake.estimators.fitting.features import Columns
+from whymake.data.features import Columns
 from whymake.spec.words import number
 
 _SMALLEST_SHARE, _FEWEST_ROWS = 0.02, 20
@@ -16,7 +16,7 @@ _LEAST_USE = 0.01
 
 
 @dataclass(frozen=True)
-class Condition:
+class Split:
     column: int
     cut: float
     above: bool
@@ -41,7 +41,7 @@ class Condition:
         return f"`{name}` {test}" + " or blank" * (self.blank and bool(np.isnan(values).any()))
 
 
-Line = tuple[Condition, ...]
+Line = tuple[Split, ...]
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Rule:
                 return
             cut = _rounded(tree.threshold[node], x[:, column])
             for child, above in ((tree.children_left, False), (tree.children_right, True)):
-                condition = Condition(int(column), cut, above, blank_left != above)
+                condition = Split(int(column), cut, above, blank_left != above)
                 yield from leaves(child[node], (*line, condition))
 
         lines = list(leaves(0, ()))

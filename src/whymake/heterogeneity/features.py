@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from whymake.estimators.fitting.features import Columns, one_hot
+from whymake.data.features import Columns, one_hot
 from whymake.estimators.nuisance.encoding import Encoder
 
 

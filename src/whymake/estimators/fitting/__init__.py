@@ -1,1 +1,0 @@
-"""Regression, as estimators and learners use it: columns, least squares and ridge."""

@@ -1,0 +1,1 @@
+"""Least squares, GLMs, splines, learners, intervals and subsampling: arrays in, arrays out."""

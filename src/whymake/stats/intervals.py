@@ -1,0 +1,70 @@
+"""From influence values to standard errors and intervals, for every estimator."""
+
+from dataclasses import replace
+from math import inf
+
+import numpy as np
+from scipy.special import stdtrit
+
+from whymake.spec.errors import NotApplicable
+from whymake.spec.results import LEVEL, Estimate
+
+
+def critical(dof: float = inf, level: float = LEVEL) -> float:
+    """The half-width of an interval, in standard errors."""
+    return float(stdtrit(min(dof, 1e12), (1 + level) / 2))
+
+
+def wald(
+    value: float, se: float, *, n: int, estimand: str, interval: str, dof: float = inf
+) -> Estimate:
+    value, se = float(value), float(se)
+    margin = critical(dof) * se
+    return Estimate(value, se, value - margin, value + margin, interval, n, estimand, dof=dof)
+
+
+def rebuilt(estimate: Estimate) -> Estimate:
+    """The same estimate, with the interval that its error and degrees of freedom now give."""
+    margin = critical(estimate.dof) * estimate.se
+    return replace(estimate, ci_low=estimate.estimate - margin, ci_high=estimate.estimate + margin)
+
+
+def unit_sums(influence: np.ndarray, cluster: np.ndarray | None) -> np.ndarray:
+    """Add up the rows of each independent unit. `influence` has one or two dimensions."""
+    if cluster is None:
+        return influence
+    _, codes = np.unique(cluster, return_inverse=True)
+    if influence.ndim == 1:
+        return np.bincount(codes, influence)
+    return np.column_stack([np.bincount(codes, column) for column in influence.T])
+
+
+def covariance(influence: np.ndarray, cluster: np.ndarray | None) -> tuple[np.ndarray, float]:
+    """The variance, or covariance matrix, of estimates, and its degrees of freedom.
+
+    Influence values are scaled so that their mean over the rows is an estimate's error.
+    """
+    sums = unit_sums(influence, cluster) / len(influence)
+    units = len(sums)
+    if units < 2:
+        raise NotApplicable("All rows are in one cluster, so there is no error to estimate.")
+    return sums.T @ sums * units / (units - 1), units - 1
+
+
+def infer(
+    value: float, influence: np.ndarray, cluster: np.ndarray | None, estimand: str
+) -> Estimate:
+    """An estimate from one influence value per row, nuisance terms included."""
+    variance, dof = covariance(influence, cluster)
+    interval = "influence function" + ("" if cluster is None else ", clustered")
+    se = float(np.sqrt(variance))
+    return wald(value, se, n=len(influence), estimand=estimand, interval=interval, dof=dof)
+
+
+def effective_dof(influence: np.ndarray, cluster: np.ndarray | None) -> float:
+    """How many units the variance really rests on (Satterthwaite): all, if they are normal."""
+    squares = unit_sums(influence, cluster) ** 2
+    if not squares.any():
+        return inf
+    spread = np.var(squares / squares.mean())
+    return float(2 * len(squares) / spread) if spread else inf
