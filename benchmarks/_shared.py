@@ -12,8 +12,8 @@ import pandas as pd
 
 from whymake.analysis.memory import Steps
 from whymake.data.table import Table
+from whymake.spec.findings import Conclusion
 from whymake.spec.load import validate
-from whymake.spec.results import Conclusion
 
 
 def repeat(function: Callable[..., Any], arguments: Iterable[Sequence[Any]]) -> Iterator[Any]:

@@ -6,8 +6,8 @@ from tests.pipeline.runs import make_run
 from tests.pipeline.support import table
 from whymake.pipeline.compare import compare
 from whymake.pipeline.compare.show import show
+from whymake.spec.findings import Findings
 from whymake.spec.folder import load
-from whymake.spec.results import Findings
 
 GRAPH = {"confounders": None, "graph": "x -> t -> y\nx -> y"}
 

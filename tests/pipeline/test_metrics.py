@@ -6,7 +6,7 @@ import pytest
 
 from tests.pipeline.runs import ODD, make_run, odd_run
 from whymake.pipeline import metrics
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 
 
 @pytest.fixture(scope="module")

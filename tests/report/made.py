@@ -2,9 +2,10 @@
 
 import pandas as pd
 
+from whymake.spec.findings import COLUMNS, Findings
 from whymake.spec.folder import Run
 from whymake.spec.load import validate
-from whymake.spec.results import COLUMNS, Answer, Findings
+from whymake.spec.results import Answer
 
 
 def answer(estimate=2.0, low=1.5, high=2.5, **changes):

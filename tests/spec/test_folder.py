@@ -8,9 +8,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import whymake
+from whymake.spec.findings import Findings
 from whymake.spec.folder import Run, save
 from whymake.spec.load import validate
-from whymake.spec.results import Check, Findings
+from whymake.spec.results import Check
 
 SETTINGS = validate(
     {"data": {"source": "x"}, "question": {"treatment": "t", "outcome": "y"}, "confounders": []}

@@ -10,7 +10,7 @@ from tests.support import row, study
 from tests.whatif.support import ADD_ONE, GRAPH, agrees, ask, chain, change, levels, margin
 from whymake.graph.read import read_graph
 from whymake.spec.errors import StudyError
-from whymake.spec.results import COLUMNS
+from whymake.spec.findings import COLUMNS
 from whymake.whatif.basis import LINEAR, Causes
 from whymake.whatif.mechanisms import LevelModel
 from whymake.whatif.regressions import Classifier

@@ -12,9 +12,9 @@ from whymake.analysis.memory import Steps
 from whymake.analysis.result import Result
 from whymake.data.table import Table
 from whymake.spec.errors import StudyError, UnreliableWarning, listing
+from whymake.spec.findings import Conclusion
 from whymake.spec.load import validate
 from whymake.spec.plan import SOURCE, plan
-from whymake.spec.results import Conclusion
 from whymake.spec.settings.study import Settings
 
 _WHOLE_STUDY = ("heterogeneity", "scenarios", "model", "report")

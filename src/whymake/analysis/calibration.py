@@ -15,8 +15,9 @@ from whymake.estimators.base import Task
 from whymake.estimators.inference.rare import allow_for_rarity
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import NotApplicable
+from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
-from whymake.spec.results import Check, Findings
+from whymake.spec.results import Check
 from whymake.spec.seeds import derive
 from whymake.spec.settings.base import Model
 from whymake.spec.settings.checks import Calibration

@@ -10,8 +10,9 @@ from whymake.analysis.preparation import why_not
 from whymake.checks.base import FittedEstimator, Suite
 from whymake.spec.capabilities import ESTIMATORS, Strategy
 from whymake.spec.errors import NotApplicable, StudyError
+from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
-from whymake.spec.results import Check, Findings
+from whymake.spec.results import Check
 from whymake.spec.settings.base import Model
 from whymake.spec.settings.checks import Checks
 

@@ -14,7 +14,8 @@ from whymake.checks.base import Decision
 from whymake.checks.models.misspecification import allow_for_misspecification
 from whymake.checks.verdict import gates, verdict
 from whymake.spec.capabilities import ESTIMATORS
-from whymake.spec.results import COLUMNS, LEVEL, Answer, Conclusion, Findings
+from whymake.spec.findings import COLUMNS, Conclusion, Findings
+from whymake.spec.results import LEVEL, Answer
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.question import Threshold, threshold_for
 

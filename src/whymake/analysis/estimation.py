@@ -18,8 +18,9 @@ from whymake.estimators.inference.skew import allow_for_skew
 from whymake.estimators.population.omission import trimmed
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import NotApplicable, StudyError
+from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
-from whymake.spec.results import Adjustment, Findings
+from whymake.spec.results import Adjustment
 from whymake.spec.settings.base import Model
 from whymake.spec.settings.learners import Learners
 

@@ -6,7 +6,8 @@ from whymake.analysis.checking import suite
 from whymake.analysis.designs.base import Prepared
 from whymake.analysis.estimation import Fitted, usual_adjustment
 from whymake.spec.capabilities import ESTIMATORS
-from whymake.spec.results import Check, Findings
+from whymake.spec.findings import Findings
+from whymake.spec.results import Check
 
 
 def estimate(prepared: Prepared, estimator: str, reason: str, **_: object) -> Fitted:

@@ -18,7 +18,8 @@ from whymake.heterogeneity.subgroups import subgroups
 from whymake.heterogeneity.targeting import Stakes, target
 from whymake.heterogeneity.variants import compare_variants
 from whymake.spec.errors import NotApplicable, StudyError, did_you_mean
-from whymake.spec.results import LEVEL, Findings
+from whymake.spec.findings import Findings
+from whymake.spec.results import LEVEL
 from whymake.spec.settings.heterogeneity import Heterogeneity
 
 

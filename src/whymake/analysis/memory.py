@@ -9,8 +9,8 @@ from threadpoolctl import threadpool_limits
 from whymake.analysis.conclusion import may_answer
 from whymake.data.table import Table
 from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.findings import Conclusion
 from whymake.spec.plan import SOURCE, plan
-from whymake.spec.results import Conclusion
 from whymake.spec.settings.study import Settings
 
 

@@ -7,8 +7,8 @@ from whymake.analysis.designs.base import Comparison, Prepared, Request, design_
 from whymake.data.table import Table
 from whymake.spec.capabilities import ESTIMATORS, Strategy
 from whymake.spec.errors import StudyError, listing
+from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
-from whymake.spec.results import Findings
 from whymake.spec.settings.base import Model
 from whymake.spec.settings.heterogeneity import Heterogeneity
 from whymake.spec.settings.study import Study

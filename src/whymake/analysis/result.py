@@ -6,7 +6,8 @@ from typing import Self
 from whymake.analysis.estimation import Fitted
 from whymake.checks.verdict import gate_rows
 from whymake.spec.errors import StudyError, listing
-from whymake.spec.results import LEVEL, Conclusion, Estimate, Verdict
+from whymake.spec.findings import Conclusion
+from whymake.spec.results import LEVEL, Estimate, Verdict
 from whymake.spec.words import number
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from whymake.data.table import Table
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.scenarios import CausalModel, Scenario
 from whymake.spec.settings.study import Study
 from whymake.spec.words import count

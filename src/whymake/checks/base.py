@@ -6,8 +6,9 @@ from typing import Any, Generic
 
 from whymake.estimators.base import Fit, S, Task
 from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
-from whymake.spec.results import Estimate, Findings
+from whymake.spec.results import Estimate
 from whymake.spec.settings.base import Model
 from whymake.spec.settings.checks import Checks
 

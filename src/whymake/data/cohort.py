@@ -15,7 +15,7 @@ from whymake.data.sample import Sample
 from whymake.data.table import Table
 from whymake.data.table.labels import as_category
 from whymake.spec.errors import StudyError
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.data import Data
 from whymake.spec.settings.question import Question
 from whymake.spec.words import count

@@ -9,7 +9,7 @@ import pandas as pd
 from whymake.data.rows.kinds import is_text, more_values_than
 from whymake.data.sample import Sample
 from whymake.data.table.labels import show
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 
 MOST_SUMMARISED = 40
 MOST_PLOTTED = 12

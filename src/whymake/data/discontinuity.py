@@ -10,7 +10,7 @@ import pandas as pd
 from whymake.data.rows import select_rows
 from whymake.data.table import Table
 from whymake.spec.errors import StudyError
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.data import Data
 from whymake.spec.settings.discontinuity import DiscontinuityDesign
 from whymake.spec.settings.question import Question

@@ -9,8 +9,8 @@ from whymake.estimators.base import Fit, Task
 from whymake.estimators.nuisance.models import outcome_model, propensity_model
 from whymake.estimators.nuisance.named import build
 from whymake.estimators.population.robust import doubly_robust
+from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
-from whymake.spec.results import Findings
 from whymake.spec.settings.adjustment import Aipw
 from whymake.spec.settings.learners import Learner
 

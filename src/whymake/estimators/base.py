@@ -14,7 +14,8 @@ import numpy as np
 
 from whymake.data.sample import Sample
 from whymake.graph.dag import Dag
-from whymake.spec.results import Adjustment, Estimate, Findings
+from whymake.spec.findings import Findings
+from whymake.spec.results import Adjustment, Estimate
 from whymake.spec.seeds import derive
 from whymake.spec.settings.base import Estimand, Model
 

@@ -20,7 +20,7 @@ from whymake.estimators.nuisance.models import propensity_model
 from whymake.estimators.nuisance.stages import BOTH_ARMS
 from whymake.estimators.population.robust import doubly_robust
 from whymake.estimators.population.tilting import target
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.adjustment import Boosting
 
 _TUNING_ROWS = 20_000

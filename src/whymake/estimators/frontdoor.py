@@ -17,7 +17,8 @@ from whymake.estimators.curved_controls import straight_refitter, with_needed_cu
 from whymake.estimators.population.tilting import weighted_mean
 from whymake.estimators.regression import population
 from whymake.spec.errors import NotApplicable, listing
-from whymake.spec.results import Check, Findings, Status
+from whymake.spec.findings import Findings
+from whymake.spec.results import Check, Status
 from whymake.spec.settings.base import NoOptions
 from whymake.stats.intervals import infer, rebuilt
 from whymake.stats.least_squares import LeastSquares

@@ -14,7 +14,7 @@ from whymake.estimators.nuisance.named import build
 from whymake.estimators.population.scores import Logistic, require_meeting
 from whymake.estimators.population.tilting import arm_means, balancing_weights, difference, tilt
 from whymake.spec.errors import StudyError
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.adjustment import Ipw
 from whymake.spec.settings.learners import Learner
 from whymake.stats.glm import logistic_influence

@@ -12,7 +12,7 @@ from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Means, Noise, Refitter, Task
 from whymake.estimators.population.tilting import difference, weighted_mean
 from whymake.spec.errors import NotApplicable, StudyError
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.adjustment import Bayes, Regression
 from whymake.stats.glm import logistic, logistic_influence
 from whymake.stats.intervals import covariance

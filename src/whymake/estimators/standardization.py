@@ -15,7 +15,7 @@ from whymake.estimators.dose.effect import require_observed
 from whymake.estimators.population.scores import Logistic
 from whymake.estimators.population.tilting import difference, target, weighted_mean
 from whymake.spec.errors import NotApplicable, StudyError
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.strata import Standardization
 from whymake.spec.words import count
 from whymake.stats.glm import logistic, logistic_influence

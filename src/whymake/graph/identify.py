@@ -12,7 +12,7 @@ from whymake.graph.roles import OUTCOME, TREATMENT, detour_roles, roles
 from whymake.graph.routes import front_door, instruments
 from whymake.graph.tables import path_table, role_tables, route_table
 from whymake.spec.errors import StudyError, listing
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from whymake.graph.dag import Dag
 from whymake.graph.effect import Effect, Route
 from whymake.graph.roles import Role
 from whymake.spec.errors import listing
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 
 MOST_PATHS = 20
 

@@ -6,7 +6,7 @@ from scipy.special import stdtr
 
 from whymake.heterogeneity.learners import precision
 from whymake.heterogeneity.scores import DoublyRobustScores, cells, places
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 
 _SHARES = np.linspace(0.05, 1, 20)
 _REMOTE = 0.07

@@ -9,7 +9,7 @@ import pandas as pd
 from whymake.heterogeneity.rule import Rule
 from whymake.heterogeneity.scores import DoublyRobustScores, cells, places
 from whymake.heterogeneity.stack import Stack
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 
 SEGMENTS = ("persuadables", "sure things", "lost causes", "sleeping dogs")
 _FEWEST_ROWS = 10

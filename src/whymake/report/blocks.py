@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 
 from whymake.report.scale import Scale
-from whymake.spec.results import Answer, Findings
+from whymake.spec.findings import Findings
+from whymake.spec.results import Answer
 from whymake.spec.settings.study import Settings
 
 if TYPE_CHECKING:

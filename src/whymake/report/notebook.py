@@ -13,8 +13,9 @@ from whymake.report.blocks import Block, Callout, Details, Section, View
 from whymake.report.figures.style import RC
 from whymake.report.markup import Piece, pieces
 from whymake.report.wording import comparison
+from whymake.spec.findings import PRIVATE, Findings
 from whymake.spec.folder import Run, load
-from whymake.spec.results import PRIVATE, Answer, Findings
+from whymake.spec.results import Answer
 
 log = logging.getLogger(__name__)
 

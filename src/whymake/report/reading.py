@@ -3,7 +3,7 @@
 import pandas as pd
 
 from whymake.spec.capabilities import ESTIMATORS
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 
 _BAD_CONTROLS = ("collider", "mediator", "consequence")
 

@@ -11,9 +11,10 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from whymake.spec.errors import StudyError, listing
+from whymake.spec.findings import COLUMNS, PRIVATE, Conclusion, Findings
 from whymake.spec.inventory import absent, own_files
 from whymake.spec.load import read_settings, write_settings
-from whymake.spec.results import COLUMNS, FORMAT, PRIVATE, Answer, Conclusion, Findings
+from whymake.spec.results import FORMAT, Answer
 from whymake.spec.settings.study import Settings
 
 _TEXT = (

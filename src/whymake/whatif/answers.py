@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.linear_model import Ridge
 
 from whymake.checks.verdict import verdict
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.whatif.measures import KINDS, REST, Measures
 from whymake.whatif.problem import Problem
 from whymake.whatif.questions import WhatIf

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from whymake.graph.tables import drawing_tables
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.whatif.basis import LINEAR, Inseparable
 from whymake.whatif.limits import obstacle
 from whymake.whatif.problem import Problem

@@ -13,7 +13,7 @@ from whymake.data.rows.where import Filter
 from whymake.data.table import Table
 from whymake.graph.read import match_columns, read_graph
 from whymake.spec.errors import StudyError, did_you_mean, listing
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.seeds import derive
 from whymake.spec.settings.scenarios import CausalModel, Scenario
 from whymake.spec.settings.study import Study

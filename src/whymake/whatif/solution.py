@@ -1,6 +1,6 @@
 """From a checked problem to all of its result tables."""
 
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.whatif.answers import Answers
 from whymake.whatif.description import describe, described
 from whymake.whatif.diagnostics import Support, collinearity_checks, noise_check

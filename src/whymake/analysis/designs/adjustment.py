@@ -19,8 +19,8 @@ from whymake.estimators.nuisance.models import fit_nuisances
 from whymake.graph.effect import Route
 from whymake.spec.capabilities import RANKING, Strategy
 from whymake.spec.errors import NotApplicable, StudyError
+from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
-from whymake.spec.results import Findings
 from whymake.spec.seeds import derive
 from whymake.spec.settings.learners import Learners
 

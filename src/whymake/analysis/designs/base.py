@@ -8,8 +8,8 @@ from whymake.data.table import Table
 from whymake.estimators.base import Task
 from whymake.graph.dag import Dag
 from whymake.spec.capabilities import Strategy
+from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
-from whymake.spec.results import Findings
 from whymake.spec.seeds import derive
 from whymake.spec.settings.base import Estimand
 from whymake.spec.settings.learners import Learners

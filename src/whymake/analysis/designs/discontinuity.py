@@ -11,7 +11,7 @@ from whymake.data.table import Table
 from whymake.estimators.base import Task
 from whymake.spec.capabilities import Strategy
 from whymake.spec.errors import StudyError, listing
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings import discontinuity
 from whymake.spec.settings.learners import Learners
 

@@ -16,7 +16,7 @@ from whymake.estimators.panel.block import rectangle
 from whymake.estimators.panel.event_study import event_study
 from whymake.spec.capabilities import Strategy
 from whymake.spec.errors import NotApplicable, StudyError, listing
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.learners import Learners
 from whymake.spec.settings.panel import PanelDesign
 

@@ -11,7 +11,8 @@ from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.models import propensity_model
 from whymake.spec.errors import NotApplicable, StudyError
-from whymake.spec.results import Check, Findings
+from whymake.spec.findings import Findings
+from whymake.spec.results import Check
 from whymake.spec.seeds import derive
 from whymake.spec.settings.study import Study
 from whymake.spec.words import count

@@ -7,7 +7,8 @@ from whymake.data.sample import Sample
 from whymake.estimators.arms import entry_for
 from whymake.estimators.base import Task
 from whymake.spec.errors import StudyError
-from whymake.spec.results import Check, Findings
+from whymake.spec.findings import Findings
+from whymake.spec.results import Check
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 from whymake.stats.intervals import infer

@@ -13,7 +13,8 @@ from whymake.checks.base import FittedEstimator
 from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.data.sample import Sample
 from whymake.estimators.population.tilting import arm_shares
-from whymake.spec.results import Check, Findings
+from whymake.spec.findings import Findings
+from whymake.spec.results import Check
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 from whymake.stats.intervals import critical

@@ -6,7 +6,8 @@ import pandas as pd
 from whymake.checks.base import FittedEstimator
 from whymake.data.sample import Sample
 from whymake.spec.capabilities import ESTIMATORS
-from whymake.spec.results import Check, Findings, Status
+from whymake.spec.findings import Findings
+from whymake.spec.results import Check, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import number
 from whymake.stats.intervals import unit_sums

@@ -17,7 +17,8 @@ from whymake.graph.effect import Effect
 from whymake.graph.implications import Independence, independencies, with_arrows
 from whymake.graph.routes import are_instruments, is_door
 from whymake.spec.errors import listing
-from whymake.spec.results import Check, Findings, Status
+from whymake.spec.findings import Findings
+from whymake.spec.results import Check, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 

@@ -16,7 +16,8 @@ from whymake.estimators.inference.rare import allow_for_rarity
 from whymake.estimators.nuisance.models import fit_nuisances, outcome_model
 from whymake.estimators.population.robust import doubly_robust
 from whymake.spec.errors import NotApplicable
-from whymake.spec.results import LEVEL, Check, Estimate, Findings, Status
+from whymake.spec.findings import Findings
+from whymake.spec.results import LEVEL, Check, Estimate, Status
 from whymake.spec.settings.adjustment import Aipw, Regression
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.learners import Learners

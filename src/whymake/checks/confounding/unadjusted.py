@@ -1,7 +1,8 @@
 """The `confounding` check, which keeps an unadjusted difference from being the answer."""
 
 from whymake.checks.base import Decision
-from whymake.spec.results import Check, Findings
+from whymake.spec.findings import Findings
+from whymake.spec.results import Check
 from whymake.spec.settings.checks import Checks
 
 

@@ -8,7 +8,7 @@ from whymake.data.discontinuity import Running
 from whymake.estimators.base import Task
 from whymake.estimators.discontinuity.bandwidth import pilot_bandwidth
 from whymake.estimators.discontinuity.sides import split
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
 
 _BINS, _LEAST_ROWS = 25, 5

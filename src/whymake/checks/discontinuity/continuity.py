@@ -12,7 +12,8 @@ from whymake.estimators.base import Task
 from whymake.estimators.discontinuity.jump import Jump, effect
 from whymake.estimators.discontinuity.sides import split
 from whymake.spec.errors import NotApplicable, listing
-from whymake.spec.results import Check, Findings, Status
+from whymake.spec.findings import Findings
+from whymake.spec.results import Check, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 

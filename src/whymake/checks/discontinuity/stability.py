@@ -12,7 +12,8 @@ from whymake.estimators.discontinuity.jump import effect
 from whymake.estimators.discontinuity.sides import split
 from whymake.estimators.inference.strength import strength_check
 from whymake.spec.errors import NotApplicable
-from whymake.spec.results import LEVEL, Check, Findings, Status
+from whymake.spec.findings import Findings
+from whymake.spec.results import LEVEL, Check, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.discontinuity import LocalLinear
 from whymake.spec.words import count, number

@@ -9,7 +9,7 @@ from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.population.robust import doubly_robust
 from whymake.estimators.population.tilting import weighted_mean
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.base import Estimand
 from whymake.spec.settings.checks import Checks
 from whymake.stats.intervals import critical, infer

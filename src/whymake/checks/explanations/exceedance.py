@@ -3,7 +3,7 @@
 import pandas as pd
 
 from whymake.checks.base import Decision
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
 
 _BINS = 20

@@ -11,7 +11,7 @@ from whymake.checks.tools.lines import Lines
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.spec.errors import NotApplicable
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
 
 _NAMED = 8

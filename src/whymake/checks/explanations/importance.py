@@ -12,7 +12,7 @@ from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.folds import assign
 from whymake.spec.errors import NotApplicable
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
 
 _SHOWN, _ROWS, _SHUFFLED_ROWS = 12, 20_000, 3_000

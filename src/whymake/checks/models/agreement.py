@@ -5,7 +5,8 @@ import pandas as pd
 from whymake.checks.base import Decision
 from whymake.checks.tools.stored import amount, answers
 from whymake.spec.capabilities import ESTIMATORS
-from whymake.spec.results import Check, Findings, Status
+from whymake.spec.findings import Findings
+from whymake.spec.results import Check, Status
 from whymake.spec.settings.checks import Checks
 from whymake.stats.intervals import critical
 

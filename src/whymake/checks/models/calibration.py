@@ -6,7 +6,8 @@ from scipy.special import bdtr
 
 from whymake.checks.base import Decision
 from whymake.checks.tools.stored import amount
-from whymake.spec.results import LEVEL, Check, Findings, Status
+from whymake.spec.findings import Findings
+from whymake.spec.results import LEVEL, Check, Status
 from whymake.spec.settings.checks import Checks
 
 _ADEQUATE = 0.9

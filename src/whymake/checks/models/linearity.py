@@ -13,7 +13,8 @@ from whymake.data.sample import Sample
 from whymake.estimators import aipw, regression
 from whymake.estimators.base import Task
 from whymake.spec.capabilities import ESTIMATORS
-from whymake.spec.results import Check, Estimate, Findings, Status
+from whymake.spec.findings import Findings
+from whymake.spec.results import Check, Estimate, Status
 from whymake.spec.settings.adjustment import Aipw, Regression
 from whymake.spec.settings.checks import Checks
 

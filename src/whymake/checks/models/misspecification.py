@@ -6,7 +6,8 @@ import pandas as pd
 
 from whymake.estimators.inference.ratios import stretched
 from whymake.spec.capabilities import ESTIMATORS
-from whymake.spec.results import LEVEL, Estimate, Findings
+from whymake.spec.findings import Findings
+from whymake.spec.results import LEVEL, Estimate
 from whymake.stats.intervals import critical
 
 

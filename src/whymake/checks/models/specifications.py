@@ -19,7 +19,8 @@ from whymake.estimators.population.robust import doubly_robust
 from whymake.estimators.population.tilting import arm_means, balancing_weights, difference
 from whymake.graph.adjustment import valid_sets
 from whymake.spec.errors import NotApplicable, listing
-from whymake.spec.results import Check, Estimate, Findings, Status
+from whymake.spec.findings import Findings
+from whymake.spec.results import Check, Estimate, Status
 from whymake.spec.settings.adjustment import Aipw, Regression
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.learners import Learners

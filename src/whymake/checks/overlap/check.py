@@ -14,7 +14,8 @@ from whymake.estimators.base import Task
 from whymake.estimators.nuisance.models import bounded
 from whymake.estimators.population.tilting import balancing_weights
 from whymake.spec.errors import NotApplicable
-from whymake.spec.results import Check, Findings, Status
+from whymake.spec.findings import Findings
+from whymake.spec.results import Check, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 

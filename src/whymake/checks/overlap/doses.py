@@ -8,7 +8,8 @@ from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.dose.density import Density
 from whymake.spec.errors import NotApplicable
-from whymake.spec.results import Check, Findings, Status
+from whymake.spec.findings import Findings
+from whymake.spec.results import Check, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import number
 

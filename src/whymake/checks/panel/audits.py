@@ -18,7 +18,8 @@ from whymake.estimators.panel.imputation_did import imputed
 from whymake.estimators.panel.intervals import Intervals
 from whymake.estimators.panel.random_effects import generalised
 from whymake.spec.errors import NotApplicable
-from whymake.spec.results import LEVEL, Check, Findings, Status
+from whymake.spec.findings import Findings
+from whymake.spec.results import LEVEL, Check, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 

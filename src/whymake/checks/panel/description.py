@@ -7,7 +7,7 @@ from whymake.checks.assumptions import assuming
 from whymake.data.panel import Panel
 from whymake.estimators.base import Task
 from whymake.estimators.panel.block import SHORTEST
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
 
 LINES = 4

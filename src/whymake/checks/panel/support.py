@@ -12,7 +12,8 @@ from whymake.estimators.panel import placebo
 from whymake.estimators.panel.cohort import bases, controls_of
 from whymake.estimators.panel.covariates import tamed
 from whymake.estimators.panel.event_study import event_study
-from whymake.spec.results import Check, Findings, Status
+from whymake.spec.findings import Findings
+from whymake.spec.results import Check, Status
 from whymake.spec.settings.checks import Checks
 
 MOST, SOME = 0.5, 0.2

@@ -13,8 +13,9 @@ from whymake.estimators.panel.block import SHORTEST, Block
 from whymake.estimators.panel.synthetic import Match, Matcher, block_of, infer
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import NotApplicable
+from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
-from whymake.spec.results import LEVEL, Check, Findings, Status
+from whymake.spec.results import LEVEL, Check, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.panel import Synthetic
 from whymake.spec.words import count, number

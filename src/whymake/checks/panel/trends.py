@@ -14,7 +14,8 @@ from whymake.estimators.panel import placebo
 from whymake.estimators.panel.covariates import adjusted_outcome
 from whymake.estimators.panel.event_study import EventStudy, event_study, tabulate
 from whymake.spec.errors import NotApplicable
-from whymake.spec.results import Check, Estimate, Findings, Status
+from whymake.spec.findings import Findings
+from whymake.spec.results import Check, Estimate, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 

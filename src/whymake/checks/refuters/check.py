@@ -13,7 +13,8 @@ from whymake.checks.refuters.budget import Budget
 from whymake.checks.refuters.refits import Refits
 from whymake.data.sample import Sample
 from whymake.spec.capabilities import ESTIMATORS
-from whymake.spec.results import Check, Findings, Status
+from whymake.spec.findings import Findings
+from whymake.spec.results import Check, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 from whymake.stats.intervals import critical

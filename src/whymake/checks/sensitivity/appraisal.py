@@ -6,7 +6,8 @@ import pandas as pd
 from whymake.checks.base import Decision
 from whymake.checks.sensitivity.strengths import STRENGTHS
 from whymake.checks.tools.stored import answers, clearance
-from whymake.spec.results import Check, Findings, Status
+from whymake.spec.findings import Findings
+from whymake.spec.results import Check, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import number
 

@@ -14,7 +14,7 @@ from whymake.estimators.base import Task
 from whymake.estimators.nuisance.models import bounded, outcome_model, propensity_model
 from whymake.estimators.population.tilting import tilt
 from whymake.spec.errors import NotApplicable
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
 
 _BENCHMARKS, _BENCHMARK_ROWS, _STRONGEST = 6, 5_000, 0.99

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from whymake.checks.base import FittedEstimator, Suite
 from whymake.checks.panel import audits, description, support, synthetic, trends
 from whymake.data.panel import Panel
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
 
 Audit = Callable[[FittedEstimator[Panel], Checks], Findings]

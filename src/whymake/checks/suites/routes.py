@@ -9,7 +9,7 @@ from whymake.checks.confounding.negative_control import judge_controls
 from whymake.checks.refuters.check import REFUTERS
 from whymake.data.describe import describe
 from whymake.data.sample import Sample
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
 
 

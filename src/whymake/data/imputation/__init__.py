@@ -12,7 +12,7 @@ from whymake.data.outliers import far_out, tamed, within
 from whymake.data.rows.kinds import as_floats, is_text
 from whymake.data.rows.selection import blanks
 from whymake.spec.errors import StudyError
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.words import count
 
 WARM_UP = 12

@@ -14,7 +14,7 @@ from whymake.data.rows.kinds import as_floats, as_number, is_text
 from whymake.data.rows.outcome import constant_outcome
 from whymake.data.table import Table
 from whymake.spec.errors import StudyError, listing
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.data import Data
 from whymake.spec.settings.panel import PanelDesign
 from whymake.spec.settings.question import Question

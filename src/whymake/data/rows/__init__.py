@@ -22,7 +22,7 @@ from whymake.data.rows.where import Filter
 from whymake.data.rows.width import refuse_copies, refuse_width
 from whymake.data.table import Table
 from whymake.spec.errors import StudyError
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.data import Data
 from whymake.spec.settings.question import Question
 

@@ -12,7 +12,7 @@ from whymake.data.table import Table
 from whymake.data.table.cells import kept_apart
 from whymake.data.table.labels import as_category
 from whymake.spec.errors import StudyError, did_you_mean, listing
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.data import Data
 from whymake.spec.words import count
 

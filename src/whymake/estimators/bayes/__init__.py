@@ -13,7 +13,8 @@ from whymake.estimators.bayes.diagnostics import diagnose
 from whymake.estimators.bayes.model import INTERCEPT, SIGMA, Draws, Regressors, sample_model
 from whymake.estimators.bayes.predictive import predictive_checks
 from whymake.spec.errors import NotApplicable, StudyError, did_you_mean
-from whymake.spec.results import LEVEL, Estimate, Findings
+from whymake.spec.findings import Findings
+from whymake.spec.results import LEVEL, Estimate
 from whymake.spec.settings.adjustment import Bayes
 
 _AVERAGED_ROWS = 2000

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from whymake.estimators.bayes.model import SIGMA, Draws, Regressors
-from whymake.spec.results import LEVEL, Check, Findings, Status
+from whymake.spec.findings import Findings
+from whymake.spec.results import LEVEL, Check, Status
 from whymake.spec.settings.adjustment import Bayes
 
 EFFECT = "effect"

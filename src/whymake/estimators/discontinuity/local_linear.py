@@ -7,7 +7,8 @@ from whymake.data.discontinuity import Running
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.discontinuity.bandwidth import Bandwidths
 from whymake.estimators.discontinuity.jump import Jump, effect
-from whymake.spec.results import Estimate, Findings
+from whymake.spec.findings import Findings
+from whymake.spec.results import Estimate
 from whymake.spec.settings.discontinuity import LocalLinear
 from whymake.spec.words import number
 from whymake.stats.intervals import critical

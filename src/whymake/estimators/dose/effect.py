@@ -12,7 +12,8 @@ from whymake.estimators.dose.models import dose_models
 from whymake.estimators.nuisance.balancing import Balancer
 from whymake.estimators.population.tilting import difference
 from whymake.spec.errors import NotApplicable
-from whymake.spec.results import Estimate, Findings
+from whymake.spec.findings import Findings
+from whymake.spec.results import Estimate
 from whymake.spec.settings.adjustment import Aipw
 from whymake.spec.words import number
 from whymake.stats.least_squares import LeastSquares

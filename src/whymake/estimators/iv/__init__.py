@@ -13,7 +13,7 @@ from whymake.estimators.iv.agreement import agreement
 from whymake.estimators.iv.instruments import Instruments
 from whymake.estimators.iv.ratio import Ratio
 from whymake.spec.errors import listing
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.base import NoOptions
 from whymake.stats.intervals import critical, wald
 

@@ -15,7 +15,7 @@ from whymake.estimators.matching.search import nearest, nearest_unused
 from whymake.estimators.population.omission import omitting
 from whymake.estimators.population.scores import scores
 from whymake.spec.errors import NotApplicable
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.strata import Matching
 from whymake.spec.words import number
 from whymake.stats.intervals import effective_dof, wald

@@ -5,7 +5,8 @@ from dataclasses import replace
 import pandas as pd
 
 from whymake.estimators.base import Fit
-from whymake.spec.results import Estimate, Findings
+from whymake.spec.findings import Findings
+from whymake.spec.results import Estimate
 
 
 def fit_of(result: Estimate, *notes: str, drift: float, **tables: pd.DataFrame) -> Fit:

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from whymake.spec.results import Check, Estimate, Findings
+from whymake.spec.findings import Findings
+from whymake.spec.results import Check, Estimate
 
 _WHOSE = {"att": "treated rows", "atc": "control rows"}
 

@@ -17,7 +17,7 @@ from whymake.estimators.population.tilting import (
     difference,
     target,
 )
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.stats.intervals import rebuilt
 
 

@@ -17,7 +17,7 @@ from whymake.estimators.population.tilting import (
 )
 from whymake.estimators.stratification.strata import Strata, by_columns, by_score
 from whymake.spec.errors import NotApplicable, listing
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.strata import Stratification
 from whymake.stats.intervals import critical
 

@@ -16,8 +16,8 @@ from whymake.pipeline.layout import Layout
 from whymake.report.scenarios.wording import condition
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import StudyError
+from whymake.spec.findings import Findings
 from whymake.spec.load import read_settings
-from whymake.spec.results import Findings
 from whymake.spec.settings.study import Settings
 
 

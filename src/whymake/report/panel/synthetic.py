@@ -13,7 +13,7 @@ from whymake.report.panel.timeline import legend_above, mark_adoption, timeline
 from whymake.report.scale import Scale
 from whymake.report.wording import short
 from whymake.spec.capabilities import ESTIMATORS
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.words import count
 
 

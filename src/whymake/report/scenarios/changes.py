@@ -18,7 +18,7 @@ from whymake.report.scenarios.wording import (
     statements,
 )
 from whymake.report.wording import joined, short
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 from whymake.spec.settings.scenarios import Scenario
 from whymake.spec.words import number
 

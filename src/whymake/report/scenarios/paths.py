@@ -13,7 +13,7 @@ from whymake.report.figures.style import CONTROL, INK, MUTED, PRIMARY, TREATED, 
 from whymake.report.scale import Scale
 from whymake.report.scenarios.wording import counterfactual, scale_of
 from whymake.report.wording import short
-from whymake.spec.results import Findings
+from whymake.spec.findings import Findings
 
 _MOST_DRAWN = 3
 _REST = "Other paths, or later periods"

@@ -16,7 +16,7 @@ from whymake.spec.words import count, number
 if TYPE_CHECKING:
     import pandas as pd
 
-    from whymake.spec.results import Findings
+    from whymake.spec.findings import Findings
 
 MOST_STATED = 6
 
