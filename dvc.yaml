@@ -15,7 +15,7 @@ stages:
 
 plots:
   - results/forest.json:
-      template: src/whymake/pipeline/scaffold/templates/forest.json
+      template: src/whymake/commands/init/templates/forest.json
       x: estimate
       y: label
       title: Estimates with their 95% intervals

@@ -85,9 +85,9 @@ def init(
     With no options, this copies the discount example, or completes a folder that has a
     params.yaml. It sets up git and DVC, adds to .gitignore, and never overwrites a file.
     """
-    from whymake.pipeline import scaffold
+    from whymake.commands import init as scaffold
+    from whymake.commands.init.example import from_example
     from whymake.pipeline.console import say
-    from whymake.pipeline.scaffold.example import from_example
 
     if context.args:
         raise StudyError(
@@ -99,7 +99,7 @@ def init(
     if data is not None or confounders or any(asked.values()):
         if example or not (data and treatment and outcome):
             raise StudyError("Give either --example, or all of --data, --treatment and --outcome.")
-        from whymake.pipeline.scaffold.own_table import from_table
+        from whymake.commands.init.own_table import from_table
 
         draft = from_table(folder, data, asked, _names(confounders or []))
     elif example is None and (folder / "params.yaml").exists():
@@ -128,7 +128,7 @@ def check(
 
     Prints the adjustment set, each variable's role, and the rows that will be used.
     """
-    from whymake.pipeline.commands.check import check
+    from whymake.commands.check import check
 
     raise typer.Exit(0 if check(Path.cwd(), None if adjust is None else _names(adjust)) else 1)
 
@@ -137,7 +137,7 @@ def check(
 @_plainly()
 def run(context: typer.Context) -> None:
     """Run the study. Further arguments go to Snakemake."""
-    from whymake.pipeline.commands.run import run
+    from whymake.commands.run import run
 
     run(Path.cwd(), context.args)
 
@@ -149,7 +149,7 @@ def verify(context: typer.Context) -> None:
 
     Exits 0 only if every table is identical. Further arguments go to Snakemake.
     """
-    from whymake.pipeline.commands.verify import verify
+    from whymake.commands.verify import verify
 
     raise typer.Exit(0 if verify(Path.cwd(), context.args) else 1)
 
@@ -165,9 +165,9 @@ def diff(
     A and B are result folders, git revisions or DVC experiments. B is the present results/
     unless given, and A is HEAD.
     """
-    from whymake.pipeline.compare import compare
-    from whymake.pipeline.compare.revisions import find
-    from whymake.pipeline.compare.show import show
+    from whymake.commands.diff import compare
+    from whymake.commands.diff.revisions import find
+    from whymake.commands.diff.show import show
 
     show(compare(find(first, Path.cwd()), find(second, Path.cwd())), (first, second))
 
@@ -189,7 +189,7 @@ def discover(
 
     TABLE is the study's unless given. No run uses the draft until params.yaml names it.
     """
-    from whymake.pipeline.commands.discover import write_draft
+    from whymake.commands.discover import write_draft
 
     write_draft(
         Path.cwd(),
@@ -215,7 +215,7 @@ def score(
 
     The study needs `heterogeneity`, and must have been run.
     """
-    from whymake.pipeline.commands.score import export_scores
+    from whymake.commands.score import export_scores
     from whymake.pipeline.console import say
 
     for note in export_scores(Path.cwd(), table, out):
@@ -227,7 +227,7 @@ def score(
 @_plainly()
 def ui(port: Annotated[int, Option(min=1, max=65535, help="Port to listen on.")] = 5000) -> None:
     """Browse the logged runs in MLflow, on this machine only."""
-    from whymake.pipeline.tracking.ui import serve
+    from whymake.commands.ui import serve
 
     serve(Path.cwd(), port)
 
@@ -242,6 +242,6 @@ def clean(
     """Free the store of finished steps. Results and MLflow's runs are kept."""
     from rich.filesize import decimal
 
-    from whymake.pipeline.commands.clean import clean
+    from whymake.commands.clean import clean
 
     typer.echo(f"Freed {decimal(clean(Path.cwd(), everything))}.")

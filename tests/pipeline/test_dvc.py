@@ -7,7 +7,7 @@ import pytest
 
 from tests.pipeline.shell import Shell, blocks
 from tests.pipeline.support import table
-from whymake.pipeline.compare.revisions import find
+from whymake.commands.diff.revisions import find
 from whymake.spec.errors import StudyError
 from whymake.spec.folder import load
 

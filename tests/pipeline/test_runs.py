@@ -30,10 +30,10 @@ from tests.pipeline.support import (
     wait_until,
 )
 from tests.support import ROOT, row
+from whymake.commands.clean import clean
+from whymake.commands.verify import verify
 from whymake.pipeline import work
 from whymake.pipeline.blueprint import Blueprint
-from whymake.pipeline.commands.clean import clean
-from whymake.pipeline.commands.verify import verify
 from whymake.pipeline.layout import Layout
 from whymake.spec.assets import asset
 from whymake.spec.errors import StudyError

@@ -12,11 +12,11 @@ import requests
 from tests.pipeline.runs import ODD, make_run, odd_run
 from tests.pipeline.stores import older_database, runs
 from tests.pipeline.support import environment
+from whymake.commands.ui import serve
 from whymake.pipeline import tracking
 from whymake.pipeline.tracking import track
 from whymake.pipeline.tracking.records import legal
 from whymake.pipeline.tracking.store import Store
-from whymake.pipeline.tracking.ui import serve
 from whymake.spec.errors import StudyError
 from whymake.spec.folder import load
 

@@ -15,11 +15,11 @@ import pytest
 import whymake
 from tests.pipeline.support import contents, snakemake, tracked
 from whymake.analysis.api import analyse
+from whymake.commands.diff import compare
+from whymake.commands.diff.show import show
 from whymake.data.source import fetch
 from whymake.data.table import Table
 from whymake.pipeline import metrics
-from whymake.pipeline.compare import compare
-from whymake.pipeline.compare.show import show
 from whymake.pipeline.layout import Layout
 from whymake.pipeline.publish import publish
 from whymake.pipeline.tracking import track

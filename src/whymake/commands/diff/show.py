@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from whymake.pipeline.compare import Difference
-from whymake.pipeline.compare.inputs import ABSENT
-from whymake.pipeline.compare.outputs import ChangedResult, ResultValue
+from whymake.commands.diff import Difference
+from whymake.commands.diff.inputs import ABSENT
+from whymake.commands.diff.outputs import ChangedResult, ResultValue
 from whymake.pipeline.console import heading, say, table
 from whymake.spec.words import number
 

@@ -3,7 +3,7 @@
 import re
 from itertools import takewhile
 
-from whymake.pipeline.scaffold.draft import TEMPLATES
+from whymake.commands.init.draft import TEMPLATES
 
 
 def ignoring(gitignore: bytes, table: str | None) -> bytes:

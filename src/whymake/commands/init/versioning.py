@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from whymake.commands.init.draft import TEMPLATES
+from whymake.commands.init.ignoring import ignoring
 from whymake.pipeline.git import git
-from whymake.pipeline.scaffold.draft import TEMPLATES
-from whymake.pipeline.scaffold.ignoring import ignoring
 from whymake.spec.errors import StudyError
 
 _STAND_IN = {"user.name": "whymake", "user.email": "whymake@localhost"}

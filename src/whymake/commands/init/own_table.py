@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from whymake.commands.init.draft import Draft, quoted, scalar
 from whymake.data.cohort import select_cohort
 from whymake.data.rows.kinds import is_text
 from whymake.data.source import fetch
 from whymake.data.table import Table
 from whymake.data.table.labels import as_category
-from whymake.pipeline.scaffold.draft import Draft, quoted, scalar
 from whymake.spec.errors import StudyError
 from whymake.spec.load import validate
 from whymake.spec.settings.address import PUBLIC

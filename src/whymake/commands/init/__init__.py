@@ -3,10 +3,10 @@
 import shutil
 from pathlib import Path
 
+from whymake.commands.init.draft import TEMPLATES, Draft, scalar
+from whymake.commands.init.ignoring import ignoring
+from whymake.commands.init.versioning import version
 from whymake.data.source.snapshots import checksum
-from whymake.pipeline.scaffold.draft import TEMPLATES, Draft, scalar
-from whymake.pipeline.scaffold.ignoring import ignoring
-from whymake.pipeline.scaffold.versioning import version
 from whymake.spec.assets import asset
 from whymake.spec.errors import StudyError
 

@@ -4,8 +4,8 @@ import pytest
 
 from tests.pipeline.runs import make_run
 from tests.pipeline.support import table
-from whymake.pipeline.compare import compare
-from whymake.pipeline.compare.show import show
+from whymake.commands.diff import compare
+from whymake.commands.diff.show import show
 from whymake.spec.findings import Findings
 from whymake.spec.folder import load
 

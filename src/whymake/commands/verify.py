@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from whymake.commands.diff import compare
+from whymake.commands.diff.show import show
+from whymake.commands.run import command_line, starting
 from whymake.pipeline.blueprint import Blueprint
-from whymake.pipeline.commands.run import command_line, starting
-from whymake.pipeline.compare import compare
-from whymake.pipeline.compare.show import show
 from whymake.pipeline.layout import Layout
 from whymake.pipeline.locking import lock
 from whymake.spec.errors import StudyError

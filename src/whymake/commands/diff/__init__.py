@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from whymake.pipeline.compare import inputs, outputs
-from whymake.pipeline.compare.inputs import ChangedInput
-from whymake.pipeline.compare.outputs import ChangedResult
+from whymake.commands.diff import inputs, outputs
+from whymake.commands.diff.inputs import ChangedInput
+from whymake.commands.diff.outputs import ChangedResult
 from whymake.spec.folder import Run
 
 

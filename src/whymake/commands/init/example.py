@@ -4,7 +4,7 @@ import re
 
 from ruamel.yaml import YAML
 
-from whymake.pipeline.scaffold.draft import Draft
+from whymake.commands.init.draft import Draft
 from whymake.spec.assets import asset
 from whymake.spec.errors import StudyError, did_you_mean, listing
 

@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 
 from tests.pipeline.support import contents, table
 from whymake.cli import app
+from whymake.commands.init import example
+from whymake.commands.init.draft import scalar
 from whymake.pipeline.git import git
-from whymake.pipeline.scaffold import example
-from whymake.pipeline.scaffold.draft import scalar
 from whymake.spec.assets import asset
 from whymake.spec.load import read_settings, validate
 
