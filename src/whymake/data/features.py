@@ -7,12 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.linalg.lapack import dpstrf
 
 from whymake.data.outliers import CLEAR, Bands, far_out, label, usual, within
 from whymake.data.sample import Sample
 from whymake.spec.errors import StudyError, did_you_mean, listing
-from whymake.stats.correlation import correlation
+from whymake.stats.normal_equations import independent
 
 
 @dataclass(frozen=True)
@@ -85,20 +84,6 @@ class Codes:
         names = tuple(f"{name} = {label(band)}" for name, band in pairs)
         values = np.vstack(list(flags.values())).T.astype(float)
         return columns + Columns(values, names, tuple(name for name, _ in pairs))
-
-
-def independent(values: np.ndarray) -> np.ndarray:
-    """Positions of the columns that add something to a constant and to each other."""
-    varying = np.flatnonzero(np.ptp(values, axis=0) > 0)
-    if len(varying) < 2:
-        return varying
-    return varying[full_rank(correlation([values[:, j] for j in varying]))]
-
-
-def full_rank(correlations: np.ndarray) -> np.ndarray:
-    """Positions, in order, of as many columns as the others do not determine."""
-    _, pivots, rank, _ = dpstrf(correlations, tol=1e-10)
-    return np.sort(pivots[:rank] - 1)
 
 
 def standardise(values: np.ndarray) -> np.ndarray:

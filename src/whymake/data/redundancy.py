@@ -9,7 +9,7 @@ import pandas as pd
 from whymake.data.outliers import tamed
 from whymake.data.rows.kinds import as_floats, is_text
 from whymake.spec.errors import StudyError, listing
-from whymake.stats.correlation import correlation
+from whymake.stats.products import correlation
 
 _EXACT = 1e-11
 """A column is a combination of others if they leave less than this share of its variance."""

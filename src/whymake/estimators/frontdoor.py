@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from whymake.data.features import controls, independent, one_hot, standardise
+from whymake.data.features import controls, one_hot, standardise
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Refitter, Task
@@ -22,6 +22,7 @@ from whymake.spec.results import Check, Status
 from whymake.spec.settings.base import NoOptions
 from whymake.stats.intervals import infer, rebuilt
 from whymake.stats.least_squares import LeastSquares
+from whymake.stats.normal_equations import independent
 
 _KNOTS = (0, 1, 3, 5, 9)
 _SHOWN = 20

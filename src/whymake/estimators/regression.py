@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from whymake.data.features import Columns, Terms, controls, independent, standardise
+from whymake.data.features import Columns, Terms, controls, standardise
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Means, Noise, Refitter, Task
@@ -16,8 +16,8 @@ from whymake.spec.findings import Findings
 from whymake.spec.settings.adjustment import Bayes, Regression
 from whymake.stats.glm import logistic, logistic_influence
 from whymake.stats.intervals import covariance
-from whymake.stats.least_squares import LeastSquares
-from whymake.stats.span import Span
+from whymake.stats.least_squares import LeastSquares, Span
+from whymake.stats.normal_equations import independent
 
 ESTIMAND = "constant_effect"
 LOGIT_NOTE = "A constant effect on the log odds, averaged into a risk difference."

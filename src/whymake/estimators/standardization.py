@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from whymake.data.features import Terms, independent, standardise
+from whymake.data.features import Terms, standardise
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Task
@@ -21,6 +21,7 @@ from whymake.spec.words import count
 from whymake.stats.glm import logistic, logistic_influence
 from whymake.stats.intervals import rebuilt
 from whymake.stats.least_squares import LeastSquares
+from whymake.stats.normal_equations import independent
 from whymake.stats.splines import Spline
 
 Design = Callable[[np.ndarray], np.ndarray]

@@ -1,22 +1,22 @@
 """Products with a tall matrix, in double precision and without a copy of the whole of it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-_BLOCK = 4096
+_BLOCK, _CELLS = 4096, 500_000
 _WIDE, _SPARSE = 200, 0.02
 """Among this many columns, those with so few rows that are not zero are multiplied as such."""
 
 
 def times(x: np.ndarray, vector: np.ndarray) -> np.ndarray:
     """x · vector."""
-    return np.concatenate([x[rows] @ vector for rows in _blocks(x)])
+    return np.concatenate([x[rows] @ vector for rows in _blocks(len(x))])
 
 
 def crossed(x: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    """x′ · vector."""
-    return np.sum([vector[rows] @ x[rows] for rows in _blocks(x)], axis=0)
+    """x′ · vector, or a row of that for each row of several vectors."""
+    return np.sum([vector[..., rows] @ x[rows] for rows in _blocks(len(x))], axis=0)
 
 
 def gram(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -27,10 +27,40 @@ def gram(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
         rare = (x[:: 1 + len(x) // _BLOCK] != 0).mean(axis=0) < _SPARSE
     if 2 * rare.sum() > len(rare):
         return _sparse_gram(x, weights, rare)
-    for rows in _blocks(x):
+    for rows in _blocks(len(x)):
         scaled = x[rows] * root[rows]
         total += scaled.T @ scaled
     return total
+
+
+def centred_gram(
+    columns: Callable[[slice], np.ndarray], n: int, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """Cross-products about the means. `columns` gives a slice of the `n` rows, a column to a row.
+
+    They are summed about a typical row, so that a large mean costs no precision, and a constant
+    column gives exactly zero.
+    """
+    origin = np.median(columns(slice(99)), axis=1, keepdims=True).astype(float)
+    sums, total = np.zeros(len(origin)), np.zeros((len(origin), len(origin)))
+    step = max(_CELLS // len(origin), _BLOCK // 2)
+    for rows in _blocks(n, step):
+        block = columns(rows) - origin
+        root = np.ones(block.shape[1]) if weights is None else np.sqrt(weights[rows])
+        if weights is not None:
+            block *= root
+        sums += block @ root
+        total += block @ block.T
+    return total - np.outer(sums, sums) / (n if weights is None else weights.sum())
+
+
+def correlation(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """The correlation matrix. No column may be constant or have blanks."""
+    if not columns:
+        return np.zeros((0, 0))
+    products = centred_gram(lambda rows: np.array([c[rows] for c in columns]), len(columns[0]))
+    scale = np.sqrt(np.diag(products))
+    return products / np.outer(scale, scale)
 
 
 def _sparse_gram(x: np.ndarray, weights: np.ndarray, rare: np.ndarray) -> np.ndarray:
@@ -47,5 +77,5 @@ def _sparse_gram(x: np.ndarray, weights: np.ndarray, rare: np.ndarray) -> np.nda
     return total
 
 
-def _blocks(x: np.ndarray) -> Iterator[slice]:
-    return (slice(start, start + _BLOCK) for start in range(0, max(len(x), 1), _BLOCK))
+def _blocks(n: int, step: int = _BLOCK) -> Iterator[slice]:
+    return (slice(start, start + step) for start in range(0, max(n, 1), step))

@@ -12,7 +12,8 @@ import pandas as pd
 from scipy import sparse, special
 from scipy.spatial import KDTree
 
-from whymake.data.features import independent, one_hot, standardise
+from whymake.data.features import one_hot, standardise
+from whymake.stats.normal_equations import independent
 
 FEWEST_UNITS = 30
 MOST_COLUMNS = 600

@@ -11,10 +11,11 @@ from scipy.special import expit, xlogy
 
 from whymake.checks.overlap.rules import Rule, Search, covered
 from whymake.checks.tools.noise import intraclass
-from whymake.data.features import independent, standardise
+from whymake.data.features import standardise
 from whymake.data.sample import Sample
 from whymake.data.tails import Tails
 from whymake.stats.glm import logistic
+from whymake.stats.normal_equations import independent
 
 RARE, WORKABLE = 0.02, 0.1
 """In a hole an arm's chance is below the first, and overlap is good above the second. Both shrink

@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from whymake.data.features import Terms, full_rank
+from whymake.data.features import Terms
 from whymake.data.sample import Sample
 from whymake.spec.errors import NotApplicable
+from whymake.stats.normal_equations import full_rank
 
 _CELLS, _FEWEST_ROWS = 500_000, 2_000
 

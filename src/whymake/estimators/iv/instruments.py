@@ -9,12 +9,12 @@ import pandas as pd
 from scipy import sparse
 from scipy.linalg import cholesky, solve_triangular
 
-from whymake.data.features import Columns, controls, full_rank, one_hot
+from whymake.data.features import Columns, controls, one_hot
 from whymake.data.sample import Sample
 from whymake.spec.errors import NotApplicable, listing
 from whymake.stats.intervals import unit_sums
-from whymake.stats.least_squares import LeastSquares
-from whymake.stats.span import Span
+from whymake.stats.least_squares import LeastSquares, Span
+from whymake.stats.normal_equations import full_rank
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Instruments:
         z /= np.sqrt(np.einsum("ij,ij->j", z, z))
         z -= span.basis @ (span.basis.T @ z)
         products = z.T @ z
-        kept = full_rank(products) if products.max(initial=0) > 1e-10 else np.arange(0)
+        kept = full_rank(products, rescale=False)
         if len(kept) == 0 or len(z) <= len(kept) + held.shape[1] + 1:
             raise NotApplicable(f"Given the controls, {listing(sample.instruments)} does not vary.")
         inverse = solve_triangular(cholesky(products[np.ix_(kept, kept)]), np.eye(len(kept)))

@@ -11,11 +11,12 @@ from typing import Self
 
 import numpy as np
 
-from whymake.data.features import independent, standardise
+from whymake.data.features import standardise
 from whymake.data.sample import Sample
 from whymake.data.tails import Tails
 from whymake.estimators.base import Task
 from whymake.stats.least_squares import LeastSquares
+from whymake.stats.normal_equations import independent
 
 _AMPLE = 200
 """With so many independent units to a column, learners shrink too little to matter."""
