@@ -12,7 +12,7 @@ from tests.steps import step
 from tests.support import study
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
-from whymake.estimators.nuisance.folds import assign
+from whymake.estimators.nuisance.crossfit import assign
 from whymake.estimators.population.robust import doubly_robust
 
 NAMES = {"treatment": "t", "outcome": "y"}

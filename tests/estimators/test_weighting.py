@@ -12,7 +12,7 @@ from tests.simulate import X, confounded
 from tests.support import public, reference, row, study
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
-from whymake.estimators.nuisance.folds import assign
+from whymake.estimators.nuisance.crossfit import assign
 from whymake.estimators.nuisance.models import fit_nuisances
 from whymake.spec.settings.learners import Learners
 

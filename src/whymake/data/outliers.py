@@ -7,6 +7,7 @@ import pandas as pd
 
 from whymake.spec.errors import listing
 from whymake.spec.words import count
+from whymake.stats.subsampling import systematic
 
 Bands = tuple[tuple[float, float], ...]
 """Ranges of values, ends included. A code is a range of one value."""
@@ -92,7 +93,7 @@ def _bands(values: np.ndarray, distance: float) -> Bands:
 def _has_gap(values: np.ndarray) -> bool:
     """A look at a few rows, which spares most columns a whole sort."""
     ends = [np.fmin.reduce(values), np.fmax.reduce(values)]
-    some = np.sort(np.append(values[:: 1 + len(values) // 2000], ends))
+    some = np.sort(np.append(values[systematic(len(values), 2000)], ends))
     return bool(np.any(np.diff(some) > (ends[1] - ends[0]) / 6))
 
 

@@ -10,6 +10,7 @@ from scipy.special import ndtri
 
 from whymake.data.features import Codes, Columns
 from whymake.data.outliers import LIKELY, tamed
+from whymake.stats.subsampling import systematic
 
 _SKEWED, _FEWEST_VALUES, _ROWS_PER_COLUMN = 1.5, 10, 10
 _LEARNT_ROWS, _POINTS = 50_000, 200
@@ -26,7 +27,7 @@ class Tails:
     @classmethod
     def of(cls, x: pd.DataFrame) -> Self:
         """A column that is not needed costs such a model little, so weak evidence will do."""
-        numbers = x.iloc[:: 1 + len(x) // _LEARNT_ROWS].select_dtypes("number")
+        numbers = x.iloc[systematic(len(x), _LEARNT_ROWS)].select_dtypes("number")
         scores = {}
         if len(x) >= 2 * _ROWS_PER_COLUMN * numbers.shape[1]:
             for name, column in numbers.items():

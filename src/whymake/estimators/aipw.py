@@ -7,12 +7,12 @@ import pandas as pd
 from whymake.data.sample import Sample
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.nuisance.models import outcome_model, propensity_model
-from whymake.estimators.nuisance.named import build
 from whymake.estimators.population.robust import doubly_robust
 from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
 from whymake.spec.settings.adjustment import Aipw
 from whymake.spec.settings.learners import Learner
+from whymake.stats.learners.named import build
 
 
 def validate(sample: Sample, options: Aipw) -> None:

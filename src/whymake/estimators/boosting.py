@@ -12,16 +12,15 @@ import pandas as pd
 
 from whymake.data.sample import Sample
 from whymake.estimators.base import Fit, Task
-from whymake.estimators.nuisance.crossfit import cross_fit, stopping, training
+from whymake.estimators.nuisance.crossfit import assign, cross_fit, stopping, training
 from whymake.estimators.nuisance.encoding import Encoder, with_level_means
-from whymake.estimators.nuisance.folds import assign
-from whymake.estimators.nuisance.learners import Predictor, boosted, learn
+from whymake.estimators.nuisance.learners import boosted
 from whymake.estimators.nuisance.models import propensity_model
-from whymake.estimators.nuisance.stages import BOTH_ARMS
 from whymake.estimators.population.robust import doubly_robust
 from whymake.estimators.population.tilting import target
 from whymake.spec.findings import Findings
 from whymake.spec.settings.adjustment import Boosting
+from whymake.stats.learners.stages import BOTH_ARMS, Predictor, learn
 
 _TUNING_ROWS = 20_000
 """The trees' size is chosen, and their curves drawn, from at most this many rows."""

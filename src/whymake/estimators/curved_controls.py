@@ -56,7 +56,7 @@ def _bent(sample: Sample) -> Sample | None:
     if (len(encoder.knots) == 0 and len(encoder.numeric) < 2) or room < len(encoder.knots):
         return None
     z = encoder(sample.x)
-    extra = encoder.bends(z)[:, len(encoder.numeric) :]
+    extra = encoder.hinges(z)[:, len(encoder.numeric) :]
     if extra.shape[1] + encoder.products(z[:1]).shape[1] <= room:
         extra = np.hstack([extra, encoder.products(z)])
     if sample.cluster is not None:  # What a cluster's rows share is learnt from the clusters.

@@ -10,7 +10,6 @@ from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Refitter, Task
 from whymake.estimators.nuisance.models import bounded, propensity_model
-from whymake.estimators.nuisance.named import build
 from whymake.estimators.population.scores import Logistic, require_meeting
 from whymake.estimators.population.tilting import arm_means, balancing_weights, difference, tilt
 from whymake.spec.errors import StudyError
@@ -18,6 +17,7 @@ from whymake.spec.findings import Findings
 from whymake.spec.settings.adjustment import Ipw
 from whymake.spec.settings.learners import Learner
 from whymake.stats.glm import logistic_influence
+from whymake.stats.learners.named import build
 
 _FEWEST = 5
 

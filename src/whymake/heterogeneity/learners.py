@@ -6,15 +6,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, logit
 
-from whymake.estimators.nuisance.learners import learn
-from whymake.estimators.nuisance.stages import Score, Training, ridge_stage
-from whymake.estimators.nuisance.terms import term_stage
-from whymake.estimators.nuisance.trees import tree_stage
 from whymake.stats.glm import ridge
+from whymake.stats.learners.mars import mars_stage
+from whymake.stats.learners.stages import INTERCEPT, LINEAR, Score, learn_one
+from whymake.stats.learners.training import Training
+from whymake.stats.learners.trees import tree_stage
 
 CONSTANT = "constant"
-_LEVEL = ridge_stage(lambda z: z[:, :0])
-_RECIPE = (_LEVEL, term_stage, ridge_stage(lambda z: z), tree_stage(leaves=6))
+_RECIPE = (INTERCEPT, mars_stage, LINEAR, tree_stage(leaves=6))
 """What every learner regresses with. Each stage adds nothing unless it finds something."""
 
 
@@ -44,7 +43,7 @@ def fit_learners(
     """
     t = data.t
     assert t is not None
-    pooled = _regress(data)
+    pooled = learn_one(_RECIPE, data)
 
     def outcomes(z: np.ndarray) -> np.ndarray:
         return np.array([pooled(z, np.full(len(z), arm)) for arm in (0.0, 1.0)])
@@ -55,7 +54,7 @@ def fit_learners(
     arms = [replace(data.take(t == arm), t=None) for arm in (0, 1)]
     models: dict[str, list[Score]] = {}
     if "t" in names:
-        models["t"] = [_calibrated(arm) if data.binary else _regress(arm) for arm in arms]
+        models["t"] = [_calibrated(arm) if data.binary else learn_one(_RECIPE, arm) for arm in arms]
     if "x" in names:
         imputed = np.where(t == 1, data.y - fitted[0], fitted[1] - data.y)
         models["x"] = [_effect(arm, imputed[t == a], arm.weights) for a, arm in enumerate(arms)]
@@ -82,13 +81,10 @@ def fit_learners(
     return predict
 
 
-def _regress(data: Training) -> Score:
-    model = learn({"": _RECIPE}, data)
-    return lambda z, t: model(z, t)[""]
-
-
 def _effect(data: Training, label: np.ndarray, weights: np.ndarray) -> Score:
-    return _regress(replace(data, y=label, weights=weights / weights.mean(), binary=False, t=None))
+    return learn_one(
+        _RECIPE, replace(data, y=label, weights=weights / weights.mean(), binary=False, t=None)
+    )
 
 
 def _calibrated(data: Training) -> Score:
@@ -98,9 +94,11 @@ def _calibrated(data: Training) -> Score:
     """
     unseen = data.held_out
     if min(data.y[unseen].sum(), (1 - data.y[unseen]).sum()) < 5:
-        return _regress(data)
+        return learn_one(_RECIPE, data)
     rest = data.take(~unseen)
-    model = _regress(replace(rest, held_out=np.arange(len(rest.y)) >= 5 / 6 * len(rest.y)))
+    model = learn_one(
+        _RECIPE, replace(rest, held_out=np.arange(len(rest.y)) >= 5 / 6 * len(rest.y))
+    )
 
     def odds(z: np.ndarray) -> np.ndarray:
         return logit(model(z, None).clip(1e-6, 1 - 1e-6))

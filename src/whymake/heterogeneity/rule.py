@@ -8,6 +8,7 @@ import numpy as np
 
 from whymake.data.features import Columns
 from whymake.spec.words import number
+from whymake.stats.subsampling import systematic
 
 _SMALLEST_SHARE, _FEWEST_ROWS = 0.02, 20
 _FITTING_ROWS = 100_000
@@ -56,7 +57,7 @@ class Rule:
         """Grow a tree on who is worth treating, then spend the budget on its best leaves."""
         from sklearn.tree import DecisionTreeClassifier
 
-        thin = slice(None, None, -(-len(x) // _FITTING_ROWS))
+        thin = systematic(len(x), _FITTING_ROWS)
         x, gain, weights = x[thin], gain[thin], weights[thin]
         surplus = gain - _bar(gain, weights, budget)
         smallest = max(_FEWEST_ROWS, round(_SMALLEST_SHARE * len(x)))

@@ -16,12 +16,12 @@ import pandas as pd
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Task
-from whymake.estimators.nuisance.crossfit import blend, stopping, training
-from whymake.estimators.nuisance.folds import assign
+from whymake.estimators.nuisance.crossfit import assign, stopping, training
 from whymake.estimators.nuisance.models import bounded, propensity_model
-from whymake.estimators.nuisance.stages import Training
 from whymake.heterogeneity.features import Features
 from whymake.heterogeneity.learners import CONSTANT, fit_learners, precision, robust_scores
+from whymake.stats.learners.stacking import blend
+from whymake.stats.learners.training import Training
 from whymake.stats.threads import cores_for, spread
 
 _FEWEST_ROWS, _FEWEST_CLUSTERS = 50, 10

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from whymake.stats.subsampling import systematic
+
 _BLOCK, _CELLS = 4096, 500_000
 _WIDE, _SPARSE = 200, 0.02
 """Among this many columns, those with so few rows that are not zero are multiplied as such."""
@@ -24,7 +26,7 @@ def gram(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
     total, root = np.zeros((x.shape[1], x.shape[1])), np.sqrt(weights)[:, None]
     rare = np.zeros(x.shape[1], bool)
     if x.shape[1] >= _WIDE:
-        rare = (x[:: 1 + len(x) // _BLOCK] != 0).mean(axis=0) < _SPARSE
+        rare = (x[systematic(len(x), _BLOCK)] != 0).mean(axis=0) < _SPARSE
     if 2 * rare.sum() > len(rare):
         return _sparse_gram(x, weights, rare)
     for rows in _blocks(len(x)):

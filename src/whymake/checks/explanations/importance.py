@@ -10,7 +10,7 @@ from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.checks.tools.surfaces import flexible_fit
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
-from whymake.estimators.nuisance.folds import assign
+from whymake.estimators.nuisance.crossfit import assign
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks

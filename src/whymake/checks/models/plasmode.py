@@ -9,10 +9,10 @@ from whymake.checks.tools.noise import scattered
 from whymake.checks.tools.surfaces import additive_fit, flexible_fit
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
-from whymake.estimators.nuisance.stages import BOTH_ARMS
 from whymake.estimators.population.tilting import tilt
 from whymake.estimators.regression import population, settings_of
 from whymake.spec.errors import NotApplicable
+from whymake.stats.learners.stages import BOTH_ARMS
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,9 @@ import numpy as np
 from whymake.data.sample import Sample
 from whymake.estimators.nuisance.crossfit import stopping, training
 from whymake.estimators.nuisance.encoding import Encoder
-from whymake.estimators.nuisance.learners import learn, recipes
-from whymake.estimators.nuisance.stages import Score, ridge_stage
-from whymake.estimators.nuisance.trees import tree_stage
+from whymake.estimators.nuisance.learners import recipes
+from whymake.stats.learners.stages import Score, learn_one
+from whymake.stats.learners.trees import tree_stage
 
 
 def additive_fit(sample: Sample, *treatments: np.ndarray) -> np.ndarray:
@@ -17,8 +17,8 @@ def additive_fit(sample: Sample, *treatments: np.ndarray) -> np.ndarray:
     encoder = Encoder.learn(sample.x)
     z, centre, spread = encoder(sample.x), sample.t.mean(), sample.t.std()
     data = replace(training(sample, z, sample.y), t=(sample.t - centre) / spread)
-    spline = tuple(map(ridge_stage, (encoder.lines, encoder.bends, encoder.products)))
-    return learn({"": spline}, data)(z, (np.array(treatments) - centre) / spread)[""]
+    spline = recipes(encoder, "spline", arms=False, seed=0)["spline"]
+    return learn_one(spline, data)(z, (np.array(treatments) - centre) / spread)
 
 
 def flexible_fit(sample: Sample, rng: np.random.Generator) -> tuple[Encoder, Score]:
@@ -26,5 +26,4 @@ def flexible_fit(sample: Sample, rng: np.random.Generator) -> tuple[Encoder, Sco
     encoder = Encoder.learn(sample.x)
     richest = (*recipes(encoder, "spline", arms=True, seed=0)["spline"], tree_stage())
     data = training(sample, encoder(sample.x), sample.y, arms=True)
-    predict = learn({"": richest}, stopping(sample, data, rng))
-    return encoder, lambda z, t: predict(z, t)[""]
+    return encoder, learn_one(richest, stopping(sample, data, rng))

@@ -11,14 +11,14 @@ from whymake.estimators.base import Task
 from whymake.estimators.dose.density import Density
 from whymake.estimators.dose.surface import Surface, fit_surface
 from whymake.estimators.nuisance.balancing import Balancer
-from whymake.estimators.nuisance.crossfit import CrossFit, cross_fit, training
+from whymake.estimators.nuisance.crossfit import cross_fit, splits, training
 from whymake.estimators.nuisance.encoding import Encoder, with_level_means
-from whymake.estimators.nuisance.folds import splits
 from whymake.estimators.nuisance.learners import recipes
 from whymake.spec.errors import NotApplicable
 from whymake.spec.seeds import derive
 from whymake.spec.settings.adjustment import Aipw
 from whymake.spec.settings.learners import Learner, Learners
+from whymake.stats.learners.stacking import CrossFit
 from whymake.stats.splines import HEAP
 
 _FEWEST_ROWS, _FEWEST_CLUSTERS = 50, 8

@@ -8,17 +8,13 @@ import pandas as pd
 
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
-from whymake.estimators.nuisance.crossfit import (
-    CrossFit,
-    FoldJob,
-    fold_jobs,
-    stack,
-    training,
-)
+from whymake.estimators.nuisance.crossfit import FoldJob, fold_jobs, training
 from whymake.estimators.nuisance.encoding import Encoder, with_level_means
-from whymake.estimators.nuisance.learners import Predictor, learn, recipes
+from whymake.estimators.nuisance.learners import recipes
 from whymake.spec.seeds import derive
 from whymake.spec.settings.learners import Learner
+from whymake.stats.learners.stacking import CrossFit, stack
+from whymake.stats.learners.stages import Predictor, learn
 from whymake.stats.threads import cores_for, spread
 
 _AVERAGED_ROWS = 50_000
@@ -76,6 +72,6 @@ def fit_surface(
     for (repetition, test, _), (own, grid) in zip(jobs, found, strict=True):
         factual[:, repetition, test] = own
         heights[..., test[rows]] += grid / len(folds)
-    fit = stack(sample, data, list(candidates), factual)
+    fit = stack(data, list(candidates), factual, sample.cluster)
     blended = np.tensordot(fit.table["weight"].to_numpy(), heights, axes=1)
     return Surface(nodes, fit.mean, rows, blended), fit

@@ -1,43 +1,25 @@
-"""Out-of-fold predictions from several candidates, and their best blend."""
+"""Cross-fitting: folds that keep clusters whole, and each fold's predictions from the rest."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
 
 from whymake.data.sample import Sample
-from whymake.estimators.nuisance.bins import Bins
-from whymake.estimators.nuisance.folds import assign
-from whymake.estimators.nuisance.learners import SIMPLE, Recipe, learn
-from whymake.estimators.nuisance.stages import BOTH_ARMS, Training
-from whymake.stats.intervals import covariance
+from whymake.spec.settings.learners import Learners
+from whymake.stats.learners.stacking import CrossFit, stack
+from whymake.stats.learners.stages import BOTH_ARMS, Recipe, learn
+from whymake.stats.learners.training import Bins, Training
+from whymake.stats.subsampling import stratified_folds
 from whymake.stats.threads import cores_for, spread
 
-_EDGE = 1e-6
 _BLOCK = 200_000
 
 FoldJob = tuple[int, np.ndarray, Training]
 """A repetition, the rows to predict, and all the rows with their own draw for stopping."""
-
-
-@dataclass(frozen=True)
-class CrossFit:
-    """Predictions are indexed by repetition, then by arm for an outcome, then by row."""
-
-    predictions: np.ndarray
-    """The stack's."""
-    best: str
-    """The simplest candidate that predicts as well as any, to within one standard error."""
-    best_predictions: np.ndarray
-    table: pd.DataFrame
-    """Each candidate's held-out `loss` and its `weight` in the stack."""
-
-    @property
-    def mean(self) -> np.ndarray:
-        """The stack's predictions, averaged over the repetitions."""
-        return self.predictions.mean(axis=0)
+_NESTED = 0.1
+_REPEATED_CELLS = 1_500_000
 
 
 def training(sample: Sample, z: np.ndarray, y: np.ndarray, *, arms: bool = False) -> Training:
@@ -70,7 +52,7 @@ def cross_fit(
             predictions[:, repetition][..., block] = list(predicted.values())
 
     spread(fit, jobs, workers)
-    return stack(sample, data, list(candidates), predictions)
+    return stack(data, list(candidates), predictions, sample.cluster)
 
 
 def fold_jobs(
@@ -89,57 +71,43 @@ def stopping(sample: Sample, data: Training, rng: np.random.Generator) -> Traini
     return replace(data, held_out=assign(sample, 6 if len(sample) < 50_000 else 10, rng) == 0)
 
 
-def stack(sample: Sample, data: Training, names: list[str], predictions: np.ndarray) -> CrossFit:
-    """Score and blend held-out predictions, which are indexed by candidate first."""
-    factual = predictions
-    if data.t is not None:
-        factual = np.where(data.t == 1, predictions[:, :, 1], predictions[:, :, 0])
-    losses = np.array([_loss(data, each)[0].mean(axis=0) * data.weights for each in factual])
-    weights = blend(data, factual)
-    simple = [i for i, name in enumerate(names) if name in SIMPLE] or list(range(len(names)))
-    least = min(simple, key=lambda i: losses[i].mean())
-    best = next(i for i in simple if _within_error(losses[i] - losses[least], sample.cluster))
-    table = pd.DataFrame({"model": names, "loss": losses.mean(axis=1), "weight": weights})
-    table["measure"] = "log loss" if data.binary else "mean squared error"
-    stacked = np.tensordot(weights, predictions, axes=1)
-    return CrossFit(stacked, names[best], predictions[best].copy(), table)
+def assign(sample: Sample, folds: int, rng: np.random.Generator) -> np.ndarray:
+    """Each row's fold. Both arms, and the events of a yes/no outcome, are spread evenly."""
+    units = _units(sample)
+    sizes = np.bincount(units)
+    stratum = np.zeros(len(sizes), int)
+    if not sample.dose:
+        # 0 or 4 for a unit in one arm and 2 for one in both, counted from the first row's
+        # arm, so that swapping the arms' names gives the same folds.
+        other = np.bincount(units, sample.t != sample.t[0])
+        stratum += 2 * (other > 0) + 2 * (other == sizes)
+    if sample.binary:
+        stratum += np.bincount(units, sample.y != sample.y[0]) > 0
+    return stratified_folds(stratum, folds, rng)[units]
 
 
-def _within_error(gap: np.ndarray, cluster: np.ndarray | None) -> bool:
-    return bool(gap.mean() ** 2 <= covariance(gap - gap.mean(), cluster)[0])
+def splits(sample: Sample, learners: Learners, rng: np.random.Generator) -> np.ndarray:
+    """A row of folds for each repetition. The smaller the table, the more of both."""
+    n = len(sample)
+    folds = learners.folds or (5 if n <= 50_000 else 3 if n <= 200_000 else 2)
+    affordable = max(_REPEATED_CELLS // max(n * sample.width, 1), 1)
+    repeats = learners.repeats or min(5 if n <= 2_000 else 3 if n <= 10_000 else 1, affordable)
+    folds = min(folds, int(_units(sample).max()) + 1)
+    return np.array([assign(sample, folds, rng) for _ in range(repeats)])
 
 
-def _loss(data: Training, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's loss, and its derivative with respect to the prediction."""
-    if not data.binary:
-        return (predicted - data.y) ** 2, 2 * (predicted - data.y)
-    chance = np.where(data.y == 1, predicted, 1 - predicted).clip(min=_EDGE)
-    return -np.log(chance), (1 - 2 * data.y) / chance
+def _units(sample: Sample) -> np.ndarray:
+    """The clusters, less those that must be split into rows for a model to learn their levels.
 
-
-def blend(data: Training, factual: np.ndarray) -> np.ndarray:
-    """The convex combination of the candidates with the least held-out loss."""
-    even = np.full(len(factual), 1 / len(factual))
-
-    def objective(weights: np.ndarray, scale: float) -> tuple[float, np.ndarray]:
-        loss, slope = _loss(data, np.tensordot(weights, factual, axes=1))
-        # Measured from the last candidate, so that an outcome's large mean costs no precision.
-        gradient = np.tensordot(factual - factual[-1], slope * data.weights, axes=2) / loss.size
-        return np.mean(loss * data.weights) / scale, gradient / scale
-
-    scale = objective(even, 1.0)[0]
-    if len(factual) == 1 or scale == 0:
-        return even
-    result = minimize(
-        objective,
-        even,
-        args=(scale,),
-        jac=True,
-        method="SLSQP",
-        bounds=[(0, 1)] * len(even),
-        constraints={"type": "eq", "fun": lambda weights: weights.sum() - 1},
-        options={"ftol": 1e-8},
-    )
-    # Rounding keeps the optimiser's last digits out of the results.
-    weights = result.x.clip(min=0).round(3)
-    return weights / weights.sum()
+    Those hold the whole of a covariate's level, within which the treatment varies. A cluster
+    that is treated as a whole is never split: a model would learn its noise, and hide it.
+    """
+    if sample.cluster is None:
+        return sample.groups
+    rows, nested = pd.DataFrame({"cluster": sample.groups, "t": sample.t}), np.zeros(len(sample))
+    for _, column in sample.x.select_dtypes("category").items():
+        spread = rows.groupby(column.cat.codes.to_numpy()).transform("nunique")
+        nested += (spread["cluster"] == 1) & (spread["t"] > 1)
+    if np.mean(nested > 0) <= _NESTED:
+        return sample.groups
+    return pd.factorize(np.where(nested > 0, -1 - np.arange(len(sample)), sample.groups))[0]

@@ -1,4 +1,4 @@
-"""Covariates as learners take them: standardised, and expanded into bends and products."""
+"""Covariates as learners take them: standardised, and expanded into hinge terms and products."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,10 +9,11 @@ import pandas as pd
 from whymake.data.outliers import LIKELY, tamed
 from whymake.data.sample import Sample
 from whymake.data.tails import Tails
+from whymake.stats.subsampling import systematic
 
 _MANY_LEVELS, _FEW_ROWS, _MOST_MEANS = 10, 50, 20
-_CELLS = 2_000_000
-_MOST_BENDS = 300
+_CELLS, _LEARNT_ROWS = 2_000_000, 50_000
+_MOST_KNOTS = 300
 _MOST_PRODUCTS = 21
 """Products are formed among this many numeric columns at most."""
 
@@ -52,7 +53,7 @@ class Encoder:
     scale: np.ndarray
     numeric: np.ndarray
     """Positions of the columns that are a numeric covariate itself."""
-    bent: np.ndarray
+    hinged: np.ndarray
     """The column of each knot."""
     knots: np.ndarray
     owners: np.ndarray
@@ -62,24 +63,24 @@ class Encoder:
     def learn(cls, x: pd.DataFrame, dose: str | None = None) -> Self:
         """A `dose` is a quantity throughout, however far out some of its values lie."""
         tails = Tails.of(x if dose is None else x.drop(columns=dose))
-        spread_out = tails.columns(x.iloc[:: max(len(x) // 50_000, 1)], drop_first=False)
+        spread_out = tails.columns(x.iloc[systematic(len(x), _LEARNT_ROWS)], drop_first=False)
         values, is_number = spread_out.values, spread_out.numeric
         numeric, spread = np.flatnonzero(is_number), values.std(axis=0)
         centre = np.where(is_number, values.mean(axis=0), 0.0)
         scale = np.where(is_number & (spread > 0), spread, 1.0)
-        each = int(np.clip(min(len(x) ** (1 / 3), _MOST_BENDS / max(len(numeric), 1)), 1, 10))
-        bent: list[int] = []
+        each = int(np.clip(min(len(x) ** (1 / 3), _MOST_KNOTS / max(len(numeric), 1)), 1, 10))
+        hinged: list[int] = []
         knots: list[float] = []
         for column in numeric:
             z = (values[:, column] - centre[column]) / scale[column]
             levels = np.linspace(0, 1, each + 2)[1:-1]
             inner = np.unique(np.quantile(z, levels, method="nearest"))
             inner = inner[(inner > z.min()) & (inner < z.max())]
-            bent += [int(column)] * len(inner)
+            hinged += [int(column)] * len(inner)
             knots += list(inner)
-        bends = np.array(bent, int), np.array(knots, np.float32)
+        placed = np.array(hinged, int), np.array(knots, np.float32)
         owners = np.array(spread_out.owners, object)
-        return cls(len(x), tails, centre, scale, numeric, *bends, owners)
+        return cls(len(x), tails, centre, scale, numeric, *placed, owners)
 
     def __call__(self, x: pd.DataFrame) -> np.ndarray:
         """The matrix that learners take. `x` has the columns and levels that were learnt."""
@@ -90,16 +91,13 @@ class Encoder:
             z[start : start + step] = (values - self.centre) / self.scale
         return z
 
-    def lines(self, z: np.ndarray) -> np.ndarray:
-        return z
-
-    def bends(self, z: np.ndarray) -> np.ndarray:
+    def hinges(self, z: np.ndarray) -> np.ndarray:
         """A linear spline in each numeric column."""
-        basis = np.ascontiguousarray(z.T)[np.concatenate([self.numeric, self.bent])]
-        bent = basis[len(self.numeric) :]
-        bent -= self.knots[:, None]
-        np.abs(bent, out=bent)
-        bent /= 2
+        basis = np.ascontiguousarray(z.T)[np.concatenate([self.numeric, self.hinged])]
+        hinged = basis[len(self.numeric) :]
+        hinged -= self.knots[:, None]
+        np.abs(hinged, out=hinged)
+        hinged /= 2
         return basis.T
 
     def products(self, z: np.ndarray) -> np.ndarray:

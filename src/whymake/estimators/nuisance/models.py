@@ -8,13 +8,13 @@ import pandas as pd
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Task
-from whymake.estimators.nuisance.crossfit import CrossFit, cross_fit, training
+from whymake.estimators.nuisance.crossfit import cross_fit, splits, training
 from whymake.estimators.nuisance.encoding import Encoder, with_level_means
-from whymake.estimators.nuisance.folds import splits
 from whymake.estimators.nuisance.learners import recipes
 from whymake.estimators.population.tilting import arm_means
 from whymake.spec.seeds import derive
 from whymake.spec.settings.learners import Learner, Learners
+from whymake.stats.learners.stacking import CrossFit
 
 _QUICK = Learners(folds=2, repeats=1)
 

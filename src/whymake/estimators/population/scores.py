@@ -10,11 +10,11 @@ from whymake.data.features import Terms, controls, standardise
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.models import propensity_model
-from whymake.estimators.nuisance.named import build
 from whymake.spec.errors import NotApplicable
 from whymake.spec.settings.learners import Learner
 from whymake.spec.settings.strata import Score, Scored
 from whymake.stats.glm import logistic
+from whymake.stats.learners.named import build
 
 _FOLDED_ROWS = 10
 """An arm with fewer rows cannot be cross-fitted."""

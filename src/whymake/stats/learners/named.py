@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 
-from whymake.estimators.nuisance.stages import Score, Training
 from whymake.spec.errors import StudyError
 from whymake.spec.settings.learners import Learner
+from whymake.stats.learners.stages import Score
+from whymake.stats.learners.training import Training
 
 
 def build(learner: Learner, *, binary: bool) -> Any:

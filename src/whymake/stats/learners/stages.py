@@ -1,57 +1,30 @@
 """The pieces that learners are built from. Each improves on the score of those before it."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit
 
-from whymake.estimators.nuisance.bins import Bins, with_arm
 from whymake.stats.glm import ridge
+from whymake.stats.learners.training import Training, with_arm
+from whymake.stats.subsampling import stratified
 
 Score = Callable[[np.ndarray, np.ndarray | None], np.ndarray]
 """From covariates and treatment to a prediction, in log odds for a yes/no target.
 
 The treatment has one value per row, or is `BOTH_ARMS` for a row of predictions under each.
 """
+Stage = Callable[[Training, np.ndarray], Score]
+"""Fits a score, given the score so far on the training rows."""
+Recipe = tuple[Stage, ...]
+Predictor = Callable[[np.ndarray, np.ndarray | None], dict[str, np.ndarray]]
+"""From covariates and treatment to each candidate's prediction of the target's mean."""
 BOTH_ARMS = np.array([[0.0], [1.0]])
 
 RIDGE_ROWS = 100_000
 """A ridge stage is fitted on at most this many rows, by which its noise is negligible."""
 _CHUNK = 2048
-
-
-@dataclass(frozen=True, eq=False)
-class Training:
-    """The rows that a learner is fitted on."""
-
-    z: np.ndarray
-    y: np.ndarray
-    weights: np.ndarray
-    binary: bool
-    held_out: np.ndarray
-    """Marks the rows on which boosting decides when to stop. Clusters are kept whole."""
-    bins: Bins
-    """The same rows of `z` and `t`, as trees take them."""
-    t: np.ndarray | None = None
-    """The arm, in a model of the outcome."""
-    threads: int = 0
-    """For boosting on many rows. 0 stands for OpenMP's current limit."""
-
-    def take(self, rows: np.ndarray) -> Self:
-        return replace(
-            self,
-            z=self.z[rows],
-            y=self.y[rows],
-            weights=self.weights[rows],
-            held_out=self.held_out[rows],
-            bins=self.bins.take(rows),
-            t=None if self.t is None else self.t[rows],
-        )
-
-
-Stage = Callable[[Training, np.ndarray], Score]
-"""Fits a score, given the score so far on the training rows."""
 
 
 def ridge_stage(basis: Callable[[np.ndarray], np.ndarray]) -> Stage:
@@ -79,12 +52,17 @@ def ridge_stage(basis: Callable[[np.ndarray], np.ndarray]) -> Stage:
     return fit
 
 
+INTERCEPT = ridge_stage(lambda z: z[:, :0])
+"""A constant, and a constant effect."""
+LINEAR = ridge_stage(lambda z: z)
+
+
 def _thin(data: Training, offset: np.ndarray) -> tuple[Training, np.ndarray]:
     """A weighted random subset that keeps every row of a rare arm or a rare outcome."""
     cell = (2 * (0 if data.t is None else data.t) + data.binary * data.y).astype(int)
-    counts = np.bincount(cell)
-    chance = np.minimum(RIDGE_ROWS / np.count_nonzero(counts) / counts[cell], 1.0)
-    rows = np.flatnonzero(np.random.default_rng(len(cell)).random(len(cell)) < chance)
+    quota = RIDGE_ROWS / np.count_nonzero(np.bincount(cell))
+    drawn, chance = stratified(cell, quota, np.random.default_rng(len(cell)))
+    rows = np.flatnonzero(drawn)
     thinned = data.take(rows)
     weights = thinned.weights / chance[rows]
     return replace(thinned, weights=weights / weights.mean()), offset[rows]
@@ -112,3 +90,33 @@ def arm_last(predict: Callable[[np.ndarray], np.ndarray], data: Training) -> Sco
         return np.reshape([predict(with_arm(z, arm)) for arm in np.atleast_2d(arms)], arms.shape)
 
     return score
+
+
+def learn(candidates: Mapping[str, Recipe], data: Training) -> Predictor:
+    """Fit the candidates. Stages that they begin with in common are fitted once."""
+    fitted: dict[Recipe, Score] = {}
+    offsets: dict[Recipe, np.ndarray] = {(): np.zeros(len(data.y))}
+    for recipe in candidates.values():
+        for end in range(1, len(recipe) + 1):
+            done, before = recipe[:end], recipe[: end - 1]
+            if done in fitted:
+                continue
+            if before not in offsets:
+                offsets[before] = offsets[before[:-1]] + fitted[before](data.z, data.t)
+            fitted[done] = done[-1](data, offsets[before])
+    binary = data.binary
+
+    def predict(z: np.ndarray, t: np.ndarray | None = None) -> dict[str, np.ndarray]:
+        arms = () if t is None else t.shape[:-1]
+        scores: dict[Recipe, np.ndarray] = {(): np.zeros((*arms, len(z)))}
+        for done, score in fitted.items():
+            scores[done] = scores[done[:-1]] + score(z, t)
+        return {n: expit(scores[r]) if binary else scores[r] for n, r in candidates.items()}
+
+    return predict
+
+
+def learn_one(recipe: Recipe, data: Training) -> Score:
+    """A single candidate's prediction of the target's mean."""
+    predict = learn({"": recipe}, data)
+    return lambda z, t: predict(z, t)[""]

@@ -1,4 +1,4 @@
-"""A table in LightGBM's bins. Binning costs more than boosting, so fits on its rows share it."""
+"""The rows that a learner is fitted on."""
 
 from dataclasses import dataclass, field, replace
 from threading import Lock
@@ -20,7 +20,10 @@ def with_arm(z: np.ndarray, t: np.ndarray | None) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Bins:
-    """Some rows of a table. The bins depend on no target, so folds can share them."""
+    """Some rows of a table in LightGBM's bins.
+
+    Binning costs more than boosting and depends on no target, so folds share it.
+    """
 
     z: np.ndarray
     t: np.ndarray | None
@@ -47,3 +50,30 @@ def _binned(x: np.ndarray, threads: int) -> Any:
     params = BINNING | {"num_threads": threads}
     table = lightgbm.Dataset(x, np.zeros(len(x), np.float32), params=params).construct()
     return table if any(table.feature_num_bin(i) > 1 for i in range(x.shape[1])) else None
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    z: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+    binary: bool
+    held_out: np.ndarray
+    """Marks the rows on which boosting decides when to stop. Clusters are kept whole."""
+    bins: Bins
+    """The same rows of `z` and `t`, as trees take them."""
+    t: np.ndarray | None = None
+    """The arm, in a model of the outcome."""
+    threads: int = 0
+    """For boosting on many rows. 0 stands for OpenMP's current limit."""
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(
+            self,
+            z=self.z[rows],
+            y=self.y[rows],
+            weights=self.weights[rows],
+            held_out=self.held_out[rows],
+            bins=self.bins.take(rows),
+            t=None if self.t is None else self.t[rows],
+        )

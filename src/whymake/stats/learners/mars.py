@@ -1,8 +1,24 @@
-"""Forward selection among the products of a few atoms, which are functions of one column."""
+"""A stage of multivariate adaptive regression splines (MARS; Friedman 1991).
+
+Forward selection finds the few hinges, steps and products that matter. Trees need many rows to
+trace a smooth curve or an interaction, and an effect is the small difference of two such traces.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
+from scipy.special import expit
 
-FEWEST_ROWS = 10
+from whymake.stats.learners.stages import INTERCEPT, Score, arm_last, ridge_stage
+from whymake.stats.learners.training import Training, with_arm
+from whymake.stats.subsampling import systematic
+
+_LINE, _SQUARE, _HINGE, _STEP = range(4)
+_REACH = 5.0
+"""Columns are cut off at this many standard deviations, so that an outlier cannot explode."""
+_MOST_ATOMS, _MOST_CELLS = 2400, 20_000_000
+_FEWEST_ROWS = 10
 _MOST_FACTORS = 3
 _PASSES, _SHORTLIST, _TERMS_PER_PASS = 30, 150, 3
 
@@ -10,7 +26,64 @@ Term = tuple[int, ...]
 """The atoms that are multiplied together."""
 
 
-def select(atoms: np.ndarray, y: np.ndarray, weights: np.ndarray, given: list[Term]) -> list[Term]:
+@dataclass(frozen=True, eq=False)
+class _Atoms:
+    """Simple functions of one column each."""
+
+    columns: np.ndarray
+    shapes: np.ndarray
+    knots: np.ndarray
+
+    @classmethod
+    def of(cls, z: np.ndarray) -> Self:
+        z = z.clip(-_REACH, _REACH)
+        lowest, highest = z.min(axis=0), z.max(axis=0)
+        two_valued = ((z == lowest) | (z == highest)).all(axis=0)
+        each = int(np.clip(_MOST_ATOMS / 2 / max((~two_valued).sum(), 1), 1, 19))
+        levels = np.linspace(0, 1, each + 2)[1:-1]
+        atoms: list[tuple[int, int, float]] = []
+        for index, (column, high) in enumerate(zip(z.T, highest, strict=True)):
+            if two_valued[index]:
+                atoms.append((index, _STEP, lowest[index]))
+                continue
+            knots = np.unique(np.quantile(column, levels, method="lower"))
+            atoms += [(index, _LINE, 0.0), (index, _SQUARE, 0.0)]
+            atoms += [(index, s, knot) for knot in knots[knots < high] for s in (_HINGE, _STEP)]
+        return cls(*map(np.array, zip(*atoms, strict=True)))
+
+    def __call__(self, z: np.ndarray, atom: int) -> np.ndarray:
+        beyond = z[:, self.columns[atom]].clip(-_REACH, _REACH) - self.knots[atom]
+        if self.shapes[atom] == _STEP:
+            return 1.0 * (beyond > 0)
+        if self.shapes[atom] == _HINGE:
+            return beyond.clip(min=0)
+        return beyond**2 if self.shapes[atom] == _SQUARE else beyond
+
+
+def mars_stage(data: Training, offset: np.ndarray) -> Score:
+    """Choose the terms by least squares, then fit them with a ridge penalty."""
+    if data.z.shape[1] == 0 or len(offset) < 2 * _FEWEST_ROWS:
+        return INTERCEPT(data, offset)
+    z = with_arm(data.z, data.t)
+    atoms = _Atoms.of(z[systematic(len(z), 20_000)])
+    rows = systematic(len(z) * max(len(atoms.knots), 200), _MOST_CELLS)
+    fitted = expit(offset) if data.binary else offset
+    given: list[Term] = [] if data.t is None else [(len(atoms.knots) - 1,)]
+    some = np.asfortranarray(z[rows])
+    table = np.array([atoms(some, atom) for atom in range(len(atoms.knots))], np.float32)
+    terms = _select(table, (data.y - fitted)[rows], data.weights[rows], given)
+
+    def raw(z: np.ndarray) -> np.ndarray:
+        values = {atom: atoms(z, atom) for term in terms for atom in term}
+        products = [np.prod([values[atom] for atom in term], axis=0) for term in terms]
+        return np.reshape(products, (len(terms), len(z))).T
+
+    spread = raw(some).std(axis=0)
+    score = ridge_stage(lambda z: raw(z) / spread)(replace(data, z=z), offset)
+    return arm_last(lambda z: score(z, z[:, -1] if given else None), data)
+
+
+def _select(atoms: np.ndarray, y: np.ndarray, weights: np.ndarray, given: list[Term]) -> list[Term]:
     """Add products of a chosen term and an atom, for as long as one beats chance.
 
     `atoms` has a row of values for each. Single precision is enough to choose among them.
@@ -74,7 +147,7 @@ def _pick(
         gain = signal / outside
         worthy = np.count_nonzero(gain > bar * max(residual.var(), 1e-6))
         for pick in np.argsort(-gain, kind="stable")[:worthy]:
-            if np.count_nonzero(columns[pick]) < FEWEST_ROWS:
+            if np.count_nonzero(columns[pick]) < _FEWEST_ROWS:
                 continue
             direction = columns[pick] - span @ columns[pick] @ span
             # A gain that rests on a few large residuals is no evidence.

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from whymake.estimators.nuisance.bins import BINNING
-from whymake.estimators.nuisance.stages import Score, Stage, Training, arm_last
+from whymake.stats.learners.stages import Score, Stage, arm_last
+from whymake.stats.learners.training import BINNING, Training
 
 _THREADED_ROWS = 20_000
 """On fewer rows, LightGBM's threads only wait for each other."""
