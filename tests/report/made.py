@@ -2,16 +2,19 @@
 
 import pandas as pd
 
+from whymake.spec.contrasts import INDICATOR
 from whymake.spec.findings import COLUMNS, Findings
 from whymake.spec.folder import Run
 from whymake.spec.load import validate
 from whymake.spec.results import Answer
 
 
-def answer(estimate=2.0, low=1.5, high=2.5, **changes):
+def answer(estimate=2.0, low=1.5, high=2.5, contrast=INDICATOR, **changes):
     usual = {
         "outcome": "sales",
-        "contrast": "1 vs 0",
+        "contrast": contrast.label,
+        "control": contrast.control,
+        "treated": contrast.treated,
         "estimator": "aipw",
         "estimand": "att",
         "adjusted_for": ["visits"],

@@ -9,6 +9,7 @@ from whymake.report import record
 from whymake.report.answer import section
 from whymake.report.blocks import Plot
 from whymake.report.notebook import Report
+from whymake.spec.contrasts import Contrast
 
 RATIOS = pd.DataFrame(
     [("aipw", "lift_percent", 10.0, 7.5, 12.5, 20.0, 22.0)],
@@ -86,9 +87,11 @@ def test_biased_estimates_are_set_apart_and_absent_ones_explained():
 def test_several_comparisons_show_simultaneous_intervals():
     text = screen(
         made.run(
-            answer(contrast="A vs none"),
-            answer(1.6, 1.1, 2.1, contrast="B vs none"),
-            answer(7.77, 7, 8, contrast="C vs none", verdict="unreliable", failed=["overlap"]),
+            answer(contrast=Contrast("none", "A")),
+            answer(1.6, 1.1, 2.1, contrast=Contrast("none", "B")),
+            answer(
+                7.77, 7, 8, contrast=Contrast("none", "C"), verdict="unreliable", failed=["overlap"]
+            ),
         )
     )
     assert "Of 3 estimated effects, 2 are above the threshold and 1 is unreliable." in text

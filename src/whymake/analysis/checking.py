@@ -63,7 +63,7 @@ def check(
     strategy = ESTIMATORS[estimator].strategy
     parts = []
     for comparison in prepared.comparisons:
-        if fit := fitted.fits.get((comparison.outcome, comparison.contrast)):
+        if fit := fitted.fits.get((comparison.outcome, comparison.contrast.label)):
             task = next(prepared.tasks(comparison, strategy, shared))
             trial = FittedEstimator(task, estimator, options, fit)
             found = run_checks(suite(strategy).audits, trial, checks, only)

@@ -38,7 +38,7 @@ def conclude(
         return Conclusion([], findings)
     for comparison in prepared.comparisons:
         row = _primary_row(findings.where(**comparison.labels)["estimates"], comparison, primary)
-        modelled = comparison.dose or prepared.study.confounders != ()
+        modelled = comparison.contrast.dose or prepared.study.confounders != ()
         if modelled and row["estimator"] not in informed:
             findings = allow_for_misspecification(findings, row)
     estimates = _tidy(findings["estimates"], len(prepared.comparisons), listed)
@@ -107,7 +107,9 @@ def _answer(
     adjusted = comparison.adjusted_for.get(ESTIMATORS[estimator].strategy, ())
     return Answer(
         outcome=comparison.outcome,
-        contrast=comparison.contrast,
+        contrast=comparison.contrast.label,
+        control=comparison.contrast.control,
+        treated=comparison.contrast.treated,
         estimator=estimator,
         estimand=row["estimand"],
         adjusted_for=[] if row["adjustment"] == "none" else list(adjusted),

@@ -46,7 +46,7 @@ def share(prepared: Prepared, learners: Learners) -> Shared:
             once = len(samples) > 1 and learners.repeats is None
             options = learners.model_copy(update={"repeats": 1}) if once else learners
             for index, task in enumerate(prepared.tasks(comparison, strategy)):
-                key = (comparison.outcome, comparison.contrast, strategy, index)
+                key = (comparison.outcome, comparison.contrast.label, strategy, index)
                 shared[key] = prepared.design.share(task, strategy, options)
     return shared
 
@@ -61,7 +61,7 @@ def estimate(
             findings, fit = _attempt(estimator, options, comparison, adjustment, tasks)
             parts.append(findings.tag(**comparison.labels, estimator=estimator))
             if fit and adjustment != "everything":
-                fits[comparison.outcome, comparison.contrast] = fit
+                fits[comparison.outcome, comparison.contrast.label] = fit
     return Fitted(Findings.merge(parts), fits)
 
 

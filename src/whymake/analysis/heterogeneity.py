@@ -44,9 +44,9 @@ def heterogeneity(prepared: Prepared, shared: Shared, options: Heterogeneity) ->
             findings, model = _examine(comparison, tasks, options)
             parts.append(findings.tag(**comparison.labels))
             if model:
-                models[comparison.contrast] = model
+                models[comparison.contrast.label] = model
         if models:
-            stakes = {each.contrast: stakes_of(each, options) for each in comparisons}
+            stakes = {each.contrast.label: stakes_of(each, options) for each in comparisons}
             parts.append(
                 _across_arms(models, stakes, options, tasks[0].rng("arms")).tag(outcome=outcome)
             )
@@ -56,8 +56,12 @@ def heterogeneity(prepared: Prepared, shared: Shared, options: Heterogeneity) ->
 def validate(prepared: Prepared, options: Heterogeneity) -> None:
     """Stop if the block does not suit the study. Fits nothing."""
     for comparison in prepared.comparisons:
-        if comparison.dose or "backdoor" not in comparison.samples:
-            need = "a treatment with arms, not a dose" if comparison.dose else "an adjustment set"
+        if comparison.contrast.dose or "backdoor" not in comparison.samples:
+            need = (
+                "a treatment with arms, not a dose"
+                if comparison.contrast.dose
+                else "an adjustment set"
+            )
             raise StudyError(f"`heterogeneity` needs {need}. Remove the block.")
         sample = comparison.samples["backdoor"][0]
         if clash := [n for n in options.columns if n in (sample.treatment, sample.outcome)]:
@@ -77,7 +81,7 @@ def stakes_of(comparison: Comparison, options: Heterogeneity) -> Stakes | None:
     """What treating is worth and costs here, or None if `value` leaves this outcome out."""
     value, cost = options.value, options.cost or 0.0
     if isinstance(cost, dict):
-        cost = entry_for(comparison.arms[1], cost, "heterogeneity.cost")
+        cost = entry_for(comparison.contrast.names[1], cost, "heterogeneity.cost")
     worth = value.get(comparison.outcome) if isinstance(value, dict) else value
     return None if worth is None else Stakes(worth, cost, options.budget or 1.0)
 

@@ -79,7 +79,7 @@ def why_not(estimator: str, comparison: Comparison) -> str | None:
         return reason
     if method.strategy not in comparison.samples:
         return "It belongs to another kind of study."
-    if comparison.dose and not method.doses:
+    if comparison.contrast.dose and not method.doses:
         return "It needs a treatment with distinct arms, and this one is a dose."
     if comparison.estimand not in method.estimands:
         return f"It cannot estimate `{comparison.estimand}`, only {listing(method.estimands)}."

@@ -63,7 +63,7 @@ class Scorer:
             frame, said = _like(table, comparison.samples["backdoor"][0].frame, stack)
             notices |= dict.fromkeys(said)
             scored = self._score(comparison, stack, frame)
-            by_outcome.setdefault(comparison.outcome, {})[comparison.contrast] = scored
+            by_outcome.setdefault(comparison.outcome, {})[comparison.contrast.label] = scored
         parts = [part for arms in by_outcome.values() for part in self._decide(arms)]
         return pd.concat(parts, ignore_index=True), list(notices)
 

@@ -60,7 +60,7 @@ def _outcome(comparisons: Sequence[Comparison], findings: Findings, settings: Se
     primary = settings.primary or next(name for name in first.ranking if name in usable)
     table(
         [
-            ("Contrast", "; ".join(comparison.contrast for comparison in comparisons)),
+            ("Contrast", "; ".join(comparison.contrast.label for comparison in comparisons)),
             ("Estimand", first.estimand),
             ("Adjustment set", ", ".join(adjusted) or "none"),
             ("Estimators", ", ".join(name + " (primary)" * (name == primary) for name in usable)),

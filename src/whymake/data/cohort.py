@@ -8,19 +8,18 @@ import pandas as pd
 
 from whymake.data.redundancy import is_constant, prune, refuse_separation
 from whymake.data.rows import settle
-from whymake.data.rows.arms import Contrast, compared, read_treatment, remove_other_arms
+from whymake.data.rows.arms import compared, read_treatment, remove_other_arms
 from whymake.data.rows.outcome import constant_outcome, read_outcome
 from whymake.data.rows.selection import RowSelection
 from whymake.data.sample import Sample
 from whymake.data.table import Table
 from whymake.data.table.labels import as_category
+from whymake.spec.contrasts import Contrast
 from whymake.spec.errors import StudyError
 from whymake.spec.findings import Findings
 from whymake.spec.settings.data import Data
 from whymake.spec.settings.question import Question
 from whymake.spec.words import count
-
-__all__ = ["Cohort", "Contrast", "select_cohort"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +48,6 @@ class Cohort:
 
     def sample(self, contrast: Contrast) -> Sample:
         """The contrast's rows that have an outcome."""
-        named = contrast.dose and contrast.control is not None and contrast.treated is not None
         sample = Sample(
             self.frame,
             self.treatment,
@@ -58,7 +56,7 @@ class Cohort:
             self.weights,
             self.cluster,
             dose=contrast.dose,
-            doses=(float(contrast.control or 0), float(contrast.treated or 0)) if named else None,
+            doses=contrast.doses,
         )
         if not contrast.dose:
             treated = self.frame[self.treatment] == contrast.treated

@@ -9,7 +9,7 @@ from whymake.report.blocks import Block, Details, Facts, Grid, Plot, Text, View
 from whymake.report.figures.curves import by_arm
 from whymake.report.figures.style import canvas
 from whymake.report.scale import Scale
-from whymake.report.wording import arms_of, short
+from whymake.report.wording import short
 from whymake.spec.results import Answer
 from whymake.spec.words import number
 
@@ -50,10 +50,11 @@ def section(view: View) -> Iterator[Block]:
 
 def _arms(summary: pd.DataFrame, view: View, answer: Answer) -> Iterator[Block]:
     sizes = summary.groupby("arm")["n"].first()
-    if "Treated" in sizes and (labels := arms_of(answer)) and view.settings.question:
+    if "Treated" in sizes and view.settings.question:
+        control, treated = answer.compared.names
         yield Text(
-            f"`{view.settings.question.treatment}` is `{labels[0]}` in the {sizes['Treated']:,} "
-            f"treated rows, and `{labels[1]}` in the {sizes['Control']:,} control rows."
+            f"`{view.settings.question.treatment}` is `{treated}` in the {sizes['Treated']:,} "
+            f"treated rows, and `{control}` in the {sizes['Control']:,} control rows."
         )
 
 

@@ -6,7 +6,8 @@ from math import inf
 from typing import TYPE_CHECKING
 
 from whymake.report.scale import Scale
-from whymake.report.wording import arms_of, check_names, joined, opening, whose
+from whymake.report.wording import check_names, joined, opening, whose
+from whymake.spec.contrasts import INDICATOR
 from whymake.spec.settings.study import Settings
 
 if TYPE_CHECKING:
@@ -98,10 +99,9 @@ def _target(answer: Answer, settings: Settings) -> str:
 
 def _cause(answer: Answer, settings: Settings) -> str:
     treatment = _treatment(settings)
-    if answer.contrast == "per unit":
+    if answer.compared.per_unit:
         return f"one more unit of {treatment}"
-    if answer.contrast == "1 vs 0" or settings.kind != "adjustment":
+    if answer.compared == INDICATOR or settings.kind != "adjustment":
         return treatment
-    if levels := arms_of(answer):
-        return f"setting {treatment} to `{levels[0]}` rather than `{levels[1]}`"
-    return f"{treatment} ({answer.contrast})"
+    control, treated = answer.compared.names
+    return f"setting {treatment} to `{treated}` rather than `{control}`"

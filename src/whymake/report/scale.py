@@ -29,7 +29,7 @@ class Scale:
         if answer is None:
             return cls()
         labels, units = (settings.report.labels, settings.report.units) if settings else ({}, {})
-        effect = "Effect per unit" if answer.contrast == "per unit" else "Effect"
+        effect = "Effect per unit" if answer.compared.per_unit else "Effect"
         return cls(
             answer.binary,
             units.get(answer.outcome, ""),

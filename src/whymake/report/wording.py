@@ -58,7 +58,7 @@ def joined(phrases: Iterable[str], most: int = 12) -> str:
 
 
 def comparison(answer: Answer) -> str:
-    contrast = "" if answer.contrast == "per unit" else f": {answer.contrast}"
+    contrast = "" if answer.compared.per_unit else f": {answer.contrast}"
     return f"`{answer.outcome}`{contrast}"
 
 
@@ -93,9 +93,3 @@ def whose(estimand: str, settings: Settings) -> str:
     if settings.kind == "discontinuity":
         return "at the cutoff"
     return "among rows whose treatment the instrument changes"
-
-
-def arms_of(answer: Answer) -> tuple[str, str] | None:
-    """The treated and the control level, if the contrast names two."""
-    levels = answer.contrast.split(" vs ")
-    return (levels[0], levels[1]) if len(levels) == 2 else None

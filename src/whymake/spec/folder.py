@@ -14,7 +14,8 @@ from whymake.spec.errors import StudyError, listing
 from whymake.spec.findings import COLUMNS, PRIVATE, Conclusion, Findings
 from whymake.spec.inventory import absent, own_files
 from whymake.spec.load import read_settings, write_settings
-from whymake.spec.results import FORMAT, Answer
+from whymake.spec.migration import migrate_answer
+from whymake.spec.results import FORMAT
 from whymake.spec.settings.study import Settings
 
 _TEXT = (
@@ -97,9 +98,10 @@ def _read(folder: Path, summary: dict[str, Any]) -> Run:
     tables = {path.stem: _read_parquet(path) for path in parquet}
     for path in own_files(folder, *(f"{name}.csv" for name in COLUMNS)):
         tables[path.stem] = _read_csv(path)
+    findings = Findings(tables)
     return Run(
-        answers=[Answer(**answer) for answer in summary["answers"]],
-        findings=Findings(tables),
+        answers=[migrate_answer(answer, findings) for answer in summary["answers"]],
+        findings=findings,
         settings=read_settings(folder / "params.yaml", stored=True),
         manifest=json.loads((folder / "manifest.json").read_bytes()),
     )

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from math import inf, nan
 from typing import Literal
 
+from whymake.spec.contrasts import Contrast, Treatment
+
 FORMAT = 1
 LEVEL = 0.95
 
@@ -47,6 +49,9 @@ class Answer:
 
     outcome: str
     contrast: str
+    """The label of `compared`."""
+    control: Treatment
+    treated: Treatment
     estimator: str
     estimand: str
     adjusted_for: list[str]
@@ -61,3 +66,7 @@ class Answer:
     """Gates that could not be evaluated."""
     binary: bool = False
     """The outcome is yes/no, so the effect is a difference in risk."""
+
+    @property
+    def compared(self) -> Contrast:
+        return Contrast(self.control, self.treated)

@@ -1,5 +1,6 @@
 """From a checked problem to all of its result tables."""
 
+from whymake.spec.contrasts import scenario_label
 from whymake.spec.findings import Findings
 from whymake.whatif.answers import Answers
 from whymake.whatif.description import describe, described
@@ -10,7 +11,7 @@ from whymake.whatif.problem import Problem
 from whymake.whatif.simulation import Fits, Submodel
 
 MODEL = "model"
-"""The `contrast` of a check on a mechanism. That of a check on a scenario is `scenario NAME`."""
+"""The `contrast` of a check on a mechanism."""
 _STRAINED = ("warn", "fail")
 
 
@@ -29,7 +30,9 @@ def solve(problem: Problem) -> Findings:
         beyond = [a for a in whatif.sweep if support.verdict(whatif.at(a)).status in _STRAINED]
         parts += [
             Answers(problem, whatif, measures, failed, beyond).findings(),
-            Findings.of(*checks).tag(outcome="", contrast=f"scenario {whatif.name}", estimator=""),
+            Findings.of(*checks).tag(
+                outcome="", contrast=scenario_label(whatif.name), estimator=""
+            ),
         ]
     for node, choice in by_node.items():
         checked = Findings.of(noise_check(problem, choice))

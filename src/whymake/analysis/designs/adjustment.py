@@ -9,7 +9,7 @@ from whymake.analysis.designs.base import Comparison, Prepared, Request
 from whymake.analysis.designs.population import Drawn, draw, whole_population
 from whymake.analysis.designs.routes import Routes, find_routes, study_graph
 from whymake.data import outliers
-from whymake.data.cohort import Cohort, Contrast, select_cohort
+from whymake.data.cohort import Cohort, select_cohort
 from whymake.data.imputation import announced, impute
 from whymake.data.rows import filter_columns
 from whymake.data.sample import Sample
@@ -18,6 +18,7 @@ from whymake.estimators.base import Task
 from whymake.estimators.nuisance.models import fit_nuisances
 from whymake.graph.effect import Route
 from whymake.spec.capabilities import RANKING, Strategy
+from whymake.spec.contrasts import Contrast
 from whymake.spec.errors import NotApplicable, StudyError
 from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
@@ -98,7 +99,7 @@ def _compare(
         refusals["matching"] = "It cannot use the weights that stand in for the rows left out."
     return Comparison(
         cohort.outcome,
-        contrast.label,
+        contrast,
         routes.estimand,
         samples,
         {strategy: each[0].covariates for strategy, each in samples.items()},
@@ -106,10 +107,8 @@ def _compare(
         refusals,
         routes.everything,
         binary=first.binary,
-        dose=contrast.dose,
         weighted=cohort.weights is not None,
         clustered=cohort.cluster is not None,
-        arms=(str(contrast.control), str(contrast.treated)),
         other_arms=cohort.other_arms or by_arm,
         trimmed=bool(drawn.note),
         note=drawn.note,

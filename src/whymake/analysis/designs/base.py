@@ -8,6 +8,7 @@ from whymake.data.table import Table
 from whymake.estimators.base import Task
 from whymake.graph.dag import Dag
 from whymake.spec.capabilities import Strategy
+from whymake.spec.contrasts import Contrast
 from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
 from whymake.spec.seeds import derive
@@ -34,7 +35,7 @@ class Comparison:
     """One outcome and one contrast, ready for estimation."""
 
     outcome: str
-    contrast: str
+    contrast: Contrast
     estimand: Estimand
     samples: Mapping[Strategy, tuple[Any, ...]]
     """For each strategy that holds, the best first: its sample, or one per imputation."""
@@ -47,11 +48,8 @@ class Comparison:
     """The covariates of the cautionary fit."""
     binary: bool = False
     """The outcome is yes/no."""
-    dose: bool = False
     weighted: bool = False
     clustered: bool = False
-    arms: tuple[str, str] = ("0", "1")
-    """The names of the control and the treated arm."""
     other_arms: bool = False
     trimmed: bool = False
     """Rows with extreme propensities were left out, so the population is another."""
@@ -60,7 +58,7 @@ class Comparison:
 
     @property
     def labels(self) -> dict[str, str]:
-        return {"outcome": self.outcome, "contrast": self.contrast}
+        return {"outcome": self.outcome, "contrast": self.contrast.label}
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,7 @@ class Prepared:
     ) -> Iterator[Task[Any]]:
         """The comparison's task under this strategy, once per imputation."""
         for index, sample in enumerate(comparison.samples[strategy]):
-            key = (comparison.outcome, comparison.contrast, strategy, index)
+            key = (comparison.outcome, comparison.contrast.label, strategy, index)
             yield Task(
                 sample,
                 comparison.estimand,
@@ -88,7 +86,7 @@ class Prepared:
                 shared=(shared or {}).get(key),
                 dag=self.dag,
                 randomised=self.study.confounders == (),
-                arms=comparison.arms,
+                arms=comparison.contrast.names,
                 other_arms=comparison.other_arms,
             )
 

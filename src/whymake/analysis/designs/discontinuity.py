@@ -10,6 +10,7 @@ from whymake.data.rows import filter_columns
 from whymake.data.table import Table
 from whymake.estimators.base import Task
 from whymake.spec.capabilities import Strategy
+from whymake.spec.contrasts import Contrast
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.findings import Findings
 from whymake.spec.settings import discontinuity
@@ -37,7 +38,7 @@ class DiscontinuityStudy:
             sample, found = select_running(table, study.data, question, design, outcome, covariates)
             comparison = Comparison(
                 outcome,
-                "treated vs untreated",
+                Contrast("untreated", "treated"),
                 "local",
                 {"cutoff": (sample,)},
                 {},

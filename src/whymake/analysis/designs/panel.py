@@ -15,6 +15,7 @@ from whymake.estimators.panel import placebo
 from whymake.estimators.panel.block import rectangle
 from whymake.estimators.panel.event_study import event_study
 from whymake.spec.capabilities import Strategy
+from whymake.spec.contrasts import INDICATOR
 from whymake.spec.errors import NotApplicable, StudyError, listing
 from whymake.spec.findings import Findings
 from whymake.spec.settings.learners import Learners
@@ -101,7 +102,7 @@ def _compare(panel: Panel, outcome: str, request: Request) -> Comparison:
     absorbed = listing(name for name in asked if name not in panel.covariates)
     return Comparison(
         outcome,
-        "1 vs 0",
+        INDICATOR,
         request.question.estimand or "att",
         {"panel": (panel,)},
         {"panel": tuple(name for name in asked if name in panel.covariates)},

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from whymake.analysis.designs.routes import Routes
-from whymake.data.cohort import Cohort, Contrast
+from whymake.data.cohort import Cohort
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.models import propensity_model
+from whymake.spec.contrasts import Contrast
 from whymake.spec.errors import NotApplicable, StudyError
 from whymake.spec.findings import Findings
 from whymake.spec.results import Check

@@ -1,13 +1,13 @@
 """Reading the treatment as arms or as a dose."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import pandas as pd
 
 from whymake.data.rows.kinds import as_number, has_stray_text, is_date, is_text, padding_note
 from whymake.data.rows.selection import MOST_ARMS, SURELY_A_DOSE, RowSelection
 from whymake.data.table.labels import as_category, find, fold, show
+from whymake.spec.contrasts import PER_UNIT, Contrast, Treatment
 from whymake.spec.errors import StudyError, did_you_mean, listing
 from whymake.spec.settings.base import Level
 from whymake.spec.settings.question import Question
@@ -17,16 +17,6 @@ FEW_VALUES = 6
 """A numeric treatment with no more values than this is read as arms."""
 
 _OFF_AND_ON = (("0", "1"), ("false", "true"))
-
-
-@dataclass(frozen=True)
-class Contrast:
-    """Two arms or two doses. A dose's per-unit contrast has neither `control` nor `treated`."""
-
-    label: str
-    control: str | float | None
-    treated: str | float | None
-    dose: bool = False
 
 
 def read_treatment(selection: RowSelection, name: str, question: Question) -> tuple[Contrast, ...]:
@@ -60,10 +50,10 @@ def read_treatment(selection: RowSelection, name: str, question: Question) -> tu
     if note := "" if declared else padding_note(column):
         selection.notices.append(note.strip())
     control, treated = _arms(arms, question, coded=not is_text(column) or declared or bool(note))
-    return tuple(Contrast(f"{arm} vs {control}", control, arm) for arm in treated)
+    return tuple(Contrast(control, arm) for arm in treated)
 
 
-def compared(contrasts: Sequence[Contrast]) -> list[str | float | None]:
+def compared(contrasts: Sequence[Contrast]) -> list[Treatment]:
     return list(dict.fromkeys(arm for c in contrasts for arm in (c.control, c.treated)))
 
 
@@ -133,7 +123,7 @@ def within_reach(dose: float, low: float, high: float) -> bool:
 def _doses(column: pd.Series, question: Question) -> Contrast:
     given = [question.control, question.treated]
     if given == [None, None]:
-        return Contrast("per unit", None, None, dose=True)
+        return PER_UNIT
     low, high = column.min(), column.max()
     span = f"`{column.name}` is a dose that runs from {number(low)} to {number(high)}."
     if not all(_is_number(str(dose)) for dose in given):
@@ -147,7 +137,7 @@ def _doses(column: pd.Series, question: Question) -> Contrast:
     for dose in (control, treated):
         if not within_reach(dose, low, high):
             raise StudyError(f"{span} The data say nothing of {show(dose)}: choose a dose within.")
-    return Contrast(f"{show(treated)} vs {show(control)}", control, treated, dose=True)
+    return Contrast(control, treated)
 
 
 def _named(key: str, level: Level | None, arms: pd.Series) -> str | None:

@@ -13,7 +13,7 @@ from whymake.report.headline import headline
 from whymake.report.notebook import narrow
 from whymake.report.reading import own_row
 from whymake.report.scale import Scale
-from whymake.report.wording import arms_of, comparison, joined, whose
+from whymake.report.wording import comparison, joined, whose
 from whymake.spec.results import Answer, Verdict
 
 Rows = Sequence[tuple[Answer, pd.Series]]
@@ -89,9 +89,9 @@ def _fragile(answer: Answer, row: pd.Series) -> bool:
 
 def _arms(answers: Sequence[Answer]) -> tuple[list[str], str]:
     """A name for each contrast, and their heading, which takes a control that they all share."""
-    pairs = [pair for answer in answers if (pair := arms_of(answer))]
-    if len(pairs) == len(answers) and len({control for _, control in pairs}) == 1:
-        return [treated for treated, _ in pairs], f"Arm, against {pairs[0][1]}"
+    controls, treated = zip(*(answer.compared.names for answer in answers), strict=True)
+    if len(set(controls)) == 1:
+        return list(treated), f"Arm, against {controls[0]}"
     return [answer.contrast for answer in answers], "Comparison"
 
 

@@ -7,7 +7,8 @@ import pandas as pd
 
 from whymake.report.blocks import Block, Facts, Text, View
 from whymake.report.scale import Scale
-from whymake.report.wording import arms_of, whose
+from whymake.report.wording import whose
+from whymake.spec.contrasts import INDICATOR, PER_UNIT
 from whymake.spec.results import Answer
 
 
@@ -17,8 +18,8 @@ def section(view: View, answer: Answer) -> Iterator[Block]:
         return
     kind, sign = ("Rate", "%") if answer.binary else ("Mean", view.scale.unit)
     control, treated = "without the treatment", "with it"
-    if answer.contrast != "1 vs 0" and (levels := arms_of(answer)):
-        treated, control = (f"at `{level}`" for level in levels)
+    if answer.compared not in (INDICATOR, PER_UNIT):
+        control, treated = (f"at `{level}`" for level in answer.compared.names)
     means = {
         f"{kind} {control}": view.scale.figure(table["untreated_mean"].iloc[0]) + sign,
         f"{kind} {treated}": view.scale.figure(table["treated_mean"].iloc[0]) + sign,

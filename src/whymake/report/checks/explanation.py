@@ -63,7 +63,7 @@ def _sentence(row: pd.Series, answer: Answer, scale: Scale) -> str:
     push = f"That pushes the unadjusted difference {way} by {scale.amount(abs(row['amount']))}."
     if row["kind"] == "category":
         return f"The mix of {name} varies with the treatment, and bears on the outcome. {push}"
-    higher = "One unit higher in dose" if answer.contrast == "per unit" else "At the higher dose"
+    higher = "One unit higher in dose" if answer.compared.per_unit else "At the higher dose"
     who = f"{higher}, rows" if row["dose"] else "The treated"
     more, goes = row["difference"] > 0, "higher" if row["slope"] > 0 else "lower"
     if row["kind"] == "flag":

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from whymake.report.scale import Scale, exact
 from whymake.report.wording import check_names, joined
+from whymake.spec.contrasts import scenario_label
 from whymake.spec.settings.scenarios import Change, Scenario
 from whymake.spec.settings.study import Settings
 from whymake.spec.words import count, number
@@ -46,7 +47,7 @@ def statements(findings: Findings, settings: Settings) -> Iterator[ScenarioWordi
 def _statement(name: str, scenario: Scenario, own: Findings) -> ScenarioWording:
     rows, checks = counterfactual(own["scenarios"]), own["checks"]
     rows = rows[rows["variable"].isin(own["scenario_outcomes"]["variable"])]
-    checks = checks[checks["contrast"] == f"scenario {name}"]
+    checks = checks[checks["contrast"] == scenario_label(name)]
     failed = checks[checks["status"] == "fail"]
     if len(failed):
         outcomes = joined((f"`{label}`" for label in rows["variable"]), MOST_STATED)
@@ -79,7 +80,7 @@ def sentences(findings: Findings, settings: Settings) -> Iterator[tuple[str, str
 
 
 def of_scenario(findings: Findings, name: str) -> Findings:
-    return findings.where(scenario=name, contrast=f"scenario {name}")
+    return findings.where(scenario=name, contrast=scenario_label(name))
 
 
 def model_warnings(findings: Findings) -> list[str]:
