@@ -11,10 +11,13 @@ import whymake
 from tests.simulate import X, confounded
 from tests.support import public, reference, row, study
 from whymake.data.sample import Sample
+from whymake.estimators import ipw, standardization
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.crossfit import assign
 from whymake.estimators.nuisance.models import fit_nuisances
+from whymake.spec.settings.adjustment import Ipw
 from whymake.spec.settings.learners import Learners
+from whymake.spec.settings.strata import Standardization
 
 BOOK = (
     "sex + race + C(education) + C(exercise) + C(active) + age + I(age**2) + smokeintensity"
@@ -79,6 +82,27 @@ def test_ipw_matches_stacked_estimating_equations(estimand):
     found = fit(frame, "ipw", estimand=estimand, options={"propensity": "logistic"})
     assert found.estimate == pytest.approx(theta[5] - theta[4])
     assert found.se == pytest.approx(np.sqrt(scores @ scores), rel=1e-3)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("covariates", [(), tuple(X)])
+@pytest.mark.parametrize("estimand", ["ate", "ato"])
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [
+        (ipw, Ipw(propensity="logistic")),
+        (standardization, Standardization()),
+        (standardization, Standardization(terms="t", link="identity")),
+    ],
+)
+def test_a_refit_agrees_with_the_fit_through_causallib(method, options, estimand, covariates):
+    frame, _ = confounded(400, varying=True)
+    frame = frame.assign(y=frame.y > frame.y.median()).astype(float).iloc[::-1]
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(frame))
+    sample = Sample(frame, "t", "y", covariates, weights=weights)
+    whole, refit = (method.estimate(Task(sample, estimand, quick=q), options) for q in (0, 1))
+    assert whole.means.values == pytest.approx(refit.means.values, rel=1e-10)
+    assert whole.estimate.se == pytest.approx(refit.estimate.se, rel=1e-10)
 
 
 @pytest.mark.parametrize(("estimand", "score"), [("ate", "ATE"), ("att", "ATTE")])

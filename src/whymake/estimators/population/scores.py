@@ -1,6 +1,7 @@
 """One number that stands for the covariates: each row's propensity, to match or stratify on."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -89,7 +90,7 @@ class Logistic:
         """No column comes near separating the arms, which would leave Newton's method no slope."""
         return bool(np.abs(self.coefficients).max() < 3)
 
-    @property
+    @cached_property
     def scores(self) -> np.ndarray:
         """Summed column by column, so that equal rows get exactly equal scores."""
         log_odds = sum(b * each for b, each in zip(self.coefficients, self.x.T, strict=True))

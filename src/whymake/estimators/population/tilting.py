@@ -49,10 +49,15 @@ def arm_means(
     sample: Sample, weights: np.ndarray, values: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weighted mean of `values` in each arm, and a column of influence values for each."""
-    means, influence = zip(
-        *(weighted_mean(values, weights * (sample.t == arm)) for arm in (0, 1)), strict=True
-    )
-    return np.array(means), np.array(influence).T
+    means = np.array([np.average(values, weights=weights * (sample.t == arm)) for arm in (0, 1)])
+    return means, arm_influence(sample, weights, values, means)
+
+
+def arm_influence(
+    sample: Sample, weights: np.ndarray, values: np.ndarray, means: np.ndarray
+) -> np.ndarray:
+    """A column of influence values for each arm's weighted mean."""
+    return (len(sample) * arm_shares(sample, weights) * (values - means[:, None])).T
 
 
 def augmented_means(
