@@ -3,10 +3,11 @@
 import pandas as pd
 
 from whymake.spec.contrasts import INDICATOR
-from whymake.spec.findings import COLUMNS, Findings
+from whymake.spec.findings import Findings
 from whymake.spec.folder import Run
 from whymake.spec.load import validate
 from whymake.spec.results import Answer
+from whymake.spec.tables import TABLES
 
 
 def answer(estimate=2.0, low=1.5, high=2.5, contrast=INDICATOR, **changes):
@@ -56,6 +57,6 @@ def run(*answers, checks=(), others=(), **tables):
         keys = ("estimator", "check", "status", "message")
         found += [labels | dict(zip(keys, check, strict=True)) for check in checks]
     tables["estimates"] = pd.DataFrame(estimates)
-    tables["checks"] = pd.DataFrame(found, columns=COLUMNS["checks"])
+    tables["checks"] = pd.DataFrame(found, columns=list(TABLES["checks"].columns))
     outcomes = dict.fromkeys(each.outcome for each in answers)
     return Run(list(answers), Findings(tables), settings(*outcomes), {})

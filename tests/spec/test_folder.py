@@ -20,7 +20,7 @@ SETTINGS = validate(
 
 def saved(folder, label, value=1.0):
     findings = Findings.of(
-        Check("overlap", "pass", label, value), roles=pd.DataFrame({"a": [label]})
+        Check("overlap", "pass", label, value), roles=pd.DataFrame({"variable": [label]})
     )
     save(Run([], findings.tag(outcome=label, contrast="", estimator=""), SETTINGS, {}), folder)
 
@@ -33,7 +33,7 @@ def test_text_and_numbers_come_back_exactly(label, value):
         saved(Path(folder), label, value)
         run = whymake.load(folder)
     assert run.checks.loc[0, ["outcome", "message", "value"]].tolist() == [label, label, value]
-    assert run.findings["roles"]["a"].item() == label
+    assert run.findings["roles"]["variable"].item() == label
     assert run.settings == SETTINGS
 
 

@@ -7,7 +7,9 @@ import pytest
 
 import whymake
 from tests.report import made
+from whymake.commands.diff import outputs
 from whymake.report.headline import headline
+from whymake.report.notebook import Report
 from whymake.spec.contrasts import PER_UNIT, Contrast
 from whymake.spec.folder import save
 
@@ -45,3 +47,32 @@ def test_a_contrast_is_recovered_from_its_label(contrast, tmp_path):
 def test_an_arm_may_be_named_like_a_contrast(tmp_path):
     run = stored_by_label(tmp_path, Contrast("a vs b", "c"))
     assert "to `c` rather than `a vs b`" in headline(run.answers[0], run.settings)
+
+
+def test_tables_and_columns_that_are_no_longer_made_are_kept(tmp_path):
+    for name in ("old", "new"):
+        save(made.run(made.answer(), drift=pd.DataFrame({"bias": [1.0]})), tmp_path / name)
+    tables = tmp_path / "old" / "tables"
+    pd.DataFrame({"gone": ["a", "b"]}).to_parquet(tables / "retired.parquet")
+    pd.DataFrame({"bias": [1.0], "gone": "a"}).to_parquet(tables / "drift.parquet")
+    old, new = whymake.load(tmp_path / "old"), whymake.load(tmp_path / "new")
+    narrowed = Report(old).view.findings.where(outcome="sales", gone="a")
+    assert narrowed["retired"]["gone"].item() == narrowed["drift"]["gone"].item() == "a"
+    gaps = outputs.tables(old, new)
+    assert (gaps["retired"], gaps["drift"]) == ("only in the first", "only one has `gone`")
+
+
+@pytest.mark.parametrize(
+    ("name", "stored", "column", "filled"),
+    [
+        ("cutoff_bins", {"side": ["control", "treated"], "uptake": [0, 1]}, "fuzzy", [False] * 2),
+        ("cutoff_bins", {"side": ["control", "treated"], "uptake": [0, 0.7]}, "fuzzy", [True] * 2),
+        ("cutoff_results", {"estimate": [1.0]}, "answer", [True]),
+        ("models", {"measure": ["log loss", "mean squared error"]}, "binary", [True, False]),
+        ("scenario_paths", {"path": ["t → m → y", ""]}, "start", ["t", ""]),
+        ("subgroups", {"estimate": [1.0]}, "note", [""]),
+    ],
+)
+def test_a_table_gets_the_columns_that_came_later(name, stored, column, filled, tmp_path):
+    save(made.run(made.answer(), **{name: pd.DataFrame(stored)}), tmp_path)
+    assert whymake.load(tmp_path).findings[name][column].tolist() == filled

@@ -10,6 +10,7 @@ import tarfile
 from contextlib import closing
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import whymake
@@ -27,6 +28,7 @@ from whymake.spec.assets import asset
 from whymake.spec.folder import Run, save
 from whymake.spec.inventory import INVENTORY, read_inventory
 from whymake.spec.load import read_settings
+from whymake.spec.tables import TABLES, TAGS
 
 ESTIMATES = {
     "adjustment": 2.09,
@@ -71,6 +73,16 @@ def reports(study):
     return [Path(folder, "report.html").read_bytes() for folder in folders]
 
 
+def assert_as_declared(findings):
+    """Every declared column is made, and holds its type."""
+    words = {str: "string", int: "integer", float: "floating", bool: "boolean"}
+    for name, table in findings.tables.items():
+        for column, kind in TABLES[name].columns.items():
+            if column in table or column not in TAGS:
+                found = pd.api.types.infer_dtype(table[column].dropna())
+                assert found in (words[kind], "empty"), (name, column)
+
+
 @pytest.mark.parametrize("name", ESTIMATES)
 def test_a_study_opens_reruns_and_compares(study, name, tmp_path, capsys):
     old, before = whymake.load(study), contents(study / "results")
@@ -80,6 +92,7 @@ def test_a_study_opens_reruns_and_compares(study, name, tmp_path, capsys):
     settings = read_settings(study / "params.yaml")
     table = Table.open(fetch(settings.data, study, tmp_path / "sources"), settings.data)
     found = analyse(table, settings)
+    assert_as_declared(found.findings)
     save(Run(found.answers, found.findings, settings, old.manifest), tmp_path / "new")
     metrics.write(whymake.load(tmp_path / "new"), tmp_path / "new")
     (tmp_path / "new" / "report.html").write_text("new")

@@ -10,7 +10,7 @@ from tests.support import row, study
 from tests.whatif.support import ADD_ONE, GRAPH, agrees, ask, chain, change, levels, margin
 from whymake.graph.read import read_graph
 from whymake.spec.errors import StudyError
-from whymake.spec.findings import COLUMNS
+from whymake.spec.tables import TABLES
 from whymake.whatif.basis import LINEAR, Causes
 from whymake.whatif.mechanisms import LevelModel
 from whymake.whatif.regressions import Classifier
@@ -28,7 +28,7 @@ def test_counterfactual_matches_dowhy():
     gcm.fit(model, frame)
     theirs = gcm.counterfactual_samples(model, {"x": lambda x: 0.8 * x}, frame).mean()
     findings = ask(frame, {"x": {"multiply": 0.8}}, mechanisms=LINES)
-    assert list(findings["scenarios"])[:8] == COLUMNS["scenarios"]
+    assert list(findings["scenarios"]) == list(TABLES["scenarios"].columns)
     for node in "my":
         found = change(findings, node)
         assert found["predicted"] == approx(theirs[node], rel=1e-8)

@@ -14,10 +14,11 @@ from whymake.checks.base import Decision
 from whymake.checks.models.misspecification import allow_for_misspecification
 from whymake.checks.verdict import gates, verdict
 from whymake.spec.capabilities import ESTIMATORS
-from whymake.spec.findings import COLUMNS, Conclusion, Findings
+from whymake.spec.findings import Conclusion, Findings
 from whymake.spec.results import LEVEL, Answer
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.question import Threshold, threshold_for
+from whymake.spec.tables import TABLES
 
 
 def conclude(
@@ -61,7 +62,7 @@ def conclude(
 
 def _tidy(estimates: pd.DataFrame, family: int, listed: bool) -> pd.DataFrame:
     """Add Bonferroni intervals that hold for all outcomes and contrasts at once."""
-    table = estimates.reindex(columns=[*COLUMNS["estimates"], "dof"])
+    table = estimates.reindex(columns=[*TABLES["estimates"].columns, "dof"])
     if not listed:
         unasked = table["estimator"].map(lambda name: ESTIMATORS[name].fallback)
         table = table[~(unasked & (table["status"] == "not_applicable"))]

@@ -116,7 +116,7 @@ def _observe(table: Table, names: Sequence[str], seed: int) -> tuple[Observed, l
                 f"`{name}` does not vary, or has more than {MOST_LEVELS} categories. Leave it out "
                 "with `--columns`."
             )
-    notices = list(rows.findings["notices"].get("message", []))
+    notices = list(rows.findings["notices"]["message"])
     if exact := tied(observed):
         notices.append(
             f"{listing(exact)} are tied by an exact formula, which can hide edges and turn arrows. "

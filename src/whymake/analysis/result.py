@@ -49,7 +49,7 @@ class Result(Estimate):
             failed=answer.failed,
             unchecked=answer.unchecked,
             reasons=reasons,
-            notices=list(dict.fromkeys(conclusion.findings["notices"].get("message", ()))),
+            notices=list(dict.fromkeys(conclusion.findings["notices"]["message"])),
         )
 
     @property

@@ -43,7 +43,7 @@ def check(study: Path, adjust: Sequence[str] | None = None) -> bool:
     if settings.question is None:
         heading("Rows")
         table(_rows(prepared.findings["attrition"]), ("", "removed", "left", ""))
-    if notices := dict.fromkeys(prepared.findings["notices"].get("message", [])):
+    if notices := dict.fromkeys(prepared.findings["notices"]["message"]):
         heading("Notes")
         table(["-", notice] for notice in notices)
     say("\nThe study is ready to run.", "green")

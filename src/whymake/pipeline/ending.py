@@ -24,7 +24,7 @@ class Ending:
 
     @classmethod
     def of(cls, run: "Run") -> Self:
-        notices = list(run.findings["notices"].get("message", []))
+        notices = list(run.findings["notices"]["message"])
         errors = []
         missing = {(a.outcome, a.contrast, a.estimator) for a in run.answers if a.estimate is None}
         for row in run.estimates.query("adjustment != 'everything'").itertuples():

@@ -60,7 +60,7 @@ def _arms(summary: pd.DataFrame, view: View, answer: Answer) -> Iterator[Block]:
 
 def _flags(counts: pd.DataFrame) -> list[str]:
     """The variables of two values, which their counts describe in full."""
-    levels = counts.reindex(columns=["variable", "level"]).groupby("variable")["level"].nunique()
+    levels = counts.groupby("variable")["level"].nunique()
     return list(levels.index[levels == 2])
 
 

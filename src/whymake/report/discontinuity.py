@@ -33,7 +33,7 @@ def jump(view: View) -> Iterator[Block]:
         f"Rows whose `{design.running}` is {'at or ' * (design.ties == 'treated')}"
         f"{design.treated_side} {exact(design.cutoff)} are on the treated side."
     )
-    fuzzy = not bins["uptake"].eq(bins["side"] == "treated").all()
+    fuzzy = bool(bins["fuzzy"].any())
     figure, grid = panels(1 + fuzzy, height=3.4)
     for side, (label, colour) in _SIDES.items():
         own = bins[bins["side"] == side]
@@ -143,7 +143,7 @@ def _results(results: pd.DataFrame, scale: Scale) -> Grid:
         "Standard error": results["se"] * scale.factor,
     }
     paired = "pairs the conventional estimate with the robust interval"
-    answer = paired if first.get("answer", True) else "is the second row"
+    answer = paired if first["answer"] else "is the second row"
     return Grid(
         pd.DataFrame(shown),
         f"The answer {answer}{scale.within}. The "

@@ -13,9 +13,10 @@ from whymake.report.blocks import Block, Callout, Details, Section, View
 from whymake.report.figures.style import RC
 from whymake.report.markup import Piece, pieces
 from whymake.report.wording import comparison
-from whymake.spec.findings import PRIVATE, Findings
+from whymake.spec.findings import Findings
 from whymake.spec.folder import Run, load
 from whymake.spec.results import Answer
+from whymake.spec.tables import kept_as
 
 log = logging.getLogger(__name__)
 
@@ -64,9 +65,9 @@ class Report:
     @property
     def view(self) -> View:
         """The whole run, less the tables that hold individual rows."""
-        run = self.run
-        tables = {name: t for name, t in run.findings.tables.items() if name not in PRIVATE}
-        return View(Findings(tables), run.settings, None, run.answers, run.manifest)
+        run, private = self.run, kept_as("private")
+        tables = {name: t for name, t in run.findings.tables.items() if name not in private}
+        return View(Findings(tables, validate=False), run.settings, None, run.answers, run.manifest)
 
 
 def each(view: View, section: Section, per: Per = "comparison") -> Iterator[Block]:

@@ -22,7 +22,7 @@ def checks_on(findings: Findings, estimator: str) -> pd.DataFrame:
 
 def bad_controls(findings: Findings) -> pd.DataFrame:
     """The rows of `roles` for the variables that bring bias when adjusted for."""
-    roles = findings["roles"].reindex(columns=["variable", "role", "reason"])
+    roles = findings["roles"]
     return roles[roles["role"].isin(_BAD_CONTROLS)]
 
 

@@ -1,37 +1,33 @@
 """The result tables that steps yield, and everything that a study found."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import InitVar, asdict, dataclass, field
+from functools import cache
 from typing import Self
 
 import pandas as pd
 
+from whymake.spec.errors import StudyError, did_you_mean
 from whymake.spec.results import Answer, Check
+from whymake.spec.tables import TABLES
 
-COLUMNS = {
-    "estimates": [
-        *("outcome", "contrast", "estimator", "adjustment", "estimand", "estimate", "se"),
-        *("ci_low", "ci_high", "interval", "n", "status", "note", "family_low", "family_high"),
-    ],
-    "checks": ["outcome", "contrast", "estimator", "check", "value", "limit", "status", "message"],
-    "scenarios": [
-        *("scenario", "kind", "variable", "observed", "predicted", "change", "ci_low", "ci_high"),
-    ],
-}
-"""The leading columns of the tables that stand at the top of `results/`."""
-PRIVATE = ("effects",)
-"""Tables of individual rows, which are written to `results/` but never shown or logged."""
+_COLUMNS = frozenset().union(*(schema.allowed for schema in TABLES.values()))
 
 
 @dataclass(frozen=True)
 class Findings:
     """Tables by name. Adding findings stacks the tables that share a name.
 
-    Tables hold aggregates, never individual rows, and one type to a column. The exceptions are
-    in `PRIVATE`.
+    Tables hold aggregates, never individual rows, unless `spec.tables` declares them private.
     """
 
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    validate: InitVar[bool] = True
+    """Off for tables that have been validated, and for those that another release stored."""
+
+    def __post_init__(self, validate: bool) -> None:
+        for name, table in self.tables.items() if validate else ():
+            _require_declared(name, table.columns.tolist())
 
     @classmethod
     def of(cls, *checks: Check, **tables: pd.DataFrame) -> Self:
@@ -51,19 +47,27 @@ class Findings:
             for name, table in part.tables.items():
                 if len(table):
                     stacks.setdefault(name, []).append(table)
-        return cls({name: pd.concat(stack, ignore_index=True) for name, stack in stacks.items()})
+        tables = {name: pd.concat(stack, ignore_index=True) for name, stack in stacks.items()}
+        return cls(tables, validate=False)
 
     def __add__(self, other: "Findings") -> Self:
         return self.merge([self, other])
 
     def __contains__(self, name: str) -> bool:
-        return len(self.tables.get(name, ())) > 0
+        """Whether the table has any rows."""
+        return len(self._table(name)) > 0
 
     def __getitem__(self, name: str) -> pd.DataFrame:
-        """The table of that name, or an empty one."""
+        """The table of that name. One that this run did not make has its columns, and no rows."""
+        return self.tables[name] if name in self.tables else self._table(name).copy()
+
+    def _table(self, name: str) -> pd.DataFrame:
         if name in self.tables:
             return self.tables[name]
-        return pd.DataFrame(columns=COLUMNS.get(name, []))
+        if name not in TABLES:
+            hint = did_you_mean(name, [*TABLES, *self.tables])
+            raise StudyError(f"There is no result table `{name}`.{hint}")
+        return _empty(name)
 
     def tag(self, **labels: str) -> Self:
         """Put these labels first in every table that does not have them yet."""
@@ -76,7 +80,30 @@ class Findings:
 
     def where(self, **labels: str) -> Self:
         """The rows that bear on these labels: those that carry them, and those with none."""
-        return type(self)(_Narrowed(self.tables, labels))
+        for key in labels.keys() - _COLUMNS:
+            if not any(key in table for table in self.tables.values()):
+                raise StudyError(
+                    f"No result table has a column `{key}`.{did_you_mean(key, _COLUMNS)}"
+                )
+        return type(self)(_Narrowed(self.tables, labels), validate=False)
+
+
+def _require_declared(name: str, columns: Iterable[str]) -> None:
+    if name not in TABLES:
+        raise ValueError(
+            f"Declare the table `{name}` in `spec.tables`.{did_you_mean(name, TABLES)}"
+        )
+    allowed = TABLES[name].allowed
+    for column in columns:
+        if column not in allowed:
+            hint = did_you_mean(str(column), allowed)
+            raise ValueError(f"Declare the column `{column}` of `{name}` in `spec.tables`.{hint}")
+
+
+@cache
+def _empty(name: str) -> pd.DataFrame:
+    columns = TABLES[name].columns.items()
+    return pd.DataFrame({column: pd.Series(dtype=kind) for column, kind in columns})
 
 
 class _Narrowed(Mapping[str, pd.DataFrame]):
@@ -94,6 +121,9 @@ class _Narrowed(Mapping[str, pd.DataFrame]):
                 table = table[(cells == self._labels[key]) | (cells == "")]
             self._kept[name] = table
         return self._kept[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._tables
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._tables)

@@ -11,17 +11,14 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from whymake.spec.errors import StudyError, listing
-from whymake.spec.findings import COLUMNS, PRIVATE, Conclusion, Findings
+from whymake.spec.findings import Conclusion, Findings
 from whymake.spec.inventory import absent, own_files
 from whymake.spec.load import read_settings, write_settings
-from whymake.spec.migration import migrate_answer
+from whymake.spec.migration import migrate_answer, migrate_table
 from whymake.spec.results import FORMAT
 from whymake.spec.settings.study import Settings
+from whymake.spec.tables import TABLES, kept_as
 
-_TEXT = (
-    *("outcome", "contrast", "estimator", "adjustment", "estimand", "interval", "status", "note"),
-    *("check", "message", "scenario", "kind", "variable", "verdict", "failed"),
-)
 # A spreadsheet runs a cell that starts with one of these. A leading apostrophe keeps it text.
 _FORMULA = r"('*[=+\-@\t\r])"
 
@@ -59,10 +56,10 @@ def save(run: Run, folder: Path) -> None:
     (folder / "tables").mkdir(parents=True, exist_ok=True)
     for name in sorted({"estimates", "checks", *run.findings.tables}):
         table = run.findings[name]
-        if name in COLUMNS:
-            write_csv(table, folder / f"{name}.csv", COLUMNS[name])
+        if name in kept_as("csv"):
+            write_csv(table, folder / f"{name}.csv", list(TABLES[name].columns))
         else:
-            home = folder if name in PRIVATE else folder / "tables"
+            home = folder if name in kept_as("private") else folder / "tables"
             table.to_parquet(home / f"{name}.parquet", index=False)
     write_settings(run.settings, folder / "params.yaml")
     write_json(_summary(run), folder / "summary.json")
@@ -94,11 +91,13 @@ def _read(folder: Path, summary: dict[str, Any]) -> Run:
             f"`{folder}` holds part of a run: it lacks {listing(lost, 3)}. Copy all of it, or run "
             "`whymake run` in the study."
         )
-    parquet = own_files(folder, *(f"{name}.parquet" for name in PRIVATE), "tables/*.parquet")
+    private = (f"{name}.parquet" for name in kept_as("private"))
+    parquet = own_files(folder, *private, "tables/*.parquet")
     tables = {path.stem: _read_parquet(path) for path in parquet}
-    for path in own_files(folder, *(f"{name}.csv" for name in COLUMNS)):
+    for path in own_files(folder, *(f"{name}.csv" for name in kept_as("csv"))):
         tables[path.stem] = _read_csv(path)
-    findings = Findings(tables)
+    tables = {name: migrate_table(name, table) for name, table in tables.items()}
+    findings = Findings(tables, validate=False)
     return Run(
         answers=[migrate_answer(answer, findings) for answer in summary["answers"]],
         findings=findings,
@@ -131,7 +130,7 @@ def _read_parquet(path: Path) -> pd.DataFrame:
 def _read_csv(path: Path) -> pd.DataFrame:
     table = pd.read_csv(
         path,
-        dtype=dict.fromkeys(_TEXT, str),
+        dtype={name: str for name, kind in TABLES[path.stem].columns.items() if kind is str},
         keep_default_na=False,
         na_values=[""],
         float_precision="round_trip",

@@ -143,6 +143,7 @@ class Answers:
                     yield {
                         "variable": label,
                         "path": " → ".join(path),
+                        "start": path[0] if path else "",
                         "through": " → ".join(path[1:-1]),
                         "change": found.value,
                         **found.ends,

@@ -41,4 +41,5 @@ def binned(task: Task[Running], checks: Checks) -> Findings:
         width = even[1] - even[0]
         centres = sample.score(sign * (even[: len(rows)] + width / 2))
         counts.append(pd.DataFrame({"side": name, "score": centres, "width": width, "rows": rows}))
-    return Findings.of(cutoff_bins=pd.concat(means), cutoff_density=pd.concat(counts))
+    dots = pd.concat(means).assign(fuzzy=sample.t is not None)
+    return Findings.of(cutoff_bins=dots, cutoff_density=pd.concat(counts))

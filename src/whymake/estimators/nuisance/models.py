@@ -111,4 +111,4 @@ def _learn(
 
 def _constant(predictions: np.ndarray) -> CrossFit:
     table = pd.DataFrame({"model": ["constant"], "loss": np.nan, "weight": 1.0, "measure": ""})
-    return CrossFit(predictions, "linear", predictions, table)
+    return CrossFit(predictions, "linear", predictions, table.assign(binary=False))

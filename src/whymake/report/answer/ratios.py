@@ -34,7 +34,7 @@ def section(view: View, answer: Answer) -> Iterator[Block]:
 
 def _signed(view: View) -> bool:
     """Whether the outcome mixes gains and losses, so that a share of its mean would mislead."""
-    summary = view.findings["data_summary"].reindex(columns=["role", "any_negative"])
+    summary = view.findings["data_summary"]
     return bool(summary.loc[summary["role"] == "outcome", "any_negative"].any())
 
 

@@ -18,7 +18,7 @@ def section(view: View) -> Iterator[Block]:
         f"Effect on the outcome{scale.within}": stages["on_outcome"] * scale.factor,
         "Its standard error ": stages["on_outcome_se"] * scale.factor,
     }
-    total = stages.iloc[0].get("instruments", 0)
+    total = stages["instruments"].iloc[0]
     yield Grid(
         pd.DataFrame(shown),
         "Per unit of each instrument, with any covariates held fixed. With one instrument, the "

@@ -18,8 +18,8 @@ _NAMES = {
 
 def contest(models: pd.DataFrame) -> pd.DataFrame:
     """Each candidate for one target, with its held-out loss."""
-    target, measure = models.iloc[0][["target", "measure"]]
-    names = _NAMES | ({"linear": "Logistic"} if "log" in measure else {})
+    target, measure, binary = models.iloc[0][["target", "measure", "binary"]]
+    names = _NAMES | ({"linear": "Logistic"} if binary else {})
     return pd.DataFrame(
         {
             f"Model of the {target}": models["model"].map(lambda name: names.get(name, name)),

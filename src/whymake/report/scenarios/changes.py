@@ -66,7 +66,7 @@ def section(view: View) -> Iterator[Block]:
 
 def _one(name: str, scenario: Scenario, view: View) -> Iterator[Block]:
     own = of_scenario(view.findings, name)
-    if "unreliable" in set(own["scenarios"].get("verdict", ())):
+    if "unreliable" in set(own["scenarios"]["verdict"]):
         yield Callout(
             "A check failed, so none of these numbers is an answer.", "bad", "Unreliable."
         )

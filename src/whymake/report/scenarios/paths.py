@@ -82,7 +82,7 @@ def _label(path: Any, *, whole: bool) -> str:
 
 
 def _bars(name: str, outcome: Any, total: pd.Series, paths: pd.DataFrame, scale: Scale) -> Plot:
-    starts = {path.partition(" → ")[0] for path in paths["path"] if path}
+    starts = set(paths["start"]) - {""}
     labels = [_label(row, whole=len(starts) > 1) for row in paths.itertuples()]
     labels = [textwrap.fill(short(t, 80), 44) for t in (*labels, "All paths", "Ridge regression")]
     changes = scale.factor * np.array([*paths["change"], total["change"], outcome.ridge])

@@ -46,6 +46,7 @@ def stack(
     best = next(i for i in simple if _within_error(losses[i] - losses[least], cluster))
     table = pd.DataFrame({"model": names, "loss": losses.mean(axis=1), "weight": weights})
     table["measure"] = "log loss" if data.binary else "mean squared error"
+    table["binary"] = data.binary
     stacked = np.tensordot(weights, predictions, axes=1)
     return CrossFit(stacked, names[best], predictions[best].copy(), table)
 
