@@ -10,14 +10,14 @@ from scipy.spatial.distance import cdist
 from tests.simulate import X, confounded
 from tests.steps import fitted
 from tests.support import public, reference
-from whymake.estimators.matching.search import nearest, nearest_unused
+from whymake.stats.neighbours import nearest, nearest_unused
 
 PLAIN = {"distance": "mahalanobis", "bias_correction": False}
 POINTS = arrays(float, st.tuples(st.integers(1, 15), st.just(2)), elements=st.integers(-2, 2))
 
 
 def neighbours(distance, k):
-    """From the full matrix, a row of shares for each seeker."""
+    """From the full matrix, a row of shares for each unit."""
     within = distance <= np.sort(distance, axis=1)[:, :k][:, -1:] + 1e-8
     return within / within.sum(axis=1, keepdims=True)
 
@@ -61,23 +61,23 @@ def test_the_estimate_is_causallibs_when_nothing_ties():
 
 @pytest.mark.parametrize("copies", [1, 9])
 @given(POINTS, POINTS, st.integers(1, 4), st.sampled_from([1.0, np.inf]))
-def test_the_search_finds_what_the_full_matrix_does(copies, seekers, donors, k, reach):
-    seekers, donors, reach = np.tile(seekers, copies), np.tile(donors, copies), reach * copies**0.5
-    distance = cdist(seekers, donors)
+def test_the_search_finds_what_the_full_matrix_does(copies, units, donors, k, reach):
+    units, donors, reach = np.tile(units, copies), np.tile(donors, copies), reach * copies**0.5
+    distance = cdist(units, donors)
     within = (neighbours(distance, k) > 0) & (distance <= reach)
     shares = within / np.maximum(within.sum(axis=1, keepdims=True), 1)
-    matches, values = nearest(seekers, donors, k, reach), np.arange(len(donors)) ** 2.0
+    matches, values = nearest(units, donors, k, reach), np.arange(len(donors)) ** 2.0
     assert matches.mean(values) == pytest.approx(shares @ values)
     assert matches.uses(2) == pytest.approx((shares**2).sum(axis=0))
 
 
 @given(POINTS, POINTS)
-def test_without_replacement_each_seeker_takes_the_nearest_that_is_left(seekers, donors):
-    links = nearest_unused(seekers, donors, 1, np.inf, np.random.default_rng(0)).links.toarray()
-    assert links.sum() == min(len(seekers), len(donors))
-    distance = cdist(seekers, donors)
-    for seeker, donor in zip(*links.nonzero(), strict=True):
-        assert distance[seeker, donor] == pytest.approx(distance[seeker].min())
+def test_without_replacement_each_unit_takes_the_nearest_that_is_left(units, donors):
+    links = nearest_unused(units, donors, 1, np.inf, np.random.default_rng(0)).links.toarray()
+    assert links.sum() == min(len(units), len(donors))
+    distance = cdist(units, donors)
+    for unit, donor in zip(*links.nonzero(), strict=True):
+        assert distance[unit, donor] == pytest.approx(distance[unit].min())
         distance[:, donor] = np.inf
 
 

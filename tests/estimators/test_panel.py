@@ -18,10 +18,10 @@ from benchmarks.panel import COMMON, ONE, STAGGERED, World, simulate
 from tests.panels import fit, run
 from tests.support import public, reference, row
 from whymake.data.examples import single_market, store_rollout
-from whymake.estimators.panel.over_time import Wander
-from whymake.estimators.panel.simplex import blend
+from whymake.estimators.panel.over_time import NoiseModel
 from whymake.spec.assets import asset
 from whymake.spec.load import read_settings
+from whymake.stats.simplex import simplex_weights
 
 
 def standard(name, *columns):
@@ -163,7 +163,7 @@ def test_a_long_past_gives_the_margin_of_the_true_autoregression(rho):
     covariance = toeplitz(arma_acf([1, -rho], [1], 310))
     exact = stats.norm.ppf(0.975) * np.sqrt(contrast @ covariance @ contrast)
     gaps = persistent(np.random.default_rng(0), rho, (9, 300))
-    found = [Wander.of(gap).margin(contrast).size for gap in gaps]
+    found = [NoiseModel.of(gap).margin(contrast).size for gap in gaps]
     assert np.median(found) == approx(exact, rel=0.15)
 
 
@@ -279,7 +279,7 @@ def test_one_control_and_a_short_past_give_no_interval(world):
 def test_blends_meet_the_conditions_of_an_optimum(seed, rows, columns, ridge):
     rng = np.random.default_rng(seed)
     candidates, target = rng.normal(size=(rows, columns)), rng.normal(size=rows) * (seed % 3)
-    weights = blend(candidates, target, ridge)
+    weights = simplex_weights(candidates, target, ridge)
     gradient = candidates.T @ (candidates @ weights - target) + ridge * weights
     assert weights.min() >= 0
     assert weights.sum() == approx(1)
@@ -294,7 +294,7 @@ def test_blends_of_alike_columns_are_optimal_under_a_slight_ridge(rows, columns,
         paths = rng.normal(size=(rows, 2)) @ rng.normal(size=(2, columns + 1))
         paths += noise * rng.normal(size=paths.shape)
         candidates, target = paths[:, 1:], 3 * paths[:, 0]
-        weights = blend(candidates, target, ridge)
+        weights = simplex_weights(candidates, target, ridge)
         gradient = candidates.T @ (candidates @ weights - target) + ridge * weights
         assert weights.sum() == approx(1)
         assert gradient @ weights - gradient.min() < 1e-6

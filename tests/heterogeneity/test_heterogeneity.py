@@ -16,7 +16,7 @@ from whymake.data.features import one_hot
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.heterogeneity.evaluation import evaluate
-from whymake.heterogeneity.rule import Rule
+from whymake.heterogeneity.policy_tree import PolicyTree
 from whymake.heterogeneity.scores import DoublyRobustScores
 from whymake.heterogeneity.stack import Stack
 from whymake.heterogeneity.subgroups import subgroups
@@ -122,10 +122,10 @@ def test_no_outcome_reaches_its_own_rows_effect():
 
 def test_true_ranks_beat_random_ones_which_beat_reversed_when_effects_are_negative():
     frame, truth = trial(4000, lambda x: x["a"] - 2)
-    yardstick = DoublyRobustScores.of(Task(Sample(frame, "t", "y"), randomised=True))
+    scores = DoublyRobustScores.of(Task(Sample(frame, "t", "y"), randomised=True))
     rng, folds = np.random.default_rng(0), np.zeros(4000, int)
     true, random, reverse = (
-        evaluate(yardstick, ranks, folds, rng) for ranks in (truth, rng.random(4000), -truth)
+        evaluate(scores, ranks, folds, rng) for ranks in (truth, rng.random(4000), -truth)
     )
     scores = [each["uplift"].iloc[0] for each in (true, random, reverse)]
     assert scores[0]["qini_low"] < 1 / (2 * np.sqrt(np.pi)) < scores[0]["qini_high"]
@@ -214,6 +214,6 @@ def test_a_rule_reads_as_it_acts():
     frame.loc[:299, "spend"] = np.nan
     wanted = ~(frame["spend"] <= 40) & (frame["via"] == "b")
     x = one_hot(frame, drop_first=False)
-    rule = Rule.learn(x.values, np.where(wanted, 1.0, -1.0), np.ones(3000), 1.0, 3)
+    rule = PolicyTree.learn(x.values, np.where(wanted, 1.0, -1.0), np.ones(3000), 1.0, 3)
     assert next(rule.described(x))[:2] == ("`via` is `b` and `spend` > 40 or blank", 1.0)
     assert np.array_equal(rule(x.values), wanted)

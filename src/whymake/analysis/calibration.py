@@ -12,7 +12,7 @@ from whymake.analysis.designs.base import Comparison, Prepared, Shared
 from whymake.analysis.preparation import why_not
 from whymake.checks.models.plasmode import Plasmode
 from whymake.estimators.base import Task
-from whymake.estimators.inference.rare import allow_for_rarity
+from whymake.estimators.inference.widening import allow_for_rarity
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings

@@ -12,9 +12,8 @@ from whymake.analysis.designs.base import Comparison, Prepared, Shared
 from whymake.analysis.preparation import why_not
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.inference.pooling import pool
-from whymake.estimators.inference.rare import allow_for_rarity
 from whymake.estimators.inference.ratios import ratios
-from whymake.estimators.inference.skew import allow_for_skew
+from whymake.estimators.inference.widening import allow_for_rarity, allow_for_skew
 from whymake.estimators.population.omission import trimmed
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import NotApplicable, StudyError

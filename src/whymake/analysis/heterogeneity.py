@@ -15,8 +15,7 @@ from whymake.heterogeneity.evaluation import evaluate, ranking_test
 from whymake.heterogeneity.scores import DoublyRobustScores
 from whymake.heterogeneity.stack import Stack
 from whymake.heterogeneity.subgroups import subgroups
-from whymake.heterogeneity.targeting import Stakes, target
-from whymake.heterogeneity.variants import compare_variants
+from whymake.heterogeneity.targeting import Payoff, compare_variants, target
 from whymake.spec.errors import NotApplicable, StudyError, did_you_mean
 from whymake.spec.findings import Findings
 from whymake.spec.results import LEVEL
@@ -30,7 +29,7 @@ class Modelled:
     arms: tuple[str, str]
     sample: Sample
     stack: Stack
-    yardstick: DoublyRobustScores
+    scores: DoublyRobustScores
 
 
 def heterogeneity(prepared: Prepared, shared: Shared, options: Heterogeneity) -> Findings:
@@ -46,9 +45,9 @@ def heterogeneity(prepared: Prepared, shared: Shared, options: Heterogeneity) ->
             if model:
                 models[comparison.contrast.label] = model
         if models:
-            stakes = {each.contrast.label: stakes_of(each, options) for each in comparisons}
+            payoffs = {each.contrast.label: payoff_of(each, options) for each in comparisons}
             parts.append(
-                _across_arms(models, stakes, options, tasks[0].rng("arms")).tag(outcome=outcome)
+                _across_arms(models, payoffs, options, tasks[0].rng("arms")).tag(outcome=outcome)
             )
     return Findings.merge(parts)
 
@@ -74,16 +73,16 @@ def validate(prepared: Prepared, options: Heterogeneity) -> None:
             hint = did_you_mean(name, outcomes)
             raise StudyError(f"`heterogeneity.value` names `{name}`, not an outcome.{hint}")
     for comparison in prepared.comparisons:
-        stakes_of(comparison, options)
+        payoff_of(comparison, options)
 
 
-def stakes_of(comparison: Comparison, options: Heterogeneity) -> Stakes | None:
+def payoff_of(comparison: Comparison, options: Heterogeneity) -> Payoff | None:
     """What treating is worth and costs here, or None if `value` leaves this outcome out."""
     value, cost = options.value, options.cost or 0.0
     if isinstance(cost, dict):
         cost = entry_for(comparison.contrast.names[1], cost, "heterogeneity.cost")
     worth = value.get(comparison.outcome) if isinstance(value, dict) else value
-    return None if worth is None else Stakes(worth, cost, options.budget or 1.0)
+    return None if worth is None else Payoff(worth, cost, options.budget or 1.0)
 
 
 def fit_stack(task: Task[Sample], options: Heterogeneity) -> Stack:
@@ -111,12 +110,12 @@ def _examine(
         )
     except NotApplicable as reason:
         return Findings.merge([*parts, _absent("rows", reason), _variation(tests)]), None
-    stack, yardstick = model.stack, model.yardstick
-    tests[""] = ranking_test(yardstick, stack.effects, stack.folds)
-    parts.append(evaluate(yardstick, stack.effects, stack.folds, task.rng("ranking")))
+    stack, scores = model.stack, model.scores
+    tests[""] = ranking_test(scores, stack.effects, stack.folds)
+    parts.append(evaluate(scores, stack.effects, stack.folds, task.rng("ranking")))
     parts.append(Findings.of(effect_learners=stack.table))
-    if options.targets and (stakes := stakes_of(comparison, options)):
-        parts.append(target(yardstick, stack, stakes, options.depth, task.rng("targeting")))
+    if options.targets and (payoff := payoff_of(comparison, options)):
+        parts.append(target(scores, stack, payoff, options.depth, task.rng("targeting")))
     if len(tasks) > 1:
         parts.append(
             Findings.notice(
@@ -146,7 +145,7 @@ def _variation(tests: Mapping[str, float]) -> Findings:
 
 def _across_arms(
     models: Mapping[str, Modelled],
-    stakes: Mapping[str, Stakes | None],
+    payoffs: Mapping[str, Payoff | None],
     options: Heterogeneity,
     rng: np.random.Generator,
 ) -> Findings:
@@ -165,11 +164,11 @@ def _across_arms(
     )
     long = long.reset_index().assign(outcome=next(iter(models.values())).sample.outcome)
     findings = Findings.of(effects=long[["row", "outcome", "contrast", "effect"]])
-    known = {contrast: each for contrast, each in stakes.items() if each}
+    known = {contrast: each for contrast, each in payoffs.items() if each}
     if len(models) < 2 or not known or not options.targets:
         return findings
-    yardsticks = {contrast: model.yardstick for contrast, model in models.items()}
+    by_contrast = {contrast: model.scores for contrast, model in models.items()}
     arms = [model.arms for model in models.values()]
-    variants = compare_variants(wide, yardsticks, known, rng)
+    variants = compare_variants(wide, by_contrast, known, rng)
     variants.insert(0, "arm", [arms[0][0], *(treated for _, treated in arms)])
     return findings + Findings.of(variants=variants)

@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from whymake.analysis.designs.base import Comparison
-from whymake.analysis.heterogeneity import fit_stack, stakes_of
+from whymake.analysis.heterogeneity import fit_stack, payoff_of
 from whymake.data.rows.kinds import as_number
 from whymake.data.table import Table
 from whymake.data.table.labels import as_category, find
 from whymake.heterogeneity.stack import Stack
-from whymake.heterogeneity.targeting import SEGMENTS, Segmenter
-from whymake.heterogeneity.variants import best_arms
+from whymake.heterogeneity.targeting import SEGMENTS, Segmenter, best_arms
 from whymake.spec.errors import NotApplicable, StudyError, listing
 from whymake.spec.plan import SOURCE, plan
 from whymake.spec.seeds import derive
@@ -71,11 +70,11 @@ class Scorer:
         effects, baselines = stack.predict(frame)
         scored = pd.DataFrame({"row": frame.index, **comparison.labels, "effect": effects})
         options = self.settings.heterogeneity
-        if not (options and options.targets and (stakes := stakes_of(comparison, options))):
+        if not (options and options.targets and (payoff := payoff_of(comparison, options))):
             return scored
-        sorter = Segmenter.of(stakes, stack, comparison.samples["backdoor"][0].w)
+        sorter = Segmenter.of(payoff, stack, comparison.samples["backdoor"][0].w)
         segments = np.array(SEGMENTS)[sorter(effects, baselines)]
-        return scored.assign(gain=stakes.gain(effects), segment=segments)
+        return scored.assign(gain=payoff.gain(effects), segment=segments)
 
     def _decide(self, arms: Mapping[str, pd.DataFrame]) -> Iterator[pd.DataFrame]:
         """Mark each row's best arm, for as many rows as gain from one and the budget allows."""

@@ -9,10 +9,8 @@ import pandas as pd
 from whymake.data.outliers import tamed
 from whymake.data.rows.kinds import as_floats, is_text
 from whymake.spec.errors import StudyError, listing
+from whymake.stats.normal_equations import COLLINEAR, inverse
 from whymake.stats.products import correlation
-
-_EXACT = 1e-11
-"""A column is a combination of others if they leave less than this share of its variance."""
 
 
 def prune(
@@ -116,8 +114,8 @@ def _combinations(
     left, found = matrix.copy(), {}
     basis: list[int] = []
     for j, name in enumerate(usable):
-        if left[j, j] < _EXACT:
-            shares = np.linalg.lstsq(matrix[np.ix_(basis, basis)], matrix[basis, j])[0]
+        if left[j, j] < COLLINEAR:
+            shares = inverse(matrix[np.ix_(basis, basis)]) @ matrix[basis, j]
             found[name] = [usable[i] for i, s in zip(basis, shares, strict=True) if abs(s) > 1e-6]
         elif name not in targets:
             basis.append(j)

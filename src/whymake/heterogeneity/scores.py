@@ -1,4 +1,4 @@
-"""The yardstick for every claim about who gains: each row's doubly robust score."""
+"""Each row's doubly robust score, by which every claim about who gains is judged."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -21,7 +21,7 @@ class DoublyRobustScores:
     """From the shared cross-fitted models, so that its mean is the doubly robust `ate`."""
 
     sample: Sample
-    scores: np.ndarray
+    values: np.ndarray
     propensity: np.ndarray
 
     @classmethod

@@ -13,12 +13,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from whymake.data.features import Columns, one_hot
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.crossfit import assign, stopping, training
+from whymake.estimators.nuisance.encoding import Encoder
 from whymake.estimators.nuisance.models import bounded, propensity_model
-from whymake.heterogeneity.features import Features
 from whymake.heterogeneity.learners import CONSTANT, fit_learners, precision, robust_scores
 from whymake.stats.learners.stacking import blend
 from whymake.stats.learners.training import Training
@@ -28,6 +29,36 @@ _FEWEST_ROWS, _FEWEST_CLUSTERS = 50, 10
 
 _Model = Callable[[np.ndarray], np.ndarray]
 """As `fit_learners` gives: a row of effects for each learner, then the two outcomes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """The columns that effects depend on, as learners take them.
+
+    A blank number becomes the median and a flag. A blank category is none of its levels.
+    """
+
+    like: pd.DataFrame
+    """The columns and their types, with no rows."""
+    medians: pd.Series
+    flagged: tuple[str, ...]
+    encoder: Encoder
+
+    @classmethod
+    def learn(cls, x: pd.DataFrame) -> Self:
+        numbers = x.select_dtypes("number")
+        medians = numbers.median().fillna(0.0)
+        flagged = tuple(numbers.columns[numbers.isna().any()])
+        return cls(x.iloc[:0], medians, flagged, Encoder.learn(x.fillna(medians)))
+
+    def __call__(self, frame: pd.DataFrame) -> np.ndarray:
+        x = frame[self.like.columns]
+        z = self.encoder(x.fillna(self.medians))
+        return np.hstack([z, x[list(self.flagged)].isna()]) if self.flagged else z
+
+    def plain(self, frame: pd.DataFrame) -> Columns:
+        """The columns in their own units, with blank numbers left blank."""
+        return one_hot(frame[self.like.columns], drop_first=False)
 
 
 @dataclass(frozen=True, eq=False)

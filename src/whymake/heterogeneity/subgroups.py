@@ -12,8 +12,7 @@ from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Noise, Task
 from whymake.estimators.inference.pooling import pool
-from whymake.estimators.inference.rare import allow_for_rarity
-from whymake.estimators.inference.skew import allow_for_skew
+from whymake.estimators.inference.widening import allow_for_rarity, allow_for_skew
 from whymake.estimators.nuisance.balancing import Balancer
 from whymake.estimators.nuisance.models import bounded, outcome_model, propensity_model
 from whymake.estimators.population.groups import Groups
@@ -21,6 +20,7 @@ from whymake.estimators.population.robust import Augmented
 from whymake.estimators.population.tilting import difference
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import Estimate
+from whymake.stats.normal_equations import inverse
 
 _BANDS, _MOST_LEVELS = 4, 30
 _FEWEST_ROWS, _FEWEST_CLUSTERS = 10, 4
@@ -105,7 +105,7 @@ def _equality(estimates: list[Estimate], sums: csr_array) -> float:
     k = len(values)
     contrasts = np.eye(k)[1:] - np.eye(k)[0]
     spread = contrasts @ (products * np.outer(scale, scale)) @ contrasts.T
-    mean_square = contrasts @ values @ np.linalg.pinv(spread) @ contrasts @ values / (k - 1)
+    mean_square = contrasts @ values @ inverse(spread) @ contrasts @ values / (k - 1)
     shares = se**-2 / np.sum(se**-2)
     doubt = max(np.sum((1 - shares) ** 2 / dof) / (k**2 - 1), 1e-12)
     welch = fdtrc(k - 1, 1 / (3 * doubt), mean_square / (1 + 2 * (k - 2) * doubt))

@@ -39,6 +39,12 @@ def unit_sums(influence: np.ndarray, cluster: np.ndarray | None) -> np.ndarray:
     return np.column_stack([np.bincount(codes, column) for column in influence.T])
 
 
+def effective_size(weights: np.ndarray, cluster: np.ndarray | None = None) -> float:
+    """Kish's (1965): the number of equally weighted independent units that would be as precise."""
+    sums = unit_sums(weights, cluster)
+    return float(sums.sum() ** 2 / (sums @ sums))
+
+
 def covariance(influence: np.ndarray, cluster: np.ndarray | None) -> tuple[np.ndarray, float]:
     """The variance, or covariance matrix, of estimates, and its degrees of freedom.
 

@@ -12,7 +12,7 @@ from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.data.sample import Sample
 from whymake.estimators import aipw, regression
 from whymake.estimators.base import Fit, Task
-from whymake.estimators.inference.rare import allow_for_rarity
+from whymake.estimators.inference.widening import allow_for_rarity
 from whymake.estimators.nuisance.models import fit_nuisances, outcome_model
 from whymake.estimators.population.robust import doubly_robust
 from whymake.spec.errors import NotApplicable

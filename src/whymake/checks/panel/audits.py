@@ -9,9 +9,8 @@ from whymake.checks.base import FittedEstimator
 from whymake.checks.panel.rules import by_chance
 from whymake.data.panel import Panel
 from whymake.estimators.panel import placebo
-from whymake.estimators.panel.clustered import clustered
 from whymake.estimators.panel.did import pooled
-from whymake.estimators.panel.effect import PanelEffect
+from whymake.estimators.panel.effect import PanelEffect, clustered
 from whymake.estimators.panel.event_study import event_study
 from whymake.estimators.panel.fixed_effects import within
 from whymake.estimators.panel.imputation_did import imputed

@@ -9,9 +9,9 @@ from whymake.checks.base import FittedEstimator
 from whymake.checks.panel.audits import ALPHA, contrast
 from whymake.data.panel import Panel
 from whymake.estimators.panel import placebo
-from whymake.estimators.panel.cohort import bases, controls_of
 from whymake.estimators.panel.covariates import tamed
 from whymake.estimators.panel.event_study import event_study
+from whymake.estimators.panel.group_time import bases, controls_of
 from whymake.spec.findings import Findings
 from whymake.spec.results import Check, Status
 from whymake.spec.settings.checks import Checks

@@ -10,7 +10,7 @@ from whymake.estimators.discontinuity.bandwidth import Bandwidths, choose, pilot
 from whymake.estimators.discontinuity.remainder import allowance, is_coarse
 from whymake.estimators.discontinuity.sides import Side, split, squares
 from whymake.spec.errors import NotApplicable
-from whymake.stats.intervals import critical, effective_dof, unit_sums
+from whymake.stats.intervals import critical, effective_dof, effective_size, unit_sums
 
 _LARGE = 30
 """With this many degrees of freedom, the interval is the usual normal one."""
@@ -84,16 +84,14 @@ def _jump(sample: Running, sides: tuple[Side, Side], y: np.ndarray, bandwidths: 
     influence = np.hstack(terms)
     if cluster is None:
         # Satterthwaite's. Neighbours share their noise, so four residuals are worth three.
-        shares = np.concatenate(loadings) ** 2
-        correction, dof = 1.0, 0.75 * shares.sum() ** 2 / (shares @ shares)
+        correction, dof = 1.0, 0.75 * effective_size(np.concatenate(loadings) ** 2)
         dof = dof if dof < _LARGE else inf
     else:
         units = len(np.unique(cluster))
         if units < 4:
             raise NotApplicable(f"Only {units} clusters have rows near the cutoff.")
-        # The fit bends to the few clusters that carry it, so their residuals do not show them.
-        shares = unit_sums(abs(np.concatenate(loadings)), cluster) ** 2
-        carrying = shares.sum() ** 2 / (shares @ shares)
+        # The fit is drawn to the few clusters that carry it, so their residuals do not show them.
+        carrying = effective_size(unit_sums(abs(np.concatenate(loadings)), cluster) ** 2)
         correction = carrying / max(carrying - 1, 1)
         dof = min(units - 1, effective_dof(influence[1], cluster), carrying)
     se, robust_se = (np.sqrt(correction * squares(each, cluster)) for each in influence)

@@ -7,7 +7,7 @@ from whymake.estimators.discontinuity.sides import Side
 _FEW_NEAR, _FEW = 5, 10
 """A side is coarse with fewer distinct scores than these: within the bandwidth, or in all."""
 _GROWTH = 2
-"""The outcome may bend this much more on the way to the cutoff than where it was seen."""
+"""The outcome may curve this much more on the way to the cutoff than where it was seen."""
 _DISCOUNTS = {3: 1, 4: 4}
 """The orders that are tried, and how many variances of each one's shift are put down to chance."""
 

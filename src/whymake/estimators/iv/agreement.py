@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
-from scipy.linalg import pinvh
 from scipy.special import chdtrc
 
 from whymake.data.sample import Sample
@@ -16,6 +15,7 @@ from whymake.estimators.iv.instruments import Instruments
 from whymake.spec.errors import listing
 from whymake.spec.results import Check, Status
 from whymake.stats.intervals import critical, unit_sums
+from whymake.stats.normal_equations import inverse
 
 _DISAGREE, _MOST_TERMS = 0.01, 6
 
@@ -33,12 +33,12 @@ def agreement(instruments: Instruments, effect: float) -> Agreement:
     sample, k = instruments.sample, len(instruments)
     t, left = instruments.net(sample.t), instruments.net(sample.y - effect * sample.t)
     sums = instruments.sums(left, sample.groups)
-    gaps, weight = sums.sum(axis=0), pinvh(sums.T @ sums)
+    gaps, weight = sums.sum(axis=0), inverse(sums.T @ sums, rescale=False)
 
     def hansen(explained: np.ndarray) -> tuple[float, float]:
         """J per degree of freedom, and its p-value, once these columns are allowed for."""
         x, dof = instruments.basis.T @ explained, k - explained.shape[1]
-        misfit = gaps - x @ np.linalg.lstsq(x.T @ weight @ x, x.T @ weight @ gaps)[0]
+        misfit = gaps - x @ inverse(x.T @ weight @ x) @ x.T @ weight @ gaps
         statistic = max(misfit @ weight @ misfit, 0)
         return statistic / dof, float(chdtrc(dof, statistic))
 
@@ -87,7 +87,7 @@ def _bypassing(instruments: Instruments, t: np.ndarray, left: np.ndarray) -> lis
     if not alone:
         return []
     loadings = instruments.basis @ instruments.inverse[alone].T
-    reach = left.std() / t.std() + _bend(sample)
+    reach = left.std() / t.std() + _slope_range(sample)
     z = []
     for values in (left - reach * t, left + reach * t):
         noise = unit_sums(loadings * (values - instruments.fitted(values))[:, None], sample.cluster)
@@ -97,7 +97,7 @@ def _bypassing(instruments: Instruments, t: np.ndarray, left: np.ndarray) -> lis
     return [owners[i] for i in np.compress(beyond, alone)]
 
 
-def _bend(sample: Sample) -> float:
+def _slope_range(sample: Sample) -> float:
     """The range of the outcome's slopes from each fifth of the treatment to the next."""
     edges = np.quantile(sample.t, [0.2, 0.4, 0.6, 0.8])
     _, part = np.unique(np.searchsorted(edges, sample.t), return_inverse=True)

@@ -7,14 +7,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.linalg import cholesky, solve_triangular
 
 from whymake.data.features import Columns, controls, one_hot
 from whymake.data.sample import Sample
 from whymake.spec.errors import NotApplicable, listing
 from whymake.stats.intervals import unit_sums
 from whymake.stats.least_squares import LeastSquares, Span
-from whymake.stats.normal_equations import full_rank
+from whymake.stats.normal_equations import full_rank, inverse, whitener
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +43,8 @@ class Instruments:
         kept = full_rank(products, rescale=False)
         if len(kept) == 0 or len(z) <= len(kept) + held.shape[1] + 1:
             raise NotApplicable(f"Given the controls, {listing(sample.instruments)} does not vary.")
-        inverse = solve_triangular(cholesky(products[np.ix_(kept, kept)]), np.eye(len(kept)))
-        return cls(sample, columns.keep(kept), held, span, z[:, kept] @ inverse, inverse)
+        root = whitener(products[np.ix_(kept, kept)])
+        return cls(sample, columns.keep(kept), held, span, z[:, kept] @ root, root)
 
     def __len__(self) -> int:
         return self.basis.shape[1]
@@ -89,7 +88,7 @@ class Instruments:
         first = self.regression(self.sample.t)
         picks = np.eye(len(self), first.x.shape[1])
         loadings, effects = first.loadings(picks), first.coefficients[: len(self)]
-        spread = np.linalg.inv(loadings / first.weights @ loadings.T)
+        spread = inverse(loadings / first.weights @ loadings.T)
         sums = unit_sums(first.influence(picks).T, first.cluster) / len(first.y)
         signal, noise = effects @ spread @ effects, np.trace(sums.T @ sums @ spread)
         return float(signal / noise) if noise > 1e-12 * signal else np.inf

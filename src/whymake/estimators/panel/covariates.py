@@ -3,8 +3,9 @@
 import numpy as np
 
 from whymake.data.panel import Panel
-from whymake.estimators.panel.regression import absorb, least_squares, two_way
+from whymake.estimators.panel.regression import absorb, two_way
 from whymake.spec.errors import NotApplicable
+from whymake.stats.normal_equations import solve
 
 MOST_LEVELS = 60
 SKEWED = 1.0
@@ -50,5 +51,5 @@ def adjusted_outcome(panel: Panel) -> np.ndarray:
         return panel.y
     untreated = panel.only(~panel.d)
     columns = absorb(untreated, [panel.y, *matrices], two_way(panel))
-    slopes, _ = least_squares(columns[:, 1:], columns[:, :1], untreated.w[untreated.seen])
-    return panel.y - sum(b * x for b, x in zip(slopes[:, 0], matrices, strict=True))
+    slopes = solve(columns[:, 1:], columns[:, 0], untreated.w[untreated.seen])
+    return panel.y - sum(b * x for b, x in zip(slopes, matrices, strict=True))

@@ -2,7 +2,7 @@
 
 from whymake.data.panel import Panel
 from whymake.estimators.base import Fit, Task
-from whymake.estimators.panel.fits import fit_of
+from whymake.estimators.panel.effect import fit_of
 from whymake.estimators.panel.intervals import Intervals
 from whymake.estimators.panel.regression import PanelRegression, regress, two_way
 from whymake.spec.settings.base import NoOptions

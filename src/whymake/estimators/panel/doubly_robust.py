@@ -5,7 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, softmax
 
-from whymake.estimators.panel.regression import TINY
+from whymake.stats.glm import logistic, logistic_influence
+from whymake.stats.intervals import effective_size
+from whymake.stats.normal_equations import inverse, whitener
+from whymake.stats.products import gram
 
 ROWS_PER_TERM = 5
 """With fewer units than this in either arm, a propensity model would only fit noise."""
@@ -53,66 +56,51 @@ def compare(
         # The treated may hold giants far beyond any control. Reaching them by a straight line
         # would drown the estimate in noise, so that is done only if the controls call for it.
         gain = controls * (logs.misfit - model.misfit)
-        drowned = weighting is not None and _spread(share0 + model.fitting) < FEWEST
+        drowned = weighting is not None and effective_size(share0 + model.fitting) < FEWEST
         if drowned and gain <= CLEAR * logs.misfit:
             model = logs
     residual, fitting, terms = model.residual, model.fitting, model.terms
     mean1, mean0 = share1 @ residual, share0 @ residual
     influence = share1 * (residual - mean1) - share0 * (residual - mean0) - fitting * residual
     if weighting is not None:
-        p = weighting[0]
-        information = z.T @ ((w * p * (1 - p))[:, None] * z)
-        slope = np.linalg.lstsq(information, z.T @ (share0 * (residual - mean0)), rcond=None)[0]
-        influence -= w * (treated - p) * (z @ slope)
+        gradient = (share0 * (residual - mean0)) @ z
+        influence -= logistic_influence(z, treated, w, weighting[0], gradient) / len(z)
     if skewed:  # The fit passes close to the largest controls, and hides their noise.
-        influence /= np.sqrt(np.maximum(1 - model.leverage, TINY))
+        influence /= np.sqrt(np.maximum(1 - model.leverage, 1e-7))
     elif controls < 4 * ROWS_PER_TERM * terms:  # The fit has used up part of their noise.
         influence[~treated] *= np.sqrt((controls - 1) / (controls - terms))
     return mean1 - mean0, influence, share1 + abs(share0 + fitting), weighting is not None
 
 
 def _regress(change: np.ndarray, x: np.ndarray, w: np.ndarray, imbalance: np.ndarray) -> _Model:
-    solved = x @ np.linalg.inv(x.T @ (w[:, None] * x))
+    solved = x @ inverse(gram(x, w))
     residual = change - solved @ (x.T @ (w * change))
     fitting, leverage = w * (solved @ (x.T @ imbalance)), w * np.einsum("ij,ij->i", solved, x)
     return _Model(residual, fitting, leverage, w @ residual**2, x.shape[1])
-
-
-def _spread(shares: np.ndarray) -> float:
-    """The number of equal shares that would be as noisy."""
-    return float(1 / (shares @ shares))
 
 
 def _basis(x: np.ndarray, controls: np.ndarray) -> tuple[np.ndarray, bool]:
     """A constant, and uncorrelated columns for all that varies among the controls. Also whether
     that covers the treated, who may have a level that no control has."""
     x = x[:, np.ptp(x, axis=0) > 0]
+    x = x - x[controls][0]  # What no control differs in becomes exactly zero for them.
     x = (x - x[controls].mean(axis=0)) / x.std(axis=0)
-    variances, axes = np.linalg.eigh(x[controls].T @ x[controls] / controls.sum())
-    kept = variances > TINY
-    basis = np.column_stack([np.ones(len(x)), x @ axes[:, kept] / np.sqrt(variances[kept])])
-    return basis, bool(abs(x @ axes[:, ~kept]).max(initial=0) < 0.01)
+    products = x[controls].T @ x[controls] / controls.sum()
+    root = whitener(products, rescale=False)
+    outside = x - x @ root @ root.T @ products
+    return np.column_stack([np.ones(len(x)), x @ root]), bool(abs(outside).max(initial=0) < 0.01)
 
 
 def _propensity(
     x: np.ndarray, treated: np.ndarray, w: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """Each unit's propensity, and each control's share when weighted by its odds. None if the
-    covariates separate the arms, or nearly so.
-
-    A panel has thousands of these small fits, and a library's overhead would be most of each.
-    """
-    rate = w @ treated / w.sum()
-    score = np.full(len(x), np.log(rate / (1 - rate)))
-    for _ in range(25):
-        p = expit(score)
-        information = x.T @ ((w * p * (1 - p))[:, None] * x)
-        step = x @ np.linalg.lstsq(information, x.T @ (w * (treated - p)), rcond=None)[0]
-        score += step
-        if abs(step).max() < 1e-6:
-            break
-    else:
-        return None
+    covariates separate the arms, or nearly so."""
+    score = x @ logistic(x, treated, w)
     p, shares = expit(score), softmax(np.where(treated, -np.inf, score + np.log(w)))
+    # Newton's next step, which is nil unless the likelihood has no maximum.
+    step = logistic_influence(x, treated, w, p, np.eye(x.shape[1])).mean(axis=1)
+    if abs(x @ step).max() > 0.1:
+        return None
     separated = score[~treated].max() < score[treated].min() or p[~treated].max() >= 0.995
-    return None if separated or _spread(shares) < FEWEST else (p, shares)
+    return None if separated or effective_size(shares) < FEWEST else (p, shares)

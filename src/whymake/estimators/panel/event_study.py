@@ -7,9 +7,8 @@ import pandas as pd
 
 from whymake.data.panel import Panel
 from whymake.estimators.base import Task
-from whymake.estimators.panel.cohort import uses_not_yet
 from whymake.estimators.panel.effect import PanelEffect
-from whymake.estimators.panel.group_time import GroupTime
+from whymake.estimators.panel.group_time import GroupTime, uses_not_yet
 from whymake.estimators.panel.intervals import Intervals
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import Estimate

@@ -10,10 +10,9 @@ import pandas as pd
 from whymake.data.panel import Panel
 from whymake.estimators.base import Task
 from whymake.estimators.panel import drift, over_time, placebo, sizes
-from whymake.estimators.panel.clustered import MANY, clustered
-from whymake.estimators.panel.cohort import controls_of
-from whymake.estimators.panel.effect import PanelEffect
-from whymake.estimators.panel.paths import by_group, mean_of, residuals
+from whymake.estimators.panel.effect import MANY, PanelEffect, clustered
+from whymake.estimators.panel.group_time import controls_of
+from whymake.estimators.panel.regression import absorb, two_way, unexplained
 from whymake.spec.results import Estimate
 from whymake.stats.intervals import unit_sums
 
@@ -28,7 +27,9 @@ class Intervals:
     detrended: bool = True
     """The estimator removes what all units share in a period."""
     _noises: dict[tuple[int, bool], tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
-    _wanders: dict[bytes, tuple[np.ndarray, over_time.Wander | None]] = field(default_factory=dict)
+    _models: dict[bytes, tuple[np.ndarray, over_time.NoiseModel | None]] = field(
+        default_factory=dict
+    )
 
     def __call__(self, effect: PanelEffect) -> Estimate:
         panel = self.task.sample
@@ -73,15 +74,15 @@ class Intervals:
         margins, gaps = [], []
         for part in self._parts(effect):
             members = effect.treated[part]
-            if (key := members.tobytes()) not in self._wanders:
+            if (key := members.tobytes()) not in self._models:
                 gap = self._gap(members)
                 long = np.isfinite(gap).sum() >= placebo.LONG
-                self._wanders[key] = gap, over_time.Wander.of(gap) if long else None
-            gap, wander = self._wanders[key]
+                self._models[key] = gap, over_time.NoiseModel.of(gap) if long else None
+            gap, model = self._models[key]
             contrast = effect.contrast[part].sum(axis=0)
-            if wander is None or not isfinite(surge := self._surge(members, contrast)):
+            if model is None or not isfinite(surge := self._surge(members, contrast)):
                 return None
-            margin = wander.margin(contrast)
+            margin = model.margin(contrast)
             margins.append(margin._replace(size=margin.size * surge))
             gaps.append(gap)
         margin = over_time.joint(margins, gaps)
@@ -101,9 +102,11 @@ class Intervals:
         """Before these units adopt, their mean less that of their controls."""
         panel = self.task.sample
         if not self.detrended:
-            return mean_of(panel, np.where(panel.d, np.nan, panel.y), members)
+            return _mean_of(panel, np.where(panel.d, np.nan, panel.y), members)
         controls = controls_of(panel, panel.start[members[0]])
-        return mean_of(panel, self._residuals, members) - mean_of(panel, self._residuals, controls)
+        return _mean_of(panel, self._residuals, members) - _mean_of(
+            panel, self._residuals, controls
+        )
 
     def _surge(self, members: np.ndarray, contrast: np.ndarray) -> float:
         """How much noisier these units' controls are from adoption to the last period counted."""
@@ -113,7 +116,7 @@ class Intervals:
             return 1.0
         controls = controls_of(panel, start)
         donors = np.where(panel.d[controls], np.nan, panel.y[controls])[:, :end]
-        own = mean_of(panel, panel.y, members)[:end]
+        own = _mean_of(panel, panel.y, members)[:end]
         return over_time.surge(own, donors, start, panel.rounding)
 
     def _unevenness(self, effect: PanelEffect) -> float:
@@ -189,12 +192,36 @@ class Intervals:
 
     @cached_property
     def _outcomes(self) -> np.ndarray:
-        return by_group(self.task.sample, self.task.sample.y)
+        return _by_group(self.task.sample, self.task.sample.y)
 
     @cached_property
     def _paths(self) -> np.ndarray:
-        return by_group(self.task.sample, self._residuals)
+        return _by_group(self.task.sample, self._residuals)
 
     @cached_property
     def _residuals(self) -> np.ndarray:
-        return residuals(self.task.sample)
+        """Each unit's untreated path, less what units, periods and covariates explain."""
+        panel = self.task.sample.only(~self.task.sample.d)
+        factors = [*two_way(panel), *panel.categories.values()]
+        columns = absorb(panel, [panel.y, *panel.numbers.values()], factors)
+        left = np.full(panel.y.shape, np.nan)
+        left[panel.seen] = unexplained(columns, panel.w[panel.seen])[0][:, 0]
+        return left
+
+
+def _by_group(panel: Panel, values: np.ndarray) -> np.ndarray:
+    """The mean path of each independent group. Paths are NaN in gaps."""
+    return _means(values, panel.w, panel.groups)
+
+
+def _mean_of(panel: Panel, values: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """The mean path of these units."""
+    if not len(units):
+        return np.full(panel.length, np.nan)
+    return _means(values[units], panel.w[units], np.zeros(len(units), int))[0]
+
+
+def _means(values: np.ndarray, w: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    w = w * ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return unit_sums(w * np.nan_to_num(values), groups) / unit_sums(w, groups)

@@ -1,4 +1,4 @@
-"""Intervals from how the treated wandered about their comparison before adoption.
+"""Intervals from the time series of the gap between the treated and their controls before adoption.
 
 With few donors, chance is judged over time rather than across units, as Chernozhukov, Wüthrich
 and Zhu (2021) propose. Their tests need a past many times as long as the treatment, so the gap
@@ -46,7 +46,7 @@ class Margin(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Wander:
+class NoiseModel:
     """What one series of gaps tells of its own noise, under each model of the grid."""
 
     chances: np.ndarray

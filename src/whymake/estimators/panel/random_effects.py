@@ -5,13 +5,13 @@ import numpy as np
 from whymake.data.panel import Panel
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.panel import placebo
-from whymake.estimators.panel.clustered import clustered
 from whymake.estimators.panel.covariates import numeric
-from whymake.estimators.panel.fits import fit_of
+from whymake.estimators.panel.effect import clustered, fit_of
 from whymake.estimators.panel.fixed_effects import labelled, within
-from whymake.estimators.panel.regression import PanelRegression, least_squares, solve
+from whymake.estimators.panel.regression import PanelRegression, partial_out, unexplained
 from whymake.spec.errors import NotApplicable
 from whymake.spec.settings.base import NoOptions
+from whymake.stats.normal_equations import inverse
 
 
 def estimate(task: Task[Panel], options: NoOptions) -> Fit:
@@ -34,14 +34,14 @@ def generalised(panel: Panel, fixed: PanelRegression) -> PanelRegression:
     theta = 1 - 1 / np.sqrt(1 + sizes * ratio)
     # The periods' levels come from their normal equations, which spares a column for each.
     pull = ratio / (1 + sizes * ratio)
-    normal = np.linalg.pinv(np.diag(seen.sum(axis=0)) - seen.T @ (pull * seen), hermitian=True)
+    normal = inverse(np.diag(seen.sum(axis=0)) - seen.T @ (pull * seen))
 
     def transformed(matrix: np.ndarray) -> np.ndarray:
         levels = normal @ (matrix - seen * pull * matrix.sum(axis=1, keepdims=True)).sum(axis=0)
         left = matrix - seen * levels
         return (left - theta * left.sum(axis=1, keepdims=True) / sizes)[panel.seen]
 
-    return solve(panel, np.column_stack([transformed(m) for m in matrices]), panel.length)
+    return partial_out(panel, np.column_stack([transformed(m) for m in matrices]), panel.length)
 
 
 def _variance_ratio(panel: Panel, matrices: list[np.ndarray], fixed: PanelRegression) -> float:
@@ -50,9 +50,8 @@ def _variance_ratio(panel: Panel, matrices: list[np.ndarray], fixed: PanelRegres
     spare = fixed.effect.n - (sizes > 1).sum() - (fixed.effect.parameters or 1) + 1
     inside = fixed.residuals @ fixed.residuals / max(spare, 1)
     means = np.column_stack([*(m.sum(axis=1) for m in matrices), panel.seen]) / sizes[:, None]
-    y, x = means[:, :1], means[:, 1:]
-    slopes, rank = least_squares(x, y, np.ones(len(y)))
-    if rank >= len(y) or inside == 0:
+    left, rank = unexplained(means, np.ones(len(means)))
+    if rank >= len(left) or inside == 0:
         raise NotApplicable("There is too little variation to tell the units' levels from noise.")
-    between = np.sum((y - x @ slopes) ** 2) / (len(y) - rank)
+    between = np.sum(left**2) / (len(left) - rank)
     return float(np.clip(between / inside - np.mean(1 / sizes), 0.0, 1e8))

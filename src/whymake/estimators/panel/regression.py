@@ -10,9 +10,11 @@ from pyfixest.core.demean import demean
 from whymake.data.panel import Panel
 from whymake.estimators.panel.effect import PanelEffect
 from whymake.spec.errors import NotApplicable, listing
+from whymake.stats.normal_equations import whitener
+from whymake.stats.products import gram
 
-TINY = 1e-7
-"""A column with no more than this share of its spread left is fully explained."""
+_ABSORBED = 1e-7
+"""A column with no more than this share of its spread left is absorbed by the fixed effects."""
 
 
 @dataclass(frozen=True)
@@ -42,19 +44,18 @@ def regress(panel: Panel, *factors: np.ndarray) -> PanelRegression:
     # Levels nested in the clusters cost no degrees of freedom, as in fixest and Stata.
     free = [each for each in levels if not _nested(panel, panel.groups[:, None], [each])]
     spent = 1 + sum(len(pd.unique(each[panel.seen])) - 1 for each in free)
-    return solve(panel, columns, spent, tuple(absorbed))
+    return partial_out(panel, columns, spent, tuple(absorbed))
 
 
-def solve(
+def partial_out(
     panel: Panel, columns: np.ndarray, spent: int, absorbed: tuple[str, ...] = ()
 ) -> PanelRegression:
     """Regress the first column on the rest, of which the first is the treatment."""
     unit, period = np.nonzero(panel.seen)
     w = panel.w[panel.seen]
-    pair, x = columns[:, :2], columns[:, 2:]
-    slopes, rank = least_squares(x, pair, w)
-    y, d = (pair - x @ slopes).T
-    if w @ d**2 <= TINY**2 * w.sum():
+    pair, rank = unexplained(columns, w, 2)
+    y, d = pair.T
+    if w @ d**2 <= _ABSORBED**2 * w.sum():
         raise NotApplicable(
             "The fixed effects and covariates fully explain the treatment, so its effect cannot "
             "be told apart from theirs. Remove any covariate that encodes the treatment."
@@ -89,16 +90,14 @@ def absorb(
     left, converged = demean(columns / spread, codes, panel.w[panel.seen], 1e-11, 100_000)
     if not converged:
         raise ArithmeticError("the fixed effects did not converge")
-    return left * np.where(left.std(axis=0) > TINY, spread, 0.0)
+    return left * np.where(left.std(axis=0) > _ABSORBED, spread, 0.0)
 
 
-def least_squares(x: np.ndarray, y: np.ndarray, w: np.ndarray) -> tuple[np.ndarray, int]:
-    """Weighted slopes, whatever the columns' scales, and the number that are distinct."""
-    root = np.sqrt(w)[:, None]
-    size = np.linalg.norm(x * root, axis=0)
-    size[size == 0] = np.inf
-    slopes, _, rank, _ = np.linalg.lstsq(x * root / size, y * root, rcond=TINY)
-    return slopes / size[:, None], int(rank)
+def unexplained(columns: np.ndarray, w: np.ndarray, first: int = 1) -> tuple[np.ndarray, int]:
+    """The first columns less what the rest explain, and the rank of the rest."""
+    y, x = columns[:, :first], columns[:, first:]
+    root = whitener(gram(x, w))
+    return y - x @ (root @ (root.T @ ((y.T * w) @ x).T)), root.shape[1]
 
 
 def two_way(panel: Panel) -> tuple[np.ndarray, np.ndarray]:

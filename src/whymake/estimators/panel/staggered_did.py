@@ -2,8 +2,8 @@
 
 from whymake.data.panel import Panel
 from whymake.estimators.base import Fit, Task
+from whymake.estimators.panel.effect import fit_of
 from whymake.estimators.panel.event_study import event_study, tabulate
-from whymake.estimators.panel.fits import fit_of
 from whymake.spec.errors import NotApplicable, StudyError
 from whymake.spec.settings.base import NoOptions
 

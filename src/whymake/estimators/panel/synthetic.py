@@ -11,13 +11,12 @@ from whymake.data.panel import Panel, rounding
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.panel import drift, over_time, placebo, sizes
 from whymake.estimators.panel.block import Block, rectangle
-from whymake.estimators.panel.clustered import clustered
 from whymake.estimators.panel.covariates import adjusted_outcome
-from whymake.estimators.panel.effect import PanelEffect
-from whymake.estimators.panel.fits import fit_of
+from whymake.estimators.panel.effect import PanelEffect, clustered, fit_of
 from whymake.spec.errors import listing
 from whymake.spec.results import Estimate
 from whymake.spec.settings.panel import Synthetic
+from whymake.stats.normal_equations import solve
 
 SHOWN = 15
 """The number of donors that are listed by name."""
@@ -58,9 +57,9 @@ class Match:
     def pattern(self) -> float:
         """The misfit over what is left of it given the two periods before. It is near 1 for
         noise of any size, and high for a trend, a cycle or a level that the twin lacks."""
-        gap = self.gap[: self.before]
+        gap = self.gap[: self.before] - self.gap[: self.before].mean()
         lags = np.column_stack([np.ones(len(gap) - 2), gap[1:-1], gap[:-2]])
-        left = gap[2:] - lags @ np.linalg.lstsq(lags, gap[2:], rcond=None)[0]
+        left = gap[2:] - lags @ solve(lags, gap[2:])
         surprise = np.sqrt(left @ left / max(len(left) - 3, 1))
         return float(self.misfit / surprise) if surprise else 1.0
 
@@ -175,7 +174,7 @@ def _timed(block: Block, match: Match, matcher: Matcher) -> Estimate | None:
     contrast, offset = match.contrast, 0.0
     if not match.periods.any():  # Nothing takes out the level by which the twin was off.
         contrast[: block.before], offset = -1 / block.before, abs(gap.mean())
-    margin = over_time.Wander.of(gap).margin(contrast)
+    margin = over_time.NoiseModel.of(gap).margin(contrast)
     margin = margin._replace(size=margin.size * surge + offset)
     n = block.treated.size + block.donors.size
     return over_time.interval(match.effect, margin, n, least)

@@ -5,10 +5,10 @@ import numpy as np
 from whymake.data.panel import Panel
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.panel.block import Block
-from whymake.estimators.panel.simplex import blend
 from whymake.estimators.panel.synthetic import Match, synthesise
 from whymake.spec.errors import NotApplicable
 from whymake.spec.settings.panel import Synthetic
+from whymake.stats.simplex import simplex_weights
 
 MOST_TREATED = 50
 
@@ -24,5 +24,5 @@ def estimate(task: Task[Panel], options: Synthetic) -> Fit:
 
 def match(block: Block) -> Match:
     before = slice(block.before)
-    donors = blend(block.donors[:, before].T, block.treated[:, before].mean(axis=0))
+    donors = simplex_weights(block.donors[:, before].T, block.treated[:, before].mean(axis=0))
     return Match.of(block, donors, np.zeros(block.before))

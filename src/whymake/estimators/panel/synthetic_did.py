@@ -5,9 +5,9 @@ import numpy as np
 from whymake.data.panel import Panel
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.panel.block import Block
-from whymake.estimators.panel.simplex import blend
 from whymake.estimators.panel.synthetic import Match, synthesise
 from whymake.spec.settings.panel import Synthetic
+from whymake.stats.simplex import simplex_weights
 
 
 def estimate(task: Task[Panel], options: Synthetic) -> Fit:
@@ -28,4 +28,4 @@ def match(block: Block) -> Match:
 def _parallel(candidates: np.ndarray, target: np.ndarray, penalty: float) -> np.ndarray:
     """The blend of the columns that best matches the target, up to a constant."""
     centred = candidates - candidates.mean(axis=0)
-    return blend(centred, target - target.mean(), penalty * len(target))
+    return simplex_weights(centred, target - target.mean(), penalty * len(target))

@@ -13,7 +13,7 @@ _SLIGHT = 1e-6
 _ROUNDING, _EASING = 1e-14, 30
 
 
-def blend(candidates: np.ndarray, target: np.ndarray, ridge: float = 0.0) -> np.ndarray:
+def simplex_weights(candidates: np.ndarray, target: np.ndarray, ridge: float = 0.0) -> np.ndarray:
     """The weights `w` on the columns that minimise `|candidates @ w - target|² + ridge |w|²`.
 
     Where many blends fit perfectly, this is the most even of them.

@@ -1,48 +1,50 @@
-"""The matching estimate, with the bias correction and errors of Abadie and Imbens (2006, 2011)."""
+"""Nearest-neighbour matching, with the bias correction and errors of Abadie and Imbens
+(2006, 2011)."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import solve_triangular
 from scipy.special import logit
 
 from whymake.data.features import controls, standardise
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Means, Task
-from whymake.estimators.matching.search import nearest, nearest_unused
 from whymake.estimators.population.omission import omitting
 from whymake.estimators.population.scores import scores
+from whymake.estimators.population.scores import validate as validate
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.settings.strata import Matching
 from whymake.spec.words import number
-from whymake.stats.intervals import effective_dof, wald
+from whymake.stats.intervals import effective_dof, effective_size, wald
+from whymake.stats.neighbours import nearest, nearest_unused
+from whymake.stats.normal_equations import inverse, whitener
 
-_SEEKERS = {"ate": (0, 1), "att": (1,), "atc": (0,)}
+_MATCHED_ARMS = {"ate": (0, 1), "att": (1,), "atc": (0,)}
 """The arms whose rows need a match."""
 _ROWS_PER_COEFFICIENT = 4
 _NOISE_NEIGHBOURS = 2
 
 
 @dataclass(frozen=True, eq=False)
-class _Side:
+class _MatchedArm:
     """One arm's rows in search of the outcome that they would have had in the other arm."""
 
-    seekers: np.ndarray
+    units: np.ndarray
     """Those that found a match, by position in the sample."""
     donors: np.ndarray
     imputed: np.ndarray
     uses: np.ndarray
-    """How many seekers each donor stands in for."""
+    """How many matched units each donor stands in for."""
     extra_variance: np.ndarray
     """What each donor adds to the variance, beyond what the matched differences show."""
     corrected: bool
 
 
 def estimate(task: Task[Sample], options: Matching) -> Fit:
-    sample, arms = task.sample, _SEEKERS[task.estimand]
+    sample, arms = task.sample, _MATCHED_ARMS[task.estimand]
     require_arms(sample, rows=max(options.neighbours, 3))
     if not options.replace and len(arms) > 1:
         raise NotApplicable("Without replacement, it can estimate `att` or `atc`, but not `ate`.")
@@ -51,7 +53,7 @@ def estimate(task: Task[Sample], options: Matching) -> Fit:
     sides = {arm: _side(task, options, x, points, arm) for arm in arms}
 
     outcomes = np.vstack(
-        [np.roll([sample.y[s.seekers], s.imputed], arm, axis=0).T for arm, s in sides.items()]
+        [np.roll([sample.y[s.units], s.imputed], arm, axis=0).T for arm, s in sides.items()]
     )
     n, weights, extra = len(outcomes), np.zeros(len(sample)), np.zeros(len(sample))
     if n < 3:
@@ -60,7 +62,7 @@ def estimate(task: Task[Sample], options: Matching) -> Fit:
             f"Only {n} of the {treated:,} treated and {control:,} control rows have a match."
         )
     for side in sides.values():
-        weights[side.seekers] += 1
+        weights[side.units] += 1
         weights[side.donors] += side.uses
         extra[side.donors] += side.extra_variance
     added = np.bincount(sample.t.astype(int), extra).clip(min=0)
@@ -68,7 +70,7 @@ def estimate(task: Task[Sample], options: Matching) -> Fit:
 
     differences = outcomes[:, 1] - outcomes[:, 0]
     parts = extra.clip(min=0)
-    parts[np.concatenate([s.seekers for s in sides.values()])] += (
+    parts[np.concatenate([s.units for s in sides.values()])] += (
         differences - differences.mean()
     ) ** 2
     if options.bias_correction and not all(side.corrected for side in sides.values()):
@@ -101,8 +103,8 @@ def _points(
     if x.shape[1] == 1:
         return x, "", options
     if options.distance == "mahalanobis":
-        root = np.linalg.cholesky(np.atleast_2d(np.cov(x[:, 1:].T)))
-        return solve_triangular(root, x[:, 1:].T, lower=True).T, "Mahalanobis distance.", options
+        root = whitener(np.atleast_2d(np.cov(x[:, 1:].T)))
+        return x[:, 1:] @ root, "Mahalanobis distance.", options
     found = scores(task, options)
     odds = logit(found.values)[:, None]
     spread = odds.std(ddof=1)
@@ -112,38 +114,37 @@ def _points(
 
 def _side(
     task: Task[Sample], options: Matching, x: np.ndarray, points: np.ndarray, arm: int
-) -> _Side:
+) -> _MatchedArm:
     sample = task.sample
-    seekers, donors = np.flatnonzero(sample.t == arm), np.flatnonzero(sample.t != arm)
+    units, donors = np.flatnonzero(sample.t == arm), np.flatnonzero(sample.t != arm)
     k, reach = options.neighbours, options.caliper or np.inf
     if options.replace:
-        matches = nearest(points[seekers], points[donors], k, reach)
+        matches = nearest(points[units], points[donors], k, reach)
     else:
         # Those farthest from the other arm choose first, as they have the fewest good matches.
         rng = task.rng("matching")
-        away = points[seekers] @ (points[seekers].mean(axis=0) - points[donors].mean(axis=0))
-        seekers = seekers[np.lexsort((rng.random(len(seekers)), -away.round(9)))]
-        matches = nearest_unused(points[seekers], points[donors], k, reach, rng)
+        away = points[units] @ (points[units].mean(axis=0) - points[donors].mean(axis=0))
+        units = units[np.lexsort((rng.random(len(units)), -away.round(9)))]
+        matches = nearest_unused(points[units], points[donors], k, reach, rng)
     matched, uses = matches.sizes > 0, matches.uses()
     slopes, loadings = np.zeros(x.shape[1]), uses
     fitted_on = _regression_weights(uses, x.shape[1]) if options.bias_correction else None
     if fitted_on is not None:
         weighted = x[donors].T * fitted_on
-        inverse = np.linalg.pinv(weighted @ x[donors], 1e-10, hermitian=True)
-        slopes = inverse @ weighted @ sample.y[donors]
-        imbalance = x[seekers[matched]].sum(axis=0) - uses @ x[donors]
-        loadings = uses + imbalance @ inverse @ weighted
+        smoother = inverse(weighted @ x[donors], rescale=False) @ weighted
+        slopes = smoother @ sample.y[donors]
+        loadings = uses + (x[units[matched]].sum(axis=0) - uses @ x[donors]) @ smoother
     residuals = sample.y[donors] - x[donors] @ slopes
-    own = np.full(len(donors), task.estimand == "ate")  # The donor is a matched seeker too.
+    own = np.full(len(donors), task.estimand == "ate")  # The donor is itself a matched unit.
     if own.any() and options.caliper:
-        own = nearest(points[donors], points[seekers], 1, reach).sizes > 0
+        own = nearest(points[donors], points[units], 1, reach).sizes > 0
     factor = loadings**2 + 2 * own * loadings - matches.uses(power=2)
     reused = factor != 0
     factor[reused] *= _noise(points[donors], residuals, reused)
-    return _Side(
-        seekers[matched],
+    return _MatchedArm(
+        units[matched],
         donors,
-        (x[seekers] @ slopes + matches.mean(residuals))[matched],
+        (x[units] @ slopes + matches.mean(residuals))[matched],
         uses,
         factor,
         fitted_on is not None,
@@ -153,7 +154,7 @@ def _side(
 def _regression_weights(uses: np.ndarray, coefficients: int) -> np.ndarray | None:
     """The matched donors if they are enough for a regression, and failing that all of them."""
     for weights in (uses, np.ones(len(uses))):
-        if weights.sum() ** 2 > _ROWS_PER_COEFFICIENT * coefficients * (weights @ weights):
+        if weights.any() and effective_size(weights) > _ROWS_PER_COEFFICIENT * coefficients:
             return weights
     return None
 
@@ -167,12 +168,12 @@ def _noise(points: np.ndarray, values: np.ndarray, rows: np.ndarray) -> np.ndarr
     return (near.mean(values**2) - near.mean(values) ** 2) * near.sizes / (near.sizes - 1)
 
 
-def _counts(sample: Sample, sides: dict[int, _Side]) -> pd.DataFrame:
+def _counts(sample: Sample, sides: dict[int, _MatchedArm]) -> pd.DataFrame:
     rows = [
         {
             "treated": bool(arm),
             "rows": sample.arms[arm],
-            "unmatched": sample.arms[arm] - len(side.seekers),
+            "unmatched": sample.arms[arm] - len(side.units),
             "donors": len(side.donors),
             "donors_used": int((side.uses > 0).sum()),
             "most_uses": float(side.uses.max()),

@@ -1,4 +1,4 @@
-"""A rule short enough to read, that treats much the same rows as the full model."""
+"""A policy tree: a rule short enough to read, that treats much the same rows as the full model."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -42,12 +42,12 @@ class Split:
         return f"`{name}` {test}" + " or blank" * (self.blank and bool(np.isnan(values).any()))
 
 
-Line = tuple[Split, ...]
+Leaf = tuple[Split, ...]
 
 
 @dataclass(frozen=True)
-class Rule:
-    lines: tuple[tuple[Line, float], ...]
+class PolicyTree:
+    lines: tuple[tuple[Leaf, float], ...]
     """Conditions that part the rows, each with the share of its rows to treat."""
 
     @classmethod
@@ -69,7 +69,7 @@ class Rule:
         )
         tree = model.fit(x, surplus > 0, weights * (np.abs(surplus) + 1e-300)).tree_
 
-        def leaves(node: int, line: Line) -> Iterator[Line]:
+        def leaves(node: int, line: Leaf) -> Iterator[Leaf]:
             column, blank_left = tree.feature[node], bool(tree.missing_go_to_left[node])
             if column < 0:
                 yield line
@@ -108,7 +108,7 @@ def _bar(gain: np.ndarray, weights: np.ndarray, budget: float) -> float:
     return max(float(np.quantile(gain, 1 - budget, weights=weights, method="inverted_cdf")), 0.0)
 
 
-def _meets(line: Line, x: np.ndarray) -> np.ndarray:
+def _meets(line: Leaf, x: np.ndarray) -> np.ndarray:
     return np.all([np.ones(len(x), bool), *(condition.holds(x) for condition in line)], axis=0)
 
 
@@ -125,9 +125,9 @@ def _rounded(cut: float, values: np.ndarray) -> float:
     return cut
 
 
-def _merged(lines: list[tuple[Line, float]]) -> tuple[tuple[Line, float], ...]:
+def _merged(lines: list[tuple[Leaf, float]]) -> tuple[tuple[Leaf, float], ...]:
     """Undo each split whose two sides are treated alike."""
-    done: list[tuple[Line, float]] = []
+    done: list[tuple[Leaf, float]] = []
     for line, share in lines:
         while done and line and len(done[-1][0]) == len(line) and done[-1][1] == share:
             if done[-1][0][:-1] != line[:-1]:
