@@ -18,7 +18,7 @@ from benchmarks.panel import COMMON, ONE, STAGGERED, World, simulate
 from tests.panels import fit, run
 from tests.support import public, reference, row
 from whymake.data.examples import single_market, store_rollout
-from whymake.estimators.panel.over_time import NoiseModel
+from whymake.estimators.panel.over_time import GapModel
 from whymake.spec.assets import asset
 from whymake.spec.load import read_settings
 from whymake.stats.simplex import simplex_weights
@@ -163,7 +163,7 @@ def test_a_long_past_gives_the_margin_of_the_true_autoregression(rho):
     covariance = toeplitz(arma_acf([1, -rho], [1], 310))
     exact = stats.norm.ppf(0.975) * np.sqrt(contrast @ covariance @ contrast)
     gaps = persistent(np.random.default_rng(0), rho, (9, 300))
-    found = [NoiseModel.of(gap).margin(contrast).size for gap in gaps]
+    found = [GapModel.of(gap).margin(contrast).size for gap in gaps]
     assert np.median(found) == approx(exact, rel=0.15)
 
 

@@ -20,7 +20,7 @@ from whymake.estimators.population.robust import doubly_robust
 from whymake.estimators.population.tilting import target
 from whymake.spec.findings import Findings
 from whymake.spec.settings.adjustment import Boosting
-from whymake.stats.learners.stages import BOTH_ARMS, Predictor, learn
+from whymake.stats.learners.stages import BOTH_ARMS, FittedCandidates, learn
 
 _TUNING_ROWS = 20_000
 """The trees' size is chosen, and their curves drawn, from at most this many rows."""
@@ -81,7 +81,11 @@ def _tuning_rows(sample: Sample, rng: np.random.Generator) -> np.ndarray:
 
 
 def _partial_dependence(
-    sample: Sample, rows: pd.DataFrame, encoder: Encoder, predict: Predictor, means: np.ndarray
+    sample: Sample,
+    rows: pd.DataFrame,
+    encoder: Encoder,
+    predict: FittedCandidates,
+    means: np.ndarray,
 ) -> pd.DataFrame:
     """The mean prediction in each arm as one covariate moves, for those that move it most.
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
+T = TypeVar("T")
+R = TypeVar("R")
 
 _CELLS = 200_000
 """On a smaller matrix most of the time goes to Python, where threads only wait for each other."""
@@ -22,7 +22,7 @@ def cores_for(cells: int) -> int:
     return max(int(limit), 1) if limit.isdigit() else cpu_count()
 
 
-def spread(function: Callable[[Job], Result], jobs: Sequence[Job], cores: int) -> list[Result]:
+def spread(function: Callable[[T], R], jobs: Sequence[T], cores: int) -> list[R]:
     if cores == 1:
         return list(map(function, jobs))
     with ThreadPoolExecutor(cores) as pool:

@@ -14,7 +14,7 @@ from whymake.estimators.nuisance.learners import recipes
 from whymake.spec.seeds import derive
 from whymake.spec.settings.learners import Learner
 from whymake.stats.learners.stacking import CrossFit, stack
-from whymake.stats.learners.stages import Predictor, learn
+from whymake.stats.learners.stages import FittedCandidates, learn
 from whymake.stats.threads import cores_for, spread
 
 _AVERAGED_ROWS = 50_000
@@ -52,7 +52,7 @@ def fit_surface(
     along = (sample.t - nodes[upper - 1]) / (nodes[upper] - nodes[upper - 1])
     rows = np.sort(rng.permutation(len(sample))[:_AVERAGED_ROWS])
 
-    def predict(model: Predictor, which: np.ndarray, dose: np.ndarray | float) -> np.ndarray:
+    def predict(model: FittedCandidates, which: np.ndarray, dose: np.ndarray | float) -> np.ndarray:
         z = data.z[which]
         z[:, 0] = (dose - encoder.centre[0]) / encoder.scale[0]
         return np.array(list(model(z, None).values()))

@@ -27,9 +27,7 @@ class Intervals:
     detrended: bool = True
     """The estimator removes what all units share in a period."""
     _noises: dict[tuple[int, bool], tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
-    _models: dict[bytes, tuple[np.ndarray, over_time.NoiseModel | None]] = field(
-        default_factory=dict
-    )
+    _models: dict[bytes, tuple[np.ndarray, over_time.GapModel | None]] = field(default_factory=dict)
 
     def __call__(self, effect: PanelEffect) -> Estimate:
         panel = self.task.sample
@@ -77,7 +75,7 @@ class Intervals:
             if (key := members.tobytes()) not in self._models:
                 gap = self._gap(members)
                 long = np.isfinite(gap).sum() >= placebo.LONG
-                self._models[key] = gap, over_time.NoiseModel.of(gap) if long else None
+                self._models[key] = gap, over_time.GapModel.of(gap) if long else None
             gap, model = self._models[key]
             contrast = effect.contrast[part].sum(axis=0)
             if model is None or not isfinite(surge := self._surge(members, contrast)):

@@ -46,7 +46,7 @@ class Margin(NamedTuple):
 
 
 @dataclass(frozen=True)
-class NoiseModel:
+class GapModel:
     """What one series of gaps tells of its own noise, under each model of the grid."""
 
     chances: np.ndarray

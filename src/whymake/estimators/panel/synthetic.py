@@ -174,7 +174,7 @@ def _timed(block: Block, match: Match, matcher: Matcher) -> Estimate | None:
     contrast, offset = match.contrast, 0.0
     if not match.periods.any():  # Nothing takes out the level by which the twin was off.
         contrast[: block.before], offset = -1 / block.before, abs(gap.mean())
-    margin = over_time.NoiseModel.of(gap).margin(contrast)
+    margin = over_time.GapModel.of(gap).margin(contrast)
     margin = margin._replace(size=margin.size * surge + offset)
     n = block.treated.size + block.donors.size
     return over_time.interval(match.effect, margin, n, least)

@@ -13,7 +13,7 @@ from whymake.estimators.base import Task
 from whymake.estimators.nuisance.models import propensity_model
 from whymake.spec.errors import NotApplicable
 from whymake.spec.settings.learners import Learner
-from whymake.spec.settings.strata import Score, Scored
+from whymake.spec.settings.strata import PropensityChoice, Scored
 from whymake.stats.glm import logistic
 from whymake.stats.learners.named import build
 
@@ -24,7 +24,7 @@ _FOLDED_ROWS = 10
 @dataclass(frozen=True, eq=False)
 class Scores:
     values: np.ndarray
-    model: Score
+    model: PropensityChoice
     """The model that gave them, which is never `auto`."""
 
     @property

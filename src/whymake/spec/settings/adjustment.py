@@ -10,7 +10,7 @@ from whymake.spec.settings.priors import Prior
 
 MOST_STEPS = 500_000
 
-Terms = Annotated[
+FormulaText = Annotated[
     str | None,
     Field(
         description="Right-hand side of a formula, such as `age + I(age**2)`, over the adjustment "
@@ -22,7 +22,7 @@ Terms = Annotated[
 class Regression(Model):
     """Least squares with robust errors."""
 
-    terms: Terms = None
+    terms: FormulaText = None
     link: Literal["identity", "logit"] = "identity"
     """For a yes/no outcome, `logit` gives an averaged risk difference."""
 
@@ -30,7 +30,7 @@ class Regression(Model):
 class Bayes(Model):
     """Bayesian regression."""
 
-    terms: Terms = None
+    terms: FormulaText = None
     link: Literal["identity", "logit"] | None = None
     """Left out: `logit` for a yes/no outcome, otherwise `identity`."""
     draws: int = Field(1000, ge=100, le=100_000)
@@ -58,7 +58,7 @@ class Ipw(Model):
 
     propensity: PropensityModel = "auto"
     """`auto` picks the model that predicts best out of sample, or `logistic` given `terms`."""
-    terms: Terms = None
+    terms: FormulaText = None
 
 
 class Boosting(Model):

@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from whymake.spec.settings.adjustment import Terms
+from whymake.spec.settings.adjustment import FormulaText
 from whymake.spec.settings.base import Model, Names
 from whymake.spec.settings.learners import Learner
 
-Score = Literal["auto", "logistic", "spline", "boosted", "forest"] | Learner
+PropensityChoice = Literal["auto", "logistic", "spline", "boosted", "forest"] | Learner
 
 
 class Grouping(Model):
@@ -39,10 +39,10 @@ class Grouping(Model):
 class Scored(Model):
     """Options of a propensity score."""
 
-    propensity: Score = "auto"
+    propensity: PropensityChoice = "auto"
     """`auto` picks the model that predicts best out of sample, or `logistic` given `terms`.
     `forest` is a random forest."""
-    terms: Terms = None
+    terms: FormulaText = None
 
     @model_validator(mode="after")
     def _terms_are_logistic(self) -> Self:

@@ -18,7 +18,7 @@ The treatment has one value per row, or is `BOTH_ARMS` for a row of predictions 
 Stage = Callable[[Training, np.ndarray], Score]
 """Fits a score, given the score so far on the training rows."""
 Recipe = tuple[Stage, ...]
-Predictor = Callable[[np.ndarray, np.ndarray | None], dict[str, np.ndarray]]
+FittedCandidates = Callable[[np.ndarray, np.ndarray | None], dict[str, np.ndarray]]
 """From covariates and treatment to each candidate's prediction of the target's mean."""
 BOTH_ARMS = np.array([[0.0], [1.0]])
 
@@ -92,7 +92,7 @@ def arm_last(predict: Callable[[np.ndarray], np.ndarray], data: Training) -> Sco
     return score
 
 
-def learn(candidates: Mapping[str, Recipe], data: Training) -> Predictor:
+def learn(candidates: Mapping[str, Recipe], data: Training) -> FittedCandidates:
     """Fit the candidates. Stages that they begin with in common are fitted once."""
     fitted: dict[Recipe, Score] = {}
     offsets: dict[Recipe, np.ndarray] = {(): np.zeros(len(data.y))}
