@@ -4,7 +4,6 @@
 """
 
 import sys
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import starmap
 from typing import Any
@@ -14,13 +13,14 @@ import pandas as pd
 
 from benchmarks._shared import percent, show
 from whymake.analysis.api import inspect
+from whymake.analysis.checking import run_checks
 from whymake.checks.base import FittedEstimator
-from whymake.checks.suites.panel import SUITE
 from whymake.data.table import Table
 from whymake.estimators.base import Task
 from whymake.estimators.panel.event_study import event_study
-from whymake.spec.capabilities import ESTIMATORS
-from whymake.spec.errors import NotApplicable
+from whymake.spec.capabilities import ESTIMATORS, gates_of
+from whymake.spec.check import Subject
+from whymake.spec.checks import PRE_TRENDS
 from whymake.spec.lazy import resolve
 from whymake.spec.load import validate
 from whymake.spec.seeds import derive
@@ -189,7 +189,7 @@ def simulate(world: World, more: dict[str, Any], repetitions: int) -> tuple[str,
             negative_controls={key: columns[key] for key in layout.negative_controls},
         )
         task = Task(panel, "att", repetition)
-        if "pre_trends" in method.gates:
+        if PRE_TRENDS in method.gates:
             task = replace(task, shared=event_study(task))
         trial = FittedEstimator(task, name, method.options(), estimate(task, method.options()))
         result = trial.fit.estimate
@@ -199,14 +199,12 @@ def simulate(world: World, more: dict[str, Any], repetitions: int) -> tuple[str,
 
 
 def failed_gates(trial: FittedEstimator[Any], checks: Checks) -> set[str]:
-    failed = set()
-    for named, subject in ((SUITE.diagnostics, trial.task), (SUITE.audits, trial)):
-        for gate in named.keys() & set(ESTIMATORS[trial.estimator].gates):
-            with suppress(NotApplicable):
-                rows = named[gate](subject, checks).tables.get("checks")
-                if rows is not None and (rows["status"] == "fail").any():
-                    failed.add(gate)
-    return failed
+    subject = Subject(trial.task.sample, "panel", checks, estimator=trial.estimator)
+    gates = gates_of(trial.estimator)
+    found = run_checks("design", subject, trial.task, gates) + run_checks(
+        "fit", subject, trial, gates
+    )
+    return set(found["checks"].query("status == 'fail'")["check"])
 
 
 def main(repetitions: int = 500) -> None:

@@ -9,6 +9,7 @@ import pytest
 
 from whymake.analysis.api import analyse
 from whymake.data.table import Table
+from whymake.spec.checks import CHECKS
 from whymake.spec.load import validate
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -36,6 +37,10 @@ def study(frame, **settings):
     conclusion = analyse(Table.of(frame), validate(settings))
     messages = conclusion.findings["checks"]["message"]
     assert not [message for message in messages if message.startswith("The check broke")]
+    assert "It gave no result for this study." not in set(messages)
+    for each in conclusion.findings["checks"].query("status == 'fail'").itertuples():
+        sign = {"below": 1, "above": -1, None: 0}[CHECKS[each.check].passes]
+        assert not sign * (each.value - each.limit) < 0, f"{each.check} failed within its limit"
     return conclusion
 
 

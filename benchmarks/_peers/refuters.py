@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_limits
 from whymake.analysis.api import inspect
 from whymake.analysis.estimation import estimate
 from whymake.checks.base import FittedEstimator
-from whymake.checks.refuters.check import REFUTERS
+from whymake.checks.refuters import check
 from whymake.data.table import Table
 from whymake.spec.load import validate
 
@@ -36,7 +36,7 @@ def by_whymake(frame, estimator, refuter):
     )
     start = time.perf_counter()
     with threadpool_limits(1, "blas"):  # As in every run.
-        REFUTERS[refuter](trial, settings.checks)
+        getattr(check, refuter)(trial, settings.checks)
     return time.perf_counter() - start
 
 

@@ -1,7 +1,5 @@
 """Which estimator answers, and what the verdict makes of failures."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,9 +8,10 @@ import whymake
 from tests.simulate import X, confounded
 from tests.support import public, row, study
 from whymake.analysis.api import analyse
-from whymake.checks.suites import backdoor
+from whymake.checks.overlap import check as overlap
 from whymake.data.table import Table
 from whymake.estimators import aipw
+from whymake.spec.findings import Findings
 from whymake.spec.load import validate
 
 NAMES = {"treatment": "t", "outcome": "y"}
@@ -65,10 +64,18 @@ def test_a_primary_that_fails_is_not_replaced(monkeypatch):
     assert found.findings["estimates"]["status"].tolist() == ["ok", "failed"]
 
 
-def test_a_gate_that_breaks_is_named_and_never_passed(monkeypatch):
-    monkeypatch.setattr(backdoor, "SUITE", replace(backdoor.SUITE, diagnostics={"overlap": broken}))
+@pytest.mark.parametrize("function", [broken, lambda *_: Findings()])
+def test_a_gate_that_breaks_or_says_nothing_is_named_and_never_passed(monkeypatch, function):
+    monkeypatch.setattr(overlap, "overlap", function)
     found = unguarded(estimators=["ipw"])
     assert "overlap" in found.answers[0].unchecked
+
+
+def test_the_gates_on_arms_are_not_passed_for_a_dose():
+    frame, _ = confounded(300)
+    frame["t"] = frame["a"] + np.random.default_rng(0).normal(size=300)
+    found = study(frame, question=NAMES, confounders=X, estimators=["aipw"], **QUICK)
+    assert {"balance", "effective_sample_size"} <= set(found.answers[0].unchecked)
 
 
 def test_adding_an_estimator_changes_no_other():

@@ -6,12 +6,15 @@ import pytest
 from tests.checks.support import CHECKS, copied, only, task_of, trial_of
 from tests.simulate import X, confounded
 from whymake.checks.refuters import alterations
-from whymake.checks.refuters.check import REFUTERS
+from whymake.checks.refuters import check as refuters
 from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.estimators import ipw, regression
 from whymake.spec.errors import NotApplicable
 from whymake.spec.settings.checks import Checks
 
+REFUTERS = {
+    name: each for name, each in vars(refuters).items() if isinstance(each, refuters.Refuter)
+}
 FEW = Checks(repetitions=8)
 
 

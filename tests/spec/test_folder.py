@@ -8,10 +8,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import whymake
+from whymake.spec.checks import OVERLAP
 from whymake.spec.findings import Findings
 from whymake.spec.folder import Run, save
 from whymake.spec.load import validate
-from whymake.spec.results import Check
 
 SETTINGS = validate(
     {"data": {"source": "x"}, "question": {"treatment": "t", "outcome": "y"}, "confounders": []}
@@ -20,7 +20,7 @@ SETTINGS = validate(
 
 def saved(folder, label, value=1.0):
     findings = Findings.of(
-        Check("overlap", "pass", label, value), roles=pd.DataFrame({"variable": [label]})
+        OVERLAP.result("pass", label, value), roles=pd.DataFrame({"variable": [label]})
     )
     save(Run([], findings.tag(outcome=label, contrast="", estimator=""), SETTINGS, {}), folder)
 

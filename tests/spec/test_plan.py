@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from whymake.spec.capabilities import ESTIMATORS, RANKING
+from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.designs import DESIGNS
 from whymake.spec.lazy import resolve
 from whymake.spec.load import validate
 from whymake.spec.plan import SOURCE, plan
@@ -44,7 +45,7 @@ def test_each_step_comes_after_those_it_needs():
 def test_the_capability_table_names_real_code(name):
     method = ESTIMATORS[name]
     assert callable(resolve(f"estimators.{method.module}:estimate"))
-    assert name in RANKING or method.strategy in ("panel", "cutoff")
+    assert any(name in d.ranking and method.strategy in d.strategies for d in DESIGNS.values())
 
 
 def test_planning_imports_nothing_heavy():

@@ -12,12 +12,12 @@ from whymake.analysis.designs.base import Comparison, Prepared, Shared
 from whymake.analysis.preparation import why_not
 from whymake.checks.models.plasmode import Plasmode
 from whymake.estimators.base import Task
-from whymake.estimators.inference.widening import allow_for_rarity
+from whymake.estimators.inference.widening import widened
 from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.checks import CALIBRATION
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
-from whymake.spec.results import Check
 from whymake.spec.seeds import derive
 from whymake.spec.settings.base import Model
 from whymake.spec.settings.checks import Calibration
@@ -47,7 +47,7 @@ def calibrate(
             plasmode = Plasmode.of(task, calibration.effect)
         except NotApplicable as reason:
             if job == 0:
-                found = Findings.of(Check("calibration", "not_evaluated", str(reason)))
+                found = Findings.of(CALIBRATION.result("not_evaluated", str(reason)))
                 parts.append(found.tag(**comparison.labels, estimator=""))
             continue
         usable = dict(_usable(estimators, comparison))
@@ -74,9 +74,7 @@ def _attempt(task: Task[Any], name: str, options: Model) -> dict[str, Any]:
     estimate = resolve(f"estimators.{ESTIMATORS[name].module}:estimate")
     result = None
     try:
-        result = allow_for_rarity(
-            estimate(replace(task, quick=True), options), task.sample
-        ).estimate
+        result = widened(estimate(replace(task, quick=True), options), task.sample).estimate
     except NotApplicable:
         pass
     except Exception:  # It counts as a miss, and must not lose the study.

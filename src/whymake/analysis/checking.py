@@ -1,18 +1,20 @@
 """The steps that check the design, and each estimator's fit."""
 
 import logging
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from whymake.analysis.designs.base import Comparison, Prepared, Shared
 from whymake.analysis.estimation import Fitted
 from whymake.analysis.preparation import why_not
-from whymake.checks.base import FittedEstimator, Suite
-from whymake.spec.capabilities import ESTIMATORS, Strategy
+from whymake.checks.base import FittedEstimator
+from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.check import Check, Stage, Subject
+from whymake.spec.checks import CHECKS
+from whymake.spec.designs import Strategy
 from whymake.spec.errors import NotApplicable, StudyError
 from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
-from whymake.spec.results import Check
 from whymake.spec.settings.base import Model
 from whymake.spec.settings.checks import Checks
 
@@ -24,7 +26,7 @@ def diagnose(
     shared: Shared,
     checks: Checks,
     primary: Collection[Strategy] = (),
-    only: Collection[str] | None = None,
+    only: Collection[Check] = CHECKS.values(),
 ) -> Findings:
     """The checks that bear on every estimator.
 
@@ -33,14 +35,13 @@ def diagnose(
     """
     parts = []
     for comparison in prepared.comparisons:
-        done: set[str] = set()
+        left = list(only)
         for strategy in _answering_first(comparison, primary):
             task = next(prepared.tasks(comparison, strategy, shared))
-            diagnostics = suite(strategy).diagnostics
-            new = {name: each for name, each in diagnostics.items() if name not in done}
-            done |= new.keys()
-            found = run_checks(new, task, checks, only)
-            parts += [part.tag(**comparison.labels, estimator="") for part in found]
+            subject = prepared.subject(comparison, strategy, checks)
+            found = run_checks("design", subject, task, left)
+            parts.append(found.tag(**comparison.labels, estimator=""))
+            left = [check for check in left if not check.functions("design", subject)]
     return Findings.merge(parts)
 
 
@@ -57,7 +58,7 @@ def check(
     options: Model,
     checks: Checks,
     shared: Shared | None = None,
-    only: Collection[str] | None = None,
+    only: Collection[Check] = CHECKS.values(),
 ) -> Findings:
     """The checks and refuters of one estimator."""
     strategy = ESTIMATORS[estimator].strategy
@@ -65,33 +66,28 @@ def check(
     for comparison in prepared.comparisons:
         if fit := fitted.fits.get((comparison.outcome, comparison.contrast.label)):
             task = next(prepared.tasks(comparison, strategy, shared))
-            trial = FittedEstimator(task, estimator, options, fit)
-            found = run_checks(suite(strategy).audits, trial, checks, only)
-            parts += [part.tag(**comparison.labels, estimator=estimator) for part in found]
+            subject = prepared.subject(comparison, strategy, checks, estimator)
+            found = run_checks("fit", subject, FittedEstimator(task, estimator, options, fit), only)
+            parts.append(found.tag(**comparison.labels, estimator=estimator))
     return Findings.merge(parts)
 
 
-def suite(strategy: Strategy) -> Suite:
-    return resolve(f"checks.suites.{strategy}:SUITE")
+def run_checks(stage: Stage, subject: Subject, given: Any, checks: Iterable[Check]) -> Findings:
+    """Those of them that apply. One that cannot run is recorded, never taken for a pass."""
+    own = subject.estimator if stage == "fit" else ""
+    parts = (part for check in checks for part in _run(check, stage, subject, given))
+    return Findings.merge(part.tag(estimator=own) for part in parts)
 
 
-def run_checks(
-    named: Mapping[str, Callable[[Any, Checks], Findings]],
-    subject: Any,
-    checks: Checks,
-    only: Collection[str] | None = None,
-) -> Iterable[Findings]:
-    """Run each check, or `only` these. One that cannot run is recorded, never taken for a pass."""
-    for name, function in named.items():
-        if only is not None and name not in only:
-            continue
-        try:
-            yield function(subject, checks)
-        except StudyError:
-            raise
-        except NotApplicable as reason:
-            yield Findings.of(Check(name, "not_evaluated", str(reason)))
-        except Exception as error:
-            log.exception("the check %s broke", name)
-            message = f"The check broke ({type(error).__name__}: {error}), so it shows nothing."
-            yield Findings.of(Check(name, "not_evaluated", message))
+def _run(check: Check, stage: Stage, subject: Subject, given: Any) -> Iterator[Findings]:
+    try:
+        for function in check.functions(stage, subject):
+            yield resolve(function)(given, subject.settings)
+    except StudyError:
+        raise
+    except NotApplicable as reason:
+        yield Findings.of(check.result("not_evaluated", str(reason)))
+    except Exception as error:
+        log.exception("the check %s broke", check.name)
+        message = f"The check broke ({type(error).__name__}: {error}), so it shows nothing."
+        yield Findings.of(check.result("not_evaluated", message))

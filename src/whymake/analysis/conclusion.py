@@ -7,15 +7,17 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from whymake.analysis.checking import run_checks, suite
+from whymake.analysis.checking import run_checks
 from whymake.analysis.designs.base import Comparison, Prepared
 from whymake.analysis.estimation import Fitted
-from whymake.checks.base import Decision
+from whymake.checks.decision import Decision
 from whymake.checks.models.misspecification import allow_for_misspecification
-from whymake.checks.verdict import gates, verdict
-from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.capabilities import ESTIMATORS, gates_of
+from whymake.spec.check import Check, Status, Subject
+from whymake.spec.checks import CHECKS
 from whymake.spec.findings import Conclusion, Findings
-from whymake.spec.results import LEVEL, Answer
+from whymake.spec.outcomes import BINARY
+from whymake.spec.results import LEVEL, Answer, verdict
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.question import Threshold, threshold_for
 from whymake.spec.tables import TABLES
@@ -29,7 +31,7 @@ def conclude(
     listed: bool,
     checks: Checks,
     informed: Collection[str] = (),
-    only: Collection[str] | None = None,
+    only: Collection[Check] = CHECKS.values(),
 ) -> Conclusion:
     """The `informed` estimators have a prior on the effect, and keep the interval that it gives."""
     findings = Findings.merge(
@@ -39,7 +41,7 @@ def conclude(
         return Conclusion([], findings)
     for comparison in prepared.comparisons:
         row = _primary_row(findings.where(**comparison.labels)["estimates"], comparison, primary)
-        modelled = comparison.contrast.dose or prepared.study.confounders != ()
+        modelled = comparison.contrast.dose or not prepared.study.randomised
         if modelled and row["estimator"] not in informed:
             findings = allow_for_misspecification(findings, row)
     estimates = _tidy(findings["estimates"], len(prepared.comparisons), listed)
@@ -49,15 +51,37 @@ def conclude(
         mine = findings.where(**comparison.labels)
         row = _primary_row(mine["estimates"], comparison, primary)
         own = threshold_for(threshold, comparison.outcome)
-        decision = Decision(mine, row["estimator"], own, comparison.binary)
-        appraisals = {n: f for s in comparison.samples for n, f in suite(s).appraisals.items()}
-        appraised = Findings.merge(
-            part.tag(**comparison.labels, estimator="")
-            for part in run_checks(appraisals, decision, checks, only)
+        name = row["estimator"]
+        decision = Decision(mine, name, own, comparison.kind)
+        subjects = {s: prepared.subject(comparison, s, checks, name) for s in comparison.samples}
+        found = Findings.merge(
+            run_checks("threshold", subject, decision, only) for subject in subjects.values()
         )
-        findings += appraised
-        answers.append(_answer(comparison, row, (mine + appraised)["checks"], own))
+        if row["status"] == "ok":
+            found += _silent_gates(subjects[ESTIMATORS[name].strategy], (mine + found)["checks"])
+        findings += found.tag(**comparison.labels)
+        answers.append(_answer(comparison, row, (mine + found)["checks"], own))
     return Conclusion(answers, findings)
+
+
+def gate_rows(checks: pd.DataFrame, estimator: str) -> pd.DataFrame:
+    """The estimator's gates, among the checks of one outcome and contrast."""
+    gates = [gate.name for gate in gates_of(estimator)]
+    return checks[checks["estimator"].isin(["", estimator]) & checks["check"].isin(gates)]
+
+
+def _silent_gates(subject: Subject, checks: pd.DataFrame) -> Findings:
+    """A gate that applies and gave no row has not passed."""
+    heard = set(gate_rows(checks, subject.estimator)["check"])
+    silent = (g for g in gates_of(subject.estimator) if g.name not in heard and g.applies(subject))
+    rows = (gate.result("not_evaluated", "It gave no result for this study.") for gate in silent)
+    return Findings.of(*rows).tag(estimator=subject.estimator)
+
+
+def _gates(checks: pd.DataFrame, estimator: str, status: Status) -> list[str]:
+    rows = gate_rows(checks, estimator)
+    found = set(rows["check"][rows["status"] == status])
+    return [gate.name for gate in gates_of(estimator) if gate.name in found]
 
 
 def _tidy(estimates: pd.DataFrame, family: int, listed: bool) -> pd.DataFrame:
@@ -100,7 +124,7 @@ def _answer(
 ) -> Answer:
     estimator = row["estimator"]
     answered = row["status"] == "ok" and row["adjustment"] != "partial"
-    failed = gates(checks, estimator, "fail")
+    failed = _gates(checks, estimator, "fail")
     estimate, low, high = (
         float(row[key]) if answered and isfinite(row[key]) else None
         for key in ("estimate", "ci_low", "ci_high")
@@ -120,6 +144,7 @@ def _answer(
         threshold=threshold,
         verdict=verdict(row["ci_low"], row["ci_high"], threshold, sound=answered and not failed),
         failed=failed,
-        unchecked=gates(checks, estimator, "not_evaluated"),
-        binary=comparison.binary,
+        unchecked=_gates(checks, estimator, "not_evaluated"),
+        binary=comparison.kind == BINARY,
+        outcome_kind=comparison.kind.name,
     )

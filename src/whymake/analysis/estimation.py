@@ -13,7 +13,7 @@ from whymake.analysis.preparation import why_not
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.inference.pooling import pool
 from whymake.estimators.inference.ratios import ratios
-from whymake.estimators.inference.widening import allow_for_rarity, allow_for_skew
+from whymake.estimators.inference.widening import widened
 from whymake.estimators.population.omission import trimmed
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import NotApplicable, StudyError
@@ -129,7 +129,7 @@ def _fit(estimator: str, options: Model, tasks: list[Task[Any]]) -> Fit:
     first = function(tasks[0], options)
     fit = pool([first, *(function(replace(task, quick=True), options) for task in tasks[1:])])
     if ESTIMATORS[estimator].strategy == "backdoor":
-        fit = allow_for_skew(allow_for_rarity(fit, tasks[0].sample), tasks[0].sample)
+        fit = widened(fit, tasks[0].sample)
     result = fit.estimate
     if not isfinite(result.estimate) or isnan(result.ci_low) or isnan(result.ci_high):
         raise ArithmeticError("the estimate or its interval is not a number")

@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from whymake.analysis.checking import suite
 from whymake.analysis.designs.base import Prepared
 from whymake.analysis.estimation import Fitted, usual_adjustment
 from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.checks import CHECKS
 from whymake.spec.findings import Findings
-from whymake.spec.results import Check
+from whymake.spec.settings.checks import Checks
 
 
 def estimate(prepared: Prepared, estimator: str, reason: str, **_: object) -> Fitted:
@@ -22,11 +22,17 @@ def estimate(prepared: Prepared, estimator: str, reason: str, **_: object) -> Fi
     return Fitted(Findings.merge(parts), {})
 
 
-def check(fitted: Fitted, estimator: str, reason: str, **_: object) -> Findings:
+def check(
+    prepared: Prepared, fitted: Fitted, estimator: str, checks: Checks, reason: str, **_: object
+) -> Findings:
     """Each check of each fit, as not evaluated."""
-    names = suite(ESTIMATORS[estimator].strategy).audits
-    unchecked = Findings.of(*(Check(name, "not_evaluated", reason) for name in names))
-    return Findings.notice(reason) + Findings.merge(
-        unchecked.tag(outcome=outcome, contrast=contrast, estimator=estimator)
-        for outcome, contrast in fitted.fits
-    )
+    parts = [Findings.notice(reason)]
+    for comparison in prepared.comparisons:
+        if (comparison.outcome, comparison.contrast) in fitted.fits:
+            subject = prepared.subject(
+                comparison, ESTIMATORS[estimator].strategy, checks, estimator
+            )
+            due = (check for check in CHECKS.values() if check.functions("fit", subject))
+            found = Findings.of(*(check.result("not_evaluated", reason) for check in due))
+            parts.append(found.tag(**comparison.labels, estimator=estimator))
+    return Findings.merge(parts)

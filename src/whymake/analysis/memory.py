@@ -8,7 +8,9 @@ from threadpoolctl import threadpool_limits
 
 from whymake.analysis.conclusion import may_answer
 from whymake.data.table import Table
-from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.capabilities import ESTIMATORS, gates_of
+from whymake.spec.check import Check
+from whymake.spec.checks import CHECKS, LINEAR_MODEL
 from whymake.spec.findings import Conclusion
 from whymake.spec.plan import SOURCE, plan
 from whymake.spec.settings.study import Settings
@@ -29,7 +31,10 @@ class Steps:
 
     def answers(self, *estimators: str) -> Iterator[Conclusion]:
         """The conclusion with each of these as the primary, from only what its verdict rests on."""
-        only = {check for name in estimators for check in ESTIMATORS[name].decisive}
+        decisive = {gate for name in estimators for gate in gates_of(name)}
+        if any(ESTIMATORS[name].singly_robust for name in estimators):
+            decisive.add(LINEAR_MODEL)  # Its estimate widens the interval.
+        only = [check for check in CHECKS.values() if check in decisive]
         diagnosed = self._run("diagnose", only=only)
         conclude = self._steps["conclude"]
         for name in estimators:
@@ -50,7 +55,7 @@ class Steps:
                 return name
         return names[0]
 
-    def _run(self, name: str, **more: Collection[str]) -> Any:
+    def _run(self, name: str, **more: Collection[Check]) -> Any:
         # As in the pipeline: a threaded BLAS adds up in an order that depends on the cores.
         with threadpool_limits(1, "blas"):
             for earlier in self._steps[name].after:

@@ -5,7 +5,8 @@ from typing import Any
 
 from whymake.analysis.designs.base import Comparison, Prepared, Request, design_of
 from whymake.data.table import Table
-from whymake.spec.capabilities import ESTIMATORS, Strategy
+from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.designs import Strategy
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
@@ -79,6 +80,8 @@ def why_not(estimator: str, comparison: Comparison) -> str | None:
         return reason
     if method.strategy not in comparison.samples:
         return "It belongs to another kind of study."
+    if comparison.kind not in method.outcomes:
+        return f"It cannot take an outcome of the kind `{comparison.kind.name}`."
     if comparison.contrast.dose and not method.doses:
         return "It needs a treatment with distinct arms, and this one is a dose."
     if comparison.estimand not in method.estimands:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, fields
 from typing import Self
 
+from whymake.analysis.conclusion import gate_rows
 from whymake.analysis.estimation import Fitted
-from whymake.checks.verdict import gate_rows
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.findings import Conclusion
 from whymake.spec.results import LEVEL, Estimate, Verdict
@@ -32,8 +32,8 @@ class Result(Estimate):
         """From the conclusion of one estimator on one comparison."""
         (answer,), rows = conclusion.answers, conclusion.findings["estimates"]
         row = rows[rows["adjustment"] != "everything"].to_dict("records")[0]
-        failures = gate_rows(conclusion.findings["checks"], answer.estimator, "fail")
-        reasons = list(failures["message"])
+        gates = gate_rows(conclusion.findings["checks"], answer.estimator)
+        reasons = list(gates["message"][gates["status"] == "fail"])
         if row["status"] != "ok":
             causes = " ".join([row["note"], *reasons])
             raise StudyError(f"`{answer.estimator}` gave no estimate. {causes}")

@@ -1,4 +1,1 @@
-"""The checks, grouped by the question they ask, and the verdict.
-
-Start at `suites/`, which lists those of each identification strategy.
-"""
+"""The checks, grouped by the question they ask. `spec/checks.py` declares them."""

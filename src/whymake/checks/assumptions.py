@@ -1,55 +1,105 @@
-"""What an answer takes for granted, and the check that looks at each part."""
+"""What an answer takes for granted under each strategy, and the check that looks at each part."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pandas as pd
 
+from whymake.data.panel import Panel
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
+from whymake.estimators.panel.block import SHORTEST
+from whymake.spec import checks
+from whymake.spec.check import Check
 from whymake.spec.findings import Findings
-from whymake.spec.settings.checks import Checks
 
-_NO_INTERFERENCE = "One row's treatment does not change another row's outcome."
-
-
-def assuming(checked_by: Mapping[str, str]) -> Callable[[Any, Any], Findings]:
-    """A diagnostic that lists these assumptions, each with the check that bears on it, if any."""
-    return lambda *_: _table([*checked_by.items(), (_NO_INTERFERENCE, "")])
+Assumed = Iterator[tuple[str, Check | None]]
+_NO_INTERFERENCE = "One row's treatment does not change another row's outcome.", None
+_WHOLE_GRAPH = "The graph leaves out no arrow that matters.", checks.GRAPH
 
 
-def assumptions(task: Task[Sample], checks: Checks) -> Findings:
-    """Those of an answer by adjustment."""
-    return _table(_listed(task))
+def _tabled(listed: Callable[[Task[Any]], Assumed]) -> Callable[[Task[Any], Any], Findings]:
+    def table(task: Task[Any], settings: Any) -> Findings:
+        rows = [(text, check.name if check else "") for text, check in listed(task)]
+        return Findings.of(assumptions=pd.DataFrame(rows, columns=["assumption", "check"]))
+
+    return table
 
 
-def _table(rows: Iterable[tuple[str, str]]) -> Findings:
-    return Findings.of(assumptions=pd.DataFrame(rows, columns=["assumption", "check"]))
-
-
-def _listed(task: Task[Sample]) -> Iterator[tuple[str, str]]:
+@_tabled
+def backdoor(task: Task[Sample]) -> Assumed:
     sample = task.sample
     treatment, outcome = f"`{sample.treatment}`", f"`{sample.outcome}`"
     if task.randomised:
-        yield f"{treatment} really was assigned at random.", "balance"
-        yield "The arms have the sizes that were planned.", "allocation"
+        yield f"{treatment} really was assigned at random.", checks.BALANCE
+        yield "The arms have the sizes that were planned.", checks.ALLOCATION
     else:
-        yield (
-            f"Nothing that was left out affects both {treatment} and {outcome}.",
-            "negative_control",
-        )
+        hidden = f"Nothing that was left out affects both {treatment} and {outcome}."
+        yield hidden, checks.NEGATIVE_CONTROL
         other = "another dose" if sample.dose else "either treatment"
-        yield f"Every kind of row in the population could have had {other}.", "overlap"
+        yield f"Every kind of row in the population could have had {other}.", checks.OVERLAP
     if task.dag is not None:
-        yield "The graph leaves out no arrow that matters.", "graph"
-        yield "Each arrow of the graph points the right way.", ""
+        yield _WHOLE_GRAPH
+        yield "Each arrow of the graph points the right way.", None
     if sample.covariates:
-        yield f"What is adjusted for was settled before {treatment}, and is measured well.", ""
-        yield "The models fit well enough that another method would agree.", "agreement"
+        yield f"What is adjusted for was settled before {treatment}, and is measured well.", None
+        yield "The models fit well enough that another method would agree.", checks.AGREEMENT
         if not (task.randomised or sample.dose):
-            yield "The adjustment makes the arms alike in what was measured.", "balance"
-    yield _NO_INTERFERENCE, ""
-    yield f"Each value of {treatment} means the same thing for every row that has it.", ""
-    yield f"Whether a row is in the table does not depend on {outcome}.", ""
-    units = "Rows" if sample.cluster is None else "Clusters"
-    yield f"{units} are independent of each other.", ""
+            yield "The adjustment makes the arms alike in what was measured.", checks.BALANCE
+    yield _NO_INTERFERENCE
+    yield f"Each value of {treatment} means the same thing for every row that has it.", None
+    yield f"Whether a row is in the table does not depend on {outcome}.", None
+    yield f"{'Rows' if sample.cluster is None else 'Clusters'} are independent of each other.", None
+
+
+@_tabled
+def instrument(task: Task[Sample]) -> Assumed:
+    yield "The instrument moves the treatment.", checks.WEAK_INSTRUMENT
+    exclusion = "The instrument affects the outcome through the treatment alone."
+    yield exclusion, checks.OVERIDENTIFICATION
+    yield "Given the controls, the instrument is as good as random.", None
+    yield _WHOLE_GRAPH
+    yield "The instrument pushes no row the opposite way to the rest.", None
+    yield "Splines and products capture how the controls act on the instrument or outcome.", None
+    yield _NO_INTERFERENCE
+
+
+@_tabled
+def frontdoor(task: Task[Sample]) -> Assumed:
+    yield "The treatment affects the outcome through the mediators alone.", None
+    yield "Nothing unmeasured acts on the mediators and on the treatment or outcome.", None
+    yield _WHOLE_GRAPH
+    yield "The mediators vary for reasons besides the treatment.", checks.MEDIATOR_OVERLAP
+    yield "Splines and products capture the effects of any controls.", None
+    yield _NO_INTERFERENCE
+
+
+@_tabled
+def panel(task: Task[Panel]) -> Assumed:
+    sample = task.sample
+    parallel = "Untreated, the treated would have moved in parallel with their controls."
+    yield parallel, checks.PRE_TRENDS
+    if len(sample.starts) == 1 and sample.starts[0] >= SHORTEST:
+        tracks = "the synthetic control would have kept tracking the treated"
+        yield f"For the synthetic methods instead: {tracks}.", checks.PLACEBO_TIME
+    yield "Units do not respond before the date of adoption.", checks.PRE_TRENDS
+    control = checks.NEGATIVE_CONTROL if sample.negative_controls else None
+    yield "Nothing else hit the treated alone at that date.", control
+    yield f"Apart from what they all share in a period, the {sample.noun}s are independent.", None
+    if sample.covariates:
+        yield "The treatment does not affect the covariates.", None
+    if not sample.seen.all():
+        yield "Whether a row is missing does not depend on how the outcome changed.", None
+    yield _NO_INTERFERENCE
+
+
+@_tabled
+def cutoff(task: Task[Any]) -> Assumed:
+    sorting = "Rows cannot choose precisely which side of the cutoff they fall on."
+    yield sorting, checks.MANIPULATION
+    yield "Rows just on either side of the cutoff are otherwise alike.", checks.COVARIATE_JUMPS
+    smooth = "Without the treatment, the outcome would run smoothly through the cutoff."
+    yield smooth, checks.PLACEBO_CUTOFFS
+    yield "Near the cutoff, the outcome is close to a straight line.", checks.BANDWIDTH_SENSITIVITY
+    yield "No other rule changes at the same cutoff.", None
+    yield _NO_INTERFERENCE

@@ -17,6 +17,7 @@ from whymake.data.table.labels import as_category
 from whymake.spec.contrasts import Contrast
 from whymake.spec.errors import StudyError
 from whymake.spec.findings import Findings
+from whymake.spec.outcomes import OutcomeKind, kind_of
 from whymake.spec.settings.data import Data
 from whymake.spec.settings.question import Question
 from whymake.spec.words import count
@@ -37,6 +38,7 @@ class Cohort:
     weights: np.ndarray | None
     cluster: np.ndarray | None
     findings: Findings
+    kind: OutcomeKind
     other_arms: bool = False
     """The table has more arms than the two of a contrast."""
 
@@ -56,6 +58,7 @@ class Cohort:
             self.weights,
             self.cluster,
             dose=contrast.dose,
+            declared=self.kind,
             doses=contrast.doses,
         )
         if not contrast.dose:
@@ -102,7 +105,7 @@ def select_cohort(
     if is_constant(frame[outcome]):
         raise constant_outcome(frame[outcome])
     if not dose:
-        _vet_arms(selection, frame[treatment], frame[outcome], contrasts, cluster)
+        _validate_arms(selection, frame[treatment], frame[outcome], contrasts, cluster)
         frame[treatment] = as_category(frame[treatment])
     elif is_constant(frame[treatment]):
         raise StudyError(f"All rows that are left have the same `{treatment}`.")
@@ -120,12 +123,13 @@ def select_cohort(
     selection.remove({f"no value for {outcome}": selection.frame[outcome].isna()})
     kept = tuple(name for name in covariates if name in adjusted or name in spared)
     findings = selection.findings(by_arm=not dose) + Findings.notice(*notices)
+    kind = kind_of(frame[outcome].to_numpy())
     return Cohort(
-        frame, treatment, outcome, kept, contrasts, weights, cluster, findings, other_arms
+        frame, treatment, outcome, kept, contrasts, weights, cluster, findings, kind, other_arms
     )
 
 
-def _vet_arms(
+def _validate_arms(
     selection: RowSelection,
     arms: pd.Series,
     outcome: pd.Series,

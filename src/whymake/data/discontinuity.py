@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from whymake.data.rows import select_rows
 from whymake.data.table import Table
 from whymake.spec.errors import StudyError
 from whymake.spec.findings import Findings
+from whymake.spec.outcomes import OutcomeKind, kind_of
 from whymake.spec.settings.data import Data
 from whymake.spec.settings.discontinuity import DiscontinuityDesign
 from whymake.spec.settings.question import Question
@@ -33,6 +35,10 @@ class Running:
     cluster: np.ndarray | None = None
     covariates: pd.DataFrame | None = None
     """Columns that should not jump at the cutoff. They may have blanks."""
+
+    @cached_property
+    def kind(self) -> OutcomeKind:
+        return kind_of(self.y)
 
     def score(self, distance: np.ndarray) -> np.ndarray:
         """Distances on the score's own scale."""

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from whymake.spec.outcomes import BINARY, OutcomeKind, kind_of
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -33,6 +35,8 @@ class Sample:
     mediators: tuple[str, ...] = ()
     selection: np.ndarray | None = None
     """The factor in `weights` that makes these rows stand in for others that were left out."""
+    declared: OutcomeKind | None = None
+    """The outcome's kind, as read from all its rows. Left out, these rows decide."""
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -65,9 +69,12 @@ class Sample:
         return np.arange(len(self)) if self.cluster is None else pd.factorize(self.cluster)[0]
 
     @cached_property
+    def kind(self) -> OutcomeKind:
+        return self.declared or kind_of(self.y)
+
+    @property
     def binary(self) -> bool:
-        """The outcome is yes/no."""
-        return bool(((self.y == 0) | (self.y == 1)).all())
+        return self.kind == BINARY
 
     @property
     def width(self) -> int:
@@ -106,6 +113,10 @@ class Sample:
         frame = self.frame.copy(deep=False)
         frame[name] = values
         return replace(self, frame=frame)
+
+    def about(self, outcome: str) -> Self:
+        """The same rows with another column as their outcome."""
+        return replace(self, outcome=outcome, declared=None)
 
     def adjusting_for(self, covariates: tuple[str, ...]) -> Self:
         """The same comparison with other covariates, less any row that lacks one."""

@@ -16,9 +16,10 @@ from whymake.estimators.base import Fit, Refitter, Task
 from whymake.estimators.curved_controls import straight_refitter, with_needed_curves
 from whymake.estimators.population.tilting import weighted_mean
 from whymake.estimators.regression import population
+from whymake.spec.check import CheckResult, Status
+from whymake.spec.checks import MEDIATOR_OVERLAP
 from whymake.spec.errors import NotApplicable, listing
 from whymake.spec.findings import Findings
-from whymake.spec.results import Check, Status
 from whymake.spec.settings.base import NoOptions
 from whymake.stats.intervals import infer, rebuilt
 from whymake.stats.least_squares import LeastSquares
@@ -101,17 +102,15 @@ def _bic(model: LeastSquares) -> float:
     return n * np.log(max(variance, 1e-300)) + model.x.shape[1] * np.log(n)
 
 
-def _overlap(sample: Sample, basis: np.ndarray, base: np.ndarray) -> Check:
+def _overlap(sample: Sample, basis: np.ndarray, base: np.ndarray) -> CheckResult:
     left = LeastSquares(np.hstack([basis, base[:, 1:]]), sample.t, sample.w).residuals
     share = float(1 - np.average(left**2, weights=sample.w) / np.cov(sample.t, aweights=sample.w))
     facts = f"The mediators and controls explain {share:.0%} of the variation in the treatment"
     if share < _CLOSE:
-        return Check(
-            "mediator_overlap", "pass", f"{facts}, which leaves enough.", share, _DETERMINED
-        )
+        return MEDIATOR_OVERLAP.result("pass", f"{facts}, which leaves enough.", share, _DETERMINED)
     message = (
         f"{facts}, so their effect on the outcome is extrapolated from one treatment to another. "
         "The front door needs mediators that vary for other reasons too."
     )
     status: Status = "fail" if share >= _DETERMINED else "warn"
-    return Check("mediator_overlap", status, message, share, _DETERMINED)
+    return MEDIATOR_OVERLAP.result(status, message, share, _DETERMINED)

@@ -162,7 +162,9 @@ def _compare(sample: Sample, codes: np.ndarray, estimand: str) -> tuple[Fit, pd.
     pair_cell = pair[0] // len(sample)
     units = _totals(pair_cell, np.ones(len(pair_cell)))
     noise = _noise(sample, sample.y - outcomes[arm, codes], units[arm, codes], codes)
-    restored = sample.with_column(sample.outcome, outcomes[arm, codes] + noise)
+    restored = sample.with_column(sample.outcome, outcomes[arm, codes] + noise).about(
+        sample.outcome
+    )
     _, influence = augmented_means(restored, propensity, outcomes[:, codes], estimand)
     result, both = difference(sample, means, influence, estimand)
     weights = sample.w * balancing_weights(sample.t, propensity, estimand)

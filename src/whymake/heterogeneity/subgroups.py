@@ -12,7 +12,7 @@ from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Noise, Task
 from whymake.estimators.inference.pooling import pool
-from whymake.estimators.inference.widening import allow_for_rarity, allow_for_skew
+from whymake.estimators.inference.widening import widened
 from whymake.estimators.nuisance.balancing import Balancer
 from whymake.estimators.nuisance.models import bounded, outcome_model, propensity_model
 from whymake.estimators.population.groups import Groups
@@ -91,7 +91,7 @@ def _within(
     if not estimate.se:
         raise NotApplicable("The arm decides the outcome, so there is no error to estimate.")
     fit = Fit(estimate, noise=Noise(found.noise.loadings[kept], found.noise.residuals[kept]))
-    fit = allow_for_skew(allow_for_rarity(fit, own), own)
+    fit = widened(fit, own)
     return fit.estimate, found.influence[kept] @ [-1, 1]
 
 

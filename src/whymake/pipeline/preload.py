@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterator
 
 from whymake.pipeline.blueprint import Blueprint
-from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.capabilities import ESTIMATORS, Method
+from whymake.spec.checks import CHECKS
 
 
 def modules(blueprint: Blueprint, pending: Collection[str]) -> Iterator[str]:
@@ -19,6 +20,13 @@ def modules(blueprint: Blueprint, pending: Collection[str]) -> Iterator[str]:
     if kinds & {"estimate", "check"}:
         methods = (ESTIMATORS[name] for name in settings.chosen)
         yield f"whymake.analysis.designs.{settings.kind}"
-        yield from sorted({f"whymake.checks.suites.{m.strategy}" for m in methods})
+        yield from sorted({f"whymake.{module}" for m in methods for module in _checking(m)})
     if "share" in kinds:
         yield from ("scipy.stats", "sklearn.linear_model", "lightgbm")
+
+
+def _checking(method: Method) -> Iterator[str]:
+    for check in CHECKS.values():
+        for procedure in check.procedures:
+            if procedure.function and method.strategy in procedure.strategies:
+                yield procedure.function.partition(":")[0]

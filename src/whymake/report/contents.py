@@ -6,15 +6,11 @@ from whymake.spec.settings.study import Settings
 def notebooks(settings: Settings) -> list[str]:
     """Names under `notebooks/`, in the order in which they are read."""
     asked = settings.question is not None
-    wanted = {
-        "answer": asked,
-        "heterogeneity": settings.heterogeneity is not None,
-        "scenarios": bool(settings.scenarios),
-        "study": True,
-        "panel": settings.kind == "panel",
-        "discontinuity": settings.kind == "discontinuity",
-        "methods": asked,
-        "checks": asked and settings.kind == "adjustment",
-        "record": True,
-    }
-    return [name for name, shown in wanted.items() if shown]
+    extras = {"heterogeneity": settings.heterogeneity, "scenarios": settings.scenarios}
+    return [
+        *["answer"] * asked,
+        *(name for name, wanted in extras.items() if wanted),
+        "study",
+        *settings.declared.chapters * asked,
+        "record",
+    ]

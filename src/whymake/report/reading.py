@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.capabilities import gates_of
 from whymake.spec.findings import Findings
 
 _BAD_CONTROLS = ("collider", "mediator", "consequence")
@@ -17,7 +17,7 @@ def own_row(findings: Findings, estimator: str) -> pd.Series:
 def checks_on(findings: Findings, estimator: str) -> pd.DataFrame:
     """The design's checks and this estimator's, with `gate` set on those that can veto it."""
     rows = findings.where(estimator=estimator)["checks"]
-    return rows.assign(gate=rows["check"].isin(ESTIMATORS[estimator].gates))
+    return rows.assign(gate=rows["check"].isin([gate.name for gate in gates_of(estimator)]))
 
 
 def bad_controls(findings: Findings) -> pd.DataFrame:

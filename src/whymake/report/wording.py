@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.checks import CHECKS
 from whymake.spec.settings.study import Settings
 
 if TYPE_CHECKING:
@@ -23,23 +24,6 @@ WHOSE = {
     "att_trimmed": "among the treated that have counterparts",
     "atc_trimmed": "among the untreated that have counterparts",
     "association": "before any adjustment",
-}
-
-
-_CHECKS = {
-    "graph": "Graph against the data",
-    "pre_trends": "Trends before treatment",
-    "pre_fit": "Fit before treatment",
-    "few_treated": "Number of treated units",
-    "hausman": "Hausman test",
-    "scenario_range": "Scenario within the data",
-    "scenario_fit": "Fit under the scenario",
-    "noise_independence": "Independent noise",
-    "e_value": "E-value",
-    "placebo_time": "Placebo in time",
-    "placebo_space": "Placebos on untreated units",
-    "collinear_parents": "Collinear causes",
-    "weak_instrument": "Instrument strength",
 }
 
 
@@ -63,7 +47,8 @@ def comparison(answer: Answer) -> str:
 
 
 def check_title(name: str) -> str:
-    return _CHECKS.get(name, name.replace("_", " ").capitalize())
+    """Stored results may hold a check that is no longer made."""
+    return CHECKS[name].title if name in CHECKS else name.replace("_", " ").capitalize()
 
 
 def check_names(names: Iterable[str]) -> str:
@@ -90,6 +75,4 @@ def whose(estimand: str, settings: Settings) -> str:
     """The rows that an estimand describes."""
     if estimand != "local":
         return WHOSE.get(estimand, estimand.replace("_", " "))
-    if settings.kind == "discontinuity":
-        return "at the cutoff"
-    return "among rows whose treatment the instrument changes"
+    return settings.declared.local

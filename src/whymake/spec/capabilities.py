@@ -1,20 +1,14 @@
 """The one table of what each estimator can do, and which checks can veto its answer."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass
+from functools import cache
 
+from whymake.spec import checks
+from whymake.spec.check import CHECKS, Check
+from whymake.spec.designs import Strategy
+from whymake.spec.outcomes import SCALARS, OutcomeKind
 from whymake.spec.settings import adjustment, discontinuity, panel, strata
 from whymake.spec.settings.base import Estimand, Model, NoOptions
-
-DesignKind = Literal["adjustment", "panel", "discontinuity"]
-Strategy = Literal["backdoor", "instrument", "frontdoor", "panel", "cutoff"]
-"""The argument by which an estimator's number is causal."""
-
-STRATEGIES: dict[DesignKind, tuple[Strategy, ...]] = {
-    "adjustment": ("backdoor", "instrument", "frontdoor"),
-    "panel": ("panel",),
-    "discontinuity": ("cutoff",),
-}
 
 
 @dataclass(frozen=True)
@@ -28,8 +22,9 @@ class Method:
     """The module under `whymake.estimators` whose `estimate(task, options)` implements it."""
     options: type[Model] = NoOptions
     strategy: Strategy = "backdoor"
-    gates: tuple[str, ...] = field(kw_only=True)
-    """Checks that make its answer `unreliable` when they fail."""
+    gates: tuple[Check, ...] = ()
+    """Checks that make its answer `unreliable` when they fail, besides its strategy's gates."""
+    outcomes: tuple[OutcomeKind, ...] = SCALARS
     estimands: tuple[Estimand, ...] = ("ate", "att", "atc", "ato")
     """The questions that it takes. Its row names what it really estimated."""
     default: bool = True
@@ -47,30 +42,22 @@ class Method:
     """Cheap enough to refit many times. If not, it also pools only the first few imputations."""
 
     @property
-    def decisive(self) -> tuple[str, ...]:
-        """The checks that its interval and verdict rest on, when it is the primary."""
-        return (*self.gates, "linear_model") if self.singly_robust else self.gates
-
-    @property
     def fallback(self) -> bool:
         """Run unasked only when no adjustment set exists."""
         return self.strategy in ("instrument", "frontdoor")
 
 
-_BACKDOOR = ("overlap", "graph", "negative_control", "allocation")
-_LINEAR = (*_BACKDOOR, "linear_model")
-_WEIGHTED = (*_BACKDOOR, "balance", "effective_sample_size")
-_ROUTE = ("graph", "negative_control")
-_PANEL = ("pre_trends", "few_treated", "negative_control")
-_ONE_SHIFT = (*_PANEL, "staggered_adoption", "uneven_rows")
-_SYNTHETIC = ("pre_fit", "placebo_time", "few_treated", "negative_control")
+_LINEAR = (checks.LINEAR_MODEL,)
+_WEIGHTED = (checks.BALANCE, checks.EFFECTIVE_SAMPLE_SIZE)
+_PARALLEL = (checks.PRE_TRENDS,)
+_SYNTHETIC = (checks.PRE_FIT, checks.PLACEBO_TIME)
 
 ESTIMATORS: dict[str, Method] = {
     "naive": Method(
         "Difference in means",
         "Compares the arms as they are, adjusting for nothing.",
         "naive",
-        gates=(*_BACKDOOR, "confounding"),
+        gates=(checks.CONFOUNDING,),
         doses=True,
     ),
     "regression": Method(
@@ -88,7 +75,7 @@ ESTIMATORS: dict[str, Method] = {
         "Combines the same regression with stated priors, and samples the posterior.",
         "bayes",
         adjustment.Bayes,
-        gates=(*_LINEAR, "convergence"),
+        gates=(*_LINEAR, checks.CONVERGENCE),
         singly_robust=True,
         doses=True,
         weights=False,
@@ -110,7 +97,6 @@ ESTIMATORS: dict[str, Method] = {
         "Predicts each row's outcome with and without the treatment, using tuned boosted trees.",
         "boosting",
         adjustment.Boosting,
-        gates=_BACKDOOR,
         shared=True,
         cautionary=True,
     ),
@@ -161,7 +147,6 @@ ESTIMATORS: dict[str, Method] = {
         "Uses only the variation in treatment that an instrument causes (two-stage least squares).",
         "iv",
         strategy="instrument",
-        gates=(*_ROUTE, "weak_instrument", "overidentification"),
         estimands=("local", "ate", "att", "atc", "ato"),
         doses=True,
     ),
@@ -170,7 +155,6 @@ ESTIMATORS: dict[str, Method] = {
         "Chains the treatment's effect on the mediators with their effect on the outcome.",
         "frontdoor",
         strategy="frontdoor",
-        gates=(*_ROUTE, "mediator_overlap"),
         estimands=("ate", "att", "atc"),
         doses=True,
     ),
@@ -179,7 +163,7 @@ ESTIMATORS: dict[str, Method] = {
         "Compares the treated units before and after adoption, with no control group.",
         "panel.pre_post",
         strategy="panel",
-        gates=(*_PANEL, "confounding"),
+        gates=(*_PARALLEL, checks.CONFOUNDING),
         estimands=("att",),
         shared=True,
     ),
@@ -188,7 +172,7 @@ ESTIMATORS: dict[str, Method] = {
         "Subtracts the untreated units' change from the treated units' change.",
         "panel.did",
         strategy="panel",
-        gates=(*_PANEL, "uneven_rows"),
+        gates=_PARALLEL,
         estimands=("att",),
     ),
     "fixed_effects": Method(
@@ -196,7 +180,7 @@ ESTIMATORS: dict[str, Method] = {
         "Regresses the outcome on the treatment, with a level for each unit and each period.",
         "panel.fixed_effects",
         strategy="panel",
-        gates=_ONE_SHIFT,
+        gates=_PARALLEL,
         estimands=("att",),
         shared=True,
     ),
@@ -205,7 +189,7 @@ ESTIMATORS: dict[str, Method] = {
         "Treats the units' levels as chance draws that are unrelated to the treatment.",
         "panel.random_effects",
         strategy="panel",
-        gates=(*_ONE_SHIFT, "hausman"),
+        gates=(*_PARALLEL, checks.HAUSMAN),
         estimands=("att",),
         weights=False,
         shared=True,
@@ -216,7 +200,7 @@ ESTIMATORS: dict[str, Method] = {
         "averages the gaps (Borusyak, Jaravel and Spiess).",
         "panel.imputation_did",
         strategy="panel",
-        gates=_PANEL,
+        gates=_PARALLEL,
         estimands=("att",),
     ),
     "staggered_did": Method(
@@ -225,7 +209,7 @@ ESTIMATORS: dict[str, Method] = {
         "periods (Callaway and Sant'Anna).",
         "panel.staggered_did",
         strategy="panel",
-        gates=(*_PANEL, "common_support"),
+        gates=_PARALLEL,
         estimands=("att",),
         shared=True,
     ),
@@ -235,7 +219,7 @@ ESTIMATORS: dict[str, Method] = {
         "panel.synthetic_control",
         panel.Synthetic,
         strategy="panel",
-        gates=(*_SYNTHETIC, "donor_range"),
+        gates=(*_SYNTHETIC, checks.DONOR_RANGE),
         estimands=("att",),
         weights=False,
         clusters=False,
@@ -257,28 +241,18 @@ ESTIMATORS: dict[str, Method] = {
         "discontinuity.local_linear",
         discontinuity.LocalLinear,
         strategy="cutoff",
-        gates=(
-            "manipulation",
-            "covariate_jumps",
-            "few_events",
-            "weak_instrument",
-            "assignment",
-        ),
         estimands=("local",),
     ),
 }
 
-RANKING = (
-    "aipw",
-    "matching",
-    "standardization",
-    "ipw",
-    "boosting",
-    "regression",
-    "bayes",
-    "stratification",
-    "iv",
-    "frontdoor",
-    "naive",
-)
-"""From most to least robust: the order in which a graph study's primary is chosen."""
+
+@cache
+def gates_of(estimator: str) -> tuple[Check, ...]:
+    """Every check that can veto this estimator's answer."""
+    method = ESTIMATORS[estimator]
+    return tuple(
+        check
+        for check in CHECKS.values()
+        if check in method.gates
+        or (check.gate and any(p.covers(method.strategy, estimator) for p in check.procedures))
+    )

@@ -7,8 +7,9 @@ from typing import Self
 
 import pandas as pd
 
+from whymake.spec.check import CheckResult
 from whymake.spec.errors import StudyError, did_you_mean
-from whymake.spec.results import Answer, Check
+from whymake.spec.results import Answer
 from whymake.spec.tables import TABLES
 
 _COLUMNS = frozenset().union(*(schema.allowed for schema in TABLES.values()))
@@ -30,7 +31,7 @@ class Findings:
             _require_declared(name, table.columns.tolist())
 
     @classmethod
-    def of(cls, *checks: Check, **tables: pd.DataFrame) -> Self:
+    def of(cls, *checks: CheckResult, **tables: pd.DataFrame) -> Self:
         if checks:
             tables["checks"] = pd.DataFrame(map(asdict, checks))
         return cls(tables)

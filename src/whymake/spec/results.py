@@ -1,16 +1,16 @@
 """What steps yield: rows of the result tables."""
 
 from dataclasses import dataclass
-from math import inf, nan
+from math import inf
 from typing import Literal
 
 from whymake.spec.contrasts import Contrast, Treatment
+from whymake.spec.outcomes import BINARY, KINDS, NUMBER, OutcomeKind
 
 FORMAT = 1
 LEVEL = 0.95
 
 Adjustment = Literal["valid", "none", "partial", "everything"]
-Status = Literal["pass", "warn", "fail", "not_evaluated"]
 Verdict = Literal["above", "below", "inconclusive", "unreliable"]
 
 
@@ -30,17 +30,6 @@ class Estimate:
     note: str = ""
     dof: float = inf
     """Degrees of freedom of the interval's t distribution."""
-
-
-@dataclass(frozen=True)
-class Check:
-    """One row of checks.csv. The message gives the consequence and the remedy."""
-
-    check: str
-    status: Status
-    message: str
-    value: float = nan
-    limit: float = nan
 
 
 @dataclass(frozen=True)
@@ -66,7 +55,21 @@ class Answer:
     """Gates that could not be evaluated."""
     binary: bool = False
     """The outcome is yes/no, so the effect is a difference in risk."""
+    outcome_kind: str = ""
+    """A name in `spec.outcomes`. Results that lack it have only `binary`."""
+
+    @property
+    def kind(self) -> OutcomeKind:
+        return KINDS.get(self.outcome_kind, BINARY if self.binary else NUMBER)
 
     @property
     def compared(self) -> Contrast:
         return Contrast(self.control, self.treated)
+
+
+def verdict(low: float, high: float, threshold: float, *, sound: bool) -> Verdict:
+    if not sound:
+        return "unreliable"
+    if low > threshold:
+        return "above"
+    return "below" if high < threshold else "inconclusive"

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import Ridge
 
-from whymake.checks.verdict import verdict
 from whymake.spec.findings import Findings
+from whymake.spec.results import verdict
 from whymake.whatif.measures import KINDS, REST, Measures
 from whymake.whatif.problem import Problem
 from whymake.whatif.questions import WhatIf

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from whymake.checks.confounding.dependence import Conditions
+from whymake.spec.check import CheckResult
+from whymake.spec.checks import COLLINEAR_PARENTS, NOISE_INDEPENDENCE, SCENARIO_RANGE
 from whymake.spec.errors import listing
-from whymake.spec.results import Check
 from whymake.spec.words import number
 from whymake.whatif.basis import Inseparable
 from whymake.whatif.measures import Measures
@@ -29,14 +30,16 @@ RARE = 0.01
 COLLINEAR, WIDE = 10, 0.25
 
 
-def noise_check(problem: Problem, choice: Choice) -> Check:
+def noise_check(problem: Problem, choice: Choice) -> CheckResult:
     """Whether the noise goes with a cause, or with the fitted value.
 
     Its level and spread are tested if they are known and passed on. Otherwise only the mean counts.
     """
-    name, node, model = "noise_independence", choice.node, choice.model
+    node, model = choice.node, choice.model
     if choice.deterministic:
-        return Check(name, "pass", f"`{node.name}` is deterministic: it has no noise to test.")
+        return NOISE_INDEPENDENCE.result(
+            "pass", f"`{node.name}` is deterministic: it has no noise to test."
+        )
     fitted = model.expected(choice.inputs)[:, -1]
     if model.drawn or not problem.structure.is_cause(node.name):
         seen = node.values == len(node.levels) - 1 if node.levels else node.values
@@ -56,7 +59,7 @@ def noise_check(problem: Problem, choice: Choice) -> Check:
     ]
     if not tests:
         reason = f"There are too few independent rows to test the noise of `{node.name}`."
-        return Check(name, "not_evaluated", reason)
+        return NOISE_INDEPENDENCE.result("not_evaluated", reason)
     limits = [max(test[0].by_chance(ALPHA / len(tests)), SLIGHT) for test in tests]
     worst = int(np.argmax(np.abs([test[0].correlation for test in tests]) / limits))
     (found, aspect, cause), limit = tests[worst], limits[worst]
@@ -66,12 +69,12 @@ def noise_check(problem: Problem, choice: Choice) -> Check:
             f"The noise of `{node.name}` shows no dependence on its causes (largest correlation "
             f"{size:.3f})."
         )
-        return Check(name, "pass", message, size, limit)
+        return NOISE_INDEPENDENCE.result("pass", message, size, limit)
     message = (
         f"The {aspect} of the noise of `{node.name}` goes with {cause} (correlation "
         f"{number(size, 2)}), so what follows from it may be off. Look for a missing cause."
     )
-    return Check(name, "warn", message, size, limit)
+    return NOISE_INDEPENDENCE.result("warn", message, size, limit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,14 +85,14 @@ class Support:
     world: Submodel
     choices: Mapping[str, Choice]
 
-    def verdict(self, moves: Mapping[str, Move]) -> Check:
+    def verdict(self, moves: Mapping[str, Move]) -> CheckResult:
         try:
             return self._judge(moves)
         except Inseparable:
             reason = "The causes of a changed variable determine one another."
-            return Check("scenario_range", "not_evaluated", reason)
+            return SCENARIO_RANGE.result("not_evaluated", reason)
 
-    def _judge(self, moves: Mapping[str, Move]) -> Check:
+    def _judge(self, moves: Mapping[str, Move]) -> CheckResult:
         values = self.world.under(moves)
         if far := [strain for strain in self._strains(values, FAR) if strain[0] > MOST]:
             share, _, what = far[0]
@@ -97,17 +100,17 @@ class Support:
                 f"The data cannot show what the scenario does: in {share:.0%} of the changed rows, "
                 f"{what}. Try a smaller change, or change only some rows with `where`."
             )
-            return Check("scenario_range", "fail", message, share, MOST)
+            return SCENARIO_RANGE.result("fail", message, share, MOST)
         share, limit, what = max(self._strains(values, 0.0), key=lambda each: each[0] / each[1])
         if share <= limit:
             message = "The scenario stays within the range of the data."
-            return Check("scenario_range", "pass", message, share, limit)
+            return SCENARIO_RANGE.result("pass", message, share, limit)
         message = (
             f"The scenario leaves the range of the data: in {share:.0%} of the changed rows, "
             f"{what}. The answer there is an extrapolation, which the interval does not fully "
             "allow for. Try a smaller change."
         )
-        return Check("scenario_range", "warn", message, share, limit)
+        return SCENARIO_RANGE.result("warn", message, share, limit)
 
     def _strains(self, values: Values, by: float) -> Iterator[tuple[float, float, str]]:
         observed, whatif = self.problem.observed, self.world.whatif
@@ -146,7 +149,9 @@ class Support:
         return any(above & nx.ancestors(without, n) for n in nx.descendants(arrows, node))
 
 
-def collinearity_checks(problem: Problem, world: Submodel, measures: Measures) -> Iterator[Check]:
+def collinearity_checks(
+    problem: Problem, world: Submodel, measures: Measures
+) -> Iterator[CheckResult]:
     """For each outcome with several paths: whether the data can tell their shares apart."""
     whatif, observed = world.whatif, problem.observed
     for outcome, paths in whatif.paths.items():
@@ -163,14 +168,14 @@ def collinearity_checks(problem: Problem, world: Submodel, measures: Measures) -
         factor, twin, cause, node = max(blurred, key=lambda b: b[0], default=(1.0, "", "", ""))
         if factor < COLLINEAR:
             message = f"No collinear causes blur the paths to `{outcome}`."
-            yield Check("collinear_parents", "pass", message)
+            yield COLLINEAR_PARENTS.result("pass", message)
             continue
         message = (
             f"`{cause}` and `{twin}` are collinear as causes of `{node}` (variance inflation "
             f"{number(factor, 2)}), so the paths to `{outcome}` cannot be told apart. Read their "
             "total, not their shares."
         )
-        yield Check("collinear_parents", "warn", message, factor, COLLINEAR)
+        yield COLLINEAR_PARENTS.result("warn", message, factor, COLLINEAR)
 
 
 def _inflation(problem: Problem, cause: str, inputs: tuple[str, ...]) -> tuple[float, str]:

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from whymake.spec.results import Check
+from whymake.spec.check import CheckResult
+from whymake.spec.checks import SCENARIO_FIT
 from whymake.spec.words import number
 from whymake.stats.intervals import critical
 from whymake.whatif.measures import Measures
 from whymake.whatif.simulation import Submodel, Values
 
-NAME = "scenario_fit"
 ALPHA = 0.001
 SLIGHT = 0.05
 """An error that is less than this share of the change is let pass."""
@@ -30,7 +30,7 @@ class _Misfit:
     limit: float
 
 
-def misfit_check(world: Submodel, measures: Measures) -> Check:
+def misfit_check(world: Submodel, measures: Measures) -> CheckResult:
     """It fails on an error that is beyond chance, beyond the interval, and more than slight."""
     values = world.under(world.whatif.moves)
     found = [
@@ -39,7 +39,9 @@ def misfit_check(world: Submodel, measures: Measures) -> Check:
     worst = max(found, key=lambda each: abs(each.bias) / each.limit, default=None)
     share = abs(worst.bias) / worst.limit if worst else 0.0
     if worst is None or share <= 1:
-        return Check(NAME, "pass", "The mechanisms fit where the scenario takes them.", share, 1)
+        return SCENARIO_FIT.result(
+            "pass", "The mechanisms fit where the scenario takes them.", share, 1
+        )
     message = (
         f"The mechanism of `{worst.label}` does not fit where the scenario takes it: observed rows "
         f"like those put its change about {number(abs(worst.bias), 2)} "
@@ -47,7 +49,7 @@ def misfit_check(world: Submodel, measures: Measures) -> Check:
         "`model.mechanisms`, or add what it really depends on, such as a ratio of two causes, to "
         "the table and the graph."
     )
-    return Check(NAME, "fail", message, share, 1)
+    return SCENARIO_FIT.result("fail", message, share, 1)
 
 
 def _misfits(world: Submodel, measures: Measures, values: Values, node: str) -> Iterator[_Misfit]:

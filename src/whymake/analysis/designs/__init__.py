@@ -1,1 +1,1 @@
-"""One module per kind of study, each with a `DESIGN`."""
+"""One module for each kind of study, with the functions `prepare` and `share`."""

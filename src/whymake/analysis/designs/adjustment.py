@@ -17,8 +17,8 @@ from whymake.data.table import Table
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.models import fit_nuisances
 from whymake.graph.effect import Route
-from whymake.spec.capabilities import RANKING, Strategy
 from whymake.spec.contrasts import Contrast
+from whymake.spec.designs import DESIGNS, Strategy
 from whymake.spec.errors import NotApplicable, StudyError
 from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
@@ -26,60 +26,58 @@ from whymake.spec.seeds import derive
 from whymake.spec.settings.learners import Learners
 
 
-class AdjustmentStudy:
-    def prepare(self, table: Table, request: Request, *, fit: bool) -> Prepared:
-        study, question = request.study, request.question
-        dag, notices = study_graph(table, request)
-        # Every outcome is identified before any row is read, since a bad graph is found quickly.
-        found = {outcome: find_routes(dag, request, outcome) for outcome in question.outcome}
-        aside = [*(dag.measured if dag else ()), *request.subgroups, *request.negative_controls]
-        later = dag.descendants(str(question.treatment)) if dag else set()
-        earlier = [
-            name for name in dict.fromkeys(aside) if name not in {*later, question.treatment}
-        ]
-        by_arm = question.treatment in filter_columns(table, study.data)
-        comparisons, parts = [], [notices]
-        for outcome, routes in found.items():
-            own = {*routes.columns, outcome, question.treatment}
-            extra = [name for name in dict.fromkeys(aside) if name not in own]
-            cohort = select_cohort(
-                table,
-                study.data,
-                question,
-                outcome,
-                routes.columns,
-                extra,
-                every_arm=whole_population(routes.estimand, study),
-                spared=routes.columns[len(routes.controls) :],
-            )
-            rng = np.random.default_rng(derive(study.seed, "impute"))
-            m = study.data.imputations
-            completed = impute(cohort, m, rng, earlier) if fit else [announced(cohort, m)]
-            parts.append((routes.findings + completed[0].findings).tag(outcome=outcome))
-            coded = outliers.notices(cohort.frame, routes.controls)
-            parts.append(Findings.notice(*coded).tag(outcome=outcome))
-            for contrast in cohort.contrasts:
-                drawn = draw(completed, contrast, routes, study, fit=fit)
-                comparisons.append(_compare(drawn, cohort, contrast, routes, by_arm))
-                parts.append(drawn.findings.tag(**comparisons[-1].labels))
-        return Prepared(study, tuple(comparisons), Findings.merge(parts), dag)
+def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
+    study, question = request.study, request.question
+    dag, notices = study_graph(table, request)
+    # Every outcome is identified before any row is read, since a bad graph is found quickly.
+    found = {outcome: find_routes(dag, request, outcome) for outcome in question.outcome}
+    aside = [*(dag.measured if dag else ()), *request.subgroups, *request.negative_controls]
+    later = dag.descendants(str(question.treatment)) if dag else set()
+    earlier = [name for name in dict.fromkeys(aside) if name not in {*later, question.treatment}]
+    by_arm = question.treatment in filter_columns(table, study.data)
+    comparisons, parts = [], [notices]
+    for outcome, routes in found.items():
+        own = {*routes.columns, outcome, question.treatment}
+        extra = [name for name in dict.fromkeys(aside) if name not in own]
+        cohort = select_cohort(
+            table,
+            study.data,
+            question,
+            outcome,
+            routes.columns,
+            extra,
+            every_arm=whole_population(routes.estimand, study),
+            spared=routes.columns[len(routes.controls) :],
+        )
+        rng = np.random.default_rng(derive(study.seed, "impute"))
+        m = study.data.imputations
+        completed = impute(cohort, m, rng, earlier) if fit else [announced(cohort, m)]
+        parts.append((routes.findings + completed[0].findings).tag(outcome=outcome))
+        coded = outliers.notices(cohort.frame, routes.controls)
+        parts.append(Findings.notice(*coded).tag(outcome=outcome))
+        for contrast in cohort.contrasts:
+            drawn = draw(completed, contrast, routes, study, fit=fit)
+            comparisons.append(_compare(drawn, cohort, contrast, routes, by_arm))
+            parts.append(drawn.findings.tag(**comparisons[-1].labels))
+    return Prepared(study, tuple(comparisons), Findings.merge(parts), dag)
 
-    def share(self, task: Task[Any], strategy: Strategy, learners: Learners) -> Any:
-        if strategy != "backdoor":
-            return None
-        if task.sample.dose:
-            return resolve("estimators.dose:share")(task, learners)
-        try:
-            return fit_nuisances(task, learners)
-        except NotApplicable:  # Each estimator that needs them gives the reason in its own row.
-            return None
+
+def share(task: Task[Any], strategy: Strategy, learners: Learners) -> Any:
+    if strategy != "backdoor":
+        return None
+    if task.sample.dose:
+        return resolve("estimators.dose:share")(task, learners)
+    try:
+        return fit_nuisances(task, learners)
+    except NotApplicable:  # Each estimator that needs them gives the reason in its own row.
+        return None
 
 
 def _compare(
     drawn: Drawn, cohort: Cohort, contrast: Contrast, routes: Routes, by_arm: bool
 ) -> Comparison:
     """With `by_arm`, the row filter reads the treatment."""
-    first = drawn.samples[0]
+    first, ranking = drawn.samples[0], DESIGNS["adjustment"].ranking
     if contrast.dose and routes.estimand not in ("ate", "local"):
         raise StudyError(
             f"`{cohort.treatment}` is a dose, so no rows are the treated and `estimand: "
@@ -103,10 +101,9 @@ def _compare(
         routes.estimand,
         samples,
         {strategy: each[0].covariates for strategy, each in samples.items()},
-        RANKING if routes.estimand == "local" else tuple(sorted(RANKING, key="iv".__eq__)),
+        ranking if routes.estimand == "local" else tuple(sorted(ranking, key="iv".__eq__)),
         refusals,
         routes.everything,
-        binary=first.binary,
         weighted=cohort.weights is not None,
         clustered=cohort.cluster is not None,
         other_arms=cohort.other_arms or by_arm,
@@ -124,6 +121,3 @@ def _along(sample: Sample, strategy: Strategy, route: Route) -> Sample:
         instruments=route.variables if strategy == "instrument" else (),
         mediators=route.variables if strategy == "frontdoor" else (),
     )
-
-
-DESIGN = AdjustmentStudy()

@@ -7,12 +7,15 @@ from typing import Any, Protocol
 from whymake.data.table import Table
 from whymake.estimators.base import Task
 from whymake.graph.dag import Dag
-from whymake.spec.capabilities import Strategy
+from whymake.spec.check import Subject
 from whymake.spec.contrasts import Contrast
+from whymake.spec.designs import Strategy
 from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
+from whymake.spec.outcomes import OutcomeKind
 from whymake.spec.seeds import derive
 from whymake.spec.settings.base import Estimand
+from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.learners import Learners
 from whymake.spec.settings.question import Question
 from whymake.spec.settings.study import Study
@@ -46,8 +49,6 @@ class Comparison:
     """Why a strategy, or an estimator, does not apply."""
     everything: tuple[str, ...] | None = None
     """The covariates of the cautionary fit."""
-    binary: bool = False
-    """The outcome is yes/no."""
     weighted: bool = False
     clustered: bool = False
     other_arms: bool = False
@@ -55,6 +56,10 @@ class Comparison:
     """Rows with extreme propensities were left out, so the population is another."""
     note: str = ""
     """Added to the note of each estimate."""
+
+    @property
+    def kind(self) -> OutcomeKind:
+        return next(iter(self.samples.values()))[0].kind
 
     @property
     def labels(self) -> dict[str, str]:
@@ -69,8 +74,14 @@ class Prepared:
     dag: Dag | None = None
 
     @property
-    def design(self) -> "Design":
+    def design(self) -> "DesignModule":
         return design_of(self.study)
+
+    def subject(
+        self, comparison: Comparison, strategy: Strategy, checks: Checks, estimator: str = ""
+    ) -> Subject:
+        sample = comparison.samples[strategy][0]
+        return Subject(sample, strategy, checks, self.study.randomised, estimator)
 
     def tasks(
         self, comparison: Comparison, strategy: Strategy, shared: "Shared | None" = None
@@ -85,7 +96,7 @@ class Prepared:
                 derive(self.study.seed, index),
                 shared=(shared or {}).get(key),
                 dag=self.dag,
-                randomised=self.study.confounders == (),
+                randomised=self.study.randomised,
                 arms=comparison.contrast.names,
                 other_arms=comparison.other_arms,
             )
@@ -95,8 +106,8 @@ Shared = Mapping[tuple[str, str, Strategy, int], Any]
 """Shared fits by outcome, contrast, strategy and imputation."""
 
 
-class Design(Protocol):
-    """Its estimators and gates are in `spec.capabilities`, and its checks in `checks.suites`."""
+class DesignModule(Protocol):
+    """The work of a design that `spec.designs` declares."""
 
     def prepare(self, table: Table, request: Request, *, fit: bool) -> Prepared:
         """Identify the effect and select the rows, or raise `StudyError`.
@@ -108,5 +119,5 @@ class Design(Protocol):
         """The fits that this task's estimators and checks have in common, or None."""
 
 
-def design_of(study: Study) -> Design:
-    return resolve(f"analysis.designs.{study.kind}:DESIGN")
+def design_of(study: Study) -> DesignModule:
+    return resolve(f"analysis.designs.{study.kind}")

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from whymake.analysis.designs.base import Comparison, Prepared, Request
 from whymake.data.panel import Panel
 from whymake.data.panel.selection import PanelIndex, select_panel
@@ -14,52 +12,48 @@ from whymake.estimators.base import Task
 from whymake.estimators.panel import placebo
 from whymake.estimators.panel.block import rectangle
 from whymake.estimators.panel.event_study import event_study
-from whymake.spec.capabilities import Strategy
 from whymake.spec.contrasts import INDICATOR
+from whymake.spec.designs import Strategy
 from whymake.spec.errors import NotApplicable, StudyError, listing
 from whymake.spec.findings import Findings
 from whymake.spec.settings.learners import Learners
 from whymake.spec.settings.panel import PanelDesign
 
 _CONTROLS_PER_COVARIATE = 10
-_RANKING = (
-    *("imputation_did", "staggered_did", "fixed_effects", "did", "synthetic_did"),
-    *("synthetic_control", "random_effects", "pre_post"),
-)
 
 
-class PanelStudy:
-    def prepare(self, table: Table, request: Request, *, fit: bool) -> Prepared:
-        study, question = request.study, request.question
-        design = study.design
-        assert isinstance(design, PanelDesign)
-        _validate(table, request, design)
-        layout = PanelIndex(table, study.data, design, question)
-        keys = (design.unit, design.time)
-        covariates = [name for name in dict.fromkeys(study.covariates) if name not in keys]
-        comparisons, parts = [], []
-        for outcome in question.outcome:
-            panel, findings = select_panel(
-                table,
-                study.data,
-                design,
-                question,
-                layout,
-                outcome,
-                covariates,
-                request.negative_controls,
-            )
-            comparison = _compare(_less_absorbed(panel), outcome, request)
-            comparisons.append(comparison)
-            notice = Findings.notice(*filter(None, [comparison.note]))
-            parts.append((findings + notice).tag(outcome=outcome))
-        return Prepared(study, tuple(comparisons), Findings.merge(parts))
+def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
+    study, question = request.study, request.question
+    design = study.design
+    assert isinstance(design, PanelDesign)
+    _validate(table, request, design)
+    layout = PanelIndex(table, study.data, design, question)
+    keys = (design.unit, design.time)
+    covariates = [name for name in dict.fromkeys(study.covariates) if name not in keys]
+    comparisons, parts = [], []
+    for outcome in question.outcome:
+        panel, findings = select_panel(
+            table,
+            study.data,
+            design,
+            question,
+            layout,
+            outcome,
+            covariates,
+            request.negative_controls,
+        )
+        comparison = _compare(_less_absorbed(panel), outcome, request)
+        comparisons.append(comparison)
+        notice = Findings.notice(*filter(None, [comparison.note]))
+        parts.append((findings + notice).tag(outcome=outcome))
+    return Prepared(study, tuple(comparisons), Findings.merge(parts))
 
-    def share(self, task: Task[Any], strategy: Strategy, learners: Learners) -> Any:
-        try:
-            return event_study(task)
-        except NotApplicable:  # Whatever needs it will give the reason in its own row.
-            return None
+
+def share(task: Task[Any], strategy: Strategy, learners: Learners) -> Any:
+    try:
+        return event_study(task)
+    except NotApplicable:  # Whatever needs it will give the reason in its own row.
+        return None
 
 
 def _validate(table: Table, request: Request, design: PanelDesign) -> None:
@@ -106,9 +100,8 @@ def _compare(panel: Panel, outcome: str, request: Request) -> Comparison:
         request.question.estimand or "att",
         {"panel": (panel,)},
         {"panel": tuple(name for name in asked if name in panel.covariates)},
-        tuple(dict.fromkeys([*_preferred(panel), *_RANKING])),
+        tuple(dict.fromkeys([*_preferred(panel), *request.study.declared.ranking])),
         refusals,
-        binary=bool(np.isin(panel.y[panel.seen], (0, 1)).all()),
         weighted=panel.weights is not None,
         clustered=panel.cluster is not None,
         note=absorbed and f"Left out, as absorbed by the fixed effects: {absorbed}.",
@@ -141,6 +134,3 @@ def _suits_synthetic(panel: Panel) -> bool:
     whole = kept.d.sum() == (panel.seen & panel.d).sum()
     wanted = min(placebo.donors_needed(int(panel.ever.sum())), (~panel.ever).sum() / 2)
     return bool(whole and (~kept.ever).sum() >= wanted and kept.starts[0] >= placebo.LONG)
-
-
-DESIGN = PanelStudy()

@@ -10,10 +10,10 @@ from whymake.data.cohort import Cohort
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.models import propensity_model
+from whymake.spec.checks import OVERLAP
 from whymake.spec.contrasts import Contrast
 from whymake.spec.errors import NotApplicable, StudyError
 from whymake.spec.findings import Findings
-from whymake.spec.results import Check
 from whymake.spec.seeds import derive
 from whymake.spec.settings.study import Study
 from whymake.spec.words import count
@@ -34,7 +34,7 @@ class Drawn:
 
 def whole_population(estimand: str, study: Study) -> bool:
     """Whether two arms' rows must be weighted to stand for those of any further arms too."""
-    return estimand == "ate" and study.confounders != ()
+    return estimand == "ate" and not study.randomised
 
 
 def draw(
@@ -123,7 +123,7 @@ def _reach(rows: Sample, chance: np.ndarray, selected: str, way_out: str = "") -
         f"For {unreached:.0%} of the population, almost no similar rows {selected}, so the answer "
         f"cannot speak for them. Narrow the rows with `data.where`{way_out}."
     )
-    check = Check("overlap", "fail", message, unreached, _UNREACHED_SHARE)
+    check = OVERLAP.result("fail", message, unreached, _UNREACHED_SHARE)
     return findings + Findings.of(check).tag(estimator="")
 
 

@@ -10,7 +10,7 @@ from whymake.graph.dag import Dag
 from whymake.graph.effect import Route
 from whymake.graph.identify import Identification, identify, identify_listed
 from whymake.graph.read import match_columns, read_graph
-from whymake.spec.capabilities import Strategy
+from whymake.spec.designs import Strategy
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.findings import Findings
 from whymake.spec.settings.base import Estimand

@@ -6,9 +6,9 @@ from scipy.special import bdtr, stdtr
 from whymake.data.sample import Sample
 from whymake.estimators.arms import entry_for
 from whymake.estimators.base import Task
+from whymake.spec.checks import ALLOCATION
 from whymake.spec.errors import StudyError
 from whymake.spec.findings import Findings
-from whymake.spec.results import Check
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 from whymake.stats.intervals import infer
@@ -17,8 +17,7 @@ from whymake.stats.intervals import infer
 def allocation(task: Task[Sample], checks: Checks) -> Findings:
     """Each arm is set against the control, and the arms share the chance of a false alarm."""
     sample, declared = task.sample, checks.allocation
-    if not declared:
-        return Findings()
+    assert declared
     if sample.dose:
         raise StudyError("`checks.allocation` is for a treatment with arms, not a dose.")
     control, treated = (entry_for(arm, declared, "checks.allocation") for arm in task.arms)
@@ -37,11 +36,9 @@ def allocation(task: Task[Sample], checks: Checks) -> Findings:
         f"({got / units:.1%}), where {meant:.1%} was declared (p = {number(p, 2)})."
     )
     if p >= limit:
-        return Findings.of(
-            Check("allocation", "pass", f"{message} Chance explains that.", p, limit)
-        )
+        return Findings.of(ALLOCATION.result("pass", f"{message} Chance explains that.", p, limit))
     message += (
         " Rows were lost or assigned unevenly, so the arms may differ in more than the treatment. "
         "Find out how before using the answer."
     )
-    return Findings.of(Check("allocation", "fail", message, p, limit))
+    return Findings.of(ALLOCATION.result("fail", message, p, limit))

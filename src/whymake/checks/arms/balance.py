@@ -13,8 +13,10 @@ from whymake.checks.base import FittedEstimator
 from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.data.sample import Sample
 from whymake.estimators.population.tilting import arm_shares
+from whymake.spec.check import CheckResult
+from whymake.spec.checks import BALANCE
+from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
-from whymake.spec.results import Check
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 from whymake.stats.intervals import critical
@@ -92,7 +94,9 @@ def balance(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
     task, sample, weights = fitted.task, fitted.task.sample, fitted.fit.weights
     if weights is None and fitted.estimator == "naive" and task.randomised:
         weights = sample.w
-    if weights is None or sample.dose or not sample.covariates:
+    if sample.dose and worst(fitted, BALANCE) == "fail":
+        raise NotApplicable("A dose has no arms to compare.")
+    if weights is None or sample.dose:
         return Findings()
     rows = thinned(sample, _SHAPE_ROWS, task.rng("balance"))
     few = stand_in(sample, rows)
@@ -159,7 +163,7 @@ def _mixes(sample: Sample) -> Iterator[tuple[str, np.ndarray]]:
             )
 
 
-def _judge(fitted: FittedEstimator[Sample], table: pd.DataFrame, limit: float) -> Check:
+def _judge(fitted: FittedEstimator[Sample], table: pd.DataFrame, limit: float) -> CheckResult:
     means = table[table["kind"] == "mean"]
     excessive = table[table["excess"] > 1]
     if len(excessive):
@@ -172,9 +176,9 @@ def _judge(fitted: FittedEstimator[Sample], table: pd.DataFrame, limit: float) -
         )
         if fitted.task.randomised:
             advice = "That is rare in an experiment: check how the arms were drawn and recorded."
-            return Check("balance", "warn", f"{found} {advice}", gap, bar)
+            return BALANCE.result("warn", f"{found} {advice}", gap, bar)
         advice = f"If that affects the outcome, the estimate is biased. {_remedy(fitted)}"
-        return Check("balance", worst(fitted, "balance"), f"{found} {advice}", gap, bar)
+        return BALANCE.result(worst(fitted, BALANCE), f"{found} {advice}", gap, bar)
     term = table.loc[means["after"].abs().idxmax()]
     gap = abs(term["after"])
     if gap > limit:
@@ -185,13 +189,13 @@ def _judge(fitted: FittedEstimator[Sample], table: pd.DataFrame, limit: float) -
         )
         corrects = "This method" if fitted.estimator == "aipw" else "`aipw`"
         message += f"{corrects} also models the outcome, which corrects for it."
-        return Check("balance", "warn", message, gap, limit)
+        return BALANCE.result("warn", message, gap, limit)
     message = (
         f"Over {count(len(means), 'covariate column')}, the arms' means differ by at most "
         f"{gap:.2f} standard deviations, and no spread or distribution clearly differs by "
         f"more than {limit:g}."
     )
-    return Check("balance", "pass", message, gap, limit)
+    return BALANCE.result("pass", message, gap, limit)
 
 
 def _named(term: pd.Series) -> str:

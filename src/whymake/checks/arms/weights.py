@@ -6,14 +6,15 @@ import pandas as pd
 from whymake.checks.base import FittedEstimator
 from whymake.data.sample import Sample
 from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.check import Check, Status
+from whymake.spec.checks import EFFECTIVE_SAMPLE_SIZE
+from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
-from whymake.spec.results import Check, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import number
 from whymake.stats.intervals import unit_sums
 
 ARMS = ("control", "treated")
-_NAME = "effective_sample_size"
 
 
 def effective_size(weights: np.ndarray, cluster: np.ndarray | None) -> float:
@@ -22,13 +23,15 @@ def effective_size(weights: np.ndarray, cluster: np.ndarray | None) -> float:
     return float(sums.sum() ** 2 / (sums @ sums))
 
 
-def worst(fitted: FittedEstimator[Sample], check: str) -> Status:
+def worst(fitted: FittedEstimator[Sample], check: Check) -> Status:
     """A check that cannot veto this estimator only warns."""
     return "fail" if check in ESTIMATORS[fitted.estimator].gates else "warn"
 
 
 def effective_sample_size(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
     sample, weights = fitted.task.sample, fitted.fit.weights
+    if sample.dose and worst(fitted, EFFECTIVE_SAMPLE_SIZE) == "fail":
+        raise NotApplicable("A dose has no arms to count. `overlap` judges its weights.")
     if weights is None or sample.dose:
         return Findings()
     table = pd.DataFrame(_arm(sample, weights, arm) for arm in (0, 1))
@@ -45,7 +48,7 @@ def effective_sample_size(fitted: FittedEstimator[Sample], checks: Checks) -> Fi
     remedy = "Ask for `estimand: ato`, or set `data.trim`. Either changes whom the answer is about."
     status: Status = "pass"
     if arm["effective"] < arm["limit"]:
-        status = worst(fitted, _NAME)
+        status = worst(fitted, EFFECTIVE_SAMPLE_SIZE)
         message += f" So few decide the answer that its interval cannot be trusted. {remedy}"
     elif arm["effective"] < table["unweighted"].min() / 4:
         status = "warn"
@@ -53,7 +56,7 @@ def effective_sample_size(fitted: FittedEstimator[Sample], checks: Checks) -> Fi
     elif arm["effective"] < checks.effective_rows:
         status = "warn"
         message += f" With so few, the interval is only a rough guide. More {units} would help."
-    check = Check(_NAME, status, message, arm["effective"], arm["limit"])
+    check = EFFECTIVE_SAMPLE_SIZE.result(status, message, arm["effective"], arm["limit"])
     return Findings.of(check, weights=table.drop(columns="limit"))
 
 

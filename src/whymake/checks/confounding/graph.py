@@ -16,9 +16,10 @@ from whymake.estimators.base import Task
 from whymake.graph.effect import Effect
 from whymake.graph.implications import Independence, independencies, with_arrows
 from whymake.graph.routes import are_instruments, is_door
+from whymake.spec.check import Status
+from whymake.spec.checks import GRAPH
 from whymake.spec.errors import listing
 from whymake.spec.findings import Findings
-from whymake.spec.results import Check, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 
@@ -51,8 +52,7 @@ def graph_check(task: Task[Sample], checks: Checks) -> Findings:
     """The check `graph`, and the table `independencies`."""
     sample = task.sample
     if task.dag is None:
-        reason = "A list of confounders implies nothing that data could contradict."
-        return Findings() if task.randomised else _unevaluated(reason)
+        return _unevaluated("A list of confounders implies nothing that data could contradict.")
     effect = Effect(task.dag, sample.treatment, sample.outcome)
     implied = independencies(effect, other_arms=task.other_arms)
     claims = list(islice(implied, MOST_TESTS + 1))
@@ -84,12 +84,12 @@ def graph_check(task: Task[Sample], checks: Checks) -> Findings:
         message += " The graph implies more; those that bear most on the answer came first."
     if sample is not task.sample:
         message += f" The tests used {len(sample):,} rows drawn at random."
-    check = Check("graph", status, message, abs(worst.found.correlation), worst.limit)
+    check = GRAPH.result(status, message, abs(worst.found.correlation), worst.limit)
     return Findings.of(check, independencies=pd.DataFrame(map(_row, results, statuses)))
 
 
 def _unevaluated(reason: str) -> Findings:
-    return Findings.of(Check("graph", "not_evaluated", reason))
+    return Findings.of(GRAPH.result("not_evaluated", reason))
 
 
 def _results(

@@ -7,17 +7,20 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
+from whymake.checks.base import FittedEstimator
 from whymake.checks.confounding.rarity import evenness
 from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.data.sample import Sample
 from whymake.estimators import aipw, regression
 from whymake.estimators.base import Fit, Task
-from whymake.estimators.inference.widening import allow_for_rarity
+from whymake.estimators.inference.widening import widened
 from whymake.estimators.nuisance.models import fit_nuisances, outcome_model
 from whymake.estimators.population.robust import doubly_robust
+from whymake.spec.check import CheckResult, Status
+from whymake.spec.checks import NEGATIVE_CONTROL
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
-from whymake.spec.results import LEVEL, Check, Estimate, Status
+from whymake.spec.results import LEVEL, Estimate
 from whymake.spec.settings.adjustment import Aipw, Regression
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.learners import Learners
@@ -25,13 +28,14 @@ from whymake.spec.words import number
 from whymake.stats.intervals import critical
 
 Method = Callable[[Sample], Estimate]
-_NAME, _ROWS, _MOST_LEVELS = "negative_control", 50_000, 5
+_ROWS, _MOST_LEVELS = 50_000, 5
 _NEGLIGIBLE = 0.02
 """In standard deviations of the control. On a large table, smaller effects are detectable."""
 
 
-def negative_control(task: Task[Sample], checks: Checks) -> Findings:
-    return judge_controls(task, checks)
+def of_route(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
+    """An instrument or a front door is tested by its own method."""
+    return judge_controls(fitted.task, checks, lambda rows: fitted.refit(rows, fitted.task.seed))
 
 
 def judge_controls(task: Task[Sample], checks: Checks, method: Method | None = None) -> Findings:
@@ -44,7 +48,9 @@ def judge_controls(task: Task[Sample], checks: Checks, method: Method | None = N
         try:
             results += [_test(task, label, each, method) for label, each in _outcomes(task, name)]
         except NotApplicable as reason:
-            skipped.append(Check(_NAME, "not_evaluated", f"`{name}` was not tested. {reason}"))
+            skipped.append(
+                NEGATIVE_CONTROL.result("not_evaluated", f"`{name}` was not tested. {reason}")
+            )
     if not results:
         return Findings.of(*skipped)
     table = pd.DataFrame(results)
@@ -69,7 +75,7 @@ def _outcomes(task: Task[Sample], name: str) -> Iterator[tuple[str, Sample]]:
         sample = sample.take(sample.frame[name].notna().to_numpy())
     if sample.frame[name].nunique() < 2 or not np.ptp(sample.t):
         raise NotApplicable("It has fewer than two values, or has values in one arm only.")
-    sample = replace(sample, outcome=name)
+    sample = sample.about(name)
     column = sample.frame[name]
     if column.dtype != "category":
         yield name, sample
@@ -82,13 +88,13 @@ def _outcomes(task: Task[Sample], name: str) -> Iterator[tuple[str, Sample]]:
 def _test(
     task: Task[Sample], label: str, whole: Sample, method: Method | None
 ) -> dict[str, float | str]:
-    rows = thinned(whole, _ROWS, task.rng(_NAME))
+    rows = thinned(whole, _ROWS, task.rng(NEGATIVE_CONTROL.name))
     sample = stand_in(whole, rows)
     shared = rows if len(whole) == len(task.sample) else None
     if method:
         effect = method(sample)
     else:
-        effect = allow_for_rarity(_fit(task, sample, shared), sample).estimate
+        effect = widened(_fit(task, sample, shared), sample).estimate
         # Small counts widen the interval on one side, and it is the side towards zero that counts.
         edge = effect.ci_low if effect.estimate > 0 else effect.ci_high
         effect = replace(effect, se=abs(effect.estimate - edge) / critical(effect.dof))
@@ -124,7 +130,7 @@ def _fit(task: Task[Sample], sample: Sample, rows: np.ndarray | None) -> Fit:
         return regression.estimate(own, Regression())
 
 
-def _judge(row: pd.Series, rows: int) -> Check:
+def _judge(row: pd.Series, rows: int) -> CheckResult:
     size, name = abs(row["estimate"]), f"`{row['control']}`"
     interval = f"{number(row['ci_low'])} to {number(row['ci_high'])}"
     found = f"{number(row['estimate'])} (95% interval {interval})"
@@ -155,4 +161,4 @@ def _judge(row: pd.Series, rows: int) -> Check:
         )
     if row["n"] < rows:
         message += f" It was tested on {row['n']:,} of {rows:,} rows."
-    return Check(_NAME, status, message, size, row["limit"])
+    return NEGATIVE_CONTROL.result(status, message, size, row["limit"])

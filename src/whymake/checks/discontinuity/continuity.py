@@ -11,9 +11,10 @@ from whymake.data.discontinuity import Running
 from whymake.estimators.base import Task
 from whymake.estimators.discontinuity.jump import Jump, effect
 from whymake.estimators.discontinuity.sides import split
+from whymake.spec.check import Status
+from whymake.spec.checks import ASSIGNMENT, COVARIATE_JUMPS, MANIPULATION
 from whymake.spec.errors import NotApplicable, listing
 from whymake.spec.findings import Findings
-from whymake.spec.results import Check, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 
@@ -51,7 +52,7 @@ def manipulation(task: Task[Running], checks: Checks) -> Findings:
             f"they are {np.expm1(abs(size)):.0%} denser there (p = {p:.2g}). If `{name}` can be "
             "steered, the rows on the two sides are not alike. Find out how it is set and recorded."
         )
-    return Findings.of(Check("manipulation", status, message, p, _FAIL))
+    return Findings.of(MANIPULATION.result(status, message, p, _FAIL))
 
 
 def covariate_jumps(task: Task[Running], checks: Checks) -> Findings:
@@ -78,14 +79,13 @@ def covariate_jumps(task: Task[Running], checks: Checks) -> Findings:
             "The outcome's jump may then have another cause. Look for sorting, or for a second "
             "rule at the same cutoff."
         )
-    return Findings.of(Check("covariate_jumps", status, message, p, _FAIL), covariate_jumps=table)
+    return Findings.of(COVARIATE_JUMPS.result(status, message, p, _FAIL), covariate_jumps=table)
 
 
 def assignment(task: Task[Running], checks: Checks) -> Findings:
     """Count the rows whose treatment contradicts the declared rule."""
     sample = task.sample
-    if sample.t is None:
-        return Findings()
+    assert sample.t is not None
     refused, crossed = (int(np.sum((sample.eligible == s) & (sample.t != s))) for s in (1, 0))
     uptake = effect(sample.about(sample.t, np.ones(len(sample.t), bool)))
     facts = (
@@ -94,12 +94,12 @@ def assignment(task: Task[Running], checks: Checks) -> Findings:
     )
     if uptake.estimate < 0:
         message = f"{facts} It becomes less likely at the cutoff. Check `design.treated_side`."
-        return Findings.of(Check("assignment", "fail", message, refused + crossed, 0))
+        return Findings.of(ASSIGNMENT.result("fail", message, refused + crossed, 0))
     message = (
         f"{facts} So the design is read as fuzzy: the answer is the effect on rows whose treatment "
         "the cutoff changes. If the rule is strict, correct the column or the cutoff."
     )
-    return Findings.of(Check("assignment", "warn", message, refused + crossed, 0))
+    return Findings.of(ASSIGNMENT.result("warn", message, refused + crossed, 0))
 
 
 def _status(p: float, size: float) -> Status:

@@ -11,9 +11,11 @@ from whymake.estimators.discontinuity.bandwidth import Bandwidths
 from whymake.estimators.discontinuity.jump import effect
 from whymake.estimators.discontinuity.sides import split
 from whymake.estimators.inference.strength import strength_check
+from whymake.spec.check import Status
+from whymake.spec.checks import BANDWIDTH_SENSITIVITY, FEW_EVENTS, MASS_POINTS, PLACEBO_CUTOFFS
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
-from whymake.spec.results import LEVEL, Check, Status
+from whymake.spec.results import LEVEL
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.discontinuity import LocalLinear
 from whymake.spec.words import count, number
@@ -29,7 +31,7 @@ def mass_points(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
     fewest = min(len(side.within(bandwidths.main).distinct) for side in split(sample))
     facts = f"Within the bandwidth, the sparser side has {count(fewest, 'distinct score')}"
     if fewest >= _FEW:
-        check = Check("mass_points", "pass", f"{facts}, which is enough.", fewest, _FEW)
+        check = MASS_POINTS.result("pass", f"{facts}, which is enough.", fewest, _FEW)
     else:
         message = f"{facts}, so the answer rests on the outcome running smoothly between them."
         if allowance := effect(sample, bandwidths).allowance:
@@ -37,15 +39,13 @@ def mass_points(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
                 f" Each end of the interval is moved out by {number(allowance, 2)} for bends that "
                 "the fit cannot follow. A score that is measured more finely would narrow it."
             )
-        check = Check("mass_points", "warn", message, fewest, _FEW)
+        check = MASS_POINTS.result("warn", message, fewest, _FEW)
     return Findings.of(check)
 
 
 def few_events(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
     """A yes/no outcome's variance near the cutoff is learnt from its rarer value."""
     sample, reach = fitted.task.sample, _bandwidths(fitted).main / 2
-    if not np.isin(sample.y, (0, 1)).all():
-        return Findings()
     halves = (side.within(max(reach, side.holding(1))) for side in split(sample))
     near = (sample.y[side.rows].astype(int) for side in halves)
     fewest = min(int(np.bincount(y, minlength=2).min()) for y in near)
@@ -55,14 +55,13 @@ def few_events(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
     status: Status = "fail" if fewest < _TOO_FEW else "warn" if fewest < _FEW else "pass"
     remedy = "so the interval may be far too narrow. Set a wider `bandwidth`, or get more rows."
     message = f"{facts}, {'which is enough.' if status == 'pass' else remedy}"
-    return Findings.of(Check("few_events", status, message, fewest, _TOO_FEW))
+    return Findings.of(FEW_EVENTS.result(status, message, fewest, _TOO_FEW))
 
 
 def uptake(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
     """In a fuzzy design, the cutoff is an instrument, and may be a weak one."""
     sample = fitted.task.sample
-    if sample.t is None:
-        return Findings()
+    assert sample.t is not None
     found = effect(sample.about(sample.t, np.ones(len(sample.t), bool)), _bandwidths(fitted))
     return Findings.of(strength_check(found.z**2, "the cutoff"))
 
@@ -91,13 +90,13 @@ def bandwidth_sensitivity(fitted: FittedEstimator[Running], checks: Checks) -> F
     )
     if worst <= limit:
         message = f"{facts}, at most {worst:.1f} standard errors from the answer."
-        check = Check("bandwidth_sensitivity", "pass", message, worst, limit)
+        check = BANDWIDTH_SENSITIVITY.result("pass", message, worst, limit)
     else:
         message = (
             f"{facts}, which is {number(worst, 2)} standard errors from the answer. The outcome "
             "curves near the cutoff: look at the binned plot, and prefer the narrower bandwidths."
         )
-        check = Check("bandwidth_sensitivity", "warn", message, worst, limit)
+        check = BANDWIDTH_SENSITIVITY.result("warn", message, worst, limit)
     return Findings.of(check, bandwidths=table)
 
 
@@ -132,7 +131,7 @@ def placebo_cutoffs(fitted: FittedEstimator[Running], checks: Checks) -> Finding
             f"{number(worst['cutoff'])}, where no rule applies. So a jump need not mean an "
             "effect. Look for other rules on the same score."
         )
-    check = Check("placebo_cutoffs", status, message, worst["z"], limit)
+    check = PLACEBO_CUTOFFS.result(status, message, worst["z"], limit)
     return Findings.of(check, placebo_cutoffs=table.drop(columns="z"))
 
 

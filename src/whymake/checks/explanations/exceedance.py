@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from whymake.checks.base import Decision
+from whymake.checks.decision import Decision
 from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
 

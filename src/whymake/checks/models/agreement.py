@@ -1,14 +1,27 @@
-"""The `agreement` check: whether the primary estimate survives comparison with the others."""
+"""Whether the primary estimate claims to be an effect, and survives comparison with the others."""
 
 import pandas as pd
 
-from whymake.checks.base import Decision
-from whymake.checks.tools.stored import amount, answers
+from whymake.checks.decision import Decision, amount, answers
 from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.check import Status
+from whymake.spec.checks import AGREEMENT, CONFOUNDING
 from whymake.spec.findings import Findings
-from whymake.spec.results import Check, Status
 from whymake.spec.settings.checks import Checks
 from whymake.stats.intervals import critical
+
+
+def confounding(decision: Decision, checks: Checks) -> Findings:
+    """Keeps an unadjusted difference from being the answer."""
+    rows = decision.findings.where(estimator=decision.primary)["estimates"]
+    check = CONFOUNDING.result("pass", "The graph gives the treatment no cause.")
+    if (rows["estimand"] == "association").any():
+        check = CONFOUNDING.result(
+            "fail",
+            f"`{decision.primary}` adjusts for nothing, and this study has confounders, so its "
+            "number is an association and not an effect. Use `primary: aipw`.",
+        )
+    return Findings.of(check).tag(estimator=decision.primary)
 
 
 def agreement(decision: Decision, checks: Checks) -> Findings:
@@ -40,7 +53,7 @@ def agreement(decision: Decision, checks: Checks) -> Findings:
             ". That is more than chance explains, so one of their models is wrong. See which "
             "passes its own checks."
         )
-    check = Check("agreement", status, message, gaps[name], limits[name])
+    check = AGREEMENT.result(status, message, gaps[name], limits[name])
     return Findings.of(check).tag(estimator=decision.primary)
 
 

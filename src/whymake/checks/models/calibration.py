@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
-from whymake.checks.base import Decision
-from whymake.checks.tools.stored import amount
+from whymake.checks.decision import Decision, amount
+from whymake.spec.check import CheckResult, Status
+from whymake.spec.checks import CALIBRATION
 from whymake.spec.findings import Findings
-from whymake.spec.results import LEVEL, Check, Status
+from whymake.spec.results import LEVEL
 from whymake.spec.settings.checks import Checks
 
 _ADEQUATE = 0.9
@@ -42,7 +43,7 @@ def _summary(runs: pd.DataFrame, threshold: float) -> dict[str, float]:
     }
 
 
-def _judge(row: dict[str, float], decision: Decision) -> Check:
+def _judge(row: dict[str, float], decision: Decision) -> CheckResult:
     runs, coverage = int(row["repetitions"]), row["coverage"]
     message = (
         f"With an effect of {amount(decision, row['truth'])} planted in these rows {runs:,} "
@@ -53,4 +54,4 @@ def _judge(row: dict[str, float], decision: Decision) -> Check:
     if bdtr(round(coverage * runs), runs, _ADEQUATE) < 0.05:
         status = "warn"
         message += " Its interval is too confident on data like these. Prefer a method that held."
-    return Check("calibration", status, message, coverage, _ADEQUATE)
+    return CALIBRATION.result(status, message, coverage, _ADEQUATE)

@@ -5,28 +5,27 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from whymake.checks.base import Decision
+from whymake.checks.decision import Decision, amount, answers, clearance
 from whymake.checks.models.agreement import by_chance
-from whymake.checks.tools.stored import amount, answers, clearance
 from whymake.checks.tools.surfaces import additive_fit
 from whymake.data.sample import Sample
 from whymake.estimators import aipw, regression
 from whymake.estimators.base import Task
 from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.check import CheckResult, Status
+from whymake.spec.checks import LINEAR_MODEL
 from whymake.spec.findings import Findings
-from whymake.spec.results import Check, Estimate, Status
+from whymake.spec.results import Estimate
 from whymake.spec.settings.adjustment import Aipw, Regression
 from whymake.spec.settings.checks import Checks
 
-_LINEAR = [name for name, method in ESTIMATORS.items() if "linear_model" in method.gates]
+_LINEAR = [name for name, method in ESTIMATORS.items() if LINEAR_MODEL in method.gates]
 _MATERIAL = 0.1
 """A gap matters if it is this share of the effect, or if it changes the verdict."""
 
 
 def flexible_estimate(task: Task[Sample], checks: Checks) -> Findings:
     """The yardstick for linear models, whether or not `aipw` is among the estimators."""
-    if not (task.sample.covariates or task.sample.dose):
-        return Findings()
     result = aipw.estimate(task, Aipw()).estimate if task.shared else _curved(task)
     kept = ("estimate", "se", "ci_low", "ci_high")
     row = {key: getattr(result, key) for key in kept}
@@ -56,7 +55,7 @@ def linear_model(decision: Decision, checks: Checks) -> Findings:
     return Findings.merge(parts)
 
 
-def _against(row: pd.Series, flexible: pd.Series, decision: Decision, alpha: float) -> Check:
+def _against(row: pd.Series, flexible: pd.Series, decision: Decision, alpha: float) -> CheckResult:
     threshold = decision.threshold
     gap, errors = abs(row["estimate"] - flexible["estimate"]), (row["se"], flexible["se"])
     limit = by_chance(*errors, alpha)
@@ -67,7 +66,7 @@ def _against(row: pd.Series, flexible: pd.Series, decision: Decision, alpha: flo
         f"{amount(decision, flexible['estimate'])}"
     )
     if gap <= hint + 1e-9 * abs(row["estimate"]):
-        return Check("linear_model", "pass", f"{found}, which is within error.", gap, limit)
+        return LINEAR_MODEL.result("pass", f"{found}, which is within error.", gap, limit)
     verdicts = {
         np.sign(each["estimate"] - threshold) * (clearance(each, threshold) > 0)
         for each in (row, flexible)
@@ -81,4 +80,4 @@ def _against(row: pd.Series, flexible: pd.Series, decision: Decision, alpha: flo
         f"{found}. That is {'more' if gap > limit else 'probably more'} than chance explains: "
         f"{cause}. Use `primary: aipw`, or describe the curves in `terms`."
     )
-    return Check("linear_model", status, message, gap, limit if gap > limit else hint)
+    return LINEAR_MODEL.result(status, message, gap, limit if gap > limit else hint)

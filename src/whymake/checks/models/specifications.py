@@ -7,8 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from whymake.checks.base import Decision
-from whymake.checks.tools.stored import amount, answers, clearance
+from whymake.checks.decision import Decision, amount, answers, clearance
 from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.data.sample import Sample
 from whymake.estimators import aipw, regression
@@ -18,9 +17,11 @@ from whymake.estimators.nuisance.models import bounded, fit_nuisances
 from whymake.estimators.population.robust import doubly_robust
 from whymake.estimators.population.tilting import arm_means, balancing_weights, difference
 from whymake.graph.adjustment import valid_sets
+from whymake.spec.check import Status
+from whymake.spec.checks import SPECIFICATION_CURVE
 from whymake.spec.errors import NotApplicable, listing
 from whymake.spec.findings import Findings
-from whymake.spec.results import Check, Estimate, Status
+from whymake.spec.results import Estimate
 from whymake.spec.settings.adjustment import Aipw, Regression
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.learners import Learners
@@ -108,5 +109,5 @@ def specification_curve(decision: Decision, checks: Checks) -> Findings:
     if capped:
         message += f" They were fitted on {curve['n'].max():,} of the rows."
     status: Status = "pass" if contrary.empty else "warn"
-    check = Check("specification_curve", status, message, len(contrary), 0)
+    check = SPECIFICATION_CURVE.result(status, message, len(contrary), 0)
     return Findings.of(check).tag(estimator=decision.primary)

@@ -13,9 +13,10 @@ from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.models import bounded
 from whymake.estimators.population.tilting import balancing_weights
+from whymake.spec.check import Status
+from whymake.spec.checks import OVERLAP
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
-from whymake.spec.results import Check, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 
@@ -51,7 +52,7 @@ def overlap(task: Task[Sample], checks: Checks) -> Findings:
         return dose_overlap(task, checks)
     if not sample.covariates:
         message = "Nothing is adjusted for, so every row can be compared with the other arm."
-        return Findings.of(Check("overlap", "pass", message, 0.0, checks.hole_share))
+        return Findings.of(OVERLAP.result("pass", message, 0.0, checks.hole_share))
     propensity = task.shared.propensity.mean if task.shared else None
     searched = thinned(sample, _SEARCHED_ROWS, task.rng("overlap"))
     survey = Survey(sample, searched, propensity, checks.alpha)
@@ -82,7 +83,7 @@ def overlap(task: Task[Sample], checks: Checks) -> Findings:
         status, message = "warn", strain
     value = float(table["share"] @ table["real"])
     table = table[table["real"] | (table["share"] >= checks.hole_share)]
-    check = Check("overlap", status, message, value, checks.hole_share)
+    check = OVERLAP.result(status, message, value, checks.hole_share)
     if propensity is None or task.randomised:
         return Findings.of(check, holes=table)
     return Findings.of(check, holes=table, propensities=_histogram(sample, propensity))

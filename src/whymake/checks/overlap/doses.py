@@ -7,9 +7,10 @@ from whymake.data.rows.arms import within_reach
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.dose.density import Density
+from whymake.spec.check import CheckResult, Status
+from whymake.spec.checks import OVERLAP
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
-from whymake.spec.results import Check, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import number
 
@@ -27,7 +28,7 @@ def dose_overlap(task: Task[Sample], checks: Checks) -> Findings:
             f"The dose {number(outside[0])} lies outside those in the data, which run from "
             f"{number(low)} to {number(high)}. Compare doses within that range."
         )
-        return Findings.of(Check("overlap", "fail", message, 1.0, limit))
+        return Findings.of(OVERLAP.result("fail", message, 1.0, limit))
     if not task.shared:
         raise NotApplicable(f"{len(sample):,} rows, or so few clusters, cannot model the dose.")
     density, centre = task.shared.density, task.shared.centre
@@ -45,7 +46,7 @@ def _unreached(sample: Sample, density: Density, dose: float) -> float:
     return float(np.average(density.chance(dose) < _REMOTE * usual, weights=sample.w))
 
 
-def _between(sample: Sample, density: Density, limit: float) -> Check:
+def _between(sample: Sample, density: Density, limit: float) -> CheckResult:
     share, dose = max((_unreached(sample, density, d), d) for d in sample.doses or ())
     near = np.sum(np.abs(sample.t - dose) <= abs(sample.step) / 4 + sample.t.std() / 4)
     if near < 10:
@@ -53,20 +54,18 @@ def _between(sample: Sample, density: Density, limit: float) -> Check:
             f"Only {near} rows got a dose anywhere near {number(dose)}, so its outcome is the "
             "model's guess. Compare doses that were given more often."
         )
-        return Check("overlap", "fail", message, 1.0, limit)
+        return OVERLAP.result("fail", message, 1.0, limit)
     found = f"{share:.1%} of rows had almost no chance of a dose near {number(dose)}"
     if share < limit / 2:
-        return Check(
-            "overlap", "pass", f"Both doses were within reach: only {found}.", share, limit
-        )
+        return OVERLAP.result("pass", f"Both doses were within reach: only {found}.", share, limit)
     message = (
         f"{found} (under {_REMOTE:.0%} of the average row's), so their outcome at it is the "
         "model's guess. Compare doses nearer the middle, or narrow the rows with `data.where`."
     )
-    return Check("overlap", "fail" if share >= limit else "warn", message, share, limit)
+    return OVERLAP.result("fail" if share >= limit else "warn", message, share, limit)
 
 
-def _per_unit(sample: Sample, centre: np.ndarray) -> Check:
+def _per_unit(sample: Sample, centre: np.ndarray) -> CheckResult:
     """A slope needs doses that vary among rows that are alike."""
     mean = np.average(sample.t, weights=sample.w)
     free = float(sample.w @ (sample.t - centre) ** 2 / (sample.w @ (sample.t - mean) ** 2))
@@ -80,4 +79,4 @@ def _per_unit(sample: Sample, centre: np.ndarray) -> Check:
             " Rows that are alike got nearly the same dose, so a small error in the model moves "
             "the answer a long way. Find data in which the dose varies more freely."
         )
-    return Check("overlap", status, message, free, _LEAST_FREEDOM)
+    return OVERLAP.result(status, message, free, _LEAST_FREEDOM)

@@ -1,12 +1,10 @@
-"""What a reader needs to picture a panel, and the assumptions that its answer rests on."""
+"""What a reader needs to picture a panel."""
 
 import numpy as np
 import pandas as pd
 
-from whymake.checks.assumptions import assuming
 from whymake.data.panel import Panel
 from whymake.estimators.base import Task
-from whymake.estimators.panel.block import SHORTEST
 from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
 
@@ -40,23 +38,3 @@ def _trend(panel: Panel, starts: np.ndarray) -> pd.DataFrame:
             "units": panel.seen[members].sum(axis=0),
         }
     )
-
-
-def assumptions(task: Task[Panel], checks: Checks) -> Findings:
-    panel = task.sample
-    parallel = "Untreated, the treated would have moved in parallel with their controls."
-    checked_by = {parallel: "pre_trends"}
-    if len(panel.starts) == 1 and panel.starts[0] >= SHORTEST:
-        twin = "For the synthetic methods instead: the twin would have kept tracking the treated."
-        checked_by[twin] = "placebo_time"
-    control = "negative_control" if panel.negative_controls else ""
-    checked_by |= {
-        "Units do not respond before the date of adoption.": "pre_trends",
-        "Nothing else hit the treated alone at that date.": control,
-        f"Apart from what they all share in a period, the {panel.noun}s are independent.": "",
-    }
-    if panel.covariates:
-        checked_by["The treatment does not affect the covariates."] = ""
-    if not panel.seen.all():
-        checked_by["Whether a row is missing does not depend on how the outcome changed."] = ""
-    return assuming(checked_by)(task, checks)

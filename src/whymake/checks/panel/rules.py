@@ -1,6 +1,7 @@
 """When a departure is beyond chance, and when it is large enough to fail a gate."""
 
-from whymake.spec.results import Estimate, Status
+from whymake.spec.check import Status
+from whymake.spec.results import Estimate
 from whymake.spec.settings.checks import Checks
 from whymake.stats.intervals import critical
 

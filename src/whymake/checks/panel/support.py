@@ -6,14 +6,15 @@ from math import isfinite
 import numpy as np
 
 from whymake.checks.base import FittedEstimator
-from whymake.checks.panel.audits import ALPHA, contrast
+from whymake.checks.panel.fits import ALPHA, contrast
 from whymake.data.panel import Panel
 from whymake.estimators.panel import placebo
 from whymake.estimators.panel.covariates import tamed
 from whymake.estimators.panel.event_study import event_study
 from whymake.estimators.panel.group_time import bases, controls_of
+from whymake.spec.check import Status
+from whymake.spec.checks import COMMON_SUPPORT
 from whymake.spec.findings import Findings
-from whymake.spec.results import Check, Status
 from whymake.spec.settings.checks import Checks
 
 MOST, SOME = 0.5, 0.2
@@ -23,8 +24,6 @@ MOST, SOME = 0.5, 0.2
 def common_support(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """Beyond the controls' range, an adjustment rests on the model's shape alone."""
     task, panel = fitted.task, fitted.task.sample
-    if not panel.covariates:
-        return Findings()
     shares = {name: _outside(panel, name, matrix) for name, matrix in tamed(panel).items()}
     name = max(shares, key=shares.__getitem__)
     share, many = shares[name], panel.count(panel.ever) > placebo.FEW
@@ -48,7 +47,7 @@ def common_support(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
         "or divide the outcome by it. If its effect is known to be linear, set "
         "`primary: imputation_did`.",
     }[status]
-    return Findings.of(Check("common_support", status, message, share, MOST))
+    return Findings.of(COMMON_SUPPORT.result(status, message, share, MOST))
 
 
 def _outside(panel: Panel, name: str, matrix: np.ndarray) -> float:

@@ -12,10 +12,19 @@ from whymake.estimators.panel import placebo, sizes
 from whymake.estimators.panel.block import SHORTEST, Block
 from whymake.estimators.panel.synthetic import Match, Matcher, block_of, infer
 from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.check import Status
+from whymake.spec.checks import (
+    DONOR_RANGE,
+    LEAVE_ONE_DONOR_OUT,
+    LEAVE_ONE_PERIOD_OUT,
+    PLACEBO_SPACE,
+    PLACEBO_TIME,
+    PRE_FIT,
+)
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
-from whymake.spec.results import LEVEL, Check, Status
+from whymake.spec.results import LEVEL
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.panel import Synthetic
 from whymake.spec.words import count, number
@@ -65,7 +74,7 @@ def pre_fit(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
         )
         if status == "pass" and abs(offset) > _tolerance(fitted, checks):
             status = "warn"
-    return Findings.of(Check("pre_fit", status, message, match.misfit, limit))
+    return Findings.of(PRE_FIT.result(status, message, match.misfit, limit))
 
 
 def donor_range(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
@@ -92,7 +101,7 @@ def donor_range(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
             f", by {number(size)} on average. No blend can reach that level, and the shortfall is "
             "counted as effect. Use `synthetic_did`, which allows for it."
         )
-    return Findings.of(Check("donor_range", status, message, size, limit))
+    return Findings.of(DONOR_RANGE.result(status, message, size, limit))
 
 
 def placebo_time(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
@@ -128,7 +137,7 @@ def placebo_time(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
             "limit": limit,
         }
     )
-    check = Check("placebo_time", status, message, abs(twin.effect), limit)
+    check = PLACEBO_TIME.result(status, message, abs(twin.effect), limit)
     return Findings.of(check, backdated=ends / twin.drift(np.arange(block.before)))
 
 
@@ -145,7 +154,7 @@ def placebo_space(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     )
     if p > limit:
         message += " The treated do not clearly stand out from them."
-    return Findings.of(Check("placebo_space", "warn" if p > limit else "pass", message, p, limit))
+    return Findings.of(PLACEBO_SPACE.result("warn" if p > limit else "pass", message, p, limit))
 
 
 def leave_one_donor_out(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
@@ -165,7 +174,7 @@ def leave_one_donor_out(fitted: FittedEstimator[Panel], checks: Checks) -> Findi
     )
     if status == "warn":
         message += f" Much hangs on `{names[shifts.argmax()]}`: check that nothing else hit it."
-    check = Check("leave_one_donor_out", status, message, shifts.max(), limit)
+    check = LEAVE_ONE_DONOR_OUT.result(status, message, shifts.max(), limit)
     return Findings.of(check, donors_left_out=pd.DataFrame({"donor": names, "estimate": effects}))
 
 
@@ -185,7 +194,7 @@ def leave_one_period_out(fitted: FittedEstimator[Panel], checks: Checks) -> Find
     )
     if status == "warn":
         message += " Much hangs on that period: check that nothing odd happened then."
-    return Findings.of(Check("leave_one_period_out", status, message, shift, limit))
+    return Findings.of(LEAVE_ONE_PERIOD_OUT.result(status, message, shift, limit))
 
 
 def _tolerance(fitted: FittedEstimator[Panel], checks: Checks) -> float:

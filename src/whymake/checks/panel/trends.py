@@ -6,16 +6,19 @@ from math import isfinite
 import numpy as np
 import pandas as pd
 
-from whymake.checks.base import Decision, FittedEstimator
+from whymake.checks.base import FittedEstimator
+from whymake.checks.decision import Decision
 from whymake.checks.panel.rules import by_chance, judge
 from whymake.data.panel import Panel
 from whymake.estimators.base import Task
 from whymake.estimators.panel import placebo
 from whymake.estimators.panel.covariates import adjusted_outcome
 from whymake.estimators.panel.event_study import EventStudy, event_study, tabulate
+from whymake.spec.check import Check, CheckResult, Status
+from whymake.spec.checks import PLACEBO_TIME, PRE_TRENDS, TREND_SENSITIVITY
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
-from whymake.spec.results import Check, Estimate, Status
+from whymake.spec.results import Estimate
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 
@@ -34,7 +37,7 @@ def pre_trends(task: Task[Panel], checks: Checks) -> Findings:
     if study.slope is None or not isfinite(study.slope.ci_low):
         reason = study.slope.note if study.slope else "A test takes two periods before adoption."
         message = f"Parallel trends could not be tested, so they are only assumed. {reason}"
-        return tables + Findings.of(Check("pre_trends", "not_evaluated", message))
+        return tables + Findings.of(PRE_TRENDS.result("not_evaluated", message))
     tests = [_drift(study, study.slope, checks), *_lead(study, checks)]
     worst = min(tests, key=lambda check: ("fail", "warn", "pass").index(check.status))
     slope = tabulate("measure", {"slope": study.slope}).assign(limit=tests[0].limit)
@@ -45,14 +48,12 @@ def regression_pre_trends(fitted: FittedEstimator[Panel], checks: Checks) -> Fin
     """The event study lets trends follow the covariates' levels. A regression does not, so its
     trends are tested again with only the covariates' changes taken out."""
     panel = fitted.task.sample
-    if not panel.covariates:
-        return Findings()
     plain = replace(panel, y=adjusted_outcome(panel), numbers={}, categories={})
     found = pre_trends(replace(fitted.task, sample=plain, shared=None), checks)
     return Findings.of(checks=found["checks"], pre_trend=found["pre_trend"])
 
 
-def _drift(study: EventStudy, slope: Estimate, checks: Checks) -> Check:
+def _drift(study: EventStudy, slope: Estimate, checks: Checks) -> CheckResult:
     limit, bias = by_chance(slope, SLOPE_ALPHA), slope.estimate * study.drift
     status = judge(slope.estimate, limit, bias, study.overall.estimate, checks)
     found = (
@@ -66,10 +67,10 @@ def _drift(study: EventStudy, slope: Estimate, checks: Checks) -> Check:
         "warn": f"{found}, which is beyond chance. {carried}, a small part of it.",
         "fail": f"{found}, where chance allows {number(limit)}. {carried}. {_REMEDY}",
     }[status]
-    return Check("pre_trends", status, message, abs(slope.estimate), limit)
+    return PRE_TRENDS.result(status, message, abs(slope.estimate), limit)
 
 
-def _lead(study: EventStudy, checks: Checks) -> list[Check]:
+def _lead(study: EventStudy, checks: Checks) -> list[CheckResult]:
     """The largest gap that chance cannot explain. Placebos are too few to test so many periods."""
     leads = {t: e for t, e in study.events.items() if t < 0 and study.units[t] > placebo.FEW}
     limits = {t: by_chance(e, LEADS_ALPHA / len(leads)) for t, e in leads.items()}
@@ -84,7 +85,7 @@ def _lead(study: EventStudy, checks: Checks) -> list[Check]:
         f"{'higher' if gap > 0 else 'lower'} {count(-time, 'period')} before adoption than just "
         f"before it, where chance allows {number(limits[time])}. "
     ) + (_REMEDY if status == "fail" else "That is small beside the estimate.")
-    return [Check("pre_trends", status, message, abs(gap), limits[time])]
+    return [PRE_TRENDS.result(status, message, abs(gap), limits[time])]
 
 
 def trend_sensitivity(decision: Decision, checks: Checks) -> Findings:
@@ -116,17 +117,17 @@ def trend_sensitivity(decision: Decision, checks: Checks) -> Findings:
         message += f"The earlier periods suggest a drift of at most {number(max(allowed, 0))}."
     else:
         message += f"The earlier periods allow a drift of up to {number(allowed)}."
-    check = Check("trend_sensitivity", status, message, breakdown, allowed)
+    check = TREND_SENSITIVITY.result(status, message, breakdown, allowed)
     table = pd.DataFrame(
         {"bias": [per_drift], "breakdown": [sign * breakdown], "allowed": [sign * allowed]}
     )
-    gate = "placebo_time" if synthetic else "pre_trends"
-    already = (mine["checks"]["check"].eq(gate) & mine["checks"]["status"].eq("fail")).any()
+    gate = PLACEBO_TIME if synthetic else PRE_TRENDS
+    already = (mine["checks"]["check"].eq(gate.name) & mine["checks"]["status"].eq("fail")).any()
     vetoes = [] if already or evidence.empty else _decisive(gate, evidence.iloc[0], sign, breakdown)
     return Findings.of(check, *vetoes, trend_sensitivity=table).tag(estimator=decision.primary)
 
 
-def _decisive(gate: str, slope: pd.Series, sign: float, breakdown: float) -> list[Check]:
+def _decisive(gate: Check, slope: pd.Series, sign: float, breakdown: float) -> list[CheckResult]:
     """A real drift fails its gate, however small, if the verdict would not survive it."""
     drift, limit = sign * slope["estimate"], max(slope["limit"], breakdown)
     if drift <= limit:
@@ -136,4 +137,4 @@ def _decisive(gate: str, slope: pd.Series, sign: float, breakdown: float) -> lis
         f"which is beyond chance, and {number(breakdown)} would be enough to change the verdict. "
         "Choose closer controls, or add `covariates` that explain the drift."
     )
-    return [Check(gate, "fail", message, drift, limit)]
+    return [gate.result("fail", message, drift, limit)]

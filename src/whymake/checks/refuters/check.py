@@ -12,9 +12,11 @@ from whymake.checks.refuters.alterations import Draw
 from whymake.checks.refuters.budget import Budget
 from whymake.checks.refuters.refits import Refits
 from whymake.data.sample import Sample
+from whymake.spec import checks as declared
 from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.check import Check, Status
 from whymake.spec.findings import Findings
-from whymake.spec.results import Check, Status
+from whymake.spec.outcomes import OutcomeKind
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 from whymake.stats.intervals import critical
@@ -22,7 +24,7 @@ from whymake.stats.intervals import critical
 
 @dataclass(frozen=True)
 class Refuter:
-    name: str
+    check: Check
     alter: Callable[[Sample], Draw]
     did: str
     """Completes "With …"."""
@@ -38,13 +40,13 @@ class Refuter:
         budget = Budget.of(fitted, checks)
         repetitions = budget.permutations if self.tests_effect else budget.repetitions
         refit = Refits(fitted, budget.sample)
-        refits = refit(self.alter(budget.sample), self.name, repetitions)
+        refits = refit(self.alter(budget.sample), self.check.name, repetitions)
         # A refit is quicker than the real fit, and may have fewer rows: compare like with like.
         expected = np.zeros(1) if self.erases else refit.unaltered()["estimate"].to_numpy()
         error = refits["se"].median()
         row = compare(refits["estimate"].to_numpy(), expected, self.tolerance * error)
         row |= {"refits": len(refits), "rows": len(budget.sample), "p_effect": np.nan}
-        message = self._finding(row, points=budget.sample.binary)
+        message = self._finding(row, budget.sample.kind)
         if row["gap"] <= row["limit"] > 4 * error:
             message += " The refits scatter so widely that only a large fault would show."
         if not (self.erases or np.isclose(row["expected"], fitted.fit.estimate.estimate)):
@@ -60,12 +62,12 @@ class Refuter:
                 f"possible is {number(1 / (len(refits) + 1), 2)}."
             )
         status: Status = "pass" if row["gap"] <= row["limit"] else "warn"
-        check = Check(self.name, status, message + budget.note, row["gap"], row["limit"])
-        return Findings.of(check, refuters=pd.DataFrame([{"check": self.name} | row]))
+        check = self.check.result(status, message + budget.note, row["gap"], row["limit"])
+        return Findings.of(check, refuters=pd.DataFrame([{"check": self.check.name} | row]))
 
-    def _finding(self, row: dict[str, float], *, points: bool) -> str:
+    def _finding(self, row: dict[str, float], kind: OutcomeKind) -> str:
         should, none = ("be", "effect") if self.erases else ("stay at", "change")
-        scale, unit = (100, " percentage points") if points else (1, "")
+        scale, unit = kind.factor, f" {kind.unit}".rstrip()
         expected, observed = (number(scale * row[key]) for key in ("expected", "observed"))
         gap, limit = (number(scale * row[key], 2) for key in ("gap", "limit"))
         return (
@@ -95,37 +97,32 @@ def _p_effect(refits: pd.DataFrame, baseline: pd.DataFrame) -> float:
     return (1 + (null >= seen.iloc[0]).sum()) / (1 + len(null))
 
 
-REFUTERS = {
-    refuter.name: refuter
-    for refuter in (
-        Refuter(
-            "placebo_treatment",
-            alterations.shuffled_treatment,
-            "the treatment shuffled",
-            "The estimator finds an effect where there is none. Prefer another.",
-            erases=True,
-        ),
-        Refuter(
-            "permuted_outcome",
-            alterations.effectless_outcome,
-            "the outcome shuffled so that only the covariates drive it",
-            "The estimator takes the covariates' influence for an effect. Prefer `aipw`.",
-            erases=True,
-            # The arms' chance imbalance stays fixed, and it alone gives a gap of this order.
-            tolerance=2.0,
-            tests_effect=True,
-        ),
-        Refuter(
-            "random_common_cause",
-            alterations.with_random_covariate,
-            "a column of random numbers adjusted for",
-            "The estimator is unstable. Prefer a simpler model, or get more rows.",
-        ),
-        Refuter(
-            "data_subset",
-            alterations.random_subset,
-            f"a random {alterations.SUBSET:.0%} of the data",
-            "The estimate depends on a few rows or on the table's size. Look for outliers.",
-        ),
-    )
-}
+placebo_treatment = Refuter(
+    declared.PLACEBO_TREATMENT,
+    alterations.shuffled_treatment,
+    "the treatment shuffled",
+    "The estimator finds an effect where there is none. Prefer another.",
+    erases=True,
+)
+permuted_outcome = Refuter(
+    declared.PERMUTED_OUTCOME,
+    alterations.effectless_outcome,
+    "the outcome shuffled so that only the covariates drive it",
+    "The estimator takes the covariates' influence for an effect. Prefer `aipw`.",
+    erases=True,
+    # The arms' chance imbalance stays fixed, and it alone gives a gap of this order.
+    tolerance=2.0,
+    tests_effect=True,
+)
+random_common_cause = Refuter(
+    declared.RANDOM_COMMON_CAUSE,
+    alterations.with_random_covariate,
+    "a column of random numbers adjusted for",
+    "The estimator is unstable. Prefer a simpler model, or get more rows.",
+)
+data_subset = Refuter(
+    declared.DATA_SUBSET,
+    alterations.random_subset,
+    f"a random {alterations.SUBSET:.0%} of the data",
+    "The estimate depends on a few rows or on the table's size. Look for outliers.",
+)

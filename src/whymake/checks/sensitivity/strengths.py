@@ -23,8 +23,6 @@ STRENGTHS = ["covariate", "treatment_share", "outcome_share"]
 
 def of_regression(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
     """The linear estimators have a bound of their own, with their own terms."""
-    if fitted.estimator not in ("regression", "bayes"):
-        return Findings()
     return _linear(fitted.task, getattr(fitted.options, "terms", None))
 
 

@@ -7,6 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from whymake.spec.outcomes import OutcomeKind, kind_of
+
 
 def rounding(y: np.ndarray) -> float:
     """A difference in this outcome that is too small to be more than arithmetic's error."""
@@ -45,6 +47,10 @@ class Panel:
     @property
     def length(self) -> int:
         return self.y.shape[1]
+
+    @cached_property
+    def kind(self) -> OutcomeKind:
+        return kind_of(self.y)
 
     @cached_property
     def seen(self) -> np.ndarray:

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 
 from whymake.estimators.bayes.model import SIGMA, Draws, Regressors
+from whymake.spec.check import CheckResult, Status
+from whymake.spec.checks import CONVERGENCE
 from whymake.spec.findings import Findings
-from whymake.spec.results import LEVEL, Check, Status
+from whymake.spec.results import LEVEL
 from whymake.spec.settings.adjustment import Bayes
 
 EFFECT = "effect"
@@ -59,7 +61,7 @@ def _summarise(chains: dict[str, np.ndarray]) -> pd.DataFrame:
     )
 
 
-def _convergence(summary: pd.DataFrame, divergences: int, draws: int) -> Check:
+def _convergence(summary: pd.DataFrame, divergences: int, draws: int) -> CheckResult:
     r_hat = float(summary["r_hat"].to_numpy().max())
     ess = float(summary[["ess_bulk", "ess_tail"]].to_numpy().min())
     facts = (
@@ -67,11 +69,11 @@ def _convergence(summary: pd.DataFrame, divergences: int, draws: int) -> Check:
         f"and {divergences:,} of {draws:,} draws diverged"
     )
     if r_hat <= _R_HAT and ess >= _ESS and not divergences:
-        return Check("convergence", "pass", f"The chains agree: {facts}.", r_hat, _R_HAT)
+        return CONVERGENCE.result("pass", f"The chains agree: {facts}.", r_hat, _R_HAT)
     usable = r_hat <= _BAD_R_HAT and ess >= _BAD_ESS and divergences <= _BAD_DIVERGENCES * draws
     status: Status = "warn" if usable else "fail"
     message = (
         f"The sampler had trouble: {facts}. The Bayesian interval may be wrong. Raise `tune` and "
         "`draws`, or revisit priors that conflict with the data."
     )
-    return Check("convergence", status, message, r_hat, _R_HAT)
+    return CONVERGENCE.result(status, message, r_hat, _R_HAT)

@@ -6,11 +6,17 @@ import numpy as np
 
 from whymake.data.sample import Sample
 from whymake.estimators.base import Fit, Noise
+from whymake.spec.lazy import resolve
 from whymake.stats.intervals import critical, effective_size
 
 _FEW = 50
 _NORMAL_ENOUGH = (0.2, 0.3)
 """The skewness of an arm's mean at which the allowance starts (Cochran's rule), and is whole."""
+
+
+def widened(fit: Fit, sample: Sample) -> Fit:
+    """With the allowance that its kind of outcome declares. The noise has then done its work."""
+    return replace(resolve(sample.kind.widening)(fit, sample), noise=None)
 
 
 def allow_for_rarity(fit: Fit, sample: Sample) -> Fit:
@@ -19,7 +25,7 @@ def allow_for_rarity(fit: Fit, sample: Sample) -> Fit:
     An arm with no events has no variance to show, but its rate is not known to be zero. For a
     difference in means, this is Newcombe's (1998) interval wherever that is the wider.
     """
-    if fit.posterior or sample.dose or not sample.binary:
+    if fit.posterior or sample.dose:
         return fit
     cells = np.bincount((2 * sample.t + sample.y).astype(int), minlength=4)
     if cells.min() >= _FEW:
@@ -37,7 +43,7 @@ def allow_for_rarity(fit: Fit, sample: Sample) -> Fit:
     result = fit.estimate
     down = (result.estimate - result.ci_low) ** 2 + max(below[1] + above[0], 0)
     up = (result.ci_high - result.estimate) ** 2 + max(above[1] + below[0], 0)
-    widened = replace(
+    wider = replace(
         result,
         ci_low=result.estimate - float(np.sqrt(down)),
         ci_high=result.estimate + float(np.sqrt(up)),
@@ -45,7 +51,7 @@ def allow_for_rarity(fit: Fit, sample: Sample) -> Fit:
     )
     added = np.diag(np.maximum(below, above).clip(min=0) / z**2)
     means = fit.means and replace(fit.means, covariance=fit.means.covariance + added)
-    return replace(fit, estimate=widened, means=means)
+    return replace(fit, estimate=wider, means=means)
 
 
 def allow_for_skew(fit: Fit, sample: Sample) -> Fit:
@@ -56,8 +62,8 @@ def allow_for_skew(fit: Fit, sample: Sample) -> Fit:
     (Johnson 1978). For a dose, the arms are the rows that raise and that lower the estimate.
     """
     noise = fit.noise or (None if sample.dose else _of_two_means(fit, sample))
-    fit, result = replace(fit, noise=None), fit.estimate
-    if noise is None or sample.binary:
+    result = fit.estimate
+    if noise is None:
         return fit
     noise, rows = _by_unit(noise, sample)
     if not (pooled := np.average(noise.residuals**2, weights=rows**2)):
@@ -65,7 +71,7 @@ def allow_for_skew(fit: Fit, sample: Sample) -> Fit:
     skewness = np.average(noise.residuals**3, weights=rows**3) / pooled**1.5
     parts, z = noise.loadings * noise.residuals, critical()
     margins = np.array([result.estimate - result.ci_low, result.ci_high - result.estimate])
-    widened, added = margins.copy(), np.zeros(2)
+    wider, added = margins.copy(), np.zeros(2)
     for arm, sign in enumerate((-1, 1)):
         sizes = (sign * noise.loadings).clip(min=0)
         of_mean = abs(skewness) * np.sum(sizes**3) / max(sizes @ sizes, 1e-200) ** 1.5
@@ -76,13 +82,13 @@ def allow_for_skew(fit: Fit, sample: Sample) -> Fit:
         left = np.clip(way * np.sum(parts**3) / max(result.se, 1e-100) ** 3, 0, 1)
         quantile = z + share * left * (2 * z**2 + 1) / 6
         side = int(way > 0)
-        widened[side] = max(margins[side], quantile * np.sqrt(result.se**2 + added[arm]))
-    if np.array_equal(widened, margins):
+        wider[side] = max(margins[side], quantile * np.sqrt(result.se**2 + added[arm]))
+    if np.array_equal(wider, margins):
         return fit
     result = replace(
         result,
-        ci_low=result.estimate - float(widened[0]),
-        ci_high=result.estimate + float(widened[1]),
+        ci_low=result.estimate - float(wider[0]),
+        ci_high=result.estimate + float(wider[1]),
         interval=f"{result.interval}, widened for skewness",
     )
     means = fit.means and replace(fit.means, covariance=fit.means.covariance + np.diag(added))

@@ -12,8 +12,9 @@ from scipy.special import chdtrc
 
 from whymake.data.sample import Sample
 from whymake.estimators.iv.instruments import Instruments
+from whymake.spec.check import CheckResult, Status
+from whymake.spec.checks import OVERIDENTIFICATION
 from whymake.spec.errors import listing
-from whymake.spec.results import Check, Status
 from whymake.stats.intervals import critical, unit_sums
 from whymake.stats.normal_equations import inverse
 
@@ -22,7 +23,7 @@ _DISAGREE, _MOST_TERMS = 0.01, 6
 
 @dataclass(frozen=True)
 class Agreement:
-    check: Check
+    check: CheckResult
     constant: bool
     """One effect explains them all."""
     dispersion: float = 1.0
@@ -42,9 +43,9 @@ def agreement(instruments: Instruments, effect: float) -> Agreement:
         statistic = max(misfit @ weight @ misfit, 0)
         return statistic / dof, float(chdtrc(dof, statistic))
 
-    def judged(status: Status, p: float, finding: str, more: str = "") -> Check:
+    def judged(status: Status, p: float, finding: str, more: str = "") -> CheckResult:
         message = f"The {k} instruments {finding} (Hansen's J test, p = {p:.2g}). {more}"
-        return Check("overidentification", status, message.strip(), p, _DISAGREE)
+        return OVERIDENTIFICATION.result(status, message.strip(), p, _DISAGREE)
 
     exact = left @ left < 1e-20 * effect**2 * (t @ t)
     dispersion, p = (1.0, 1.0) if exact else hansen(t[:, None])

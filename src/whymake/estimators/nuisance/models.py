@@ -81,7 +81,7 @@ def _new_splits(task: Task[Sample], learners: Learners) -> np.ndarray:
 
 def _propensity(task: Task[Sample], choice: str | Learner, learners: Learners) -> CrossFit:
     """Not even its folds see the outcome, so outcomes on the same rows get the same weights."""
-    sample = replace(task.sample, outcome=task.sample.treatment)
+    sample = task.sample.about(task.sample.treatment)
     task = replace(task, sample=sample)
     folds = _new_splits(task, learners)
     if task.randomised or not sample.covariates:

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from whymake.spec.checks import ROWS_LEFT_OUT
 from whymake.spec.findings import Findings
-from whymake.spec.results import Check, Estimate
+from whymake.spec.results import Estimate
 
 _WHOSE = {"att": "treated rows", "atc": "control rows"}
 
@@ -20,10 +21,10 @@ def omitting(
     whose = _WHOSE.get(estimate.estimand, "rows")
     if not left_out:
         message = f"All {total:,} {whose} have counterparts in the other arm."
-        return estimate, Findings.of(Check("rows_left_out", "pass", message, 0.0, 0.0))
+        return estimate, Findings.of(ROWS_LEFT_OUT.result("pass", message, 0.0, 0.0))
     loss = f"{left_out:,} of {total:,} {whose} are left out: {reason}."
     message = f"{loss} The estimate describes only the rest. {remedy}"
     renamed = replace(
         estimate, estimand=trimmed(estimate.estimand), note=f"{estimate.note} {loss}".strip()
     )
-    return renamed, Findings.of(Check("rows_left_out", "warn", message, left_out / total, 0.0))
+    return renamed, Findings.of(ROWS_LEFT_OUT.result("warn", message, left_out / total, 0.0))

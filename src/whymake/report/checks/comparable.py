@@ -78,7 +78,7 @@ def weights(view: View) -> Iterator[Block]:
 
 def balance(view: View) -> Iterator[Block]:
     if (rows := view.findings["balance"]).empty:
-        if view.settings.confounders == () and not view.settings.covariates:
+        if view.settings.randomised and not view.settings.covariates:
             yield Text("List `covariates` to check that the randomisation made the arms alike.")
         return
     yield from finding(view, "balance")

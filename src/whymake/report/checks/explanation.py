@@ -37,7 +37,7 @@ def gap(view: View) -> Iterator[Block]:
         f"Unadjusted, the difference in `{answer.outcome}` is {scale.amount(naive)}. {how}, it is "
         f"{scale.amount(adjusted)}."
     )
-    if view.settings.confounders == ():
+    if view.settings.randomised:
         yield Text("In a randomised experiment, the two differ only by chance.")
         return
     if naive * adjusted < 0:

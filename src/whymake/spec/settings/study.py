@@ -1,26 +1,29 @@
 """The whole of params.yaml."""
 
 from collections.abc import Iterable, Sequence
+from functools import reduce
+from operator import or_
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, create_model, field_validator, model_validator
 
-from whymake.spec.capabilities import ESTIMATORS, STRATEGIES, DesignKind
+from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.designs import DESIGNS, Design
 from whymake.spec.errors import did_you_mean, listing
 from whymake.spec.settings.base import Model, Names
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.data import Data
-from whymake.spec.settings.discontinuity import DiscontinuityDesign
 from whymake.spec.settings.heterogeneity import Heterogeneity
 from whymake.spec.settings.learners import Learners
-from whymake.spec.settings.panel import PanelDesign
 from whymake.spec.settings.question import Question
 from whymake.spec.settings.report import ReportSettings
 from whymake.spec.settings.scenarios import CausalModel, Scenario
 
 if TYPE_CHECKING:
     Estimators = Model
+    AnyDesign = Any
 else:
+    AnyDesign = reduce(or_, (design.settings for design in DESIGNS.values() if design.settings))
     Estimators = create_model(
         "Estimators",
         __base__=Model,
@@ -46,12 +49,20 @@ class Study(Model):
     covariates: Names = ()
     """Further pre-treatment columns: for precision in an experiment, as controls in a panel, and
     to test for jumps at a discontinuity."""
-    design: Annotated[PanelDesign | DiscontinuityDesign, Field(discriminator="kind")] | None = None
+    design: Annotated[AnyDesign, Field(discriminator="kind")] | None = None
     """In place of a graph, a panel or a discontinuity."""
 
     @property
-    def kind(self) -> DesignKind:
+    def kind(self) -> str:
         return self.design.kind if self.design else "adjustment"
+
+    @property
+    def declared(self) -> Design:
+        return DESIGNS[self.kind]
+
+    @property
+    def randomised(self) -> bool:
+        return self.confounders == ()
 
 
 class Settings(Study):
@@ -80,7 +91,7 @@ class Settings(Study):
             name: method.options()
             for name, method in ESTIMATORS.items()
             if name == self.primary
-            or (method.default and method.strategy in STRATEGIES[self.kind] and self._may(name))
+            or (method.default and method.strategy in self.declared.strategies and self._may(name))
         }
 
     def _may(self, name: str) -> bool:
@@ -134,7 +145,7 @@ class Settings(Study):
             return [] if self.scenarios else ["Give a `question`, or `scenarios`."]
         problems = []
         outcomes, threshold = self.question.outcome, self.question.threshold
-        if self.question.treatment is None and self.kind != "discontinuity":
+        if self.question.treatment is None and self.declared.needs_treatment:
             problems.append("`question.treatment` is required.")
         if self.question.treatment in outcomes or len(set(outcomes)) < len(outcomes):
             problems.append("The treatment and each outcome must be different columns.")

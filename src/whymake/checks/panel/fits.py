@@ -16,9 +16,18 @@ from whymake.estimators.panel.fixed_effects import within
 from whymake.estimators.panel.imputation_did import imputed
 from whymake.estimators.panel.intervals import Intervals
 from whymake.estimators.panel.random_effects import generalised
+from whymake.spec.check import Status
+from whymake.spec.checks import (
+    CONFOUNDING,
+    FEW_TREATED,
+    HAUSMAN,
+    NEGATIVE_CONTROL,
+    STAGGERED_ADOPTION,
+    UNEVEN_ROWS,
+)
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
-from whymake.spec.results import LEVEL, Check, Status
+from whymake.spec.results import LEVEL
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 
@@ -38,7 +47,7 @@ def few_treated(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     elif result.dof < 4:
         status = "warn"
         message += f" With so few {panel.noun}s or periods, the estimate's noise is barely known."
-    return Findings.of(Check("few_treated", status, message, treated))
+    return Findings.of(FEW_TREATED.result(status, message, treated))
 
 
 def confounding(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
@@ -57,7 +66,7 @@ def confounding(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
         "fail": f"{found}, so before and after mixes the effect with time. Use a method that has "
         "a control group.",
     }[status]
-    return Findings.of(Check("confounding", status, message, abs(gap), limit))
+    return Findings.of(CONFOUNDING.result(status, message, abs(gap), limit))
 
 
 def hausman(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
@@ -73,14 +82,12 @@ def hausman(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
         "fail": f"{found}. The units' levels are tied to the treatment, which biases random "
         "effects. Use `fixed_effects` or `staggered_did`.",
     }[status]
-    return Findings.of(Check("hausman", status, message, gap, limit))
+    return Findings.of(HAUSMAN.result(status, message, gap, limit))
 
 
 def staggered_adoption(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """Whether using units that are already treated as controls has moved the estimate."""
     panel = fitted.task.sample
-    if len(panel.starts) == 1:
-        return Findings()
     clean = event_study(fitted.task).effect
     gap, limit = contrast(panel, within(panel).effect, clean, 1 - LEVEL)
     status: Status = "fail" if gap > _allowed(fitted, limit, checks) else "warn"
@@ -90,14 +97,12 @@ def staggered_adoption(fitted: FittedEstimator[Panel], checks: Checks) -> Findin
         f"and `staggered_did` differ by {number(gap)}, where chance allows {number(limit)}. "
         f"{'Use' if status == 'fail' else 'Prefer'} `staggered_did`."
     )
-    return Findings.of(Check("staggered_adoption", status, message, gap, limit))
+    return Findings.of(STAGGERED_ADOPTION.result(status, message, gap, limit))
 
 
 def uneven_rows(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """Whether gaps or changing weights have drawn one coefficient away from the average effect."""
     panel = fitted.task.sample
-    if panel.even or len(panel.starts) > 1:
-        return Findings()
     own = pooled(panel) if fitted.estimator == "did" else within(panel)
     gap, chance = contrast(panel, own.effect, imputed(panel).effect, ALPHA)
     limit = _allowed(fitted, chance, checks)
@@ -107,7 +112,7 @@ def uneven_rows(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
         f"row alike. It differs from `imputation_did`, which does, by {number(gap)}, where up to "
         f"{number(limit)} would do no harm."
     ) + " Use `imputation_did`." * (status == "fail")
-    return Findings.of(Check("uneven_rows", status, message, gap, limit))
+    return Findings.of(UNEVEN_ROWS.result(status, message, gap, limit))
 
 
 def negative_control(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
@@ -126,7 +131,7 @@ def negative_control(fitted: FittedEstimator[Panel], checks: Checks) -> Findings
         )
         if status == "fail":
             message += " Something else changed for the treated at adoption."
-        found.append(Check("negative_control", status, message, abs(result.estimate), limit))
+        found.append(NEGATIVE_CONTROL.result(status, message, abs(result.estimate), limit))
     return Findings.of(*found)
 
 

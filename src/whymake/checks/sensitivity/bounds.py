@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from whymake.checks.base import Decision
+from whymake.checks.decision import Decision, answers, clearance
 from whymake.checks.sensitivity.strengths import STRENGTHS
-from whymake.checks.tools.stored import answers, clearance
+from whymake.spec.check import Status
+from whymake.spec.checks import E_VALUE, ROBUSTNESS_VALUE
 from whymake.spec.findings import Findings
-from whymake.spec.results import Check, Status
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import number
 
@@ -59,7 +59,7 @@ def _robustness(decision: Decision, row: pd.Series) -> Findings:
     }
     status, message = _words(value, to_interval, table, bool(bound["randomised"]))
     limit = table["equal_share"].max() if len(table) and not bound["randomised"] else np.nan
-    check = Check("robustness_value", status, message, value, limit)
+    check = ROBUSTNESS_VALUE.result(status, message, value, limit)
     return Findings.of(check, robustness=pd.DataFrame([summary]), benchmarks=table)
 
 
@@ -109,7 +109,7 @@ def e_value(decision: Decision, checks: Checks) -> Findings:
     bar = 1 + decision.threshold / ratio["untreated_mean"] if ratio["estimate"] > 0 else 0.0
     if bar <= 0:
         message = "The risks are too close to zero, or to the threshold's size, for a risk ratio."
-        return Findings.of(Check("e_value", "not_evaluated", message)).tag(estimator=row.name)
+        return Findings.of(E_VALUE.result("not_evaluated", message)).tag(estimator=row.name)
     nearest = np.clip(bar, ratio["ci_low"], ratio["ci_high"])
     value, to_interval = (_e(each / bar) for each in (ratio["estimate"], nearest))
     message = (
@@ -122,7 +122,7 @@ def e_value(decision: Decision, checks: Checks) -> Findings:
     weak = value < _WEAK_RATIO and clearance(row, decision.threshold) > 0 and not randomised
     if weak:
         message += f" Causes that weak are common, {_REMEDY}"
-    check = Check("e_value", "warn" if weak else "pass", message, value, _WEAK_RATIO)
+    check = E_VALUE.result("warn" if weak else "pass", message, value, _WEAK_RATIO)
     table = pd.DataFrame([{"value": value, "to_interval": to_interval}])
     return Findings.of(check, e_values=table).tag(estimator=decision.primary)
 

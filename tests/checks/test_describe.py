@@ -4,12 +4,13 @@ import pytest
 
 from tests.data.support import cohort, customers
 from tests.support import row
-from whymake.data.describe import describe
+from whymake.checks.explanations.rows import describe
+from whymake.estimators.base import Task
 
 
 def described(frame, *covariates):
     result = cohort(frame, *covariates)
-    return describe(result.sample(result.contrasts[0]))
+    return describe(Task(result.sample(result.contrasts[0])), None)
 
 
 def test_the_figures_are_those_of_pandas():

@@ -9,7 +9,9 @@ import pandas as pd
 from whymake.data.rows.kinds import is_text, more_values_than
 from whymake.data.sample import Sample
 from whymake.data.table.labels import show
+from whymake.estimators.base import Task
 from whymake.spec.findings import Findings
+from whymake.spec.settings.checks import Checks
 
 MOST_SUMMARISED = 40
 MOST_PLOTTED = 12
@@ -22,11 +24,12 @@ Arms = dict[str, np.ndarray]
 Row = dict[str, Any]
 
 
-def describe(sample: Sample) -> Findings:
+def describe(task: Task[Sample], checks: Checks) -> Findings:
     """The tables `data_summary`, `data_histogram`, `data_trends`, `data_crosstabs`, `data_notes`.
 
     Arms are `control` and `treated`, or the `lower` and `higher` halves of a dose.
     """
+    sample = task.sample
     arms, notes = _arms(sample)
     roles = {sample.outcome: "outcome"} | ({sample.treatment: "treatment"} if sample.dose else {})
     roles |= dict.fromkeys(sample.instruments, "instrument")

@@ -1,10 +1,23 @@
-"""Reading stored estimates, for appraisals."""
+"""What a check against the threshold is given. It reads stored tables, and fits nothing."""
+
+from dataclasses import dataclass
 
 import pandas as pd
 
-from whymake.checks.base import Decision
 from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.findings import Findings
+from whymake.spec.outcomes import OutcomeKind
 from whymake.spec.words import number
+
+
+@dataclass(frozen=True)
+class Decision:
+    """All that was found on one outcome and contrast, and what hinges on it."""
+
+    findings: Findings
+    primary: str
+    threshold: float
+    kind: OutcomeKind
 
 
 def answers(decision: Decision) -> pd.DataFrame:
@@ -25,7 +38,6 @@ def clearance(row: pd.Series, threshold: float) -> float:
 
 
 def amount(decision: Decision, effect: float, *, unit: bool = True) -> str:
-    """An effect as the report's headline writes it: in points, if the outcome is yes/no."""
-    if not decision.binary:
-        return number(effect)
-    return number(round(100 * effect, 12)) + " percentage points" * unit
+    """An effect as the report's headline writes it."""
+    kind = decision.kind
+    return number(round(kind.factor * effect, 12)) + f" {kind.unit}".rstrip() * unit

@@ -1,1 +1,0 @@
-"""The checks that each identification strategy calls for, one module per strategy."""

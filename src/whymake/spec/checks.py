@@ -1,0 +1,362 @@
+"""Every check: what it is called, when it applies, and the functions that make it.
+
+A failed gate is named in this order. Those at the end judge nothing, and only make tables.
+"""
+
+from whymake.spec.check import CHECKS, Check, Procedure, Stage, Subject
+from whymake.spec.designs import Strategy
+from whymake.spec.outcomes import BINARY
+
+__all__ = ["CHECKS"]
+
+BACKDOOR: tuple[Strategy, ...] = ("backdoor",)
+ROUTES: tuple[Strategy, ...] = ("instrument", "frontdoor")
+PANEL: tuple[Strategy, ...] = ("panel",)
+CUTOFF: tuple[Strategy, ...] = ("cutoff",)
+GRAPHS = BACKDOOR + ROUTES
+_REGRESSIONS = ("did", "fixed_effects", "random_effects")
+_SYNTHETIC = ("synthetic_control", "synthetic_did")
+
+
+def _adjusts(subject: Subject) -> bool:
+    return bool(subject.sample.covariates)
+
+
+def _models(subject: Subject) -> bool:
+    return _adjusts(subject) or subject.sample.dose
+
+
+def _has_controls(subject: Subject) -> bool:
+    return bool(subject.settings.negative_controls)
+
+
+def _fuzzy(subject: Subject) -> bool:
+    return subject.sample.t is not None
+
+
+def _staggered(subject: Subject) -> bool:
+    return len(subject.sample.starts) > 1
+
+
+def _overidentified(subject: Subject) -> bool:
+    first, *others = (subject.sample.frame[name] for name in subject.sample.instruments)
+    return bool(others) or (first.dtype == "category" and first.nunique() > 2)
+
+
+def _simple(
+    name: str, title: str, stage: Stage, function: str, on: tuple[Strategy, ...], *only: str
+) -> Check:
+    """A check with one function, which passes below its limit."""
+    return Check(name, title, "below", Procedure(stage, f"checks.{function}", on, only))
+
+
+# The design
+
+OVERLAP = Check(
+    "overlap",
+    "Overlap",
+    "below",
+    Procedure("design", "checks.overlap.check:overlap", BACKDOOR),
+    gate=True,
+)
+GRAPH = Check(
+    "graph",
+    "Graph against the data",
+    "below",
+    Procedure(
+        "design", "checks.confounding.graph:graph_check", GRAPHS, when=lambda s: not s.randomised
+    ),
+    gate=True,
+)
+PRE_TRENDS = Check(
+    "pre_trends",
+    "Trends before treatment",
+    "below",
+    Procedure("design", "checks.panel.trends:pre_trends", PANEL),
+    Procedure(
+        "fit",
+        "checks.panel.trends:regression_pre_trends",
+        PANEL,
+        (*_REGRESSIONS, "imputation_did"),
+        when=_adjusts,
+    ),
+)
+PRE_FIT = _simple(
+    "pre_fit", "Fit before treatment", "fit", "panel.synthetic:pre_fit", PANEL, *_SYNTHETIC
+)
+PLACEBO_TIME = _simple(
+    "placebo_time", "Placebo in time", "fit", "panel.synthetic:placebo_time", PANEL, *_SYNTHETIC
+)
+FEW_TREATED = Check(
+    "few_treated",
+    "Number of treated units",
+    None,
+    Procedure("fit", "checks.panel.fits:few_treated", PANEL),
+    gate=True,
+)
+NEGATIVE_CONTROL = Check(
+    "negative_control",
+    "Negative control",
+    "below",
+    Procedure(
+        "design", "checks.confounding.negative_control:judge_controls", BACKDOOR, when=_has_controls
+    ),
+    Procedure("fit", "checks.confounding.negative_control:of_route", ROUTES, when=_has_controls),
+    Procedure("fit", "checks.panel.fits:negative_control", PANEL, when=_has_controls),
+    gate=True,
+)
+ALLOCATION = Check(
+    "allocation",
+    "Allocation",
+    "above",
+    Procedure(
+        "design",
+        "checks.arms.allocation:allocation",
+        BACKDOOR,
+        when=lambda s: s.settings.allocation,
+    ),
+    gate=True,
+)
+MANIPULATION = Check(
+    "manipulation",
+    "Manipulation",
+    "above",
+    Procedure("design", "checks.discontinuity.continuity:manipulation", CUTOFF),
+    gate=True,
+)
+COVARIATE_JUMPS = Check(
+    "covariate_jumps",
+    "Covariate jumps",
+    "above",
+    Procedure("design", "checks.discontinuity.continuity:covariate_jumps", CUTOFF),
+    gate=True,
+)
+
+# One estimator's fit
+
+BALANCE = Check(
+    "balance",
+    "Balance",
+    "below",
+    Procedure("fit", "checks.arms.balance:balance", BACKDOOR, when=_adjusts),
+)
+EFFECTIVE_SAMPLE_SIZE = Check(
+    "effective_sample_size",
+    "Effective sample size",
+    "above",
+    Procedure("fit", "checks.arms.weights:effective_sample_size", BACKDOOR),
+)
+LINEAR_MODEL = Check(
+    "linear_model",
+    "Linear model",
+    "below",
+    Procedure("design", "checks.models.linearity:flexible_estimate", BACKDOOR, when=_models),
+    Procedure("threshold", "checks.models.linearity:linear_model", BACKDOOR, when=_models),
+)
+CONVERGENCE = Check(
+    "convergence", "Convergence", "below", Procedure("fit", "", BACKDOOR, ("bayes",))
+)
+CONFOUNDING = Check(
+    "confounding",
+    "Confounding",
+    "below",
+    Procedure(
+        "threshold",
+        "checks.models.agreement:confounding",
+        BACKDOOR,
+        ("naive",),
+        when=lambda s: _adjusts(s) and not s.randomised,
+    ),
+    Procedure("fit", "checks.panel.fits:confounding", PANEL, ("pre_post",)),
+)
+ROWS_LEFT_OUT = Check("rows_left_out", "Rows left out", "below")
+FEW_EVENTS = Check(
+    "few_events",
+    "Few events",
+    "above",
+    Procedure(
+        "fit",
+        "checks.discontinuity.stability:few_events",
+        CUTOFF,
+        when=lambda s: s.sample.kind == BINARY,
+    ),
+    gate=True,
+)
+WEAK_INSTRUMENT = Check(
+    "weak_instrument",
+    "Instrument strength",
+    "above",
+    Procedure("fit", "", ("instrument",)),
+    Procedure("fit", "checks.discontinuity.stability:uptake", CUTOFF, when=_fuzzy),
+    gate=True,
+)
+OVERIDENTIFICATION = Check(
+    "overidentification",
+    "Overidentification",
+    "above",
+    Procedure("fit", "", ("instrument",), when=_overidentified),
+    gate=True,
+)
+MEDIATOR_OVERLAP = Check(
+    "mediator_overlap", "Mediator overlap", "below", Procedure("fit", "", ("frontdoor",)), gate=True
+)
+ASSIGNMENT = Check(
+    "assignment",
+    "Assignment",
+    "below",
+    Procedure("design", "checks.discontinuity.continuity:assignment", CUTOFF, when=_fuzzy),
+    gate=True,
+)
+MASS_POINTS = Check(
+    "mass_points",
+    "Mass points",
+    "above",
+    Procedure("fit", "checks.discontinuity.stability:mass_points", CUTOFF),
+)
+BANDWIDTH_SENSITIVITY = _simple(
+    "bandwidth_sensitivity",
+    "Bandwidth sensitivity",
+    "fit",
+    "discontinuity.stability:bandwidth_sensitivity",
+    CUTOFF,
+)
+PLACEBO_CUTOFFS = _simple(
+    "placebo_cutoffs", "Placebo cutoffs", "fit", "discontinuity.stability:placebo_cutoffs", CUTOFF
+)
+STAGGERED_ADOPTION = Check(
+    "staggered_adoption",
+    "Staggered adoption",
+    "below",
+    Procedure(
+        "fit",
+        "checks.panel.fits:staggered_adoption",
+        PANEL,
+        ("fixed_effects", "random_effects"),
+        when=_staggered,
+    ),
+    gate=True,
+)
+UNEVEN_ROWS = Check(
+    "uneven_rows",
+    "Uneven rows",
+    "below",
+    Procedure(
+        "fit",
+        "checks.panel.fits:uneven_rows",
+        PANEL,
+        _REGRESSIONS,
+        when=lambda s: not (s.sample.even or _staggered(s)),
+    ),
+    gate=True,
+)
+COMMON_SUPPORT = Check(
+    "common_support",
+    "Common support",
+    "below",
+    Procedure(
+        "fit", "checks.panel.support:common_support", PANEL, ("staggered_did",), when=_adjusts
+    ),
+    gate=True,
+)
+HAUSMAN = _simple("hausman", "Hausman test", "fit", "panel.fits:hausman", PANEL, "random_effects")
+DONOR_RANGE = _simple(
+    "donor_range", "Donor range", "fit", "panel.synthetic:donor_range", PANEL, *_SYNTHETIC
+)
+PLACEBO_SPACE = _simple(
+    "placebo_space",
+    "Placebos on untreated units",
+    "fit",
+    "panel.synthetic:placebo_space",
+    PANEL,
+    *_SYNTHETIC,
+)
+LEAVE_ONE_DONOR_OUT = _simple(
+    "leave_one_donor_out",
+    "Leave one donor out",
+    "fit",
+    "panel.synthetic:leave_one_donor_out",
+    PANEL,
+    *_SYNTHETIC,
+)
+LEAVE_ONE_PERIOD_OUT = _simple(
+    "leave_one_period_out",
+    "Leave one period out",
+    "fit",
+    "panel.synthetic:leave_one_period_out",
+    PANEL,
+    "synthetic_did",
+)
+PLACEBO_TREATMENT, PERMUTED_OUTCOME, RANDOM_COMMON_CAUSE, DATA_SUBSET = (
+    _simple(name, name.replace("_", " ").capitalize(), "fit", f"refuters.check:{name}", GRAPHS)
+    for name in ("placebo_treatment", "permuted_outcome", "random_common_cause", "data_subset")
+)
+
+# The answer against the threshold
+
+AGREEMENT = _simple("agreement", "Agreement", "threshold", "models.agreement:agreement", BACKDOOR)
+ROBUSTNESS_VALUE = Check(
+    "robustness_value",
+    "Robustness value",
+    "above",
+    Procedure("design", "checks.sensitivity.strengths:of_estimand", BACKDOOR),
+    Procedure(
+        "fit", "checks.sensitivity.strengths:of_regression", BACKDOOR, ("regression", "bayes")
+    ),
+    Procedure("threshold", "checks.sensitivity.bounds:robustness_value", BACKDOOR),
+)
+E_VALUE = Check(
+    "e_value",
+    "E-value",
+    "above",
+    Procedure("threshold", "checks.sensitivity.bounds:e_value", BACKDOOR),
+    outcomes=(BINARY,),
+)
+SPECIFICATION_CURVE = Check(
+    "specification_curve",
+    "Specification curve",
+    "below",
+    Procedure("design", "checks.models.specifications:specifications", BACKDOOR),
+    Procedure("threshold", "checks.models.specifications:specification_curve", BACKDOOR),
+)
+CALIBRATION = Check(
+    "calibration",
+    "Calibration",
+    "above",
+    Procedure("threshold", "checks.models.calibration:calibration", BACKDOOR),
+)
+TREND_SENSITIVITY = Check(
+    "trend_sensitivity",
+    "Trend sensitivity",
+    "above",
+    Procedure("threshold", "checks.panel.trends:trend_sensitivity", PANEL),
+)
+
+# Scenarios, whose own step makes their checks
+
+SCENARIO_RANGE = Check("scenario_range", "Scenario within the data", "below")
+SCENARIO_FIT = Check("scenario_fit", "Fit under the scenario", "below")
+NOISE_INDEPENDENCE = Check("noise_independence", "Independent noise", "below")
+COLLINEAR_PARENTS = Check("collinear_parents", "Collinear causes", "below")
+
+# Tables that help to read the answer
+
+Check("data", "Data", None, Procedure("design", "checks.explanations.rows:describe", GRAPHS))
+_simple("description", "Description", "design", "panel.description:describe", PANEL)
+_simple("bins", "Bins", "design", "discontinuity.bins:binned", CUTOFF)
+_simple("naive_gap", "Naive gap", "design", "explanations.gap:naive_gap", BACKDOOR)
+_simple("held_out_fit", "Held-out fit", "design", "explanations.fit:held_out_fit", BACKDOOR)
+_simple("importance", "Importance", "design", "explanations.importance:importance", BACKDOOR)
+_simple("exceedance", "Exceedance", "threshold", "explanations.exceedance:exceedance", BACKDOOR)
+_simple(
+    "counterfactuals",
+    "Counterfactuals",
+    "design",
+    "explanations.counterfactual:counterfactuals",
+    BACKDOOR,
+)
+Check(
+    "assumptions",
+    "Assumptions",
+    None,
+    *(Procedure("design", f"checks.assumptions:{s}", (s,)) for s in GRAPHS + PANEL + CUTOFF),
+)
