@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from whymake.report.blocks import Block, Details, Facts, Grid, Plot, Text, View
-from whymake.report.figures.curves import by_arm
+from whymake.report.figures.plots import by_arm
 from whymake.report.figures.style import canvas
 from whymake.report.scale import Scale
 from whymake.report.wording import short

@@ -6,7 +6,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from whymake.report.blocks import Block, Grid, Plot, Text, View
-from whymake.report.checks.common import finding
 from whymake.report.figures.style import (
     CONTROL,
     DASHES,
@@ -17,6 +16,7 @@ from whymake.report.figures.style import (
     canvas,
     panels,
 )
+from whymake.report.reading import finding
 from whymake.report.scale import Scale, exact, p_value
 from whymake.report.wording import short
 from whymake.spec.settings.discontinuity import DiscontinuityDesign

@@ -3,14 +3,26 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 
-from whymake.report.blocks import Block, Callout, Facts, Heading, Text, View
+from whymake.report.blocks import Block, Callout, Facts, Heading, Section, Text, View
+from whymake.report.methods import bayes, classical, learners
 from whymake.report.notebook import each
 from whymake.report.reading import own_row, vetoes
 from whymake.report.wording import check_names, whose
 from whymake.spec.capabilities import ESTIMATORS
-from whymake.spec.lazy import resolve
+
+_SECTIONS: dict[str, Section] = {
+    "regression": classical.regression,
+    "standardization": classical.standardization,
+    "matching": classical.matching,
+    "stratification": classical.stratification,
+    "iv": classical.iv,
+    "frontdoor": classical.frontdoor,
+    "ipw": learners.ipw,
+    "aipw": learners.aipw,
+    "boosting": learners.boosting,
+    "bayes": bayes.section,
+}
 
 
 def section(view: View) -> Iterator[Block]:
@@ -53,6 +65,6 @@ def _one(name: str, view: View) -> Iterator[Block]:
     yield Text(
         f"The average {what}, {who}. Kind of interval: {row['interval']}. {row['note']}", "small"
     )
-    if find_spec(f"whymake.report.methods.{name}"):
+    if name in _SECTIONS:
         own = replace(view, findings=findings.where(adjustment=row["adjustment"]))
-        yield from resolve(f"report.methods.{name}:section")(own)
+        yield from _SECTIONS[name](own)

@@ -1,11 +1,16 @@
 """Picking out rows of the estimates and the checks of one outcome and contrast."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
-from whymake.spec.capabilities import gates_of
+from whymake.report.blocks import Block, Callout, Text, Tone, View
+from whymake.report.scale import to_places
+from whymake.spec.capabilities import ESTIMATORS, gates_of
 from whymake.spec.findings import Findings
 
 _BAD_CONTROLS = ("collider", "mediator", "consequence")
+_TONES: dict[str, Tone] = {"warn": "warn", "fail": "bad"}
 
 
 def own_row(findings: Findings, estimator: str) -> pd.Series:
@@ -30,3 +35,39 @@ def vetoes(findings: Findings, estimator: str) -> pd.DataFrame:
     """The failed gates of an estimator."""
     rows = checks_on(findings, estimator)
     return rows[rows["gate"] & (rows["status"] == "fail")]
+
+
+def finding(view: View, check: str) -> Iterator[Block]:
+    """What this check says of the primary estimator."""
+    if view.answer is None:
+        return
+    rows = checks_on(view.findings, view.answer.estimator)
+    for row in rows[rows["check"] == check].itertuples():
+        message, tone = str(row.message), _TONES.get(str(row.status))
+        yield Callout(message, tone) if tone else Text(message)
+
+
+def methods(table: pd.DataFrame) -> pd.Series:
+    return table["estimator"].map(lambda name: ESTIMATORS[name].title)
+
+
+def statuses(view: View, table: pd.DataFrame, check: str | pd.Series) -> list[str]:
+    """The status of this check for the estimator of each row."""
+    known = view.findings["checks"].groupby(["estimator", "check"])["status"].first()
+    keys = table[["estimator"]].assign(check=check).itertuples(index=False, name=None)
+    return [known.get(key, "not_evaluated") for key in keys]
+
+
+def featured(view: View, table: pd.DataFrame) -> str:
+    """The primary estimator if the table has it, or else the last one, which assumes least."""
+    names = list(table["estimator"])
+    return view.answer.estimator if view.answer and view.answer.estimator in names else names[-1]
+
+
+def percent(shares: pd.Series, places: int = 1) -> pd.Series:
+    return shares.map(lambda share: "–" if pd.isna(share) else f"{share:.{places}%}")
+
+
+def fixed(values: pd.Series) -> pd.Series:
+    """To three places, for figures on a scale of 1."""
+    return values.astype(float).map(lambda value: to_places(value, 3))

@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
+import papermill
 from markdown_it import MarkdownIt
+from nbformat import NotebookNode, from_dict
+from papermill.engines import Engine, NotebookExecutionManager, papermill_engines
 
-from whymake.report.engine import run
 from whymake.report.markup import Piece
-from whymake.report.notebook import from_output
+from whymake.report.notebook import PUBLISH, from_output
 from whymake.report.page import page
 from whymake.spec.assets import asset
 from whymake.spec.load import read_settings
@@ -23,7 +25,7 @@ Cell = Mapping[str, Any]
 
 def execute(name: str, tables: Path, out: Path) -> None:
     """Run a notebook on saved tables. Writes `notebooks/NAME.ipynb` and `figures/` in `out`."""
-    notebook = run(asset(f"notebooks/{name}.ipynb"), tables)
+    notebook = _run(asset(f"notebooks/{name}.ipynb"), tables)
     notebook.cells = list(_speaking(notebook.cells))
     for folder in ("notebooks", "figures"):
         (out / folder).mkdir(parents=True, exist_ok=True)
@@ -71,3 +73,49 @@ def _introduces(prose: Cell, later: Sequence[Cell]) -> bool:
 def _rank(cell: Cell) -> int:
     """The level of the heading that opens a Markdown cell, or 7 if none does."""
     return len(cell["source"]) - len(cell["source"].lstrip("#")) or 7
+
+
+class InProcess(Engine):
+    """Runs a notebook for papermill in this process.
+
+    The pipeline gives each notebook a process of its own, with pandas and matplotlib already
+    loaded. A Jupyter kernel would load them again, which takes longer than most notebooks do.
+    """
+
+    @classmethod
+    def execute_managed_notebook(
+        cls, nb_man: NotebookExecutionManager, kernel_name: str, **options: Any
+    ) -> None:
+        scope: dict[str, Any] = {}
+        cells = [cell for cell in nb_man.nb.cells if cell.cell_type == "code"]
+        for count, cell in enumerate(cells, 1):
+            shown: list[dict[str, Any]] = []
+            token = PUBLISH.set(shown.append)
+            try:
+                exec(compile(cell.source, f"<cell {count}>", "exec"), scope)
+            finally:
+                PUBLISH.reset(token)
+            cell.execution_count = count
+            cell.outputs = [from_dict({"output_type": "display_data", **each}) for each in shown]
+
+
+papermill_engines.register("whymake", InProcess)
+
+
+def _run(template: Path, results: Path) -> NotebookNode:
+    """The executed notebook, with no path or time in it, ready to rerun in `results/notebooks`."""
+    notebook = papermill.execute_notebook(
+        template,
+        None,
+        parameters={"results": str(results)},
+        engine_name="whymake",
+        progress_bar=False,
+        request_save_on_cell_execute=False,
+    )
+    del notebook.metadata["papermill"]
+    for index, cell in enumerate(notebook.cells):
+        cell.id = f"cell-{index}"
+        cell.metadata.pop("papermill", None)
+        if "injected-parameters" in cell.metadata.get("tags", ()):
+            cell.source = '# Parameters\nresults = ".."'
+    return notebook

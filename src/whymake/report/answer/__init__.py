@@ -1,19 +1,172 @@
 """The opening screen: the answer, the verdict, and what threatens them."""
 
 from collections.abc import Iterator
+from math import isfinite
+from typing import Any
 
-from whymake.report.answer import overview, single
-from whymake.report.blocks import Block, Details, Heading, View
+import pandas as pd
+
+from whymake.report.answer import overview
+from whymake.report.answer.threats import MOST, threats, unchecked
+from whymake.report.blocks import Block, Bullets, Callout, Details, Facts, Heading, Plot, Text, View
+from whymake.report.figures.plots import Line, forest, height
+from whymake.report.figures.style import INK, MUTED, PRIMARY, canvas
+from whymake.report.headline import headline, ruling
+from whymake.report.markup import BADGES
 from whymake.report.notebook import narrow
-from whymake.report.wording import comparison
+from whymake.report.reading import bad_controls, own_row, vetoes
+from whymake.report.scale import Scale
+from whymake.report.wording import check_names, comparison, joined, method_names, opening, whose
+from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.contrasts import INDICATOR, PER_UNIT
+from whymake.spec.errors import listing
+from whymake.spec.results import Answer
+from whymake.spec.words import count
+
+_SUFFIX = {"everything": ", on everything", "partial": ", partly adjusted"}
 
 
 def section(view: View) -> Iterator[Block]:
     """For the whole run."""
     if len(view.answers) == 1:
-        yield from single.section(narrow(view, view.answers[0]), view.answers[0])
+        yield from _single(narrow(view, view.answers[0]), view.answers[0])
         return
     yield from overview.section(view)
     yield Heading("Each comparison")
     for answer in view.answers:
-        yield Details(comparison(answer), single.section(narrow(view, answer), answer))
+        yield Details(comparison(answer), _single(narrow(view, answer), answer))
+
+
+def _single(view: View, answer: Answer) -> Iterator[Block]:
+    row = own_row(view.findings, answer.estimator)
+    yield Text(headline(answer, view.settings), "lead")
+    title, reason = ruling(answer)
+    if row["status"] != "ok":
+        reason = f"{reason} {row['note']}"
+    yield Callout(reason, BADGES[answer.verdict][1], title)
+    if found := threats(view, answer):
+        yield Heading("What went wrong" if answer.failed else "What most threatens it", 4)
+        yield Bullets(found[:MOST])
+    for sentence in unchecked(view, answer):
+        yield Callout(sentence, "plain", "Not checked.")
+    yield from _side_by_side(view, answer)
+    if answer.verdict != "unreliable":
+        yield from _means(view, answer)
+        adjusted = (
+            f", adjusting for {listing(answer.adjusted_for, 12)}" if answer.adjusted_for else ""
+        )
+        method = method_names([answer.estimator])
+        basis = f"Method: {method}, on {count(int(row['n']), 'row')}{adjusted}."
+        yield Text(" ".join(filter(None, [basis, row["note"], _losses(view)])), "small")
+
+
+def _losses(view: View) -> str:
+    if "attrition" not in view.findings:
+        return ""
+    lost = view.findings["attrition"].groupby("reason", sort=False)["removed"].sum()
+    parts = [f"{count(int(n), 'row')} ({reason})" for reason, n in lost.items() if n]
+    return f"Not used: {joined(parts, most=3)}." if parts else ""
+
+
+def _side_by_side(view: View, answer: Answer) -> Iterator[Block]:
+    """Every estimator's number."""
+    rows = view.findings["estimates"]
+    given = rows[rows["status"] == "ok"]
+    if len(given):
+        yield _plot(view, answer, given)
+    absent = rows[(rows["status"] != "ok") & (rows["adjustment"] != "everything")]
+    yield from _reasons(absent[absent["status"] == "failed"], "Failed")
+    unfit = _reasons(absent[absent["status"] != "failed"], "Not applicable")
+    # Whoever listed a method looks for it. The default ones need not crowd the answer.
+    yield from unfit if view.settings.estimators else [Details("Methods that do not apply", unfit)]
+
+
+def _reasons(rows: pd.DataFrame, word: str) -> list[Block]:
+    return [
+        Text(f"{word}: {method_names(group['estimator'])}. {note}", "small")
+        for note, group in rows.groupby("note", sort=False)
+    ]
+
+
+def _plot(view: View, answer: Answer, rows: pd.DataFrame) -> Plot:
+    primary = (rows["estimator"] == answer.estimator) & (rows["adjustment"] != "everything")
+    biased = rows["adjustment"].isin(list(_SUFFIX)) | (rows["estimand"] == "association")
+    failures = {name: vetoes(view.findings, name)["check"] for name in rows["estimator"]}
+    biased |= rows["estimator"].map(lambda name: "confounding" in set(failures[name]))
+    rivals, warnings = rows[~primary & ~biased], rows[~primary & biased]
+
+    def line(row: Any, colour: str, *, lead: bool = False) -> Line:
+        label = ESTIMATORS[row.estimator].title + _SUFFIX.get(row.adjustment, "")
+        hollow = len(failures[row.estimator]) > 0 or colour == MUTED
+        return Line(label, row.estimate, row.ci_low, row.ci_high, colour, lead, hollow)
+
+    sound = answer.verdict != "unreliable"
+    lines = [
+        line(row, PRIMARY if sound else MUTED, lead=sound) for row in rows[primary].itertuples()
+    ]
+    lines += [line(row, INK) for row in rivals.itertuples()]
+    if len(warnings):
+        lines.append(Line("Biased, shown only for contrast"))
+        lines += [line(row, MUTED) for row in warnings.itertuples()]
+    figure, axes = canvas(height(len(lines)))
+    forest(axes, lines, view.scale, answer.threshold)
+
+    which = "Each method's" if len(lines) > 1 else "The"
+    caption = [f"{which} estimate and 95% interval."]
+    if not sound:
+        caption.append("This is shown to help find the fault. No number here is the answer.")
+    elif len(lines) > 1:
+        caption.append("The primary method, in bold, gives the answer.")
+    if (warnings["adjustment"] == "everything").any():
+        bad = joined(
+            (f"the {r.role} `{r.variable}`" for r in bad_controls(view.findings).itertuples()), 3
+        )
+        caption.append(f"“On everything” wrongly adjusts for {bad or 'a bad control'} too.")
+    failed = [check for name in rivals["estimator"] for check in failures[name]]
+    if failed:
+        caption.append(f"A hollow point marks a method that failed a check: {check_names(failed)}.")
+    for estimand, group in rivals[rivals["estimand"] != answer.estimand].groupby("estimand"):
+        names = opening(method_names(group["estimator"]))
+        verb = "gives" if len(group) == 1 else "give"
+        caption.append(f"{names} {verb} an estimate {whose(str(estimand), view.settings)}.")
+    return Plot(figure, "estimates", " ".join(caption))
+
+
+def _means(view: View, answer: Answer) -> Iterator[Block]:
+    """The primary estimate against the untreated mean."""
+    table = view.findings.where(estimator=answer.estimator)["ratios"]
+    if table.empty:
+        return
+    kind, sign = ("Rate", "%") if answer.binary else ("Mean", view.scale.unit)
+    control, treated = "without the treatment", "with it"
+    if answer.compared not in (INDICATOR, PER_UNIT):
+        control, treated = (f"at `{level}`" for level in answer.compared.names)
+    means = {
+        f"{kind} {control}": view.scale.figure(table["untreated_mean"].iloc[0]) + sign,
+        f"{kind} {treated}": view.scale.figure(table["treated_mean"].iloc[0]) + sign,
+    }
+    ratios = dict(_ratios(table, answer)) if not _signed(view) else {}
+    yield Facts(means | ratios)
+    note = f"Both {kind.lower()}s are estimates, {whose(answer.estimand, view.settings)}."
+    if ratios:
+        note += " The lift is the effect as a share of the first. Brackets hold 95% intervals."
+    yield Text(note, "small")
+
+
+def _signed(view: View) -> bool:
+    """Whether the outcome mixes gains and losses, so that a share of its mean would mislead."""
+    summary = view.findings["data_summary"]
+    return bool(summary.loc[summary["role"] == "outcome", "any_negative"].any())
+
+
+def _ratios(table: pd.DataFrame, answer: Answer) -> Iterator[tuple[str, str]]:
+    labels = {"lift_percent": "Lift", "risk_ratio": "Risk ratio"}
+    # If the effect could have either sign, no one range of rows to treat describes it.
+    if (answer.ci_low or 0) * (answer.ci_high or 0) > 0:
+        direction = "more" if (answer.estimate or 0) > 0 else "fewer"
+        labels["number_needed_to_treat"] = f"Rows to treat for one {direction} event"
+    for row in table.to_dict("records"):
+        if row["measure"] in labels and isfinite(row["estimate"]):
+            unit = "%" if row["measure"] == "lift_percent" else ""
+            value, interval = Scale().pair(row["estimate"], row["ci_low"], row["ci_high"])
+            yield labels[row["measure"]], f"{value}{unit} ({interval}{unit})"

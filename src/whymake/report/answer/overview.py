@@ -7,7 +7,7 @@ import pandas as pd
 
 from whymake.report.answer.threats import MOST, threats, unchecked
 from whymake.report.blocks import Block, Bullets, Callout, Grid, Heading, Plot, Text, View
-from whymake.report.figures.forest import Line, forest, height
+from whymake.report.figures.plots import Line, forest, height
 from whymake.report.figures.style import PRIMARY, panels
 from whymake.report.headline import headline
 from whymake.report.notebook import narrow

@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
 from whymake.report.blocks import Block, Details, Grid, Heading, Plot, Text, View
-from whymake.report.checks.common import featured, finding, fixed, methods, percent, statuses
 from whymake.report.figures.style import CONTROL, GRID, MUTED, PRIMARY, SERIES, TREATED, canvas
+from whymake.report.reading import featured, finding, fixed, methods, percent, statuses
 from whymake.report.wording import short
 from whymake.spec.capabilities import ESTIMATORS
 

@@ -7,8 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from whymake.report.blocks import Block, Details, Grid, Plot, View
-from whymake.report.checks.common import fixed
 from whymake.report.figures.style import CONTROL, GRID, MUTED, panels
+from whymake.report.reading import fixed
 from whymake.spec.findings import Findings
 
 _MODELS = {"outcome": "Outcome model", "propensity": "Treatment model"}

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from whymake.report.blocks import Block, Details, Grid, Plot, Text, View
-from whymake.report.figures.marks import whiskers, zero_line
+from whymake.report.figures.plots import whiskers, zero_line
 from whymake.report.figures.style import MUTED, PRIMARY, panels
 from whymake.report.heterogeneity.evidence import ranks
 from whymake.report.scale import Scale

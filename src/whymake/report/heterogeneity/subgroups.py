@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from whymake.report.blocks import Block, Details, Grid, Plot, View
-from whymake.report.figures.forest import Line, forest, height
-from whymake.report.figures.marks import zero_line
+from whymake.report.figures.plots import Line, forest, height, zero_line
 from whymake.report.figures.style import INK, MUTED, canvas
 from whymake.report.wording import whose
 

@@ -1,1 +1,1 @@
-"""The own section of each estimator that has one, in a module of its name."""
+"""The own section of each estimator that has one. `report.method` lists them."""

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from whymake.report.blocks import Block, Details, Grid, Plot, Text, View
-from whymake.report.figures.marks import threshold_line
+from whymake.report.figures.plots import threshold_line
 from whymake.report.figures.style import CONTROL, INK, MUTED, canvas, panels
 from whymake.report.headline import the_threshold
 from whymake.report.scale import Scale

@@ -1,10 +1,18 @@
-"""The candidates for a nuisance model, as a table."""
+"""The estimators that choose among models: the candidates, and what they learnt."""
+
+from collections.abc import Iterator
 
 import pandas as pd
 
+from whymake.report.blocks import Block, Details, Grid, Heading, Plot, Text, View
+from whymake.report.figures.plots import by_arm
+from whymake.report.figures.style import BAD, MUTED, PRIMARY, panels
+from whymake.report.wording import short
 from whymake.spec.words import number
 
-PROPENSITY = "The propensity is each row's chance of being treated."
+_BLEND = "The candidates are blended for the lowest loss on rows that they had not seen."
+_RULE = "The smallest trees whose loss is within a standard error of the lowest are chosen."
+_PROPENSITY = "The propensity is each row's chance of being treated."
 
 _NAMES = {
     "linear": "Linear",
@@ -16,7 +24,104 @@ _NAMES = {
 }
 
 
-def contest(models: pd.DataFrame) -> pd.DataFrame:
+def ipw(view: View) -> Iterator[Block]:
+    if len(models := view.findings["models"]) > 1:
+        yield Grid(
+            _candidates(models).assign(Chosen=models["weight"].map({1.0: "yes", 0.0: ""})),
+            f"{_PROPENSITY} The weights come from the simplest model whose loss, on rows that it "
+            "had not seen, is within a standard error of the lowest.",
+        )
+
+
+def aipw(view: View) -> Iterator[Block]:
+    if len(splits := view.findings["splits"]) > 1:
+        spread = view.scale.interval(splits["estimate"].min(), splits["estimate"].max())
+        yield Text(
+            "Each row is predicted by models that were fitted on other rows. Over "
+            f"{len(splits)} ways of splitting the rows, the estimate ran from {spread}"
+            f"{view.scale.unit}. The interval includes that variation."
+        )
+    yield from _dose_response(view)
+    if "models" in view.findings:
+        yield Details("The models behind the estimate", _blends(view.findings["models"]))
+
+
+def _blends(table: pd.DataFrame) -> Iterator[Block]:
+    for target, models in table.groupby("target", sort=False):
+        if models["model"].tolist() != ["constant"]:
+            shares = models["weight"].map("{:.0%}".format)
+            caption = [_PROPENSITY] * (target == "propensity") + [_BLEND] * (len(models) > 1)
+            blend = _candidates(models).assign(**{"Share of the blend": shares})
+            yield Grid(blend, " ".join(caption))
+
+
+def _dose_response(view: View) -> Iterator[Block]:
+    question = view.settings.question
+    if "dose_response" not in view.findings or question is None or view.answer is None:
+        return
+    scale, reach = view.scale, view.findings["dose_reach"]
+    curve = view.findings["dose_response"].select_dtypes("number").set_index("dose") * scale.factor
+    shown = len(reach) > 0 and reach["unreached"].max() >= 0.005
+    sizes = {"height_ratios": [3, 1], "sharex": True} if shown else {}
+    figure, axes = panels(1 + shown, 1, 2.3 if shown else 3.4, **sizes)
+    top = axes[0]
+    for ends, alpha, label in (
+        ("band", 0.12, "95% band for the whole curve"),
+        ("ci", 0.22, "95% interval at one dose"),
+    ):
+        low, high = curve[f"{ends}_low"], curve[f"{ends}_high"]
+        top.fill_between(curve.index, low, high, color=PRIMARY, alpha=alpha, lw=0, label=label)
+    top.plot(curve["mean"], color=PRIMARY, marker="o" if len(curve) < 15 else "", label="Adjusted")
+    top.plot(curve["unadjusted"], color=MUTED, linestyle="--", label="Before adjustment")
+    top.set_ylabel(f"Mean {short(view.answer.outcome)}" + ", %" * scale.points)
+    figure.legend(loc="outside upper center", ncols=4)
+    caption = "The mean outcome if every row got the same dose, over the bulk of the doses given."
+    if shown:
+        axes[1].plot(reach["dose"], 100 * reach["unreached"], color=BAD)
+        axes[1].set(ylabel="Out of reach, %", ylim=(0, None))
+        caption += (
+            " Below it, the share of rows that had almost no chance of each dose. Where that is "
+            "high, the curve is the model's guess, and its band is too narrow."
+        )
+    axes[-1].set_xlabel(short(question.treatment, 60))
+    yield Heading("The dose-response curve", 4)
+    yield Plot(figure, "dose response", caption)
+
+
+def boosting(view: View) -> Iterator[Block]:
+    if "tuning" not in view.findings or view.answer is None:
+        return
+    tuning, scale = view.findings["tuning"], view.scale
+    yield Text(
+        "Averaged as they are, the trees' predictions put the effect at "
+        f"{scale.amount(tuning['uncorrected'].iloc[0])}. That figure can be biased, so the "
+        "estimate above corrects it by the trees' errors on held-out rows."
+    )
+    if "partial_dependence" in view.findings:
+        curves = view.findings["partial_dependence"].melt(
+            ["variable", "value", "level"], ["untreated", "treated"], "arm", "mean"
+        )
+        curves["arm"] = curves["arm"].map({"untreated": "Control", "treated": "Treated"})
+        yield Plot(
+            by_arm(curves, view.answer, "Predicted"),
+            "partial dependence",
+            "Partial dependence: the mean prediction as one covariate moves and the others stay "
+            "as they are. Each arm's curves take the same correction as the estimate, so over "
+            "the rows their gap averages to it. The slopes only describe the model, and are "
+            "not effects.",
+        )
+    table = pd.DataFrame(
+        {
+            "Leaves per tree": tuning["leaves"],
+            f"Held-out {tuning['measure'].iloc[0]}": tuning["loss"].map(lambda x: number(x, 4)),
+            "Chosen": tuning["chosen"].map({True: "yes", False: ""}),
+        }
+    )
+    rows = f"They were tuned, and their curves drawn, on {tuning['rows'].iloc[0]:,} rows."
+    yield Details("Tuning", [Grid(table, f"{_RULE} {rows}")])
+
+
+def _candidates(models: pd.DataFrame) -> pd.DataFrame:
     """Each candidate for one target, with its held-out loss."""
     target, measure, binary = models.iloc[0][["target", "measure", "binary"]]
     names = _NAMES | ({"linear": "Logistic"} if binary else {})

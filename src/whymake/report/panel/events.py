@@ -7,11 +7,10 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from whymake.report.blocks import Block, Details, Grid, Plot, View
-from whymake.report.checks.common import finding
-from whymake.report.figures.marks import threshold_line
+from whymake.report.figures.plots import threshold_line
 from whymake.report.figures.style import BAD, CONTROL, INK, PRIMARY, TREATED, canvas
 from whymake.report.panel.timeline import legend_above, mark_adoption
-from whymake.report.reading import own_row
+from whymake.report.reading import finding, own_row
 from whymake.report.scale import Scale
 
 _AVERAGES = {

@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from whymake.report.blocks import Block, Details, Plot, View
-from whymake.report.checks.common import finding
 from whymake.report.figures.style import CONTROL, INK, MUTED, TREATED, panels
 from whymake.report.panel.timeline import legend_above, mark_adoption, timeline
+from whymake.report.reading import finding
 from whymake.report.scale import Scale
 from whymake.report.wording import short
 from whymake.spec.capabilities import ESTIMATORS

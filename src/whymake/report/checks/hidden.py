@@ -1,4 +1,4 @@
-"""How strong a hidden confounder would have to be."""
+"""Confounders that were left out: the graph's test, negative controls and sensitivity."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,14 +9,57 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from whymake.report.blocks import Block, Grid, Plot, View
-from whymake.report.checks.common import featured, finding, methods, percent
 from whymake.report.figures.style import BAD, MUTED, SERIES, WARN, canvas
-from whymake.report.scale import Scale, exact
+from whymake.report.reading import featured, finding, fixed, methods, percent
+from whymake.report.scale import Scale, exact, p_value
 from whymake.report.wording import method_names, short
 
+_TESTS = 10
 _MARKED = 3
 _CAP = 0.99
 """A stored share this large stands for any larger one."""
+
+
+def graph(view: View) -> Iterator[Block]:
+    if view.settings.graph is None:
+        return
+    yield from finding(view, "graph")
+    if (tests := view.findings["independencies"]).empty:
+        return
+    rows = tests.head(max(_TESTS, (tests["status"] != "pass").sum()))
+    table = {
+        "Should be unrelated": "`" + rows["first"] + "` and `" + rows["second"] + "`",
+        "Given": rows["given"].replace("", "nothing"),
+        "Correlation": fixed(rows["correlation"]),
+        "Limit": fixed(rows["limit"]),
+        "Adjusted p": rows["p_adjusted"].map(p_value),
+        "Missing arrow": rows["missing_edge"].str.replace(" -> ", " → "),
+        "Status": rows["status"],
+    }
+    if not rows["missing_edge"].any():
+        del table["Missing arrow"]
+    caption = (
+        "A correlation beyond its limit points to a missing arrow, which fails the check only if "
+        "it would change what must be adjusted for. The p-values allow for the number of tests."
+    )
+    if len(rows) < len(tests):
+        caption += f" These are the {len(rows)} tests that matter most."
+    yield Grid(pd.DataFrame(table), caption)
+
+
+def negative_controls(view: View) -> Iterator[Block]:
+    yield from finding(view, "negative_control")
+    if len(rows := view.findings["negative_controls"]) > 1:
+        estimates = rows[["estimate", "ci_low", "ci_high"]].itertuples(index=False)
+        table = {
+            "Negative control": "`" + rows["control"] + "`",
+            "Effect (95% interval)": [Scale().estimate(*each) for each in estimates],
+            "In standard deviations": fixed(rows["standardised"]),
+            "Adjusted p": rows["p_adjusted"].map(p_value),
+        }
+        yield Grid(
+            pd.DataFrame(table), "Each effect should be zero. The p-values allow for their number."
+        )
 
 
 def sensitivity(view: View) -> Iterator[Block]:

@@ -1,0 +1,157 @@
+"""Whether the estimators behave: refuters, other specifications and calibration."""
+
+from collections.abc import Iterator
+from math import isclose
+
+import numpy as np
+import pandas as pd
+
+from whymake.report.blocks import Block, Bullets, Details, Grid, Plot, Text, View
+from whymake.report.figures.plots import threshold_line
+from whymake.report.figures.style import CONTROL, GRID, INK, PRIMARY, TREATED, panels
+from whymake.report.reading import featured, finding, methods, own_row, percent, statuses
+from whymake.report.scale import Scale, places_for, to_places
+from whymake.report.wording import check_title
+from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.words import count, number
+
+_RULE = (
+    "A refuter warns when its gap is over the limit: half a standard error (two for the permuted "
+    "outcome), or more if the refits scatter enough for chance to explain it."
+)
+_METHODS = {
+    "aipw": ("Doubly robust", PRIMARY),
+    "ipw": ("Weighting", TREATED),
+    "regression": ("Regression", CONTROL),
+}
+
+
+def refuters(view: View) -> Iterator[Block]:
+    if (rows := view.findings["refuters"]).empty:
+        return
+    name = featured(view, rows)
+    own, others = rows[rows["estimator"] == name], rows[rows["estimator"] != name]
+    caption = f"{ESTIMATORS[name].title}{view.scale.within}. {_RULE}"
+    starts = own.loc[own["expected"] != 0, "expected"]
+    if not np.allclose(starts, own_row(view.findings, name)["estimate"]):
+        caption += (
+            " Refits are quicker than the real fit and may use fewer rows, so the expected value "
+            "is that of such a refit on unaltered rows, and not the answer."
+        )
+    yield Grid(_refuted(view, own).drop(columns="Method"), caption)
+    yield from _permutation(view, own)
+    if len(others):
+        yield Details("The other methods' refuters", [Grid(_refuted(view, others))])
+
+
+def _permutation(view: View, rows: pd.DataFrame) -> Iterator[Block]:
+    """A test of the effect itself, which holds only where adjustment removes the confounding."""
+    answer = view.answer
+    if answer is None or answer.verdict == "unreliable":
+        return
+    if ESTIMATORS[answer.estimator].strategy != "backdoor":
+        return
+    for row in rows.dropna(subset="p_effect").to_dict("records"):
+        least = 1 / (row["refits"] + 1)
+        text = (
+            "The shuffled outcomes also test whether the effect could be zero. That permutation "
+            f"p-value is {number(row['p_effect'], 2)}"
+            f"{', the least possible' * isclose(row['p_effect'], least)} "
+            f"with {count(int(row['refits']), 'shuffle')}."
+        )
+        if row["rows"] < own_row(view.findings, row["estimator"])["n"]:
+            text += f" It uses only {row['rows']:,} rows, so it can miss what the interval finds."
+        yield Text(text)
+
+
+def _refuted(view: View, rows: pd.DataFrame) -> pd.DataFrame:
+    scale = view.scale
+    places = places_for(rows["limit"].min() * scale.factor)
+    figures = ("expected", "observed", "gap", "limit")
+    table = {
+        "Method": methods(rows),
+        "Refuter": rows["check"].map(check_title),
+        **{
+            name.capitalize(): (rows[name] * scale.factor).apply(to_places, places=places)
+            for name in figures
+        },
+        "Refits": rows["refits"].astype(int),
+        "Rows": rows["rows"].astype(int),
+        "Status": statuses(view, rows, rows["check"]),
+    }
+    return pd.DataFrame(table)
+
+
+def specifications(view: View) -> Iterator[Block]:
+    if len(curve := view.findings["specifications"]) < 2 or view.answer is None:
+        return
+    yield from finding(view, "specification_curve")
+    yield from finding(view, "linear_model")
+    yield from finding(view, "agreement")
+    if len(curve) > 2:  # The sentence gives both ends of the range.
+        yield _plot(curve.sort_values("estimate", kind="stable"), view.scale, view.answer.threshold)
+    sets = curve.groupby("set")["adjusted"].first()
+    if len(sets) > 1:
+        yield Bullets([f"Set {n} adjusts for {names}." for n, names in sets.items()])
+
+
+def _plot(curve: pd.DataFrame, scale: Scale, threshold: float) -> Plot:
+    caption = (
+        "Each column is one analysis with the default models: its 95% interval above, and its "
+        "choices below. The dashed line is the threshold."
+    )
+    choices = {_METHODS[m][0]: curve["method"] == m for m in sorted(set(curve["method"]))}
+    if curve["set"].nunique() > 1:
+        choices |= {f"Set {n}": curve["set"] == n for n in sorted(set(curve["set"]))}
+    if curve["trim"].nunique() > 1:
+        choices |= {
+            f"Trimmed at {trim:.0%}" if trim else "Not trimmed": curve["trim"] == trim
+            for trim in sorted(set(curve["trim"]))
+        }
+        caption += (
+            " Trimming drops rows whose chance of treatment is that close to 0% or 100%, which "
+            "changes whom the answer is about."
+        )
+    heights = [2.0, 0.19 * len(choices)]
+    figure, (top, bottom) = panels(
+        2, 1, sum(heights) / 2 + 0.15, height_ratios=heights, sharex=True
+    )
+    at, colours = np.arange(len(curve)), curve["method"].map(lambda m: _METHODS[m][1]).to_numpy()
+    low, high = (curve[end] * scale.factor for end in ("ci_low", "ci_high"))
+    top.vlines(at, low, high, colours, alpha=0.5)
+    top.scatter(at, curve["estimate"] * scale.factor, c=colours, s=18, zorder=3)
+    threshold_line(top, threshold * scale.factor)
+    top.set(
+        ylabel=f"Effect{scale.within}".replace(", ", ",\n"), xticks=[], xlim=(-0.6, len(at) - 0.4)
+    )
+    for line, chosen in enumerate(choices.values()):
+        bottom.axhline(line, color=GRID, linewidth=0.7, zorder=0)
+        bottom.scatter(at[chosen], np.full(chosen.sum(), line), c=colours[chosen], s=14, marker="s")
+    bottom.set_yticks(range(len(choices)), choices, color=INK)
+    bottom.set(ylim=(len(choices) - 0.4, -0.6))
+    return Plot(figure, "specifications", caption)
+
+
+def calibration(view: View) -> Iterator[Block]:
+    if (rows := view.findings["calibration"]).empty:
+        yield from finding(view, "calibration")
+        return
+    scale, runs = view.scale, int(rows["repetitions"].iloc[0])
+    errors = zip(rows["bias"] * scale.factor, rows["bias_error"] * scale.factor, strict=True)
+    table = {
+        "Method": methods(rows),
+        "Bias": [f"{number(bias, 2)} ± {number(error, 1)}" for bias, error in errors],
+        "Typical error": rows["rmse"] * scale.factor,
+        "Interval width": rows["width"] * scale.factor,
+        "Coverage": percent(rows["coverage"], 0),
+        "Power": percent(rows["power"], 0),
+        "Status": statuses(view, rows, "calibration"),
+    }
+    yield Grid(
+        pd.DataFrame(table),
+        f"The true effect was {scale.amount(rows['truth'].iloc[0])} in {runs:,} simulated studies. "
+        "The bias is the mean error, with the simulation's standard error. "
+        f"Coverage is how often the 95% interval held it, give or take "
+        f"{100 * np.sqrt(0.95 * 0.05 / runs):.0f} points. Power is how often the interval lay "
+        "wholly on the true side of the threshold. The simulation has no hidden confounder.",
+    )

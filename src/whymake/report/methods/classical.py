@@ -1,0 +1,165 @@
+"""The workings of regression, standardisation, matching, strata, instruments and the front door."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from whymake.report.blocks import Block, Details, Grid, Plot, Text, View
+from whymake.report.figures.plots import whiskers, zero_line
+from whymake.report.figures.style import CONTROL, TREATED, panels
+from whymake.report.scale import Scale
+from whymake.report.wording import short
+
+_LABELLED = 16
+
+
+def regression(view: View) -> Iterator[Block]:
+    rows = view.findings["coefficients"]
+    if len(rows) < 2:  # The treatment's alone would repeat the estimate.
+        return
+    caption = (
+        "Only the first line, the treatment's, is an effect. The other coefficients serve the "
+        "adjustment, and should not be read as the effects of those variables."
+    )
+    if view.answer and view.answer.binary:
+        caption += " All are as fitted, and not in percentage points."
+    if (terms := int(rows["terms"].iloc[0])) > len(rows):
+        caption += f" These are the first {len(rows)} of {terms:,} terms."
+    table = pd.DataFrame(
+        {"Term": rows["term"], "Coefficient": rows["estimate"], "Standard error": rows["se"]}
+    )
+    yield Details("Coefficients", [Grid(table, caption)], open=len(rows) <= 6)
+
+
+def standardization(view: View) -> Iterator[Block]:
+    if "standardised_means" not in view.findings:
+        return
+    means, scale = view.findings["standardised_means"], view.scale
+    unit = ", %" if scale.points else ""
+    yield Grid(
+        pd.DataFrame(
+            {
+                "If the target rows had all been": means["treated"].map(
+                    {False: "controls", True: "treated"}
+                ),
+                f"Mean outcome{unit}": means["mean"] * scale.factor,
+                "Standard error": means["se"] * scale.factor,
+            }
+        ),
+        "The model's predictions, averaged over the same rows. The effect is their difference.",
+    )
+
+
+def matching(view: View) -> Iterator[Block]:
+    if "matches" not in view.findings:
+        return
+    matches = view.findings["matches"]
+    yield Grid(
+        pd.DataFrame(
+            {
+                "Rows that need a match": matches["treated"].map(
+                    {False: "Control", True: "Treated"}
+                ),
+                "Rows": matches["rows"],
+                "Unmatched": matches["unmatched"],
+                "Rows of the other arm": matches["donors"],
+                "Used as a match": matches["donors_used"],
+                "Most uses of one row": matches["most_uses"].round(1),
+            }
+        ),
+        "Neighbours that tie share a match equally. A row that is used many times carries much of "
+        "the answer. The balance after matching is among the checks.",
+    )
+
+
+def stratification(view: View) -> Iterator[Block]:
+    if "strata" not in view.findings:
+        return
+    strata, scale = view.findings["strata"], view.scale
+    if (total := strata["strata"].iloc[0]) > len(strata):
+        yield Text(f"Only {len(strata)} of the {total:,} strata are shown.", "small")
+    if len(strata) > 1:
+        yield _strata_plot(view, strata, scale)
+    effects = [
+        scale.estimate(row.effect, row.ci_low, row.ci_high) if row.treated and row.control else
+        "discarded"
+        for row in strata.itertuples()
+    ]  # fmt: skip
+    table = pd.DataFrame(
+        {
+            "Stratum": strata["stratum"],
+            "Treated": strata["treated"],
+            "Controls": strata["control"],
+            "Share treated": strata["propensity"].map("{:.0%}".format),
+            "Weight": strata["weight"].map("{:.1%}".format),
+            f"Effect{scale.within} (95% interval)": effects,
+        }
+    )
+    grid = Grid(table, "The estimate is the strata's effects, averaged with these weights.")
+    yield grid if len(table) <= _LABELLED else Details("Each stratum in figures", [grid])
+
+
+def _strata_plot(view: View, strata: pd.DataFrame, scale: Scale) -> Plot:
+    labelled = len(strata) <= _LABELLED
+    height = 1.2 + 0.24 * min(len(strata), _LABELLED)
+    figure, (effects, sizes, shares) = panels(3, 3, height, sharey=True, width_ratios=[2, 1, 1])
+    y = range(1, len(strata) + 1)
+    whiskers(effects, y, strata[["effect", "ci_low", "ci_high"]] * scale.factor, upright=False)
+    zero_line(effects, upright=True)
+    effects.set(xlabel=f"Effect{scale.within}", ylim=(len(strata) + 0.7, 0.3))
+    if labelled:
+        effects.set_yticks(y, [short(label, 34) for label in strata["stratum"]])
+    else:
+        effects.set_ylabel("Stratum, in the order of the table")
+    sizes.barh(y, strata["treated"], color=TREATED, label="Treated")
+    sizes.barh(y, strata["control"], left=strata["treated"], color=CONTROL, label="Controls")
+    sizes.set_xlabel("Rows")
+    shares.plot(100 * strata["propensity"], y, "o", color=TREATED, markersize=4, clip_on=False)
+    shares.set(xlabel="Share treated, %", xlim=(0, 100))
+    figure.legend(loc="outside upper right", ncols=2)
+    return Plot(
+        figure,
+        "strata",
+        "Each stratum's effect with its 95% interval, its rows, and the share treated. A stratum "
+        "that holds one arm only has no estimate.",
+    )
+
+
+def iv(view: View) -> Iterator[Block]:
+    if "first_stage" not in view.findings:
+        return
+    stages, scale = view.findings["first_stage"], view.scale
+    shown = {
+        "Instrument": stages["instrument"],
+        "Effect on the treatment": stages["on_treatment"],
+        "Its standard error": stages["on_treatment_se"],
+        f"Effect on the outcome{scale.within}": stages["on_outcome"] * scale.factor,
+        "Its standard error ": stages["on_outcome_se"] * scale.factor,
+    }
+    total = stages["instruments"].iloc[0]
+    yield Grid(
+        pd.DataFrame(shown),
+        "Per unit of each instrument, with any covariates held fixed. With one instrument, the "
+        "estimate is the second effect divided by the first."
+        + f" These are the first {len(stages)} of {total:,}."
+        * bool(total > len(stages)),
+    )
+    intervals = view.findings["iv_intervals"]
+    ends = list(map(scale.interval, intervals["ci_low"], intervals["ci_high"]))
+    yield Grid(
+        pd.DataFrame({"Method": intervals["method"], "95% interval": ends}),
+        "The Anderson–Rubin interval holds however weak the instruments are, and is the one "
+        "reported unless they are few and strong.",
+    )
+
+
+def frontdoor(view: View) -> Iterator[Block]:
+    if "mediators" not in view.findings:
+        return
+    rows = view.findings["mediators"]
+    effects = list(map(Scale().estimate, rows["estimate"], rows["ci_low"], rows["ci_high"]))
+    yield Grid(
+        pd.DataFrame({"Mediator": rows["mediator"], "Effect on it (95% interval)": effects}),
+        "How the treatment moves each mediator. The graph says that the whole effect on the "
+        "outcome passes through these.",
+    )
