@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from tests.data.support import cohort, customers, notices, opened, spoilt
-from tests.support import public_path
+from tests.support import public
 from whymake.data.cohort import select_cohort
 from whymake.data.rows import select_rows
 from whymake.data.source import fetch
@@ -286,14 +286,15 @@ def test_select_rows_keeps_labels_and_recodes_a_question(tmp_path):
 
 
 def public_cohort(tmp_path, name, covariates, **question):
-    data = Data(source=str(public_path(name)))
+    public(name).to_csv(tmp_path / "public.csv", index=False)
+    data = Data(source="public.csv")
     table = Table.open(fetch(data, tmp_path, tmp_path), data)
     return select_cohort(table, data, Question(**question), question["outcome"], covariates)
 
 
 def test_darfurs_villages_are_a_category(tmp_path):
     result = public_cohort(
-        tmp_path, "darfur.csv", ["village"], treatment="directlyharmed", outcome="peacefactor"
+        tmp_path, "darfur", ["village"], treatment="directlyharmed", outcome="peacefactor"
     )
     assert result.frame["village"].nunique() == 486
     assert "`FuraWiya` and `Furawiya`, were kept apart" in notices(result)
@@ -301,7 +302,7 @@ def test_darfurs_villages_are_a_category(tmp_path):
 
 def test_hillstroms_arms(tmp_path):
     result = public_cohort(
-        tmp_path, "hillstrom.csv", [], treatment="segment", outcome="visit", control="No E-Mail"
+        tmp_path, "hillstrom", [], treatment="segment", outcome="visit", control="No E-Mail"
     )
     assert {c.label: result.sample(c).arms for c in result.contrasts} == {
         "Mens E-Mail vs No E-Mail": (21_306, 21_307),

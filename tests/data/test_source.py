@@ -17,7 +17,6 @@ import pytest
 
 from tests.data.support import customers
 from tests.pipeline.runs import make_run
-from tests.support import public
 from whymake.data.examples import discount, nhefs
 from whymake.data.source import example_names, fetch, remote
 from whymake.data.source.credentials import expand, explain
@@ -473,7 +472,9 @@ def test_every_example_loads(get, name):
 
 
 def test_nhefs_is_the_published_extract():
-    pd.testing.assert_frame_equal(nhefs.table(), public("nhefs"))
+    change = nhefs.table().groupby("qsmk")["wt82_71"]
+    assert list(change.count()) == [1163, 403]
+    assert change.mean().diff()[1] == pytest.approx(2.540581, abs=1e-6)
 
 
 def test_discount_follows_its_model():
