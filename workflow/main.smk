@@ -5,8 +5,9 @@ A job runs when that folder is missing, so no edit, checkout or file time can le
 """
 
 from whymake.pipeline import signals
+from whymake.pipeline.internals import Invocation
 
-if workflow.is_main_process:
+if Invocation.of(workflow).main:
     signals.defer()
 
 from whymake.pipeline.driver import Driver

@@ -173,7 +173,21 @@ def test_a_deleted_experiment_stays_deleted(study):
     for key in ("key", "other"):
         assert "MLFLOW_EXPERIMENT_NAME" in track(study, study / "results", key)
     assert client.get_experiment(parent.info.experiment_id).lifecycle_stage == "deleted"
-    assert Store.of(study).peek("select lifecycle_stage from runs") == [("deleted",)] * 3
+    assert client.get_run(parent.info.run_id).info.lifecycle_stage == "deleted"
+    assert not client.search_runs([parent.info.experiment_id])
+
+
+def test_runs_are_remembered_until_another_program_changes_the_database(study):
+    store = Store.of(study)
+    logged(study)
+    logged(study, "other")
+    assert store.holds("key") and store.holds("other") and not store.holds("third")
+    parents, _, client = runs(store.uri)
+    for parent in parents:
+        client.delete_run(parent.info.run_id)
+    assert not store.holds("key")
+    logged(study)
+    assert len(runs(store.uri)[0]) == 1 and store.holds("key") and not store.holds("other")
 
 
 def test_the_experiment_can_be_given_by_its_id(study, tmp_path, monkeypatch):

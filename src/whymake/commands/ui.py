@@ -22,9 +22,7 @@ def serve(study: Path, port: int) -> NoReturn:
             f"Runs are logged to {redact(store.uri)}, so look there. To see those in this "
             "folder, unset MLFLOW_TRACKING_URI."
         )
-    if not store.database or store.database.exists():
-        connect(store)
-    found = store.experiments()
+    found = connect(store) if not store.database or store.database.exists() else None
     if store.database and not found:
         raise StudyError("No run has been logged in this folder. Run `whymake run` first.")
     try:
@@ -32,7 +30,7 @@ def serve(study: Path, port: int) -> NoReturn:
     except OSError:
         raise StudyError(f"Port {port} is not free. Choose another with `--port`.") from None
     # MLflow's front page is for language models, and hides the table of runs.
-    page = f"/{found[0]}/runs" if found else ""
+    page = f"/{found}/runs" if found else ""
     say(f"Open http://{HOST}:{port}/#/experiments{page}?workflowType=machine_learning", "bold")
     say("It is ready in a few seconds. Ctrl+C stops it.")
     environment = {

@@ -1,9 +1,11 @@
 """A run's life inside Snakemake, from reading params.yaml to the last word."""
 
 import gc
+import logging
 import os
 import re
 import shutil
+import signal
 import sys
 import threading
 from collections.abc import Iterator
@@ -17,6 +19,7 @@ from whymake.pipeline import keys, metrics, signals, tracking, workers
 from whymake.pipeline.blueprint import Blueprint
 from whymake.pipeline.console import say
 from whymake.pipeline.ending import Ending
+from whymake.pipeline.internals import SNAKEMAKE_LOGGER, Invocation
 from whymake.pipeline.layout import Layout
 from whymake.pipeline.locking import Busy, lock
 from whymake.pipeline.preload import modules
@@ -43,31 +46,27 @@ class Driver:
 
     def __init__(self, workflow: Any, scratch: str | None = None) -> None:
         gc.set_threshold(workers.RARELY)
-        self._workflow = workflow
+        self._snakemake = Invocation.of(workflow)
         self._layout = Layout(Path(), scratch)
-        self._progress = Progress(workflow, lambda error: self._stop([explain(error, "snakemake")]))
-        self._publishing = not (workflow.output_settings.dryrun or scratch)
+        self._progress = Progress(lambda error: self._stop([explain(error, "snakemake")]))
+        self._publishing = not (self._snakemake.dry_run or scratch)
         self._published = False
         self._pending: set[str] = set()
         self._failures: dict[str, str] = {}
         self._notices: list[str] = []
         sys.path.append(str(Path.cwd()))  # Snakemake does so only if the Snakefile is here.
-        self.blueprint = self._open() if workflow.is_main_process else Blueprint.thaw(self._layout)
+        self.blueprint = self._open() if self._snakemake.main else Blueprint.thaw(self._layout)
 
     def start(self) -> None:
-        if self._workflow.local_exec:
-            # Its timer would hold up the exit by a second, and there is no cluster to spare.
-            self._workflow.scheduler.job_rate_limiter = None
-        elif " " in sys.executable:
+        if not self._snakemake.local and " " in sys.executable:
             self._stop([_SPACED.format(sys.executable)])
-        jobs = () if self._workflow.touch else self._workflow.dag.jobs
-        self._publishing &= any(job.name == "publish" for job in jobs)
+        self._publishing &= self._snakemake.will_run("publish")
         self._mark("The latest run has not finished: it is under way, or it was stopped.")
         if self._pending and self._publishing:
             # MLflow is slow to load, and the first jobs leave a core free.
             study = self._layout.study.resolve()
             threading.Thread(target=tracking.prepare, args=(study,), daemon=True).start()
-        signals.handle(self._terminate)
+        signals.handle(partial(self._terminate, signal.getsignal(signal.SIGTERM)))
 
     def perform(self, name: str, log: str, threads: int) -> None:
         with self._attempt(name):
@@ -77,7 +76,7 @@ class Driver:
                 call("pipeline.work:perform", self.blueprint, name)
             except Died as death:
                 # A cluster job is better tried again, with more memory.
-                if not (self._workflow.is_main_process and self.blueprint.jobs[name].expendable):
+                if not (self._snakemake.main and self.blueprint.jobs[name].expendable):
                     raise
                 call("pipeline.work:record_failure", self.blueprint, name, str(death))
 
@@ -94,8 +93,7 @@ class Driver:
         self._note(tracking.track(study, results, key))
 
     def succeed(self) -> None:
-        signals.handle(self._abort)
-        gc.freeze()  # Spares the exit a search of all that MLflow loaded.
+        self._wind_down()
         if not self._published:
             return
         if self._read_params() != self._params:
@@ -109,7 +107,7 @@ class Driver:
             raise SystemExit(1)
 
     def fail(self) -> NoReturn:
-        signals.handle(self._abort)
+        self._wind_down()
         remote = {
             path.name: path.read_text(encoding="utf-8") for path in self._layout.failures.glob("*")
         }
@@ -118,14 +116,22 @@ class Driver:
         unsaved = [why for name, why in reasons.items() if not self._done(name)]
         self._stop(unsaved or [workers.STOPPED])
 
-    def _terminate(self, *_: object) -> None:
-        """Snakemake alone would wait for its jobs, which can take hours."""
+    def _wind_down(self) -> None:
+        """Let the process end quickly, now that no job is left."""
+        signals.handle(self._abort)
+        gc.freeze()  # Spares the exit a search of all that MLflow loaded.
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer):  # Python would wait a second for Snakemake's.
+                thread.cancel()
+
+    def _terminate(self, snakemakes: Any, *arguments: object) -> None:
+        """Snakemake's own handler of SIGTERM would wait for the jobs, which can take hours."""
         signals.handle(self._abort)
         workers.stop()
-        if not self._workflow.local_exec:
+        if not self._snakemake.local:
             raise KeyboardInterrupt  # On this, Snakemake cancels the cluster's jobs.
         # An exception could land in its event loop. A thread, for it may hold the lock just now.
-        threading.Thread(target=self._workflow.scheduler.exit_gracefully).start()
+        threading.Thread(target=snakemakes, args=arguments).start()
 
     def _abort(self, *_: object) -> None:
         """With no job to cancel, end at once. Snakemake would answer with a traceback."""
@@ -135,12 +141,14 @@ class Driver:
             os._exit(1)
 
     def _open(self) -> Blueprint:
-        self._progress.attach()
+        logging.raiseExceptions = False  # A full disk would print a traceback for each line logged.
+        if not (self._snakemake.verbose or self._snakemake.dry_run):
+            self._progress.attach(SNAKEMAKE_LOGGER)
         signals.handle(self._abort)
         try:
-            if self._workflow.config_settings.overwrite_config.keys() - {"scratch"}:
+            if self._snakemake.config - {"scratch"}:
                 raise StudyError(_NO_CONFIG)
-            if self._workflow.output_settings.dryrun:
+            if self._snakemake.dry_run:
                 if re.search(r"\{(?![^\W\d]\w*\})", str(Path.cwd())):
                     raise StudyError(_BRACED)
                 return self._draw(dry_run=True)
@@ -188,7 +196,7 @@ class Driver:
             yield
         except (JobFailed, StudyError, OSError) as error:
             reason = self._failures[name] = explain(error, name)
-            if not self._workflow.is_main_process:
+            if not self._snakemake.main:
                 self._layout.failures.mkdir(exist_ok=True)
                 (self._layout.failures / name).write_text(reason, encoding="utf-8")
             raise JobFailed(reason) from None

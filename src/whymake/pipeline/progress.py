@@ -1,4 +1,4 @@
-"""Snakemake's output, cut down to one line for each job.
+"""Snakemake's output, cut down to one line for each job by the events of its log records.
 
 The whole of it stays in `.snakemake/log/`, and `--verbose` shows it.
 """
@@ -7,50 +7,56 @@ import logging
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-from snakemake.logging import logger
 from snakemake_interface_logger_plugins.common import LogEvent
 
 from whymake.pipeline.console import say
+from whymake.pipeline.workers import JobFailed
 
-_BOILERPLATE = ("JobFailed", "Exiting because a job execution failed", "At least one job did not")
 
-
-class Progress(logging.Filter):
+class Progress(logging.Handler):
     """Shows progress, lets Snakemake's own complaints through, and keeps back jobs' failures."""
 
-    def __init__(self, workflow: Any, stop: Callable[[OSError], None]) -> None:
+    def __init__(self, stop: Callable[[OSError], None]) -> None:
         super().__init__()
         self._stop = stop
-        self._workflow = workflow
+        self._executing = False
+        self._total = 0
         self._started: dict[int, int] = {}
         self.failures: dict[str, str] = {}
         """What the executor said of each job that failed. It is all that a killed job leaves."""
 
-    def attach(self) -> None:
-        logging.raiseExceptions = False  # A full disk would print a traceback for each line logged.
-        output = self._workflow.output_settings
+    def attach(self, logger: logging.Logger) -> None:
+        """Stand between the logger and the handler that writes to the console."""
         for handler in logger.handlers:
-            if handler.name == "DefaultStreamHandler" and not (output.verbose or output.dryrun):
-                handler.addFilter(self)
+            if getattr(handler, "stream", None) in (sys.stdout, sys.stderr):
+                self._console = handler
+                logger.removeHandler(handler)
+                logger.addHandler(self)
+                return
 
-    def filter(self, record: logging.LogRecord) -> bool:
-        event, fields = getattr(record, "event", None), vars(record)
-        if event == LogEvent.JOB_INFO:
-            self._announce(fields["jobid"], fields["rule_msg"])
-            return False
-        if event == LogEvent.JOB_ERROR:
+    def emit(self, record: logging.LogRecord) -> None:
+        event, fields, error = getattr(record, "event", None), vars(record), sys.exception()
+        self._executing |= bool(event) or record.funcName == "execute_workflow"
+        if event == LogEvent.RUN_INFO and "stats" in fields:
+            self._total = fields["stats"]["total"]
+        elif event == LogEvent.JOB_INFO:
+            if self._console.filter(record):  # It knows of `--quiet`.
+                self._announce(fields["jobid"], fields["rule_msg"])
+        elif event == LogEvent.JOB_ERROR:
             self._note_failure(fields["rule_name"], fields["log"], fields["rule_msg"])
-            return False
-        if event == LogEvent.ERROR and isinstance(error := sys.exception(), OSError):
+        elif event == LogEvent.ERROR and isinstance(error, OSError):
             self._stop(error)  # Snakemake's own files met a full disk, which calls no hook.
-        if record.levelno >= logging.WARNING:
-            return not any(text in str(record.msg) for text in _BOILERPLATE)
-        # With no executor, Snakemake is answering a question, such as `--list`.
-        return not (
-            self._workflow.executor_plugin or event or "filesystem usage" in str(record.msg)
-        )
+        elif self._is_news(record.levelno, event, error):
+            self._console.handle(record)
+
+    def _is_news(self, level: int, event: LogEvent | None, error: BaseException | None) -> bool:
+        if event == LogEvent.ERROR:  # The driver explains the failure of one of whymake's jobs.
+            return not (error and isinstance(error.__context__, JobFailed))
+        if level >= logging.ERROR:  # After a job's failure, a bare error only says so again.
+            return bool(event) or not self.failures
+        # Until it executes, Snakemake may be answering a question, such as `--list-resources`.
+        return level >= logging.WARNING or not self._executing
 
     def _note_failure(self, rule: str, logs: list[str], said: str | None) -> None:
         name = Path(logs[0]).parent.name if logs else rule
@@ -60,6 +66,6 @@ class Progress(logging.Filter):
     def _announce(self, job: int, message: str | None) -> None:
         again = " (again)" if job in self._started else ""
         number = self._started.setdefault(job, len(self._started) + 1)
-        total = str(len(self._workflow.dag))
+        total = str(max(self._total, number))  # A checkpoint may add jobs.
         if message:
             say(f"[{number:>{len(total)}}/{total}] {message}{again}", error=True)

@@ -4,6 +4,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from whymake.pipeline.git import git
+from whymake.pipeline.internals import dvc_unknown_revision
 from whymake.spec.errors import StudyError
 from whymake.spec.folder import Run, load
 
@@ -41,7 +42,6 @@ def _export(revision: str, results: Path, root: Path, into: Path) -> bool:
     """Copy a revision's tables from git or DVC's cache. False if there is no such revision."""
     from dvc.api import DVCFileSystem
     from dvc.exceptions import DvcException
-    from dvc.scm import RevError
 
     project = next((p for p in results.parents if (p / ".dvc").is_dir() or p == root), root)
     inside = PurePosixPath("/", results.relative_to(project).as_posix())
@@ -52,9 +52,9 @@ def _export(revision: str, results: Path, root: Path, into: Path) -> bool:
                 copy = into / path.relative_to(inside)
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 copy.write_bytes(files.read_bytes(str(path)))
-    except RevError:
-        return False
     except (DvcException, OSError) as error:
+        if dvc_unknown_revision(error):
+            return False
         raise StudyError(
             f"The results of `{revision}` cannot be read ({error}). "
             "Fetch them with `dvc fetch --all-commits` or `dvc exp pull`."

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from whymake.commands.init.draft import TEMPLATES
 from whymake.commands.init.ignoring import ignoring
 from whymake.pipeline.git import git
+from whymake.pipeline.internals import dvc_add, dvc_init
 from whymake.spec.errors import StudyError
 
 _STAND_IN = {"user.name": "whymake", "user.email": "whymake@localhost"}
@@ -58,8 +59,11 @@ def _set_up(study: Path, ours: Sequence[str], table: str | None) -> Iterator[str
     paths = [study / name for name in ours if name not in committed] + _dvc(study, root)
     if set("{}") & set(str(study)):
         yield _BRACES
-    elif table and not git(study, "ls-files", "--", f":(literal){table}"):
-        paths += _keep(study / table)
+    elif table and not (
+        (study / f"{table}.dvc").exists() or git(study, "ls-files", "--", f":(literal){table}")
+    ):
+        dvc_add(study / table)
+        paths.append(study / f"{table}.dvc")
     start = git(root, "rev-parse", "--verify", "HEAD", check=False)
     if specs := [f":(literal){path.relative_to(root)}" for path in paths]:
         git(root, "add", "--force", "--", *specs)
@@ -75,15 +79,12 @@ def _set_up(study: Path, ours: Sequence[str], table: str | None) -> Iterator[str
 
 def _dvc(study: Path, root: Path) -> list[Path]:
     """Join the DVC project around the study, or start one. Returns the new files."""
-    from dvc.repo import Repo
-
     folders = [path for path in (study, *study.parents) if path.is_relative_to(root)]
     project = next((path for path in folders if (path / ".dvc").is_dir()), study)
     new = [project / name for name in (".dvc/config", ".dvc/.gitignore", ".dvcignore")]
     new = [] if (project / ".dvc").is_dir() else [path for path in new if not path.exists()]
     if new:
-        with Repo.init(str(project), subdir=project != root) as repo, repo.config.edit() as config:
-            config["core"].update(analytics=False, check_update=False)
+        dvc_init(project, subdir=project != root)
     if project / ".dvcignore" in new:  # Or `dvc push` would share a .env that the user keeps there.
         with (project / ".dvcignore").open("a", encoding="utf-8") as file:
             file.write("/results/.*\n")
@@ -92,18 +93,6 @@ def _dvc(study: Path, root: Path) -> list[Path]:
         template.parent.mkdir(exist_ok=True)
         new.append(shutil.copyfile(TEMPLATES / template.name, template))
     return new
-
-
-def _keep(table: Path) -> list[Path]:
-    """Hand the table to DVC. Returns the new files."""
-    from dvc.repo import Repo
-
-    pointer = table.with_name(f"{table.name}.dvc")
-    if pointer.exists():
-        return []
-    with Repo(str(table.parent)) as repo:
-        repo.add(str(table))
-    return [pointer]
 
 
 def _commit_patterns(study: Path, table: str | None, author: Sequence[str]) -> None:

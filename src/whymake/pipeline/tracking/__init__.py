@@ -36,10 +36,11 @@ def track(study: Path, results: Path, key: str) -> str | None:
     return None
 
 
-def connect(store: Store) -> None:
-    """Make the store ready to be browsed, or say why it cannot be."""
+def connect(store: Store) -> str | None:
+    """Make the store ready to be browsed, or say why it cannot be. Returns the experiment's ID."""
     try:
-        _client().connect(store)
+        found = _client().find_experiment(_client().connect(store), store)
+        return found and found.experiment_id
     except Exception as error:
         raise StudyError(f"MLflow cannot open {redact(store.uri)}: {_explain(error)}") from None
 

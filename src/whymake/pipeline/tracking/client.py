@@ -6,52 +6,58 @@ from pathlib import Path
 
 from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, Run
+from mlflow.entities import Experiment, Metric, Param, Run
 from mlflow.exceptions import MlflowException
 
 from whymake.pipeline.git import git
 from whymake.pipeline.layout import Layout
 from whymake.pipeline.tracking import database, records
-from whymake.pipeline.tracking.store import KEY, Store
+from whymake.pipeline.tracking.store import Store
 from whymake.spec.errors import StudyError
 from whymake.spec.folder import load
 
+_KEY = "whymake.key"
+"""The tag that holds a parent run's content key."""
 _PART_OF = "whymake.part_of"
 _PARENT = "mlflow.parentRunId"
 
 
 def log(store: Store, results: Path, key: str) -> None:
-    """The parent is finished last, so a logging that was cut short is known, and completed."""
     with _lock(store):
-        client = connect(store)
-        experiment = _experiment(client, store)
+        known = store.logged()
+        store.remember(known | {key: _log(connect(store), store, results, key)})
 
-        def tagged(tag: str, value: str) -> list[Run]:
-            return client.search_runs([experiment], f"tags.`{tag}` = '{value}'")
 
-        def fill(record: records.Record, begun: Run | None) -> str:
-            run = begun or client.create_run(experiment, run_name=record.name, tags=record.tags)
-            if store.elsewhere(run.info.artifact_uri):
-                database.place(store, run.info.run_id)
-            _describe(client, run, record)
-            return run.info.run_id
+def _log(client: MlflowClient, store: Store, results: Path, key: str) -> str:
+    """The parent is finished last, so a logging that was cut short is known, and completed.
 
-        earlier = [run for run in tagged(KEY, key) if not store.elsewhere(run.info.artifact_uri)]
-        if any(
-            run.info.status == "FINISHED" and store.has_files(run.info.artifact_uri)
-            for run in earlier
-        ):
-            return
-        run, origin = load(results), _origin(store, results)
-        name = os.environ.get("DVC_EXP_NAME") or f"{records.title(run)} {key[:6]}"
-        parent = fill(records.parent(run, name, {**origin, KEY: key}), next(iter(earlier), None))
-        for path in records.files(results):
-            folder = None if path.parent == results else path.parent.name
-            client.log_artifact(parent, str(path), folder)
-        begun = {child.info.run_name: child for child in tagged(_PARENT, parent)}
-        for child in records.children(run, {**origin, _PART_OF: key, _PARENT: parent}):
-            client.set_terminated(fill(child, begun.get(child.name)))
-        client.set_terminated(parent)
+    Returns the parent's artifact URI.
+    """
+    experiment = _experiment_id(client, store)
+
+    def tagged(tag: str, value: str) -> list[Run]:
+        return client.search_runs([experiment], f"tags.`{tag}` = '{value}'")
+
+    def fill(record: records.Record, begun: Run | None) -> tuple[str, str]:
+        run = begun or client.create_run(experiment, run_name=record.name, tags=record.tags)
+        uri = database.place(store, run.info)
+        _describe(client, run, record)
+        return run.info.run_id, uri
+
+    earlier = [run for run in tagged(_KEY, key) if not store.elsewhere(run.info.artifact_uri)]
+    for info in (run.info for run in earlier):
+        if info.status == "FINISHED" and store.has_files(info.artifact_uri):
+            return info.artifact_uri
+    run, origin = load(results), _origin(store, results)
+    name = os.environ.get("DVC_EXP_NAME") or f"{records.title(run)} {key[:6]}"
+    parent, uri = fill(records.parent(run, name, {**origin, _KEY: key}), next(iter(earlier), None))
+    for path in records.files(results):
+        client.log_artifact(parent, str(path), None if path.parent == results else path.parent.name)
+    begun = {child.info.run_name: child for child in tagged(_PARENT, parent)}
+    for child in records.children(run, {**origin, _PART_OF: key, _PARENT: parent}):
+        client.set_terminated(fill(child, begun.get(child.name))[0])
+    client.set_terminated(parent)
+    return uri
 
 
 def create(store: Store) -> None:
@@ -75,21 +81,26 @@ def _lock(store: Store) -> FileLock:
     return FileLock(f"{store.database or Layout(store.home).work / 'mlflow'}.lock", timeout=300)
 
 
-def _experiment(client: MlflowClient, store: Store) -> str:
-    if store.experiment_id:
-        try:
-            found = client.get_experiment(store.experiment_id)
-        except MlflowException as error:
-            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
-                raise
-            found = None
-        if found is None or store.experiment not in (None, found.name):
-            named = f" and the name `{store.experiment}`" if store.experiment else ""
-            raise StudyError(
-                f"No experiment there has the ID `{store.experiment_id}`{named}. "
-                "Correct MLFLOW_EXPERIMENT_ID, or unset it."
-            )
-    elif (found := client.get_experiment_by_name(str(store.experiment))) is None:
+def find_experiment(client: MlflowClient, store: Store) -> Experiment | None:
+    """None if it is given by a name alone, and is yet to be made."""
+    if not store.experiment_id:
+        return client.get_experiment_by_name(str(store.experiment))
+    try:
+        found = client.get_experiment(store.experiment_id)
+        if store.experiment in (None, found.name):
+            return found
+    except MlflowException as error:
+        if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+            raise
+    named = f" and the name `{store.experiment}`" if store.experiment else ""
+    raise StudyError(
+        f"No experiment there has the ID `{store.experiment_id}`{named}. "
+        "Correct MLFLOW_EXPERIMENT_ID, or unset it."
+    )
+
+
+def _experiment_id(client: MlflowClient, store: Store) -> str:
+    if (found := find_experiment(client, store)) is None:
         # The tag makes MLflow's UI open on the table of runs.
         kind = {"mlflow.experimentKind": "custom_model_development"}
         # A server chooses where files go. A bare database would choose the working directory.

@@ -1,28 +1,28 @@
 """A store that whymake reaches with no server between, where MLflow would do more than log."""
 
 import sqlite3
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import mlflow.db
-import sqlalchemy
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from mlflow import MlflowClient
-from mlflow.store import db_migrations
-from mlflow.store.tracking.dbmodels.models import SqlRun
-from sqlalchemy import Connection, text
+from mlflow.entities import RunInfo
+from sqlalchemy import Connection, NullPool, create_engine
 
+from whymake.pipeline import internals
 from whymake.pipeline.tracking.store import FOLDER, Store, local, sqlite_uri
 from whymake.spec.errors import StudyError
 
-_AUTHORS = """
-    select distinct value from runs
-    left join tags on tags.run_uuid = runs.run_uuid and key = 'mlflow.source.name'
-"""
-_PATHS = {"runs": "artifact_uri", "experiments": "artifact_location"}
+_REFUSALS = {
+    "unknown": "Its tables are those of a newer MLflow or of another program, and were left as "
+    "they are. Upgrade MLflow, or set MLFLOW_TRACKING_URI to a server or an empty database.",
+    "older": "An older MLflow made this database. It was left as it is, since an upgrade would "
+    "lock that MLflow out. Set MLFLOW_TRACKING_URI to a server in front of it or to another "
+    "database, or back it up and run `mlflow db upgrade` on it.",
+}
 
 
 def admit(store: Store) -> None:
@@ -31,49 +31,38 @@ def admit(store: Store) -> None:
     Only the study's own mlflow.db is upgraded, and only while every run in it is whymake's.
     """
     if store.database and not store.database.exists():
-        return _build(store.database)
+        _build(store.database)
+        return
+    own = store.home / "mlflow.db"
     with _connect(store) as connection:
-        tables = sqlalchemy.inspect(connection).get_table_names()
-        found = MigrationContext.configure(connection).get_current_heads()
-    revisions = ScriptDirectory(str(Path(db_migrations.__file__).parent))
-    if found == (revisions.get_current_head(),):
-        return None
-    if not found and SqlRun.metadata.tables.keys().isdisjoint(tables):
-        return None
-    if not found or not set(found) <= {each.revision for each in revisions.walk_revisions()}:
-        raise StudyError(
-            "Its tables are those of a newer MLflow or of another program, and were left as they "
-            "are. Upgrade MLflow, or set MLFLOW_TRACKING_URI to a server or an empty database."
-        )
-    if store.database == store.home / "mlflow.db" and store.peek(_AUTHORS) == [("whymake",)]:
-        return _build(store.database)
-    raise StudyError(
-        "An older MLflow made this database. It was left as it is, since an upgrade would lock "
-        "that MLflow out. Set MLFLOW_TRACKING_URI to a server in front of it or to another "
-        "database, or back it up and run `mlflow db upgrade` on it."
-    )
+        schema = internals.mlflow_schema(connection)
+        upgrade = schema == "older" and store.database == own
+        upgrade = upgrade and internals.mlflow_sources(connection) == {"whymake"}
+    if upgrade:
+        _build(own)
+    elif schema in _REFUSALS:
+        raise StudyError(_REFUSALS[schema])
 
 
-def place(store: Store, run: str) -> None:
-    """Give a run a folder in this study. MLflow gives it one in the experiment's first study."""
-    update = text("update runs set artifact_uri = :uri where run_uuid = :run")
+def place(store: Store, run: RunInfo) -> str:
+    """Give a run a folder in this study, if MLflow gave it one in the experiment's first study."""
+    if not (old := store.elsewhere(run.artifact_uri)):
+        return run.artifact_uri
+    here = run.artifact_uri.replace(old, store.location)
     with _connect(store) as connection:
-        connection.execute(update, {"run": run, "uri": f"{store.location}/{run}/artifacts"})
+        internals.mlflow_relocate(connection, run.artifact_uri, here)
+    return here
 
 
 def follow_move(store: Store) -> None:
     """MLflow stores absolute paths, so point them here if their files have come with the study."""
-    query = text("select run_uuid, artifact_uri from runs where artifact_uri like :ours")
     here = {path.name for path in store.folder.glob("*")}
     with _connect(store) as connection:
-        runs = connection.execute(query, {"ours": f"file:%/{FOLDER}/%"}).all()
-        for old in {store.elsewhere(uri) for run, uri in runs if run in here}:
+        uris = internals.mlflow_artifact_uris(connection, f"file:%/{FOLDER}/%")
+        for old in {store.elsewhere(uris[run]) for run in here & uris.keys()}:
             # A copy of the study takes no run from the original, unless it has its own database.
             if old and (store.database or not local(old).exists()):
-                for table, column in _PATHS.items():
-                    moved = f"replace({column}, :old, :new)"
-                    update = f"update {table} set {column} = {moved} where {column} <> {moved}"
-                    connection.execute(text(update), {"old": old, "new": store.location})
+                internals.mlflow_relocate(connection, old, store.location)
 
 
 def _build(database: Path) -> None:
@@ -83,7 +72,8 @@ def _build(database: Path) -> None:
         if database.exists():
             with closing(sqlite3.connect(database)) as old, closing(sqlite3.connect(draft)) as new:
                 old.backup(new)
-            mlflow.db.commands.main(["upgrade", sqlite_uri(draft)], standalone_mode=False)
+            command = [sys.executable, "-P", "-m", "mlflow", "db", "upgrade", sqlite_uri(draft)]
+            subprocess.run(command, check=True, capture_output=True)
         MlflowClient(sqlite_uri(draft))
         draft.replace(database)
 
@@ -91,5 +81,5 @@ def _build(database: Path) -> None:
 @contextmanager
 def _connect(store: Store) -> Iterator[Connection]:
     """MLflow would try a database that is down for minutes before it said so."""
-    with sqlalchemy.create_engine(store.uri, poolclass=sqlalchemy.NullPool).begin() as connection:
+    with create_engine(store.uri, poolclass=NullPool).begin() as connection:
         yield connection

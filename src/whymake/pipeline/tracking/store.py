@@ -1,27 +1,15 @@
 """Where a study's runs are logged, and what can be learnt of that without importing MLflow."""
 
+import json
 import os
 import re
-import sqlite3
-from contextlib import closing
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 from urllib.parse import unquote, urlsplit
 
-KEY = "whymake.key"
-"""The tag that holds a parent run's content key."""
 FOLDER = "mlruns/whymake"
-
-_EXPERIMENT = """
-    select experiment_id from experiments
-    where name = coalesce(?, name) and experiment_id = coalesce(?, experiment_id)
-"""
-_LOGGED = f"""
-    select artifact_uri from tags join runs using (run_uuid)
-    where key = ? and value = ? and status = 'FINISHED' and lifecycle_stage = 'active'
-    and experiment_id in ({_EXPERIMENT})
-"""
 _SECRETS = ("MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN", "DATABRICKS_TOKEN")
 
 
@@ -66,29 +54,37 @@ class Store:
         ours = self.direct and re.fullmatch(f"(file:.*/{FOLDER})/\\w+/artifacts", artifact_uri)
         return ours[1] if ours and local(ours[1]) != self.folder else None
 
-    def experiments(self) -> list[int]:
-        """The experiment's ID, if the database file has it."""
-        return [found for (found,) in self.peek(_EXPERIMENT, self.experiment, self.experiment_id)]
-
     def holds(self, key: str) -> bool:
-        """True if the database file has this run, whole. Any other store must be asked."""
-        runs = self.peek(_LOGGED, KEY, key, self.experiment, self.experiment_id)
-        return any(self.has_files(uri) for (uri,) in runs)
+        """True if this run is known to be there, whole. Otherwise MLflow must be asked."""
+        uri = self.logged().get(key)
+        return uri is not None and self.has_files(uri)
+
+    def logged(self) -> dict[str, str]:
+        """The artifact URI for each key, as remembered. Any change to the database voids them."""
+        with suppress(OSError, ValueError):
+            if self.database:
+                state, uris = json.loads(Path(f"{self.database}.logged").read_bytes())
+                return uris if state == self._state(self.database) else {}
+        return {}
+
+    def remember(self, uris: dict[str, str]) -> None:
+        with suppress(OSError):
+            if self.database:
+                text = json.dumps([self._state(self.database), uris])
+                Path(f"{self.database}.logged").write_text(text, encoding="utf-8")
+
+    def _state(self, database: Path) -> list[object]:
+        """SQLite counts changes in the file's header, or keeps them in a write-ahead log."""
+        with database.open("rb") as file:
+            header = file.read(100).hex()
+        files = (database, Path(f"{database}-wal"))
+        times = [path.stat().st_mtime_ns for path in files if path.exists()]
+        return [self.location, self.experiment, self.experiment_id, header, *times]
 
     def has_files(self, artifact_uri: str) -> bool:
         """False if a run's folder should be on this machine, and is not."""
         here = self.direct and artifact_uri.startswith("file:")
         return not here or local(artifact_uri).is_dir()
-
-    def peek(self, query: str, *values: str | None) -> list[Any]:
-        """Rows of the database file, or none if there is none that can be read."""
-        if not (self.database and self.database.is_file()):
-            return []
-        try:
-            with closing(sqlite3.connect(self.database)) as database:
-                return database.execute(query, values).fetchall()
-        except sqlite3.Error:
-            return []
 
 
 def local(uri: str) -> Path:
