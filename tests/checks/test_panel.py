@@ -14,7 +14,7 @@ from benchmarks._rough.panels import (
     study,
 )
 from benchmarks._shared import gated
-from benchmarks.panel import COMMON, FAULTS, ONE, STAGGERED, Plasmode, simulate
+from benchmarks.panel import COMMON, FAULTS, ONE, STAGGERED, World, simulate
 from benchmarks.rough import judge
 from tests.panels import fit, run, settings
 from tests.support import row
@@ -42,7 +42,7 @@ def test_gates_seldom_fire_on_sound_studies(world):
 
 
 def test_a_trivial_drift_in_a_large_panel_only_warns():
-    frame = Plasmode(8, {5: 10_000}, 10_000, drift=0.015).draw(0)[0]
+    frame = World(8, {5: 10_000}, 10_000, drift=0.015).draw(0)[0]
     found = run(frame, estimators=["did"])
     assert row(found.findings["checks"], check="pre_trends")["status"] == "warn"
     assert found.answers[0].verdict == "above"
@@ -52,7 +52,7 @@ def test_a_trivial_drift_in_a_large_panel_only_warns():
 
 
 def test_two_periods_leave_trends_unchecked():
-    assert run(Plasmode(2, {1: 20}, 20).draw(0)[0]).answers[0].unchecked == ["pre_trends"]
+    assert run(World(2, {1: 20}, 20).draw(0)[0]).answers[0].unchecked == ["pre_trends"]
 
 
 @pytest.mark.parametrize("name", ["did", "fixed_effects", "staggered_did"])
@@ -97,7 +97,7 @@ def test_placebos_in_space_rank_the_estimate(effect, status):
 
 
 def test_a_small_drift_fails_if_it_decides_the_verdict():
-    frame = Plasmode(8, {5: 10_000}, 10_000, drift=0.02).draw(0)[0]
+    frame = World(8, {5: 10_000}, 10_000, drift=0.02).draw(0)[0]
     question = {"treatment": "d", "outcome": "y", "threshold": 1.03}
     (answer,) = run(frame, estimators=["did"], question=question).answers
     assert answer.ci_low > answer.threshold
@@ -105,7 +105,7 @@ def test_a_small_drift_fails_if_it_decides_the_verdict():
 
 
 def test_a_regression_is_judged_by_its_own_trends():
-    frame, truth = Plasmode(10, {6: 300}, 300, sizes=0.5).draw(0)
+    frame, truth = World(10, {6: 300}, 300, sizes=0.5).draw(0)
     frame["size"] += 0.05 * frame["other"]
     (default,) = run(frame, covariates=["size"]).answers
     assert default.estimate == approx(truth, abs=0.3)
