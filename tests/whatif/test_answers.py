@@ -53,7 +53,7 @@ def test_classifier_matches_statsmodels():
     frame = levels(800)
     x, codes = Variable.of(frame["x"]), pd.factorize(frame["plan"], sort=True)[0]
     basis = Causes([x], x.values[:, None]).basis(LINEAR)
-    ours = Classifier(basis, np.ones(800), 3)
+    ours = Classifier(basis, np.ones(800), levels=3)
     ours.fit(basis.inputs, codes[:, None])
     theirs = smf.mnlogit("code ~ x", frame.assign(code=codes)).fit(disp=0).predict()
     assert ours.predict(basis.inputs) == approx(theirs, abs=1e-3)

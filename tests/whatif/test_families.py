@@ -13,12 +13,12 @@ from tests.support import row
 from tests.whatif.support import ADD_ONE, agrees, ask, change, margin
 from whymake.data.table import Table
 from whymake.spec.load import validate
+from whymake.stats.families import LOG, LOGIT, CountFamily, Gamma, Gaussian
 from whymake.whatif.basis import LINEAR, Causes
 from whymake.whatif.measures import choose
 from whymake.whatif.mechanisms import CountModel
 from whymake.whatif.problem import Problem
-from whymake.whatif.regressions import LinearMean, LogMean, Predictor, Rate
-from whymake.whatif.scales import LOG, LOGIT
+from whymake.whatif.regressions import CountRegression, Glm
 from whymake.whatif.variables import Variable
 
 LOG_LINK = sm.families.links.Log()
@@ -58,19 +58,21 @@ def test_regressions_match_statsmodels(family):
     x, weights = rng.normal(size=500), rng.uniform(1, 3, 500)
     y = rng.binomial(10, expit(x)) + 1.0 * (family == "gamma")
     basis, rows = line(x), sm.add_constant(x)
-    ours, target, theirs = {
-        "gamma": (LogMean(basis, weights), np.log(y.clip(1)), sm.families.Gamma(LOG_LINK)),
+    ours, theirs = {
+        "gamma": (Glm(basis, weights, Gamma()), sm.families.Gamma(LOG_LINK)),
         "negative binomial": (
-            Rate(basis, weights, LOG, 5, 0.4),
-            y,
+            CountRegression(basis, weights, CountFamily(LOG, 0.4, 5)),
             sm.families.NegativeBinomial(alpha=0.4),
         ),
-        "binomial": (Rate(basis, weights, LOGIT, 10, -0.1), y, sm.families.Binomial()),
+        "binomial": (
+            CountRegression(basis, weights, CountFamily(LOGIT, -0.1, 10)),
+            sm.families.Binomial(),
+        ),
     }[family]
-    ours.fit(basis.inputs, target[:, None])
+    ours.fit(basis.inputs, y[:, None])
     means, trials = ours.predict(basis.inputs)[:, 0], 10 if family == "binomial" else 1
     expected = trials * sm.GLM(y / trials, rows, theirs, var_weights=weights).fit().mu
-    assert (np.exp(means) if family == "gamma" else means) == approx(expected, rel=2e-3)
+    assert means == approx(expected, rel=2e-3)
 
 
 def test_a_counts_change_and_error_match_poisson_regression():
@@ -91,13 +93,12 @@ def test_a_counts_change_and_error_match_poisson_regression():
 def test_held_out_errors_are_those_of_refits():
     rng = np.random.default_rng(0)
     x, y, folds = rng.normal(size=200), rng.normal(size=(200, 1)), np.arange(200) % 5
-    fit = LinearMean(line(x), rng.uniform(1, 3, 200), rng.uniform(1, 3, 200))
+    fit = Glm(line(x), rng.uniform(1, 3, 200), Gaussian(rng.uniform(1, 3, 200)))
     fit.fit(fit.basis.inputs, y)
-    assert fit.held_out(y, folds) == approx(Predictor.held_out(fit, y, folds))
-    events, rate = 1.0 * rng.poisson(np.exp(x))[:, None], Rate(line(x), fit.weights, LOG, 1, 0.1)
-    rate.fit(rate.basis.inputs, events)
-    refitted = Predictor.held_out(rate, events, folds)
-    assert rate.held_out(events, folds) == approx(refitted, rel=0.01, abs=0.01)
+    assert fit.held_out(folds) == approx(fit.refitted_losses(folds))
+    rate = CountRegression(line(x), fit.weights, CountFamily(LOG, 0.1))
+    rate.fit(rate.basis.inputs, 1.0 * rng.poisson(np.exp(x))[:, None])
+    assert rate.held_out(folds) == approx(rate.refitted_losses(folds), rel=0.01, abs=0.01)
 
 
 @pytest.mark.parametrize("shift", [-1, 1])
@@ -105,14 +106,15 @@ def test_held_out_errors_are_those_of_refits():
 def test_a_moved_count_keeps_its_distribution(family, shift):
     rng = np.random.default_rng(0)
     x = rng.normal(size=20_000)
-    law, link, excess = {
+    law, link, alpha = {
         "poisson": (lambda x: stats.poisson(np.exp(x / 2)), LOG, 1e-4),
         "many": (lambda x: stats.poisson(40 * np.exp(x / 2)), LOG, 1e-4),
         "negative binomial": (lambda x: stats.nbinom(1, 1 / (1 + np.exp(1 + x / 2))), LOG, 1.0),
         "binomial": (lambda x: stats.binom(8, expit(x)), LOGIT, -1 / 8),
     }[family]
     y, basis = 1.0 * law(x).rvs(random_state=rng)[:, None], line(x)
-    model = CountModel(Rate(basis, np.ones(len(x)), link, 8, excess), 0.0, excess, rng=rng)
+    rate = CountRegression(basis, np.ones(len(x)), CountFamily(link, alpha, 8))
+    model = CountModel(rate, 0.0, alpha, rng=rng)
     model.fit(basis.inputs, y)
     noise = model.estimate_noise(y, basis.inputs)
     assert (model.evaluate(basis.inputs, noise).reshape(-1, len(x)) == y.T).all()

@@ -1,17 +1,64 @@
-"""Linear and logistic regression with an offset, and a ridge penalty that the data choose."""
+"""Generalised linear models: fits by Newton's method, and a ridge penalty that the data choose."""
+
+from functools import partial
 
 import numpy as np
 from scipy.special import expit, logit
 
+from whymake.stats.families import Bernoulli, Family
 from whymake.stats.products import crossed, gram, times
 
 _PENALTIES = 10.0 ** np.arange(-3, 7.1, 0.25)
-_CLOSE = 0.4
-"""A step in log odds over which a quadratic approximation holds."""
 _STILL = 0.01
-"""A step in log odds so short that the curvature need not be worked out again."""
+"""A step in the linear predictor so short that the curvature need not be worked out again."""
 UNPENALISED = 1e-9
 """Keeps the fit finite when a column separates the classes, and changes nothing otherwise."""
+
+
+def fit_glm(
+    x: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    family: Family,
+    *,
+    offset: np.ndarray | float = 0.0,
+    penalty: np.ndarray | float = UNPENALISED,
+    start: np.ndarray | None = None,
+    tolerance: float = 1e-13,
+) -> np.ndarray:
+    """Coefficients by Fisher scoring, halving any step that overshoots.
+
+    `penalty` is a ridge penalty, for all columns or for each. A multinomial needs a `start`, with
+    a row for each level but the first. It stops at a gain of less than `tolerance` of the loss.
+    """
+
+    def loss_at(coefficients: np.ndarray, eta: np.ndarray) -> float:
+        return weights @ family.loss(y, eta) + np.vdot(penalty * coefficients, coefficients) / 2
+
+    coefficients = np.zeros(x.shape[1]) if start is None else start
+    eta, hessian, moved = offset + times(x, coefficients.T).T, None, np.inf
+    quadratic = np.isinf(family.safe_step)
+    loss = 0.0 if quadratic else loss_at(coefficients, eta)
+    for _ in range(50):
+        score, curvature = family.derivatives(y, eta)
+        gradient = crossed(x, weights * score) - penalty * coefficients
+        if hessian is None or (moved > _STILL and not family.fixed_curvature):
+            hessian = family.information(x, weights, curvature)
+            hessian.flat[:: len(hessian) + 1] += (penalty * np.ones(gradient.shape)).ravel()
+        step = np.linalg.solve(hessian, gradient.ravel()).reshape(gradient.shape)
+        if quadratic:
+            return coefficients + step
+        change = times(x, step.T).T
+        size, moved = 1.0, np.abs(change).max()
+        if moved > family.safe_step:
+            before = loss * (1 + 1e-12)
+            for size in 0.5 ** np.arange(30):
+                if (loss := loss_at(coefficients + size * step, eta + size * change)) <= before:
+                    break
+        coefficients, eta = coefficients + size * step, eta + size * change
+        if np.vdot(gradient, step) < tolerance * (1 + loss):
+            break
+    return coefficients
 
 
 def logistic(
@@ -25,7 +72,8 @@ def logistic(
     if start is None:
         start = np.zeros(x.shape[1])
         start[0] = logit(np.clip(np.average(y, weights=weights), 1e-6, 1 - 1e-6)) / x[0, 0]
-    return _newton(x, y, weights, np.zeros(len(y)), 1, penalty, start, 1e-13)
+    penalties = np.where(np.arange(x.shape[1]) < 1, UNPENALISED, penalty)
+    return fit_glm(x, y, weights, Bernoulli(), penalty=penalties, start=start)
 
 
 def logistic_influence(
@@ -52,6 +100,7 @@ def ridge(
         residual = y - offset
         return _best_step(x, residual, weights, free, (weights * residual) @ residual)[0]
     coefficients = np.zeros(x.shape[1])
+    fit = partial(fit_glm, y=y, weights=weights, family=Bernoulli(), offset=offset)
     # The penalty is chosen on a quadratic approximation, which improves once the fit is close.
     for _ in range(2):
         step = times(x, coefficients)
@@ -59,11 +108,11 @@ def ridge(
         variance = fitted * (1 - fitted)
         guess, penalty = _best_step(x, step + (y - fitted) / variance, weights * variance, free)
         if np.isinf(penalty):
-            plain = _newton(x[:, :free], y, weights, offset, free, 0.0, np.zeros(free), 1e-6)
-            return np.pad(plain, (0, x.shape[1] - free))
-        close = np.abs(times(x, guess) - step).mean() < _CLOSE
+            return np.pad(fit(x[:, :free], tolerance=1e-6), (0, x.shape[1] - free))
+        close = np.abs(times(x, guess) - step).mean() < Bernoulli.safe_step
         start = guess if close else coefficients
-        coefficients = _newton(x, y, weights, offset, free, penalty, start, 1e-4)
+        penalties = np.where(np.arange(x.shape[1]) < free, UNPENALISED, penalty)
+        coefficients = fit(x, penalty=penalties, start=start, tolerance=1e-4)
         if close:
             break
     return coefficients
@@ -89,42 +138,3 @@ def _best_step(
     penalty = _PENALTIES[evidence.argmax()] if evidence.max() > 0.1 else np.inf
     slopes = axes @ (signal / (sizes + penalty))
     return np.concatenate([inverse @ score[:free] - spill @ slopes, slopes]), penalty
-
-
-def _newton(
-    x: np.ndarray,
-    y: np.ndarray,
-    weights: np.ndarray,
-    offset: np.ndarray,
-    free: int,
-    penalty: float,
-    start: np.ndarray,
-    tolerance: float,
-) -> np.ndarray:
-    """Minimise the penalised log loss, halving any step that overshoots."""
-    penalties = np.where(np.arange(x.shape[1]) < free, UNPENALISED, penalty)
-
-    def loss_at(coefficients: np.ndarray, score: np.ndarray) -> float:
-        softplus = np.maximum(score, 0) + np.log1p(np.exp(-np.abs(score)))
-        return weights @ (softplus - y * score) + penalties @ coefficients**2 / 2
-
-    coefficients, score, moved = start, offset + times(x, start), np.inf
-    loss = loss_at(coefficients, score)
-    for _ in range(50):
-        fitted = expit(score)
-        gradient = crossed(x, weights * (y - fitted)) - penalties * coefficients
-        if moved > _STILL:
-            hessian = gram(x, weights * fitted * (1 - fitted)) + np.diag(penalties)
-        step = np.linalg.solve(hessian, gradient)
-        change = times(x, step)
-        size, moved = 1.0, np.abs(change).max()
-        # A short step cannot overshoot, since no row's curvature changes by much along it.
-        if moved > _CLOSE:
-            before = loss * (1 + 1e-12)
-            for size in 0.5 ** np.arange(30):
-                if (loss := loss_at(coefficients + size * step, score + size * change)) <= before:
-                    break
-        coefficients, score = coefficients + size * step, score + size * change
-        if gradient @ step < tolerance * (1 + loss):
-            break
-    return coefficients

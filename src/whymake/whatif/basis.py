@@ -14,7 +14,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
-from whymake.whatif.scales import Curve, log_curve
+from whymake.stats.families import Elementwise
 from whymake.whatif.variables import Variable
 
 MOST_TERMS = 150
@@ -92,9 +92,9 @@ class Causes:
     """If these are only some of the rows, inputs that agree in them can still be told apart."""
 
     @cached_property
-    def logs(self) -> dict[int, Curve]:
+    def logs(self) -> dict[int, Elementwise]:
         """By place, for the inputs that have a long tail."""
-        curves = {place: log_curve(self.inputs[:, place]) for place in self.numeric}
+        curves = {place: _log_curve(self.inputs[:, place]) for place in self.numeric}
         return {place: curve for place, curve in curves.items() if curve}
 
     @cached_property
@@ -160,19 +160,19 @@ class Basis:
         return np.hstack([self._whitening.T @ block for block in self._in_blocks(self.inputs)]).T
 
     def combine(self, inputs: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-        """The fitted function at these inputs, given coefficients of `design`."""
+        """The fitted function at these inputs, for each row of coefficients of `design`."""
         if inputs is self.inputs:
-            return self.design @ coefficients
-        raw = self._whitening @ coefficients
+            return coefficients @ self.design.T
+        raw = coefficients @ self._whitening.T
         if self._straight:
-            slopes = raw[1:] / self._scale[:, None]
-            return (slopes.T @ inputs.T).T + (raw[0] - self._centre @ slopes)
+            slopes = raw[..., 1:] / self._scale
+            return slopes @ inputs.T + (raw[..., 0] - slopes @ self._centre)[..., None]
         fitted = []
         for columns in self._in_blocks(inputs):
             if (np.abs(self.ties @ columns[: self.ties.shape[1]]) > _OFF_PLANE).any():
                 raise Inseparable
-            fitted.append(raw.T @ columns)
-        return np.hstack(fitted).T
+            fitted.append(raw @ columns)
+        return np.hstack(fitted)
 
     def moved(self, steps: Sequence[Discontinuity]) -> Self:
         """With its steps at other thresholds. A coefficient keeps its meaning."""
@@ -255,6 +255,20 @@ class Basis:
         if not self._logs:
             return inputs.T
         return np.array([self._logs.get(at, np.asarray)(x) for at, x in enumerate(inputs.T)])
+
+
+def _log_curve(values: np.ndarray) -> Elementwise | None:
+    """A logarithm for a cause with a long right tail, which is also defined below its range."""
+    centred, least = values - values.mean(), values.min()
+    if least < 0 or np.mean(centred**3) <= np.mean(centred**2) ** 1.5:
+        return None
+    offset = 0.0 if least else np.quantile(values[values > 0], 0.1)
+
+    def curve(x: np.ndarray) -> np.ndarray:
+        above = (x - least) / (least + offset)
+        return np.copysign(np.log1p(np.abs(above)), above)
+
+    return curve
 
 
 def _knots(column: np.ndarray, size: int) -> np.ndarray:

@@ -2,16 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import minimize_scalar
 from scipy.stats import nbinom
 
+from whymake.stats.families import IDENTITY, LOG, LOGIT, CountFamily, Gamma, Gaussian, Link
 from whymake.whatif.basis import LINEAR, Form
 from whymake.whatif.mechanisms import (
     CountModel,
@@ -22,8 +22,7 @@ from whymake.whatif.mechanisms import (
     ScoreModel,
     ShareModel,
 )
-from whymake.whatif.regressions import Classifier, LinearMean, LogMean, Rate, Spread
-from whymake.whatif.scales import IDENTITY, LOG, LOGIT, Transform, natural_range
+from whymake.whatif.regressions import Classifier, CountRegression, Glm, ScaleRegression
 from whymake.whatif.shapes import CLEARLY, MARGIN, SEARCH, Shapes, TrainingRows, least
 
 ROWS_PER_SPREAD_TERM = 25
@@ -36,7 +35,7 @@ _BANDWIDTH, _CELL = 0.12, 0.03
 
 @dataclass(frozen=True, eq=False)
 class Family(ABC):
-    shapes: Shapes[Any]
+    shapes: Shapes
     target: np.ndarray
 
     @property
@@ -54,7 +53,7 @@ class Family(ABC):
 
     @property
     def form(self) -> Form:
-        return self.shapes.best.fit.basis.form
+        return self.shapes.best.form
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,13 +79,13 @@ class Levels(Family):
 
 @dataclass(frozen=True, eq=False)
 class Amounts(Family):
-    scale: Transform = IDENTITY
-    spread: Spread | None = None
+    scale: Link = IDENTITY
+    spread: ScaleRegression | None = None
     ends: tuple[float, float] = (-np.inf, np.inf)
 
     @classmethod
-    def plain(cls, target: np.ndarray, rows: TrainingRows, scale: Transform = IDENTITY) -> Self:
-        make = partial(LinearMean, weights=rows.weights)
+    def plain(cls, target: np.ndarray, rows: TrainingRows, scale: Link = IDENTITY) -> Self:
+        make = partial(Glm, weights=rows.weights)
         return cls(Shapes.of(make, scale.forward(target), rows), target, scale)
 
     def refined(self, rows: TrainingRows, *, passed_on: bool) -> Self:
@@ -102,31 +101,33 @@ class Amounts(Family):
         stepped = [replace(LINEAR, steps=self.form.steps)] * bool(self.form.steps)
         forms = [form for form in _SPREADS if form in rows.forms]
         bases = [causes.basis(LINEAR), *causes.bases([*forms, *stepped], most)]
-        spreads = [Spread(basis, rows.weights) for basis in bases]
-        held_out = [np.zeros(len(inputs))]
+        spreads = [ScaleRegression(basis, rows.weights) for basis in bases]
+        held_out = []
         for each in spreads:
             each.fit(inputs, residuals)
-            held_out.append(each.held_out(residuals, rows.folds))
+            held_out.append(each.held_out(rows.folds))
             each.basis.release()
-        losses, rows = np.array(held_out), self.shapes.shortlist(rows)
-        made = replace(self, ends=natural_range(self.target))
+        losses, rows = np.array([spreads[0].null_losses(), *held_out]), self.shapes.shortlist(rows)
+        made = replace(self, ends=_natural_range(self.target))
         clear = least(losses, rows.weights, CLEARLY)
         spread = spreads[clear - 1] if clear else None
-        if self.scale is LOG and not (clear and passed_on) and _is_short_tailed(fit, scaled):
-            shapes = Shapes.of(partial(LogMean, weights=rows.weights), scaled, rows)
+        if self.scale is LOG and not (clear and passed_on) and _is_short_tailed(fit, self.target):
+            shapes = Shapes.of(
+                partial(Glm, weights=rows.weights, family=Gamma()), self.target, rows
+            )
             return replace(made, shapes=shapes, spread=spread)
         if not clear and self.scale is not IDENTITY and bases[0].size <= most:
             spread = spreads[least(losses[1:], rows.weights, MARGIN)]
         if spread and clear and rows.shape != "linear":
             precision = spread.predict(inputs)[:, 0] ** -2
-            make = partial(LinearMean, weights=rows.weights, precision=precision / precision.mean())
+            make = partial(Glm, weights=rows.weights, family=Gaussian(precision / precision.mean()))
             made = replace(made, shapes=Shapes.of(make, scaled, rows))
         return replace(made, spread=spread)
 
     @property
     def by_mean(self) -> bool:
         """Its mean is fitted as such, and a change multiplies each row by the mean's factor."""
-        return isinstance(self.shapes.best.fit, LogMean)
+        return isinstance(self.shapes.best.fit.family, Gamma)
 
     @property
     def title(self) -> str:
@@ -164,8 +165,8 @@ class Shares(Family):
         """They are fitted as a binomial count that varies as much."""
         shares = target / ceiling
         trials = shares.mean() * (1 - shares.mean()) / shares.var()
-        make = partial(Rate, weights=rows.weights, link=LOGIT, unit=trials, excess=-1 / trials)
-        return cls(Shapes.of(make, shares * trials, rows), target, ceiling)
+        family = CountFamily(LOGIT, -1 / trials, trials)
+        return cls(_count_shapes(family, shares * trials, rows), target, ceiling)
 
     @property
     def title(self) -> str:
@@ -178,45 +179,40 @@ class Shares(Family):
 @dataclass(frozen=True, eq=False)
 class Counts(Family):
     least: float
-    excess: float
+    alpha: float
 
     @classmethod
-    def of(cls, target: np.ndarray, rows: TrainingRows, least: float, link: Transform) -> Self:
+    def of(cls, target: np.ndarray, rows: TrainingRows, least: float, link: Link) -> Self:
         """With the logit link, the greatest count is a ceiling."""
         events, inputs = target - least, rows.causes.inputs
         if link is LOGIT:
-            make = partial(Rate, weights=rows.weights, link=link, unit=events.max())
-            excess = -1 / events.max()
-            return cls(Shapes.of(partial(make, excess=excess), events, rows), target, least, excess)
-        make = partial(Rate, weights=rows.weights, link=link, unit=events.mean())
+            family = CountFamily(link, -1 / events.max(), events.max())
+            return cls(_count_shapes(family, events, rows), target, least, family.alpha)
+        family = CountFamily(link, 1 / events.mean(), events.mean())
         bases = rows.causes.bases([Form(2, 0), Form(2, 0, True)], len(target))
-        pilot = make([rows.causes.basis(LINEAR), *bases][-1], excess=1 / events.mean())
+        pilot = CountRegression([rows.causes.basis(LINEAR), *bases][-1], rows.weights, family)
         pilot.fit(inputs, events)
-        excess = _excess(events, pilot.predict(inputs), rows.weights)
-        shapes = Shapes.of(partial(make, excess=excess), events, rows)
-        return cls(
-            shapes, target, least, _excess(events, shapes.best.fit.predict(inputs), rows.weights)
-        )
+        shapes = _count_shapes(replace(family, alpha=_overdispersion(pilot)), events, rows)
+        return cls(shapes, target, least, _overdispersion(shapes.best.fit))
 
     @property
     def title(self) -> str:
-        return "bounded count" if self.excess < 0 else "count"
+        return "bounded count" if self.alpha < 0 else "count"
 
     @property
     def dispersion(self) -> float:
         """The variance against that of a Poisson or a binomial count."""
-        fit = copy(self.shapes.best.fit)
-        fit.excess = min(self.excess, 0.0)
-        return fit.dispersion(self.target - self.least)
+        fit, plain = self.shapes.best.fit, CountFamily(IDENTITY, min(self.alpha, 0.0))
+        return plain.dispersion(fit.y, fit.family.mean(fit.eta()), fit.weights)
 
     @cached_property
     def losses(self) -> np.ndarray:
-        fit, events = self.shapes.best.fit, self.target - self.least
-        optimism = self.shapes.best.loss - fit.mean(fit.losses(events))
-        return _surprise(events, fit.predict(fit.basis.inputs), self.excess) + optimism
+        fit = self.shapes.best.fit
+        optimism = self.shapes.best.loss - fit.mean_loss()
+        return optimism - _log_likelihood(fit.y, fit.family.mean(fit.eta()), self.alpha)
 
     def mechanism(self, weights: np.ndarray | None, rng: np.random.Generator) -> CountModel:
-        return CountModel(self.shapes.again(weights, rng), self.least, self.excess, rng=rng)
+        return CountModel(self.shapes.again(weights, rng), self.least, self.alpha, rng=rng)
 
 
 @dataclass(frozen=True, eq=False)
@@ -267,21 +263,34 @@ class Hurdle(Family):
         return HurdleModel(whether, amount, rng=rng)
 
 
-def _is_short_tailed(squares: LinearMean, logs: np.ndarray) -> bool:
-    """Whether a gamma regression loses little to least squares on these logarithms."""
-    gamma = LogMean(squares.basis, squares.weights)
-    gamma.fit(squares.basis.inputs, logs)
-    return gamma.dispersion(logs) < LOSS * squares.mean(squares.losses(logs))
+def _natural_range(values: np.ndarray) -> tuple[float, float]:
+    """An amount stays positive, and a share below 1."""
+    if values.min() < 0:
+        return -np.inf, np.inf
+    return 0.0, 1.0 if values.max() <= 1 else np.inf
 
 
-def _surprise(events: np.ndarray, means: np.ndarray, excess: float) -> np.ndarray:
-    """Minus the negative binomial's log likelihood."""
-    return -nbinom.logpmf(events, 1 / excess, 1 / (1 + excess * means.clip(1e-6)))[:, 0]
+def _is_short_tailed(in_logs: Glm, target: np.ndarray) -> bool:
+    """Whether a gamma regression loses little to least squares on the logarithms."""
+    gamma = Glm(in_logs.basis, in_logs.weights, Gamma())
+    gamma.fit(in_logs.basis.inputs, target)
+    return gamma.dispersion() < LOSS * in_logs.dispersion()
 
 
-def _excess(events: np.ndarray, means: np.ndarray, weights: np.ndarray) -> float:
+def _count_shapes(family: CountFamily, events: np.ndarray, rows: TrainingRows) -> Shapes:
+    return Shapes.of(partial(CountRegression, weights=rows.weights, family=family), events, rows)
+
+
+def _log_likelihood(events: np.ndarray, means: np.ndarray, alpha: float) -> np.ndarray:
+    return nbinom.logpmf(events, 1 / alpha, 1 / (1 + alpha * means.clip(1e-6)))
+
+
+def _overdispersion(fit: Glm) -> float:
+    """The negative binomial's likeliest `alpha`, about these fitted means."""
+    means = fit.family.mean(fit.eta())
+
     def loss(log: float) -> float:
-        return weights @ _surprise(events, means, np.exp(log))
+        return -fit.weights @ _log_likelihood(fit.y, means, np.exp(log))
 
     return float(np.exp(minimize_scalar(loss, bounds=(-9, 6), options={"xatol": 0.02}).x))
 

@@ -11,8 +11,8 @@ import numpy as np
 from dowhy.gcm.causal_mechanisms import InvertibleFunctionalCausalModel
 from scipy.special import ndtr, ndtri
 
-from whymake.whatif.regressions import Classifier, LinearMean, LogMean, Rate, Spread
-from whymake.whatif.scales import IDENTITY, LOG, Transform
+from whymake.stats.families import IDENTITY, LOG, Gamma, Link
+from whymake.whatif.regressions import Classifier, CountRegression, Glm, ScaleRegression
 
 DRAWS = 4
 """Of the noise that an observed value leaves open."""
@@ -55,25 +55,25 @@ class _Invertible(Mechanism):
 class NoiseModel(_Invertible):
     """A function of the causes plus noise, on some scale. The noise can grow with the causes."""
 
-    prediction_model: LinearMean | LogMean
-    spread: Spread | None = None
-    scale: Transform = IDENTITY
+    prediction_model: Glm
+    spread: ScaleRegression | None = None
+    scale: Link = IDENTITY
     ends: tuple[float, float] = (-np.inf, np.inf)
 
     def fit(self, X: np.ndarray, Y: np.ndarray) -> None:
         scaled = self.scale.forward(Y)
-        self.prediction_model.fit(X, scaled)
+        self.prediction_model.fit(X, Y if self._by_mean else scaled)
         if self.spread:
-            self.spread.fit(X, scaled - self.prediction_model.predict(X))
+            self.spread.fit(X, scaled - self._location(X))
         self._remember(X, Y, self.prediction_model.weights)
         self._most = scaled.max() + _BEYOND if self.scale is LOG else np.inf
 
     def estimate_noise(self, target_samples: np.ndarray, parent_samples: np.ndarray) -> np.ndarray:
-        fitted = self.prediction_model.predict(parent_samples)
+        fitted = self._location(parent_samples)
         return ((self.scale.forward(target_samples) - fitted) / self.size(parent_samples))[None]
 
     def evaluate(self, parent_samples: np.ndarray, noise_samples: np.ndarray) -> np.ndarray:
-        fitted = _by_draw(self.prediction_model.predict(parent_samples), noise_samples)
+        fitted = _by_draw(self._location(parent_samples), noise_samples)
         if self.spread:
             noise_samples = noise_samples * _by_draw(self.size(parent_samples), noise_samples)
         scaled = np.minimum(fitted + noise_samples, self._most)
@@ -81,10 +81,8 @@ class NoiseModel(_Invertible):
 
     def expected(self, parent_samples: np.ndarray) -> np.ndarray:
         """Off the identity scale, by quadrature over the noise's normal scores."""
-        if self.scale is IDENTITY:
+        if self.scale is IDENTITY or self._by_mean:
             return self.prediction_model.predict(parent_samples)
-        if isinstance(self.prediction_model, LogMean):
-            return self.scale.inverse(self.prediction_model.predict(parent_samples))
         noise = np.quantile(self._pool, ndtr(_GRID))[:, None, None]
         values = self.evaluate(parent_samples, noise.repeat(len(parent_samples), axis=1))
         return np.average(values.reshape(len(_GRID), -1, 1), 0, np.exp(-(_GRID**2) / 2))
@@ -92,6 +90,13 @@ class NoiseModel(_Invertible):
     def size(self, parent_samples: np.ndarray) -> np.ndarray:
         """Of each row's noise, against the others'."""
         return self.spread.predict(parent_samples) if self.spread else np.ones((1, 1))
+
+    @property
+    def _by_mean(self) -> bool:
+        return isinstance(self.prediction_model.family, Gamma)
+
+    def _location(self, parent_samples: np.ndarray) -> np.ndarray:
+        return self.prediction_model.eta(parent_samples)[:, None]
 
 
 @dataclass(eq=False)
@@ -101,11 +106,11 @@ class ShareModel(_Invertible):
     Each row closes its gap to one of the two by the same share as its mean does.
     """
 
-    prediction_model: Rate
+    prediction_model: CountRegression
     ceiling: float
 
     def fit(self, X: np.ndarray, Y: np.ndarray) -> None:
-        self.prediction_model.fit(X, Y / self.ceiling * self.prediction_model.unit)
+        self.prediction_model.fit(X, Y / self.ceiling * self.prediction_model.family.unit)
         self._remember(X, Y, self.prediction_model.weights)
 
     def estimate_noise(self, target_samples: np.ndarray, parent_samples: np.ndarray) -> np.ndarray:
@@ -119,7 +124,7 @@ class ShareModel(_Invertible):
 
     def expected(self, parent_samples: np.ndarray) -> np.ndarray:
         fit = self.prediction_model
-        return self.ceiling * fit.predict(parent_samples) / fit.unit
+        return self.ceiling * fit.predict(parent_samples) / fit.family.unit
 
 
 @dataclass(eq=False)
@@ -130,10 +135,10 @@ class CountModel(Mechanism):
     stays one.
     """
 
-    prediction_model: Rate
+    prediction_model: CountRegression
     least: float
-    excess: float
-    """As that of `Rate`, but measured about the chosen shape."""
+    alpha: float
+    """As that of the regression's family, but measured about the chosen shape."""
 
     def fit(self, X: np.ndarray, Y: np.ndarray) -> None:
         self.prediction_model.fit(X, Y - self.least)
@@ -149,8 +154,8 @@ class CountModel(Mechanism):
         after = _by_draw(self.prediction_model.predict(parent_samples), noise_samples)[..., 0]
         events, before, proneness, luck = np.moveaxis(noise_samples, 2, 0)
         rise = after - before
-        if self.excess < 0:
-            room = -1 / self.excess
+        if self.alpha < 0:
+            room = -1 / self.alpha
             gained = _events(luck, rise * (room - events) / (room - before), room - events)
         else:
             gained = _events(luck, rise * proneness, np.inf)
@@ -162,7 +167,7 @@ class CountModel(Mechanism):
 
     def _noise(self, events: np.ndarray, rates: np.ndarray) -> np.ndarray:
         """What happened, at what rate, the row's own factor on that rate, and its luck."""
-        shape, prior = (self.draws, len(events)), abs(1 / self.excess)
+        shape, prior = (self.draws, len(events)), abs(1 / self.alpha)
         proneness = self.rng.standard_gamma(prior + events, shape) / (prior + rates)
         return np.stack(np.broadcast_arrays(events, rates, proneness, self.rng.random(shape)), 2)
 

@@ -7,12 +7,12 @@ from typing import Self
 
 import numpy as np
 
+from whymake.stats.families import IDENTITY, LOG, LOGIT, ROOT, SOFTPLUS, Link
 from whymake.whatif.basis import LINEAR, ROWS_PER_TERM, Causes
 from whymake.whatif.families import Amounts, Counts, Family, Hurdle, Levels, Rivals, Shares
 from whymake.whatif.limits import ROWS_PER_INPUT
 from whymake.whatif.mechanisms import Mechanism
 from whymake.whatif.problem import Problem
-from whymake.whatif.scales import IDENTITY, LOG, LOGIT, SOFTPLUS, Transform, scales_for
 from whymake.whatif.shapes import MOST_COEFFICIENTS, TrainingRows
 from whymake.whatif.structure import Equation
 from whymake.whatif.variables import Variable
@@ -86,7 +86,7 @@ def _numeric(target: np.ndarray, rows: TrainingRows, *, passed_on: bool) -> list
     if rows.shape == "linear" or _is_exact(plain):
         return [plain]
     counts, values = _counts(target, rows), np.unique(target)
-    endless = any(isinstance(each, Counts) and each.excess > 0 for each in counts)
+    endless = any(isinstance(each, Counts) and each.alpha > 0 for each in counts)
     terms = (len(values) - 1) * rows.causes.basis(LINEAR).size
     few = len(values) <= FEW and terms <= min(MOST_COEFFICIENTS, len(target) / ROWS_PER_TERM)
     if passed_on and few and not endless:
@@ -105,18 +105,18 @@ def _numeric(target: np.ndarray, rows: TrainingRows, *, passed_on: bool) -> list
 def _amounts(target: np.ndarray, rows: TrainingRows, *, passed_on: bool) -> list[Family]:
     """Other scales are tried if the noise is skewed, or grows with the causes."""
 
-    def on(scale: Transform, rows: TrainingRows) -> Amounts:
+    def on(scale: Link, rows: TrainingRows) -> Amounts:
         plain = Amounts.plain(target, rows, scale)
         return plain if _is_exact(plain) else plain.refined(rows, passed_on=passed_on)
 
-    if not (scales := scales_for(target)):
+    if target.min() <= 0 or target.max() == 1:
         return [on(IDENTITY, rows)]
     first = on(IDENTITY, rows.quick)
     noise = target - first.shapes.best.fit.predict(rows.causes.inputs)
     if not first.spread and abs(np.mean(noise**3)) <= SKEWED * np.mean(noise**2) ** 1.5:
         return [on(IDENTITY, rows)]
     quick = {IDENTITY: first}
-    for scale in scales:
+    for scale in (LOGIT,) if target.max() < 1 else (LOG, ROOT):
         quick[scale] = on(scale, rows.quick)
         if quick[scale].by_mean and not passed_on:
             break
@@ -126,15 +126,15 @@ def _amounts(target: np.ndarray, rows: TrainingRows, *, passed_on: bool) -> list
 def _rates(target: np.ndarray, rows: TrainingRows, least: float) -> list[Family]:
     """Rates that multiply, and rates that add up."""
 
-    def on(link: Transform, rows: TrainingRows) -> Counts:
+    def on(link: Link, rows: TrainingRows) -> Counts:
         return Counts.of(target, rows, least, link)
 
     return _contest({link: on(link, rows.quick) for link in (LOG, SOFTPLUS)}, on, rows)
 
 
 def _contest(
-    quick: Mapping[Transform, Family],
-    on: Callable[[Transform, TrainingRows], Family],
+    quick: Mapping[Link, Family],
+    on: Callable[[Link, TrainingRows], Family],
     rows: TrainingRows,
 ) -> list[Family]:
     """The likeliest scale is searched in full, and the others too unless it proves simple."""

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 import numpy as np
 
 from whymake.spec.settings.scenarios import Shape
 from whymake.whatif.basis import FORMS, LINEAR, Basis, Causes, Form
-from whymake.whatif.regressions import Classifier, Predictor
+from whymake.whatif.regressions import Classifier, Glm
 from whymake.whatif.steps import Threshold, next_step, rises, thresholds
 
 NOISELESS = 1e-6
@@ -25,8 +25,6 @@ _STARTS = {(LINEAR,): 3, (Form(1, 0, True),): 3, (Form(4, 0), Form(4, 0, True)):
 CLEARLY = 2.0
 """The standard errors by which a gain on held-out rows is beyond doubt."""
 _SHORTLIST = 5
-
-P = TypeVar("P", bound=Predictor)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,24 +53,27 @@ class TrainingRows:
 
 
 @dataclass(frozen=True, eq=False)
-class Tried(Generic[P]):
+class Tried:
     """One shape, fitted to all rows."""
 
-    fit: P
+    fit: Glm
     losses: np.ndarray
     """For each row, held out."""
-    target: np.ndarray
     exact: bool
 
     @cached_property
     def thresholds(self) -> list[Threshold]:
-        return thresholds(self.fit, self.target)
+        return thresholds(self.fit)
+
+    @property
+    def form(self) -> Form:
+        return self.fit.basis.form
 
     @property
     def loss(self) -> float:
         return self.fit.mean(self.losses)
 
-    def again(self, weights: np.ndarray, rng: np.random.Generator) -> P:
+    def again(self, weights: np.ndarray, rng: np.random.Generator) -> Glm:
         """Ready to be fitted to these weights, with each step at a place that it may have.
 
         The tails are drawn more than their share, since a posterior takes the rest as known.
@@ -83,18 +84,18 @@ class Tried(Generic[P]):
 
 
 @dataclass(frozen=True, eq=False)
-class Shapes(Generic[P]):
+class Shapes:
     """The shapes that one regression was tried in."""
 
-    tried: Sequence[Tried[P]]
-    best: Tried[P]
+    tried: Sequence[Tried]
+    best: Tried
     score: float
     """The share of the held-out loss that the inputs take away."""
     linear_score: float
     losses: np.ndarray = field(repr=False)
 
     @classmethod
-    def of(cls, make: Callable[[Basis], P], target: np.ndarray, rows: TrainingRows) -> Self:
+    def of(cls, make: Callable[[Basis], Glm], target: np.ndarray, rows: TrainingRows) -> Self:
         search = _Search(make, target, rows)
         linear, *others = tried = search.run()
         if tried[-1].exact:
@@ -109,7 +110,7 @@ class Shapes(Generic[P]):
     @property
     def simple(self) -> bool:
         """Whether no curve or product clearly beats straight lines and steps."""
-        plain = [t for t in self.tried if _form(t).own == 1 and not _form(t).crossed]
+        plain = [t for t in self.tried if t.form.own == 1 and not t.form.crossed]
         if not plain:
             return False
         losses = np.array([min(plain, key=lambda each: each.loss).losses, self.best.losses])
@@ -118,25 +119,27 @@ class Shapes(Generic[P]):
     def shortlist(self, rows: TrainingRows) -> TrainingRows:
         """For another fit to the same values: the straight shapes, and those that did best."""
         ranked = sorted(self.tried, key=lambda each: each.loss)[:_SHORTLIST]
-        forms = [*rows.quick.forms, *(replace(_form(each), focus=()) for each in ranked)]
+        forms = [*rows.quick.forms, *(replace(each.form, focus=()) for each in ranked)]
         return replace(rows, forms=list(dict.fromkeys(forms)))
 
-    def again(self, weights: np.ndarray | None, rng: np.random.Generator) -> P:
+    def again(self, weights: np.ndarray | None, rng: np.random.Generator) -> Glm:
         """The shape that wins under a resample's weights, or else the best, ready to be fitted."""
         if weights is None:
             return replace(self.best.fit)
         return self.tried[int(np.argmin(self.losses @ weights))].again(weights, rng)
 
 
-class _Search(Generic[P]):
-    def __init__(self, make: Callable[[Basis], P], target: np.ndarray, rows: TrainingRows) -> None:
+class _Search:
+    def __init__(
+        self, make: Callable[[Basis], Glm], target: np.ndarray, rows: TrainingRows
+    ) -> None:
         self.make, self.target, self.rows = make, target, rows
         self.linear = self._fitted(rows.causes.basis(LINEAR))
-        self.baseline = self.linear.baseline(target) if np.ptp(target) else 0.0
-        assert self.linear.coefficients is not None
-        self.most = MOST_COEFFICIENTS // self.linear.coefficients.shape[1]
+        self.baseline = self.linear.mean(self.linear.null_losses()) if np.ptp(target) else 0.0
+        levels = self.linear.levels if isinstance(self.linear, Classifier) else 2
+        self.most = MOST_COEFFICIENTS // (levels - 1)
 
-    def run(self) -> list[Tried[P]]:
+    def run(self) -> list[Tried]:
         """The linear shape first. An exact shape ends the search."""
         tried = [self._judged(self.linear)]
         if self.rows.shape == "linear" or (tried[0].exact and self.rows.shape == "auto"):
@@ -145,7 +148,7 @@ class _Search(Generic[P]):
             return tried
         smooth = list(tried)
         for starts, most in _STARTS.items():
-            alike = [each for each in smooth if _form(each) in starts]
+            alike = [each for each in smooth if each.form in starts]
             fits = self._stepped(min(alike, key=lambda t: t.loss).fit, most) if alike else []
             if not fits:
                 continue
@@ -156,14 +159,14 @@ class _Search(Generic[P]):
                 tried, [replace(first, steps=(s,)) for s in risen]
             ):
                 return tried
-        best = _form(min((t for t in tried if not _form(t).crossed), key=lambda t: t.loss))
+        best = min((t for t in tried if not t.form.crossed), key=lambda t: t.loss).form
         if best.steps:
             simple = (f for f in (LINEAR, *FORMS) if f.own <= 4 and f.logged <= best.logged)
             forms = [replace(form, steps=best.steps) for form in simple if not form.raw]
             self._extend(tried, [form for form in forms if form != best and form.crossed < 2])
         return tried
 
-    def _extend(self, tried: list[Tried[P]], forms: Sequence[Form]) -> bool:
+    def _extend(self, tried: list[Tried], forms: Sequence[Form]) -> bool:
         """Whether the search goes on."""
         for basis in self.rows.causes.bases(forms, self.most):
             tried.append(self._judged(self._placed(basis)))
@@ -171,14 +174,12 @@ class _Search(Generic[P]):
                 return False
         return True
 
-    def _stepped(self, fit: P, most: int) -> list[P]:
+    def _stepped(self, fit: Glm, most: int) -> list[Glm]:
         """With one step, then two, for as long as it needs more."""
         fits = []
         for _ in range(most):
-            form, noise = fit.basis.form, fit.mean(fit.losses(self.target))
-            step = noise > NOISELESS * self.baseline and next_step(
-                fit, self.target, self.rows.groups
-            )
+            form, noisy = fit.basis.form, fit.mean_loss() > NOISELESS * self.baseline
+            step = noisy and next_step(fit, self.rows.groups)
             forms = [replace(form, steps=(*form.steps, step))] if step else []
             if not (basis := next(self.rows.causes.bases(forms, self.most), None)):
                 break
@@ -186,28 +187,28 @@ class _Search(Generic[P]):
             fits.append(fit := self._placed(basis))
         return fits
 
-    def _fitted(self, basis: Basis) -> P:
+    def _fitted(self, basis: Basis) -> Glm:
         fit = self.make(basis)
         fit.fit(basis.inputs, self.target)
         return fit
 
-    def _placed(self, basis: Basis) -> P:
+    def _placed(self, basis: Basis) -> Glm:
         """Fitted, with each step at its posterior median."""
         fit = self._fitted(basis)
-        if steps := tuple(each.quantile(0.5) for each in thresholds(fit, self.target)):
+        if steps := tuple(each.quantile(0.5) for each in thresholds(fit)):
             basis.release()
             return self._fitted(Basis(basis.causes, replace(basis.form, steps=steps)))
         return fit
 
-    def _judged(self, fit: P) -> Tried[P]:
-        losses = fit.held_out(self.target, self.rows.folds)
+    def _judged(self, fit: Glm) -> Tried:
+        losses = fit.held_out(self.rows.folds)
         if steps := fit.basis.form.steps:
-            losses += SEARCH * len(steps) * fit.dispersion(self.target) / len(losses)
-        tried = Tried(fit, losses, self.target, self._is_exact(fit, fit.mean(losses)))
+            losses += SEARCH * len(steps) * fit.dispersion() / len(losses)
+        tried = Tried(fit, losses, self._is_exact(fit, fit.mean(losses)))
         fit.basis.release()
         return tried
 
-    def _is_exact(self, fit: P, held_out: float) -> bool:
+    def _is_exact(self, fit: Glm, held_out: float) -> bool:
         """A curve can wind round a few rare levels by chance, but then it fails on other rows."""
         if len(self.target) < 2 * fit.basis.size:
             return False
@@ -216,7 +217,7 @@ class _Search(Generic[P]):
             least_own = chances.min(axis=0, where=own, initial=1)
             apart = least_own > chances.max(axis=0, where=~own, initial=0)
             return bool(apart.all()) and held_out <= self.baseline / 10
-        return not self.baseline or fit.mean(fit.losses(self.target)) < NOISELESS * self.baseline
+        return not self.baseline or fit.mean_loss() < NOISELESS * self.baseline
 
 
 def least(losses: np.ndarray, weights: np.ndarray, margin: float) -> int:
@@ -225,7 +226,3 @@ def least(losses: np.ndarray, weights: np.ndarray, margin: float) -> int:
     means = gaps @ weights
     errors = np.sqrt((gaps - means[:, None]) ** 2 @ weights**2)
     return int(np.argmin(np.where(means + margin * errors < 0, means, 0.0)))
-
-
-def _form(tried: Tried[P]) -> Form:
-    return tried.fit.basis.form

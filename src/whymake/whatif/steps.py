@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from whymake.stats.products import gram
 from whymake.whatif.basis import Discontinuity
-from whymake.whatif.regressions import Predictor
+from whymake.whatif.regressions import Glm
 
 CLEAR = 3.3
 """The standard errors by which a step must stand out to be tried."""
@@ -35,13 +35,9 @@ class Threshold:
         return replace(self.step, at=float(np.interp(share, self.chances, self.edges)))
 
 
-def next_step(fit: Predictor, target: np.ndarray, groups: np.ndarray) -> Discontinuity | None:
+def next_step(fit: Glm, groups: np.ndarray) -> Discontinuity | None:
     """The step that the fit lacks most clearly, if any, by a score test that allows for groups."""
-    found = [
-        each
-        for score, curvature in fit.scores(target)
-        for each in _scan(fit, fit.weights * score, fit.weights * curvature, groups)
-    ]
+    found = [each for pair in fit.derivatives() for each in _scan(fit, *pair, groups)]
     clear = [(gain, step) for gain, z, step in found if z > CLEAR]
     return max(clear, key=lambda each: each[0])[1] if clear else None
 
@@ -53,13 +49,13 @@ def rises(step: Discontinuity, inputs: np.ndarray) -> Iterator[Discontinuity]:
         yield from (replace(step, width=float(share * spread)) for share in _WIDTHS)
 
 
-def thresholds(fit: Predictor, target: np.ndarray) -> list[Threshold]:
+def thresholds(fit: Glm) -> list[Threshold]:
     """For each of a fit's sharp steps, the posterior of its place with all else as fitted."""
     basis, found = fit.basis, []
     if all(step.width for step in basis.form.steps):
         return []
-    steps, unit = basis.form.steps, max(fit.dispersion(target), 1e-12 * fit.baseline(target))
-    fitted = fit.predict(basis.inputs)
+    steps, fitted = basis.form.steps, fit.eta()
+    unit = max(fit.dispersion(), 1e-12 * fit.mean(fit.null_losses()))
     for number, step in enumerate(steps):
         order = basis.causes.orders[step.place]
         values = basis.inputs[order, step.place]
@@ -73,9 +69,9 @@ def thresholds(fit: Predictor, target: np.ndarray) -> list[Threshold]:
         rows, losses = order[low : high + 1], []
         for at in (np.inf, -np.inf):
             moved = basis.moved([*steps[:number], replace(step, at=at), *steps[number + 1 :]])
-            predicted = fitted.copy()
-            predicted[rows] = fit.on(moved).predict(basis.inputs[rows])
-            losses.append(fit.loss(target, predicted)[rows])
+            eta = fitted.copy()
+            eta[..., rows] = fit.on(moved).eta(basis.inputs[rows])
+            losses.append(fit.loss(eta)[rows])
         weights = fit.weights[rows] / fit.weights.mean()
         costs = np.cumsum([0, *(weights * (losses[0] - losses[1]))[:-1]]) / unit
         edges = values[low - 1 : high + 1]
@@ -86,7 +82,7 @@ def thresholds(fit: Predictor, target: np.ndarray) -> list[Threshold]:
 
 
 def _scan(
-    fit: Predictor, score: np.ndarray, curvature: np.ndarray, groups: np.ndarray
+    fit: Glm, score: np.ndarray, curvature: np.ndarray, groups: np.ndarray
 ) -> Iterator[tuple[float, float, Discontinuity]]:
     """Each input's best jump and best bend: the gain, and the size in standard errors."""
     basis, design, n = fit.basis, fit.basis.design, len(score)
