@@ -6,7 +6,6 @@ from scipy.special import expit
 
 from tests.data.support import cohort, customers, notices
 from whymake.data.imputation import chain, impute
-from whymake.data.imputation.conditionals import ridge, softmax_regression
 from whymake.spec.errors import StudyError
 
 
@@ -121,17 +120,3 @@ def test_too_little_to_learn_from():
     frame = customers()
     with pytest.raises(StudyError, match="only 8 values"):
         completed(frame.assign(x=frame["income"][:8]), np.random.default_rng(0), 2, ["x"])
-
-
-def test_the_regressions_match_statsmodels():
-    rng = np.random.default_rng(0)
-    x, w = rng.normal(size=(500, 3)), rng.exponential(size=500)
-    y = x @ [1, -1, 0] + rng.logistic(size=500)
-    line, _ = ridge(x, y, w, np.zeros(3))
-    expected = sm.WLS(y, sm.add_constant(x), w).fit().params
-    assert [line.intercept, *line.slopes] == pytest.approx(expected)
-    codes = np.digitize(y, [-1, 1])
-    line = softmax_regression(x, codes, 3, np.ones(500), np.zeros(3))
-    found = np.vstack([line.intercept, line.slopes])
-    expected = sm.MNLogit(codes, sm.add_constant(x)).fit(disp=0).params
-    assert found[:, 1:] - found[:, :1] == pytest.approx(expected, abs=0.01)

@@ -10,7 +10,7 @@ from whymake.data.examples import discount
 from whymake.data.table import Table
 from whymake.graph.read import read_graph
 from whymake.spec.errors import StudyError
-from whymake.whatif.discovery.independence import Wilks
+from whymake.whatif.discovery import Wilks
 
 
 def world(n=1500):

@@ -13,10 +13,15 @@ from whymake.graph.read import read_graph
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.settings.scenarios import CausalModel
 from whymake.spec.words import count
-from whymake.whatif.discovery.computed import ruled, tied
-from whymake.whatif.discovery.knowledge import Arrow, Knowledge
-from whymake.whatif.discovery.search import Edge, discover
-from whymake.whatif.variables import Observed, Variable
+from whymake.whatif.discovery import (
+    Arrow,
+    Edge,
+    Knowledge,
+    collinear_variables,
+    discover,
+    rule_based_variables,
+)
+from whymake.whatif.variables import Observed
 
 MOST_COLUMNS, MOST_LEVELS, FEWEST_ROWS = 30, 30, 50
 NEAR_MISS = 0.25
@@ -102,12 +107,7 @@ def _observe(table: Table, names: Sequence[str], seed: int) -> tuple[Observed, l
     size, most = len(rows.frame), CausalModel().rows
     if size < FEWEST_ROWS:
         raise StudyError(f"Discovery takes at least {FEWEST_ROWS} complete rows, not {size}.")
-    observed = Observed(
-        {name: Variable.of(rows.frame[name]) for name in names},
-        rows.frame.index.to_numpy(),
-        np.ones(size) if rows.weights is None else rows.weights,
-        rows.cluster,
-    )
+    observed = Observed.of(rows, names)
     if size > most:
         observed = observed.take(np.random.default_rng(seed).choice(size, most, replace=False))
     for name, variable in observed.variables.items():
@@ -117,12 +117,12 @@ def _observe(table: Table, names: Sequence[str], seed: int) -> tuple[Observed, l
                 "with `--columns`."
             )
     notices = list(rows.findings["notices"]["message"])
-    if exact := tied(observed):
+    if exact := collinear_variables(observed):
         notices.append(
             f"{listing(exact)} are tied by an exact formula, which can hide edges and turn arrows. "
             "Leave out the one that is computed, with `--columns`, and draw its arrows yourself."
         )
-    if rules := [name for name in ruled(observed) if name not in exact]:
+    if rules := [name for name in rule_based_variables(observed) if name not in exact]:
         notices.append(
             f"A short rule on the other columns gives {listing(rules)} in every row, which can "
             "hide edges and turn arrows. Leave out any column that is computed, with `--columns`, "

@@ -43,7 +43,7 @@ SOFTPLUS = Link(
 
 class Family(ABC):
     link: Link
-    safe_step: ClassVar[float] = 0.4
+    safe_step: ClassVar[float] = 0.02
     """A change in `eta` over which a quadratic approximation to the loss holds."""
     fixed_curvature: ClassVar[bool] = False
 
@@ -95,7 +95,7 @@ class Gamma(Family):
 
 
 class Bernoulli(Family):
-    link = LOGIT
+    link, safe_step = LOGIT, 0.4
 
     def loss(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
         return np.maximum(eta, 0) + np.log1p(np.exp(-np.abs(eta))) - y * eta
@@ -114,7 +114,6 @@ class CountFamily(Family):
     """The variance is μ + alpha · μ²: negative binomial above 0, and binomial below."""
     unit: float = 1.0
     """The mean at which the link's inverse is 1, such as a binomial's number of trials."""
-    safe_step = 0.02
 
     def loss(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
         mean = self.mean(eta)
@@ -143,6 +142,8 @@ class CountFamily(Family):
 
 class Multinomial(Family):
     """`y` numbers the levels from 0, and `eta` has a row of log odds for each but the first."""
+
+    safe_step = Bernoulli.safe_step
 
     def mean(self, eta: np.ndarray) -> np.ndarray:
         """A row of chances for every level. None is quite 0."""

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from whymake.stats.families import Bernoulli, Family
+from whymake.stats.normal_equations import inverse
 from whymake.stats.products import crossed, gram, times
 
 _PENALTIES = 10.0 ** np.arange(-3, 7.1, 0.25)
@@ -123,8 +124,8 @@ def _best_step(
 ) -> tuple[np.ndarray, float]:
     """Ridge coefficients and their penalty. `total` is y's sum of squares, if its scale is free."""
     cross, score = gram(x, weights), crossed(x, weights * y)
-    inverse = np.linalg.pinv(cross[:free, :free], hermitian=True)
-    spill = inverse @ cross[:free, free:]
+    unpenalised = inverse(cross[:free, :free])
+    spill = unpenalised @ cross[:free, free:]
     sizes, axes = np.linalg.eigh(cross[free:, free:] - cross[free:, :free] @ spill)
     sizes = sizes.clip(min=0)
     signal = axes.T @ (score[free:] - spill.T @ score[:free])
@@ -132,9 +133,9 @@ def _best_step(
     if total is None:
         gain = explained
     else:
-        left = max(total - score[:free] @ inverse @ score[:free], 1e-300)
+        left = max(total - score[:free] @ unpenalised @ score[:free], 1e-300)
         gain = -(len(y) - free) * np.log((1 - explained / left).clip(min=1e-12))
     evidence = gain - np.log1p(sizes / _PENALTIES[:, None]).sum(axis=1)
     penalty = _PENALTIES[evidence.argmax()] if evidence.max() > 0.1 else np.inf
     slopes = axes @ (signal / (sizes + penalty))
-    return np.concatenate([inverse @ score[:free] - spill @ slopes, slopes]), penalty
+    return np.concatenate([unpenalised @ score[:free] - spill @ slopes, slopes]), penalty

@@ -41,6 +41,13 @@ def whitener(products: np.ndarray, *, rescale: bool = True) -> np.ndarray:
     return axes[:, kept] / np.sqrt(sizes[kept]) / scale[:, None]
 
 
+def null_space(products: np.ndarray, tolerance: float = COLLINEAR) -> np.ndarray:
+    """A row for each combination of the columns that is zero throughout."""
+    scale = np.sqrt(np.where(np.diag(products) > 0, np.diag(products), 1.0))
+    sizes, axes = np.linalg.eigh(products / np.outer(scale, scale))
+    return axes.T[sizes <= tolerance * sizes[-1]] / scale
+
+
 def independent(values: np.ndarray) -> np.ndarray:
     """Positions of the columns that add something to a constant and to each other."""
     varying = np.flatnonzero(np.ptp(values, axis=0) > 0)

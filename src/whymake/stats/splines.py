@@ -1,4 +1,4 @@
-"""Natural cubic splines in the dose, whose coefficients are their heights at the knots."""
+"""Regression splines: where their knots go, and their linear and natural cubic terms."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -14,8 +14,42 @@ HEAP = 0.05
 no dose to any is often a jump, which a smooth curve would round off."""
 
 
+def quantile_knots(x: np.ndarray, count: int, tail: float | None = None) -> np.ndarray:
+    """Distinct observed values at evenly spaced quantiles.
+
+    `tail` is the share of rows beyond each outer knot. By default, it is that between two knots.
+    """
+    inner = np.linspace(0, 1, count + 2)[1:-1]
+    levels = inner if tail is None else np.linspace(tail, 1 - tail, count)
+    return np.unique(np.quantile(x, levels, method="nearest"))
+
+
+def hinge_terms(x: np.ndarray, knots: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """A row for each knot. With a line they span a linear spline, and favour neither side."""
+    terms = np.subtract(x, knots[:, None], out=out)
+    np.abs(terms, out=terms)
+    terms /= 2
+    return terms
+
+
+def natural_cubic_terms(x: np.ndarray, knots: np.ndarray) -> list[np.ndarray]:
+    """Two fewer than the knots. With a line they span a spline that is straight beyond them."""
+
+    def cubed_excess(knot: float) -> np.ndarray:
+        cube = np.maximum(excess := x - knot, 0)
+        cube *= excess
+        cube *= excess
+        return cube
+
+    beyond = cubed_excess(knots[-1])
+    *terms, last = ((cubed_excess(knot) - beyond) / (knots[-1] - knot) for knot in knots[:-1])
+    return [term - last for term in terms]
+
+
 @dataclass(frozen=True, eq=False)
 class Spline:
+    """A natural cubic spline in a dose, whose coefficients are its heights at the knots."""
+
     knots: np.ndarray
     smooth: slice
     """The knots that the curve runs through. Straight lines join them to a heap at either end."""

@@ -15,13 +15,15 @@ import numpy as np
 from scipy.special import expit
 
 from whymake.stats.families import Elementwise
+from whymake.stats.normal_equations import null_space, whitener
+from whymake.stats.splines import natural_cubic_terms, quantile_knots
 from whymake.whatif.variables import Variable
 
 MOST_TERMS = 150
 """Beyond the linear ones."""
 ROWS_PER_TERM = 10
 
-_NEGLIGIBLE, _OFF_PLANE = 1e-12, 1e-4
+_OFF_PLANE = 1e-4
 _BLOCK, _KEPT = 8192, 50_000
 
 
@@ -141,9 +143,10 @@ class Basis:
         tamed = self._tamed(self.inputs)
         self._centre, spread = tamed.mean(axis=1), tamed.std(axis=1)
         self._scale = np.where(spread > 0, spread, 1.0)
+        standard = self.standard(self.inputs)
         self._knots = {
-            size: [_knots(column, size) for column in self.standard(self.inputs)]
-            for size in {1, form.own, form.crossed} - {0}
+            df: [quantile_knots(x, df + 1, 0.1 / df) if df > 1 else np.empty(0) for x in standard]
+            for df in {1, form.own, form.crossed} - {0}
         }
 
     @cached_property
@@ -195,8 +198,7 @@ class Basis:
     def ties(self) -> np.ndarray:
         """The linear combinations of the inputs that are the same in every observed row."""
         linear = 1 + sum(self._widths(1))
-        _, directions, kept = _spectrum(self._gram[:linear, :linear])
-        return directions[:, ~kept & self.causes.whole].T
+        return null_space(self._gram[:linear, :linear]) if self.causes.whole else np.empty((0, 0))
 
     @cached_property
     def _pairs(self) -> list[tuple[int, int]]:
@@ -219,8 +221,7 @@ class Basis:
 
     @cached_property
     def _whitening(self) -> np.ndarray:
-        sizes, directions, kept = _spectrum(self._gram)
-        return directions[:, kept] / np.sqrt(sizes[kept])
+        return whitener(self._gram)
 
     def _in_blocks(self, inputs: np.ndarray) -> Iterator[np.ndarray]:
         """The terms for a few rows at a time, which stay in the processor's cache."""
@@ -271,36 +272,8 @@ def _log_curve(values: np.ndarray) -> Elementwise | None:
     return curve
 
 
-def _knots(column: np.ndarray, size: int) -> np.ndarray:
-    """One more than there are columns, at observed values."""
-    if size == 1:
-        return column[:0]
-    edge = 0.1 / size
-    return np.unique(np.quantile(column, np.linspace(edge, 1 - edge, size + 1), method="nearest"))
-
-
 def _curve(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
-    """A line, a parabola, or a cubic spline that runs straight beyond its outer knots."""
+    """A line, a parabola or a natural cubic spline, with one term fewer than the knots."""
     if len(knots) <= 3:
         return np.array([x, x * x]) if len(knots) == 3 else x[None]
-    columns = np.empty((len(knots) - 1, len(x)))
-    columns[0], last = x, _cube(x - knots[-1])
-    final = (_cube(x - knots[-2]) - last) / (knots[-1] - knots[-2])
-    for column, knot in zip(columns[1:], knots, strict=False):
-        column[:] = (_cube(x - knot) - last) / (knots[-1] - knot) - final
-    return columns
-
-
-def _cube(x: np.ndarray) -> np.ndarray:
-    """Of the positive part."""
-    cube = np.maximum(x, 0)
-    cube *= x
-    cube *= x
-    return cube
-
-
-def _spectrum(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Variances, their directions, and which of them are more than rounding."""
-    scale = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
-    sizes, directions = np.linalg.eigh(gram / np.outer(scale, scale))
-    return sizes, directions / scale[:, None], sizes > _NEGLIGIBLE * sizes[-1]
+    return np.array([x, *natural_cubic_terms(x, knots)])

@@ -12,6 +12,7 @@ from whymake.spec.check import CheckResult
 from whymake.spec.checks import COLLINEAR_PARENTS, NOISE_INDEPENDENCE, SCENARIO_RANGE
 from whymake.spec.errors import listing
 from whymake.spec.words import number
+from whymake.stats import normal_equations
 from whymake.whatif.basis import Inseparable
 from whymake.whatif.measures import Measures
 from whymake.whatif.problem import Problem
@@ -180,19 +181,14 @@ def collinearity_checks(
 
 def _inflation(problem: Problem, cause: str, inputs: tuple[str, ...]) -> tuple[float, str]:
     """A cause's variance inflation factor, and the other input that is most like it."""
-    blocks = {}
-    for name in inputs:
-        columns = problem.observed[name].columns(problem.observed[name].values)
-        columns = columns[np.ptp(columns, axis=1) > 0].T
-        if columns.size:
-            blocks[name] = (columns - columns.mean(axis=0)) / columns.std(axis=0)
+    blocks = {n: z.T for n in inputs if (z := problem.observed[n].standardised()).size}
     own = blocks.pop(cause, None)
     if own is None or not blocks:
         return 1.0, ""
     others = np.hstack(list(blocks.values()))
-    left = (own - others @ np.linalg.lstsq(others, own)[0]).var(axis=0).min()
+    left = (own - others @ normal_equations.solve(others, own)).var(axis=0).min()
     twin = max(blocks, key=lambda name: np.abs(blocks[name].T @ own).max())
-    return (1 / left if left > 1e-12 else np.inf), twin
+    return (1 / left if left > normal_equations.COLLINEAR else np.inf), twin
 
 
 def _outside(values: np.ndarray, seen: np.ndarray, by: float) -> np.ndarray:

@@ -23,7 +23,7 @@ from whymake.whatif.questions import WhatIf
 from whymake.whatif.resampling import Resampling
 from whymake.whatif.structure import Structure
 from whymake.whatif.timeline import number_periods, with_lags
-from whymake.whatif.variables import Observed, Variable
+from whymake.whatif.variables import Observed
 
 FEWEST_ROWS = 20
 MOST_LEVELS = 300
@@ -136,13 +136,9 @@ def _observe(table: Table, structure: Structure, model: CausalModel) -> tuple[Ob
         table, table.data, covariates=names, labels=[model.time] if model.time else []
     )
     frame, findings = rows.frame, rows.findings
-    observed = Observed(
-        {name: Variable.of(frame[name], quantity=name in table.data.numeric) for name in names},
-        frame.index.to_numpy(),
-        np.ones(len(frame)) if rows.weights is None else rows.weights,
-        rows.cluster,
-        number_periods(frame[model.time]) if model.time else None,
-    )
+    observed = Observed.of(rows, names, table.data.numeric)
+    if model.time:
+        observed = replace(observed, period=number_periods(frame[model.time]))
     if model.lags:
         observed = with_lags(observed, model.lags, str(model.time))
         lost = {"removed": len(frame) - len(observed), "remaining": len(observed)}

@@ -16,7 +16,7 @@ from whymake.whatif.basis import Basis
 _JITTER = 1e-10
 _PRIOR = 0.01
 """The precision of a prior on log odds that is flat but for keeping separated levels finite."""
-_CONVERGED = 0.02
+_CONVERGED = 0.004
 """The Newton decrement at which a fit stops, if the loss is about 1 in each row."""
 _FLOOR = 0.01
 """No row's scale is less than this share of the mean one."""

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.sparse import csr_array
 
+from whymake.stats import normal_equations
 from whymake.stats.products import gram
 from whymake.whatif.basis import Discontinuity
 from whymake.whatif.regressions import Glm
@@ -86,8 +87,7 @@ def _scan(
 ) -> Iterator[tuple[float, float, Discontinuity]]:
     """Each input's best jump and best bend: the gain, and the size in standard errors."""
     basis, design, n = fit.basis, fit.basis.design, len(score)
-    products = gram(design, curvature)
-    inverse = np.linalg.pinv(products, 1e-10, hermitian=True)
+    inverse = normal_equations.inverse(gram(design, curvature), rescale=False)
     score = score - curvature * (design @ (inverse @ (score @ design)))
     standard = basis.standard(basis.inputs)
     for place, order in basis.causes.orders.items():

@@ -1,6 +1,6 @@
 """The graph's variables as arrays, and the rows that they come from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -8,6 +8,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from whymake.data.features import standardise
+from whymake.data.rows import Rows
 from whymake.data.rows.kinds import as_floats, is_text, more_values_than
 from whymake.data.table.labels import find, show
 
@@ -61,6 +63,11 @@ class Variable:
             return (values == np.arange(1, len(self.levels))[:, None]).astype(float)
         return values[None]
 
+    def standardised(self) -> np.ndarray:
+        """Its observed `columns`, less any that do not vary."""
+        columns = self.columns(self.values)
+        return standardise(columns[np.ptp(columns, axis=1) > 0].T).T[1:]
+
 
 @dataclass(frozen=True, eq=False)
 class Earlier:
@@ -81,6 +88,12 @@ class Observed:
     cluster: np.ndarray | None = None
     period: np.ndarray | None = None
     lags: Mapping[str, Earlier] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, rows: Rows, names: Sequence[str], quantities: Collection[str] = ()) -> Self:
+        variables = {n: Variable.of(rows.frame[n], quantity=n in quantities) for n in names}
+        weights = np.ones(len(rows.frame)) if rows.weights is None else rows.weights
+        return cls(variables, rows.frame.index.to_numpy(), weights, rows.cluster)
 
     def __len__(self) -> int:
         return len(self.positions)

@@ -13,7 +13,8 @@ from scipy import sparse, special
 from scipy.spatial import KDTree
 
 from whymake.data.features import one_hot, standardise
-from whymake.stats.normal_equations import independent
+from whymake.stats.normal_equations import full_rank, independent, whitener
+from whymake.stats.splines import hinge_terms, quantile_knots
 
 FEWEST_UNITS = 30
 MOST_COLUMNS = 600
@@ -110,12 +111,12 @@ class Conditions:
         """Orthonormal columns that span an additive spline, as rich as the rows allow."""
         numbers = self.frame.select_dtypes("number").to_numpy(float)
         knots = int(min(_KNOTS, min(self.units / 15, 200) / max(numbers.shape[1], 1)))
-        columns = np.hstack([self.plain, *(_bends(column, knots) for column in numbers.T)])
+        columns = np.hstack([self.plain, *(_curves(column, knots) for column in numbers.T)])
         columns = standardise(columns[:, np.ptp(columns, axis=0) > 0])
         columns = self._within(columns) * np.sqrt(self.weights)[:, None]
-        sizes, directions = np.linalg.eigh(columns.T @ columns)
-        kept = sizes > 1e-9 * len(columns)
-        return columns @ (directions[:, kept] / np.sqrt(sizes[kept]))
+        products = columns.T @ columns
+        kept = full_rank(products / len(columns), rescale=False)
+        return columns[:, kept] @ whitener(products[np.ix_(kept, kept)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,12 +191,12 @@ def _aspects(column: pd.Series, *, curved: bool) -> np.ndarray:
     return standardise(values[:, np.ptp(values, axis=0) > 0])[:, 1:]
 
 
-def _bends(column: np.ndarray, knots: int) -> np.ndarray:
-    """A square, and hinges at quantiles."""
+def _curves(column: np.ndarray, knots: int) -> np.ndarray:
+    """A square, and hinge terms at quantiles."""
     if knots < 1 or len(np.unique(column)) < 3:
         return np.empty((len(column), 0))
-    places = np.unique(np.quantile(column, np.arange(1, knots) / knots))
-    return np.column_stack([(column - column.mean()) ** 2, np.maximum(column[:, None] - places, 0)])
+    hinges = hinge_terms(column, quantile_knots(column, knots - 1))
+    return np.column_stack([(column - column.mean()) ** 2, *hinges])
 
 
 def _most_telling(columns: np.ndarray, fitted: np.ndarray, products: np.ndarray) -> np.ndarray:

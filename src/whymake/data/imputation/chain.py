@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from whymake.data.imputation.conditionals import LinearConditional, ridge, softmax_regression
 from whymake.data.imputation.expansion import Expansion
 from whymake.data.rows.kinds import as_floats, is_text
+from whymake.stats.penalised import linear_ridge, multinomial_ridge
 
 CANDIDATES = 24
 """Values tried for each blank number in a sweep."""
@@ -43,9 +43,9 @@ class Gap:
 
 @dataclass(frozen=True)
 class OutcomeModel:
-    line: LinearConditional
+    coefficients: np.ndarray
     variance: np.ndarray | None
-    """By arm. None for a yes/no outcome, whose line gives log-odds."""
+    """By arm. None for a yes/no outcome, whose coefficients give log odds."""
 
     def log_likelihood(self, y: np.ndarray, fitted: np.ndarray, arm: np.ndarray) -> np.ndarray:
         """Up to a constant, and zero where the outcome is blank."""
@@ -102,31 +102,29 @@ class Chain:
         known = ~np.isnan(self.y[rows])
         x, y, w, arm = design[known], self.y[rows][known], weights[known], self.arm[rows][known]
         if self.binary:
-            line = softmax_regression(x, y.astype(int), 2, w, 2 * self.penalty)
-            return OutcomeModel(
-                LinearConditional(np.diff(line.intercept)[0], np.diff(line.slopes)[:, 0]), None
-            )
-        line, residuals = ridge(x, y, w, self.penalty)
+            both = multinomial_ridge(x, y.astype(int), 2, w, 2 * self.penalty)
+            return OutcomeModel(both[:, 1] - both[:, 0], None)
+        coefficients, residuals = linear_ridge(x, y, w, self.penalty)
         pooled = max(np.average(residuals**2, weights=w), 1e-12 * np.nanvar(self.y))
         arms = self.arm.max() + 1
         squares, sizes = np.bincount(arm, w * residuals**2, arms), np.bincount(arm, w, arms)
-        return OutcomeModel(line, (squares + 5 * pooled) / (sizes + 5))
+        return OutcomeModel(coefficients, (squares + 5 * pooled) / (sizes + 5))
 
     def _choices(self, gap: Gap, x: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> Proposal:
         """Every value, with its probability."""
         codes = np.searchsorted(gap.seen, self.values[rows, gap.index])
         penalty = 2 * self.penalty[self.owner != gap.index]
-        line = softmax_regression(x, codes, len(gap.seen), weights, penalty)
-        return lambda blanks, others: (np.tile(gap.seen, (len(blanks), 1)), line(others))
+        slopes = multinomial_ridge(x, codes, len(gap.seen), weights, penalty)
+        return lambda blanks, others: (np.tile(gap.seen, (len(blanks), 1)), others @ slopes)
 
     def _numbers(self, gap: Gap, x: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> Proposal:
         """The present value, and the fitted one plus residuals of rows with a similar fit."""
         penalty = self.penalty[self.owner != gap.index]
-        line, residuals = ridge(x, self.values[rows, gap.index], weights, penalty)
-        fitted = line(x)
-        ladder = np.sort(fitted)
+        slopes, residuals = linear_ridge(x, self.values[rows, gap.index], weights, penalty)
+        fitted = x @ slopes
+        ranked = np.sort(fitted)
         # Donors stand in a line, by arm and then by fit, and each takes up its weight.
-        keys = self.arm[rows] * (len(rows) + 1) + np.searchsorted(ladder, fitted)
+        keys = self.arm[rows] * (len(rows) + 1) + np.searchsorted(ranked, fitted)
         order = np.argsort(keys, kind="stable")
         keys, residuals, edges = keys[order], residuals[order], np.cumsum([0, *weights[order]])
         whole = not (gap.seen % 1).any()
@@ -136,8 +134,8 @@ class Chain:
         )
 
         def propose(blanks: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            fit, base = line(others), self.arm[blanks] * (len(rows) + 1)
-            places = (base, base + np.searchsorted(ladder, fit), base + len(rows) + 1)
+            fit, base = others @ slopes, self.arm[blanks] * (len(rows) + 1)
+            places = (base, base + np.searchsorted(ranked, fit), base + len(rows) + 1)
             start, here, end = (edges[np.searchsorted(keys, place)] for place in places)
             reach = np.maximum((end - start) / 8, 30)
             low, high = np.maximum(here - reach, start), np.minimum(here + reach, end)
@@ -156,15 +154,15 @@ class Chain:
         for blanks in np.split(gap.rows, range(batch, len(gap.rows), batch)):
             others = self.expand(self.values[blanks])[:, ~own]
             tried, score = propose(blanks, others)
-            rest = outcome.line.intercept + others @ outcome.line.slopes[~own]
+            rest = others @ outcome.coefficients[~own]
             block = self.expand.block(gap.index, tried, self.values[blanks, :1])
-            fitted = rest[:, None] + block @ outcome.line.slopes[own]
+            fitted = rest[:, None] + block @ outcome.coefficients[own]
             score += outcome.log_likelihood(self.y[blanks, None], fitted, self.arm[blanks, None])
             gumbel = -np.log(-np.log(self._uniform(gap, blanks, tries)))
             picked = np.argmax(score + gumbel, axis=1)
             self.values[blanks, gap.index] = tried[np.arange(len(blanks)), picked]
 
     def _uniform(self, gap: Gap, rows: np.ndarray, width: int) -> np.ndarray:
-        """Rows that lack one and the same value, their cluster's, share their luck."""
+        """Rows that lack one and the same value, their cluster's, get the same draws."""
         owners = np.unique(self.units[rows] if gap.shared else rows, return_inverse=True)[1]
         return self.rng.random((owners.max() + 1, width))[owners]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from whymake.data.rows.kinds import is_text
+from whymake.stats.splines import natural_cubic_terms, quantile_knots
 
 MOST_DUMMIES = 500
 MOST_INTERACTIONS = 200
@@ -29,9 +30,7 @@ class VariableBasis:
             return cls(np.sort(np.argsort(-sizes, kind="stable")[1 : MOST_DUMMIES + 1]))
         seen = column.dropna().to_numpy()
         centre, scale = seen.mean(), seen.std() or 1.0
-        at = np.unique(
-            np.quantile((seen - centre) / scale, np.linspace(0.02, 0.98, knots), method="nearest")
-        )
+        at = quantile_knots((seen - centre) / scale, knots, tail=0.02)
         return cls(None, centre, scale, tuple(at) if len(at) > 2 else ())
 
     @property
@@ -42,18 +41,14 @@ class VariableBasis:
         return np.array([0.01, *[0.05] * len(self.knots[1:])])
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        """The regressors along a new last axis."""
+        """Dummies, or a parabola and a natural cubic spline, along a new last axis."""
         if self.levels is not None:
             return (values[..., None] == self.levels).astype(float)
         z = (values - self.centre) / self.scale
         if not self.knots:
             return z[..., None]
-        # A parabola and a natural cubic spline, which adds no bend beyond the outer knots.
-        *inner, last = self.knots
-        tail = _cube(z - last)
-        *bends, final = [(_cube(z - knot) - tail) / (last - knot) for knot in inner]
-        span = last - inner[0]
-        return np.stack([z, z * z / 2, *((bend - final) / span for bend in bends)], axis=-1)
+        span, cubics = np.ptp(self.knots), natural_cubic_terms(z, np.array(self.knots))
+        return np.stack([z, z * z / 2, *(term / span for term in cubics)], axis=-1)
 
 
 @dataclass(frozen=True)
@@ -88,18 +83,14 @@ class Expansion:
         return np.concatenate([own, *(own * arms[..., [a]] for a in range(count))], axis=-1)
 
     def __call__(self, matrix: np.ndarray) -> np.ndarray:
-        return np.hstack([self.block(j, x, matrix[:, 0]) for j, x in enumerate(matrix.T)])
+        blocks = (self.block(j, x, matrix[:, 0]) for j, x in enumerate(matrix.T))
+        return np.hstack([np.ones((len(matrix), 1)), *blocks])
 
     def layout(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each regressor, the variable that it comes from and its penalty."""
-        owners, penalties = [], []
+        """For each regressor, the variable that it comes from and its penalty. A constant leads."""
+        owners, penalties = [-1], [0.0]
         for j, basis in enumerate(self.bases):
             width = self.block(j, np.zeros(1), np.zeros(1)).shape[1]
             owners += [j] * width
             penalties += list(np.resize(basis.penalty, width))
         return np.array(owners), np.array(penalties)
-
-
-def _cube(z: np.ndarray) -> np.ndarray:
-    z = np.maximum(z, 0)
-    return z * z * z

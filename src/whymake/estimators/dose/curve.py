@@ -15,6 +15,7 @@ from whymake.estimators.population.tilting import weighted_mean
 from whymake.spec.results import LEVEL
 from whymake.stats.intervals import covariance, critical, effective_dof
 from whymake.stats.least_squares import LeastSquares
+from whymake.stats.normal_equations import solve
 from whymake.stats.splines import Spline
 
 _POINTS, _DRAWS = 41, 4000
@@ -94,11 +95,6 @@ class Curve:
                 "ci_high": mean + margin,
                 "band_low": mean - band,
                 "band_high": mean + band,
-                "unadjusted": shares @ self._unadjusted(sample),
+                "unadjusted": shares @ solve(self.spline(sample.t), sample.y, sample.w),
             }
         )
-
-    def _unadjusted(self, sample: Sample) -> np.ndarray:
-        columns = self.spline(sample.t)
-        weighted = columns.T * sample.w
-        return np.linalg.lstsq(weighted @ columns, weighted @ sample.y)[0]

@@ -9,6 +9,7 @@ import pandas as pd
 from whymake.data.outliers import LIKELY, tamed
 from whymake.data.sample import Sample
 from whymake.data.tails import Tails
+from whymake.stats.splines import hinge_terms, quantile_knots
 from whymake.stats.subsampling import systematic
 
 _MANY_LEVELS, _FEW_ROWS, _MOST_MEANS = 10, 50, 20
@@ -73,8 +74,7 @@ class Encoder:
         knots: list[float] = []
         for column in numeric:
             z = (values[:, column] - centre[column]) / scale[column]
-            levels = np.linspace(0, 1, each + 2)[1:-1]
-            inner = np.unique(np.quantile(z, levels, method="nearest"))
+            inner = quantile_knots(z, each)
             inner = inner[(inner > z.min()) & (inner < z.max())]
             hinged += [int(column)] * len(inner)
             knots += list(inner)
@@ -95,9 +95,7 @@ class Encoder:
         """A linear spline in each numeric column."""
         basis = np.ascontiguousarray(z.T)[np.concatenate([self.numeric, self.hinged])]
         hinged = basis[len(self.numeric) :]
-        hinged -= self.knots[:, None]
-        np.abs(hinged, out=hinged)
-        hinged /= 2
+        hinge_terms(hinged, self.knots, out=hinged)
         return basis.T
 
     def products(self, z: np.ndarray) -> np.ndarray:

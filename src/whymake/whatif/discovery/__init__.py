@@ -1,1 +1,0 @@
-"""Proposing a graph from a table."""
