@@ -10,7 +10,7 @@ from whymake.checks.explanations.counterfactual import counterfactuals
 from whymake.checks.explanations.fit import held_out_fit
 from whymake.checks.explanations.gap import naive_gap
 from whymake.checks.explanations.importance import importance
-from whymake.checks.tools.lines import Lines
+from whymake.estimators.regression import normal_equations
 
 
 def test_the_parts_add_up_to_the_gap_between_two_regressions():
@@ -86,10 +86,12 @@ def test_sums_of_products_give_the_regression_despite_large_means_and_redundant_
     weights = 1 + frame["c"].to_numpy()
     expected = smf.wls("y ~ t + a + b + c", frame, weights=weights).fit()
     awkward = frame.assign(a=frame["a"] + 1e8, same=0.1, again=frame["c"])
-    lines = Lines.of(task_of(awkward, [*X, "same", "again"], shared=False, weights=weights).sample)
-    assert lines.owners == ("t", *X)
-    assert lines.coefficients == pytest.approx(expected.params[1:].to_numpy())
-    assert np.diag(lines.classical_covariance) == pytest.approx(expected.bse[1:].to_numpy() ** 2)
+    model = normal_equations(
+        task_of(awkward, [*X, "same", "again"], shared=False, weights=weights).sample
+    )
+    assert model.owners == ("t", *X)
+    assert model.coefficients == pytest.approx(expected.params[1:].to_numpy())
+    assert np.diag(model.classical_covariance) == pytest.approx(expected.bse[1:].to_numpy() ** 2)
 
 
 def test_the_partial_dependence_shows_the_corrected_effect_not_the_confounded_one():

@@ -77,7 +77,7 @@ def test_a_donor_hit_by_something_else_is_named():
 
 
 @pytest.mark.parametrize(("oddity", "status"), [(0, "pass"), (-6, "warn")])
-def test_a_period_that_the_twin_hangs_on_is_named(oddity, status):
+def test_a_period_that_the_synthetic_control_hangs_on_is_named(oddity, status):
     frame = replace(ONE, factors=0).draw(0)[0]
     frame["y"] += frame["unit"] * (frame["time"] - 21).clip(-2, 0) / 10
     frame["y"] += oddity * ((frame["unit"] == 0) & (frame["time"] == 21))

@@ -7,7 +7,6 @@ from tests.checks.support import CHECKS, copied, only, task_of, trial_of
 from tests.simulate import X, confounded
 from whymake.checks.refuters import alterations
 from whymake.checks.refuters import check as refuters
-from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.estimators import ipw, regression
 from whymake.spec.errors import NotApplicable
 from whymake.spec.settings.checks import Checks
@@ -110,7 +109,7 @@ def test_clusters_stay_whole_and_keep_their_weights():
     assert placebo.t.sum() == sample.t.sum()
     assert (placebo.t != sample.t).mean() > 0.3
     assert not np.ptp(alterations.effectless_outcome(sample)(rng).y.reshape(-1, 5), axis=1).any()
-    for part in (alterations.random_subset(sample)(rng), sample.take(thinned(sample, 600, rng))):
+    for part in (alterations.random_subset(sample)(rng), sample.take(sample.draw_rows(600, rng))):
         assert len(part) < 900
         assert set(np.bincount(part.groups)) == {5}
         assert (part.weights == part.cluster + 1).all()
@@ -119,7 +118,7 @@ def test_clusters_stay_whole_and_keep_their_weights():
 def test_thinning_keeps_a_rare_arm_and_can_restore_its_share():
     frame, _ = confounded(50_000)
     sample = task_of(frame.assign(t=frame.index < 80), X, shared=False).sample
-    few = stand_in(sample, thinned(sample, 2000, np.random.default_rng(0)))
+    few = sample.subsample(2000, np.random.default_rng(0))
     assert few.t.sum() == 80
     assert np.average(few.t, weights=few.w) == pytest.approx(80 / 50_000)
 

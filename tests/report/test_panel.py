@@ -13,14 +13,14 @@ SECTIONS = [
 ]
 
 
-def test_the_notebook_shows_the_twin_and_keeps_names_as_text():
+def test_the_notebook_shows_the_synthetic_control_and_keeps_names_as_text():
     frame = ONE.draw(0)[0]
     frame = frame.assign(unit="<script>" + frame["unit"].astype(str), y=frame["y"] + 5 * frame["d"])
     html = report_html(run_of(frame, **settings()), "panel")
     assert html.count("<img") == 8
     assert "<script>" not in html
     assert "Had the treated been pulling ahead anyway" in text_of(html)
-    assert "the synthetic twin misses the treated by" in text_of(html)
+    assert "the synthetic control misses the treated by" in text_of(html)
 
 
 @pytest.mark.parametrize(

@@ -10,11 +10,11 @@ import pandas as pd
 
 from whymake.analysis.designs.base import Comparison, Prepared, Shared
 from whymake.analysis.preparation import why_not
+from whymake.estimators.arms import trimmed
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.inference.pooling import pool
 from whymake.estimators.inference.ratios import ratios
 from whymake.estimators.inference.widening import widened
-from whymake.estimators.population.omission import trimmed
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import NotApplicable, StudyError
 from whymake.spec.findings import Findings

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from whymake.spec.outcomes import BINARY, OutcomeKind, kind_of
+from whymake.stats.subsampling import proportional, stratified
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +103,38 @@ class Sample:
             cluster=None if self.cluster is None else self.cluster[rows],
             selection=None if self.selection is None else self.selection[rows],
         )
+
+    def subsample(self, most: int, rng: np.random.Generator) -> Self:
+        """About `most` rows at most, weighted to stand for all of them."""
+        return self.reweighted(self.draw_rows(most, rng))
+
+    def draw_rows(self, most: int, rng: np.random.Generator) -> np.ndarray:
+        """Positions of about `most` rows at most. A rare arm or event keeps more than its share.
+
+        Clusters are kept whole, unless so few would be left that rows are drawn from each instead.
+        """
+        if len(self) <= most:
+            return np.arange(len(self))
+        units = self.groups
+        if (units.max() + 1) * most < 100 * len(self):
+            units = np.arange(len(self))
+        sizes = np.bincount(units)
+        strata = np.zeros(len(sizes), int)
+        if not self.dose:
+            strata += np.bincount(units, self.t != self.t[0]) > 0
+        if self.binary:
+            strata += 2 * (np.bincount(units, self.y != self.y[0]) > 0)
+        quotas = proportional(np.bincount(strata, sizes), most, 0.05)
+        return np.flatnonzero(stratified(strata, quotas, rng, sizes)[0][units])
+
+    def reweighted(self, rows: np.ndarray) -> Self:
+        """These rows, weighted so that each arm and event has its original share again."""
+        if len(rows) == len(self):
+            return self
+        cell = ((not self.dose) * self.t + 2 * self.binary * self.y).astype(int)
+        whole = np.bincount(cell, self.w)[cell[rows]]
+        part = np.bincount(cell[rows], self.w[rows])[cell[rows]]
+        return replace(self.take(rows), weights=self.w[rows] * whole / part)
 
     def unselected(self) -> Self:
         """With the sampling weights alone, for a method that does not average over a population."""

@@ -5,7 +5,6 @@ has no valid interval. Adding its weighted out-of-fold residuals removes that bi
 """
 
 from dataclasses import replace
-from math import ceil
 
 import numpy as np
 import pandas as pd
@@ -21,6 +20,7 @@ from whymake.estimators.population.tilting import target
 from whymake.spec.findings import Findings
 from whymake.spec.settings.adjustment import Boosting
 from whymake.stats.learners.stages import BOTH_ARMS, FittedCandidates, learn
+from whymake.stats.subsampling import proportional, stratified_exactly
 
 _TUNING_ROWS = 20_000
 """The trees' size is chosen, and their curves drawn, from at most this many rows."""
@@ -39,7 +39,7 @@ def estimate(task: Task[Sample], options: Boosting) -> Fit:
     folds = assign(
         sample, 2 if refit else options.folds or (5 if len(sample) <= 50_000 else 2), rng
     )
-    rows = _tuning_rows(sample, rng)
+    rows = stratified_exactly(sample.t, proportional(np.array(sample.arms), _TUNING_ROWS, 0.1), rng)
     pilot, pilot_data = sample.take(rows), data.take(rows)
     search = fitted = cross_fit(pilot, pilot_data, candidates, folds[None, rows], rng)
     chosen = {"final": candidates[search.best]}
@@ -71,13 +71,6 @@ def estimate(task: Task[Sample], options: Boosting) -> Fit:
     averaged = x.iloc[rng.choice(len(sample), _AVERAGED_ROWS, p=population / population.sum())]
     curves = _partial_dependence(sample, averaged, encoder, final, fit.means.values)
     return replace(fit, findings=Findings.of(tuning=tuning, partial_dependence=curves))
-
-
-def _tuning_rows(sample: Sample, rng: np.random.Generator) -> np.ndarray:
-    """Positions of all rows or of a random part, in which a rare arm keeps a tenth."""
-    arms = (rng.permutation(np.flatnonzero(sample.t == arm)) for arm in (0, 1))
-    shares = ((rows, max(len(rows) / len(sample), 0.1)) for rows in arms)
-    return np.sort(np.concatenate([rows[: ceil(share * _TUNING_ROWS)] for rows, share in shares]))
 
 
 def _partial_dependence(

@@ -9,9 +9,8 @@ from scipy.special import logit
 
 from whymake.data.features import controls, standardise
 from whymake.data.sample import Sample
-from whymake.estimators.arms import require_arms
+from whymake.estimators.arms import omitting, require_arms
 from whymake.estimators.base import Fit, Means, Task
-from whymake.estimators.population.omission import omitting
 from whymake.estimators.population.scores import scores
 from whymake.estimators.population.scores import validate as validate
 from whymake.spec.errors import NotApplicable

@@ -17,7 +17,8 @@ from whymake.spec.settings.adjustment import Bayes, Regression
 from whymake.stats.glm import logistic, logistic_influence
 from whymake.stats.intervals import covariance
 from whymake.stats.least_squares import LeastSquares, Span
-from whymake.stats.normal_equations import independent
+from whymake.stats.normal_equations import NormalEquations, full_rank, independent
+from whymake.stats.products import centred_gram
 
 ESTIMAND = "constant_effect"
 LOGIT_NOTE = "A constant effect on the log odds, averaged into a risk difference."
@@ -86,6 +87,24 @@ def regressors(sample: Sample, terms: str | None) -> Columns:
             "rows, so its effect cannot be told apart from theirs."
         )
     return columns
+
+
+def normal_equations(sample: Sample, terms: str | None = None) -> NormalEquations:
+    """The same regression, treatment first, from cross-products alone: the table is not copied."""
+    formula = Terms.of(sample, terms)
+
+    def columns(rows: slice) -> np.ndarray:
+        held = formula.columns(sample.frame.iloc[rows]).values
+        return np.vstack([sample.t[rows], held.T, sample.y[rows]])
+
+    products = centred_gram(columns, len(sample), sample.w)
+    kept = [0, *(1 + full_rank(products[1:-1, 1:-1]))]
+    if len(sample) - len(kept) < 3:
+        raise NotApplicable(f"{len(sample):,} rows are too few for this many covariates.")
+    if len(full_rank(products[np.ix_(kept, kept)])) < len(kept):
+        raise NotApplicable(f"The covariates determine `{sample.treatment}` exactly.")
+    owners, at = (sample.treatment, *formula.columns(sample.frame.iloc[:1]).owners), [*kept, -1]
+    return NormalEquations(products[np.ix_(at, at)], tuple(owners[i] for i in kept), len(sample))
 
 
 def population(task: Task[Sample]) -> np.ndarray:

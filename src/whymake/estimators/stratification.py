@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from whymake.data.sample import Sample
-from whymake.estimators.arms import require_arms
+from whymake.estimators.arms import omitting, require_arms
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.population import scores
 from whymake.estimators.population.groups import Groups
-from whymake.estimators.population.omission import omitting
 from whymake.estimators.population.tilting import (
     augmented_means,
     balancing_weights,

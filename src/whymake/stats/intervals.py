@@ -29,6 +29,16 @@ def rebuilt(estimate: Estimate) -> Estimate:
     return replace(estimate, ci_low=estimate.estimate - margin, ci_high=estimate.estimate + margin)
 
 
+def fieller(values: np.ndarray, covariance: np.ndarray, dof: float) -> tuple[float, float]:
+    """Fieller's interval for the second value over the first: every ratio that a t test would not
+    reject. It is unbounded unless the first is clearly not zero."""
+    (a, b), (_, c) = np.outer(values, values) - critical(dof) ** 2 * covariance
+    if a <= 0:
+        return -inf, inf
+    root = np.sqrt(max(b**2 - a * c, 0.0))
+    return (b - root) / a, (b + root) / a
+
+
 def unit_sums(influence: np.ndarray, cluster: np.ndarray | None) -> np.ndarray:
     """Add up the rows of each independent unit. `influence` has one or two dimensions."""
     if cluster is None:
@@ -74,3 +84,13 @@ def effective_dof(influence: np.ndarray, cluster: np.ndarray | None) -> float:
         return inf
     spread = np.var(squares / squares.mean())
     return float(2 * len(squares) / spread) if spread else inf
+
+
+def intraclass_correlation(residuals: np.ndarray, groups: np.ndarray) -> float:
+    """The correlation between the residuals of two rows in one cluster, from 0 to 1."""
+    sizes, total = np.bincount(groups), residuals @ residuals
+    pairs = sizes @ (sizes - 1)
+    if not (pairs and total):
+        return 0.0
+    shared = np.sum(np.bincount(groups, residuals) ** 2) - total
+    return float(np.clip(shared / pairs / (total / len(groups)), 0, 1))

@@ -4,6 +4,10 @@ Every decision on whether columns are collinear is made here, with one tolerance
 errors, which need the rows, see `least_squares`.
 """
 
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
 import numpy as np
 from scipy.linalg.lapack import dpstrf
 
@@ -11,6 +15,47 @@ from whymake.stats.products import correlation, crossed, gram
 
 COLLINEAR = 1e-10
 """A column adds nothing to the others if they leave less than this share of its sum of squares."""
+
+
+@dataclass(frozen=True, eq=False)
+class NormalEquations:
+    """The regression of the last column on a constant and the others, which are independent."""
+
+    products: np.ndarray
+    """Of each pair of columns, about their means."""
+    owners: tuple[str, ...]
+    """The variable, or the term, that each column but the last comes from."""
+    rows: int
+
+    def of_first(self) -> Self:
+        """The first column on the others, leaving out the last."""
+        at = np.roll(np.arange(len(self.owners)), -1)
+        return replace(self, products=self.products[np.ix_(at, at)], owners=self.owners[1:])
+
+    @property
+    def spreads(self) -> np.ndarray:
+        return np.sqrt(np.diag(self.products))
+
+    @property
+    def coefficients(self) -> np.ndarray:
+        return self._inverse @ self.products[:-1, -1]
+
+    @property
+    def residual_dof(self) -> int:
+        return self.rows - len(self.owners) - 1
+
+    @property
+    def classical_covariance(self) -> np.ndarray:
+        """Of the coefficients, if the noise is independent and of one size."""
+        total = self.products[-1, -1]
+        left = max(total - self.coefficients @ self.products[:-1, -1], 1e-15 * total)
+        return self._inverse * left / self.residual_dof
+
+    @cached_property
+    def _inverse(self) -> np.ndarray:
+        # The columns are independent, so nothing is cut off, and wide tables are spared an `eigh`.
+        scale = np.outer(self.spreads[:-1], self.spreads[:-1])
+        return np.linalg.inv(self.products[:-1, :-1] / scale) / scale
 
 
 def solve(x: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:

@@ -8,9 +8,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from whymake.checks.arms.weights import effective_size, worst
+from whymake.checks.arms.weights import worst
 from whymake.checks.base import FittedEstimator
-from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.data.sample import Sample
 from whymake.estimators.population.tilting import arm_shares
 from whymake.spec.check import CheckResult
@@ -19,7 +18,7 @@ from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
-from whymake.stats.intervals import critical
+from whymake.stats.intervals import critical, effective_size
 
 _SHAPE_ROWS, _MOST_LEVELS, _MOST_PAIRED, _SHOWN = 30_000, 100, 20, 25
 _MANY_LEVELS = 10
@@ -98,8 +97,8 @@ def balance(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
         raise NotApplicable("A dose has no arms to compare.")
     if weights is None or sample.dose:
         return Findings()
-    rows = thinned(sample, _SHAPE_ROWS, task.rng("balance"))
-    few = stand_in(sample, rows)
+    rows = sample.draw_rows(_SHAPE_ROWS, task.rng("balance"))
+    few = sample.reweighted(rows)
     whole, part = _Scales(sample, weights), _Scales(few, (weights / sample.w)[rows] * few.w)
     means = pd.DataFrame(
         {"term": term, "kind": "mean", **whole.compare(values), **part.distances(values[rows])}

@@ -12,15 +12,9 @@ from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import number
-from whymake.stats.intervals import unit_sums
+from whymake.stats.intervals import effective_size, unit_sums
 
 ARMS = ("control", "treated")
-
-
-def effective_size(weights: np.ndarray, cluster: np.ndarray | None) -> float:
-    """Kish's: the number of equally weighted units that would be as precise."""
-    sums = unit_sums(weights, cluster)
-    return float(sums.sum() ** 2 / (sums @ sums))
 
 
 def worst(fitted: FittedEstimator[Sample], check: Check) -> Status:

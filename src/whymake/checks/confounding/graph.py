@@ -9,7 +9,6 @@ import pandas as pd
 
 from whymake.checks.confounding.dependence import Conditions, Dependence
 from whymake.checks.confounding.rarity import evenness
-from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.data.redundancy import determined
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
@@ -62,7 +61,8 @@ def graph_check(task: Task[Sample], checks: Checks) -> Findings:
             "contradict it."
         )
     # Rows from every cluster say more than the same number from a few.
-    sample = stand_in(sample, thinned(replace(sample, cluster=None), MOST_ROWS, task.rng("graph")))
+    drawn = replace(sample, cluster=None).draw_rows(MOST_ROWS, task.rng("graph"))
+    sample = sample.reweighted(drawn)
     results = list(_results(sample, claims[:MOST_TESTS], task))
     if not results:
         return _unevaluated(

@@ -9,7 +9,6 @@ from scipy.special import stdtr
 
 from whymake.checks.base import FittedEstimator
 from whymake.checks.confounding.rarity import evenness
-from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.data.sample import Sample
 from whymake.estimators import aipw, regression
 from whymake.estimators.base import Fit, Task
@@ -88,8 +87,8 @@ def _outcomes(task: Task[Sample], name: str) -> Iterator[tuple[str, Sample]]:
 def _test(
     task: Task[Sample], label: str, whole: Sample, method: Method | None
 ) -> dict[str, float | str]:
-    rows = thinned(whole, _ROWS, task.rng(NEGATIVE_CONTROL.name))
-    sample = stand_in(whole, rows)
+    rows = whole.draw_rows(_ROWS, task.rng(NEGATIVE_CONTROL.name))
+    sample = whole.reweighted(rows)
     shared = rows if len(whole) == len(task.sample) else None
     if method:
         effect = method(sample)

@@ -10,7 +10,7 @@ from whymake.data.discontinuity import Running
 from whymake.estimators.discontinuity.bandwidth import Bandwidths
 from whymake.estimators.discontinuity.jump import effect
 from whymake.estimators.discontinuity.sides import split
-from whymake.estimators.inference.strength import strength_check
+from whymake.estimators.iv.instruments import strength_check
 from whymake.spec.check import Status
 from whymake.spec.checks import BANDWIDTH_SENSITIVITY, FEW_EVENTS, MASS_POINTS, PLACEBO_CUTOFFS
 from whymake.spec.errors import NotApplicable

@@ -1,5 +1,7 @@
 """How well the models predict rows that they have not seen."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
@@ -26,38 +28,38 @@ def held_out_fit(task: Task[Sample], checks: Checks) -> Findings:
 
 
 def _scores(actual: np.ndarray, predicted: np.ndarray, w: np.ndarray, binary: bool) -> Findings:
-    mean, errors = np.average(actual, weights=w), actual - predicted
-    squared = np.average(errors**2, weights=w)
-    r2 = 1 - _ratio(squared, np.average((actual - mean) ** 2, weights=w))
-    tables = {"fit_bins": _bins(actual, predicted, w)}
+    from sklearn import metrics
+
+    def scored(metric: Callable[..., float]) -> float:
+        return metric(actual, predicted, sample_weight=w)
+
+    tables, varies = {"fit_bins": _bins(actual, predicted, w)}, np.ptp(actual) > 0
     if binary:
         # The cut is the overall rate: at a half, a rare event would never be predicted.
-        counts = np.bincount((2 * actual + (predicted > mean)).astype(int), w, 4)
-        right_no, false_yes, false_no, right_yes = counts
+        cut = np.average(actual, weights=w)
+        counts = np.bincount((2 * actual + (predicted > cut)).astype(int), w, 4)
+        cells = {"actual": [0, 0, 1, 1], "predicted": [0, 1, 0, 1]}
+        # The four cells, weighted by their counts, stand for the rows.
+        precision, recall, f_score, _ = metrics.precision_recall_fscore_support(
+            *cells.values(), sample_weight=counts, average="binary", zero_division=np.nan
+        )
         scores = {
-            "accuracy": (right_no + right_yes) / counts.sum(),
-            "precision": _ratio(right_yes, right_yes + false_yes),
-            "recall": _ratio(right_yes, right_yes + false_no),
-            "f_score": _ratio(2 * right_yes, 2 * right_yes + false_yes + false_no),
-            "auc": _auc(actual, predicted, w),
-            "brier": squared,
+            "accuracy": metrics.accuracy_score(*cells.values(), sample_weight=counts),
+            "precision": precision,
+            "recall": recall,
+            "f_score": f_score,
+            "auc": scored(metrics.roc_auc_score) if varies else np.nan,
+            "brier": scored(metrics.mean_squared_error),
         }
-        cells = {"actual": [0, 0, 1, 1], "predicted": [0, 1, 0, 1], "rows": counts, "cut": mean}
-        tables["confusion"] = pd.DataFrame(cells)
+        tables["confusion"] = pd.DataFrame(cells).assign(rows=counts, cut=cut)
     else:
-        scores = {"r2": r2, "rmse": np.sqrt(squared), "mae": np.average(abs(errors), weights=w)}
+        scores = {
+            "r2": scored(metrics.r2_score) if varies else np.nan,
+            "rmse": scored(metrics.root_mean_squared_error),
+            "mae": scored(metrics.mean_absolute_error),
+        }
     fit = pd.DataFrame({"measure": list(scores), "value": list(scores.values())})
     return Findings.of(fit=fit, **tables)
-
-
-def _ratio(top: float, bottom: float) -> float:
-    return top / bottom if bottom else np.nan
-
-
-def _auc(actual: np.ndarray, predicted: np.ndarray, w: np.ndarray) -> float:
-    codes = np.unique(predicted, return_inverse=True)[1]
-    yes, no = np.bincount(codes, w * actual), np.bincount(codes, w * (1 - actual))
-    return _ratio(yes @ (no.cumsum() - no / 2), yes.sum() * no.sum())
 
 
 def _bins(actual: np.ndarray, predicted: np.ndarray, w: np.ndarray) -> pd.DataFrame:

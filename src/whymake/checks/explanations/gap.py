@@ -7,9 +7,9 @@ how far the arms differ in each times its slope (Gelbach 2016). Their order does
 import numpy as np
 import pandas as pd
 
-from whymake.checks.tools.lines import Lines
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
+from whymake.estimators.regression import normal_equations
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
@@ -23,12 +23,12 @@ def naive_gap(task: Task[Sample], checks: Checks) -> Findings:
     if not sample.covariates:
         return Findings()
     try:
-        lines = Lines.of(sample)
+        model = normal_equations(sample)
     except NotApplicable:  # Nothing is judged here, and `regression` gives the reason.
         return Findings()
-    *differences, naive = sample.step * lines.products[0] / lines.products[0, 0]
+    *differences, naive = sample.step * model.products[0] / model.products[0, 0]
     table = pd.DataFrame(
-        {"covariate": lines.owners, "difference": differences, "slope": lines.coefficients}
+        {"covariate": model.owners, "difference": differences, "slope": model.coefficients}
     ).iloc[1:]
     table["amount"] = table["difference"] * table["slope"]
     parts = table.groupby("covariate", sort=False).sum().reset_index()
@@ -40,7 +40,7 @@ def naive_gap(task: Task[Sample], checks: Checks) -> Findings:
         {"part": "naive", "amount": naive},
         *parts.iloc[:_NAMED].assign(part="covariate").to_dict("records"),
         *([{"part": "others", "amount": rest.sum()}] if len(rest) else []),
-        {"part": "adjusted", "amount": sample.step * lines.coefficients[0]},
+        {"part": "adjusted", "amount": sample.step * model.coefficients[0]},
     ]
     table = pd.DataFrame(rows, columns=["part", *parts.columns])
     table = table.fillna({"covariate": "", "kind": ""})

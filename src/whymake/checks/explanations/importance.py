@@ -5,12 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from whymake.checks.tools.lines import Lines
-from whymake.checks.tools.subsets import stand_in, thinned
-from whymake.checks.tools.surfaces import flexible_fit
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.crossfit import assign
+from whymake.estimators.nuisance.learners import flexible_fit
+from whymake.estimators.regression import normal_equations
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
@@ -24,7 +23,7 @@ def importance(task: Task[Sample], checks: Checks) -> Findings:
     whole, rng = task.sample, task.rng("importance")
     if task.shared is None or not whole.covariates or not np.ptp(whole.y):
         return Findings()
-    sample = stand_in(whole, thinned(whole, max(_ROWS, 5 * whole.width), rng))
+    sample = whole.subsample(max(_ROWS, 5 * whole.width), rng)
     table = pd.DataFrame({"importance": _shuffled(sample, rng)})
     table["coefficient"] = _standardised(sample)
     table = table.nlargest(_SHOWN, "importance").rename_axis("variable").reset_index()
@@ -34,10 +33,10 @@ def importance(task: Task[Sample], checks: Checks) -> Findings:
 def _standardised(sample: Sample) -> pd.Series:
     """Of each variable that has a single column."""
     try:
-        lines = Lines.of(sample)
+        model = normal_equations(sample)
     except NotApplicable:
         return pd.Series(dtype=float)
-    values = pd.Series(lines.coefficients * lines.spreads[:-1] / lines.spreads[-1], lines.owners)
+    values = pd.Series(model.coefficients * model.spreads[:-1] / model.spreads[-1], model.owners)
     return values[~values.index.duplicated(keep=False)]
 
 
@@ -46,7 +45,7 @@ def _shuffled(sample: Sample, rng: np.random.Generator) -> pd.Series:
     names = (sample.treatment, *sample.covariates)
     held_out = assign(sample, 3, rng) == 0
     train, test = sample.take(~held_out), sample.take(held_out)
-    test = stand_in(test, thinned(test, _SHUFFLED_ROWS, rng))
+    test = test.subsample(_SHUFFLED_ROWS, rng)
     if sample.dose:  # The dose is one more covariate, and the arms are a coin's.
         train = replace(train, covariates=names, treatment="\0", dose=False)
         train = train.with_column("\0", np.arange(len(train)) % 2.0)

@@ -7,10 +7,10 @@ import pandas as pd
 
 from whymake.checks.decision import Decision, amount, answers, clearance
 from whymake.checks.models.agreement import by_chance
-from whymake.checks.tools.surfaces import additive_fit
 from whymake.data.sample import Sample
 from whymake.estimators import aipw, regression
 from whymake.estimators.base import Task
+from whymake.estimators.nuisance.learners import additive_fit
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.check import CheckResult, Status
 from whymake.spec.checks import LINEAR_MODEL
@@ -25,7 +25,7 @@ _MATERIAL = 0.1
 
 
 def flexible_estimate(task: Task[Sample], checks: Checks) -> Findings:
-    """The yardstick for linear models, whether or not `aipw` is among the estimators."""
+    """The reference for linear models, whether or not `aipw` is among the estimators."""
     result = aipw.estimate(task, Aipw()).estimate if task.shared else _curved(task)
     kept = ("estimate", "se", "ci_low", "ci_high")
     row = {key: getattr(result, key) for key in kept}

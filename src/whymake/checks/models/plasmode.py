@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtr
 
-from whymake.checks.tools.noise import scattered
-from whymake.checks.tools.surfaces import additive_fit, flexible_fit
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
+from whymake.estimators.nuisance.learners import additive_fit, flexible_fit
 from whymake.estimators.population.tilting import tilt
 from whymake.estimators.regression import population, settings_of
 from whymake.spec.errors import NotApplicable
+from whymake.stats.intervals import intraclass_correlation
 from whymake.stats.learners.stages import BOTH_ARMS
 
 
@@ -51,5 +52,18 @@ class Plasmode:
         return cls(sample, means[2], residuals, float(truth))
 
     def draw(self, rng: np.random.Generator) -> Sample:
-        outcome = scattered(self.sample, self.mean, self.residuals, rng)
+        outcome = simulated_outcome(self.sample, self.mean, self.residuals, rng)
         return self.sample.with_column(self.sample.outcome, outcome)
+
+
+def simulated_outcome(
+    sample: Sample, mean: np.ndarray, residuals: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Outcomes around `mean`: each unit's residuals with a random sign, or yes/no draws."""
+    groups, units = sample.groups, sample.groups.max() + 1
+    if not sample.binary:
+        return mean + rng.choice([-1, 1], units)[groups] * residuals
+    # The correlation of two normals whose signs are correlated as the residuals are.
+    tie = np.sin(np.pi / 2 * intraclass_correlation(residuals, groups))
+    own, common = rng.normal(size=len(groups)), rng.normal(size=units)[groups]
+    return 1.0 * (ndtr(np.sqrt(1 - tie) * own + np.sqrt(tie) * common) < mean)

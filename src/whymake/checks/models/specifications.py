@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from whymake.checks.decision import Decision, amount, answers, clearance
-from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.data.sample import Sample
 from whymake.estimators import aipw, regression
 from whymake.estimators.arms import require_arms
@@ -34,8 +33,8 @@ def specifications(task: Task[Sample], checks: Checks) -> Findings:
     """Each valid adjustment set, by three estimators, at each trimming level that drops rows."""
     if task.shared is None:
         return Findings()
-    kept = thinned(task.sample, _ROWS, task.rng("specifications"))
-    few, rows = stand_in(task.sample, kept), []
+    kept = task.sample.draw_rows(_ROWS, task.rng("specifications"))
+    few, rows = task.sample.reweighted(kept), []
     for index, names in enumerate(_sets(task)):
         variant = replace(task, sample=few.adjusting_for(names), quick=True)
         with suppress(NotApplicable):

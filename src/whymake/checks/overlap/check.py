@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from whymake.checks.arms.weights import ARMS, effective_size
+from whymake.checks.arms.weights import ARMS
 from whymake.checks.overlap.doses import dose_overlap
-from whymake.checks.overlap.holes import Hole, Survey, scaled
-from whymake.checks.tools.subsets import thinned
+from whymake.checks.overlap.holes import Hole, HoleSearch, scaled
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.models import bounded
@@ -19,6 +18,7 @@ from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
+from whymake.stats.intervals import effective_size
 
 _SEARCHED_ROWS = 20_000
 _EXTREME, _IN_COMMON = 0.05, 0.05
@@ -54,9 +54,9 @@ def overlap(task: Task[Sample], checks: Checks) -> Findings:
         message = "Nothing is adjusted for, so every row can be compared with the other arm."
         return Findings.of(OVERLAP.result("pass", message, 0.0, checks.hole_share))
     propensity = task.shared.propensity.mean if task.shared else None
-    searched = thinned(sample, _SEARCHED_ROWS, task.rng("overlap"))
-    survey = Survey(sample, searched, propensity, checks.alpha)
-    holes = [hole for arm in (1, 0) for hole in survey.holes(arm)]
+    searched = sample.draw_rows(_SEARCHED_ROWS, task.rng("overlap"))
+    search = HoleSearch(sample, searched, propensity, checks.alpha)
+    holes = [hole for arm in (1, 0) for hole in search.holes(arm)]
     if propensity is None and not any(hole.real for hole in holes):
         control, treated = sample.arms
         raise NotApplicable(
@@ -173,7 +173,7 @@ def _weights(task: Task[Sample], propensity: np.ndarray) -> str:
     sample = task.sample
     weights = sample.w * balancing_weights(sample.t, bounded(task, propensity), task.estimand)
     arms = [weights[sample.t == arm] for arm in (0, 1)]
-    control, treated = (effective_size(each, None) for each in arms)
+    control, treated = (effective_size(each) for each in arms)
     return (
         f"The largest weight is {number(max(each.max() / each.mean() for each in arms), 2)} times "
         f"its arm's average, and the effective sample size is {treated:,.0f} of {len(arms[1]):,} "

@@ -10,11 +10,11 @@ import pandas as pd
 from scipy.special import expit, xlogy
 
 from whymake.checks.overlap.rules import Rule, Search, covered
-from whymake.checks.tools.noise import intraclass
 from whymake.data.features import standardise
 from whymake.data.sample import Sample
 from whymake.data.tails import Tails
 from whymake.stats.glm import logistic
+from whymake.stats.intervals import intraclass_correlation
 from whymake.stats.normal_equations import independent
 
 RARE, WORKABLE = 0.02, 0.1
@@ -48,7 +48,7 @@ def scaled(chance: float, share: float) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class HoleSearch:
     """Holes are looked for among the `searched` rows, and counted on all."""
 
     sample: Sample
@@ -115,7 +115,9 @@ class Survey:
         groups, t = self.sample.groups, self.sample.t
         sizes = np.bincount(groups[rows])
         residuals = t[~rows] - t[~rows].mean() if np.ptp(t[~rows]) else t[~rows] - t.mean()
-        return 1 + intraclass(residuals, groups[~rows]) * (sizes @ sizes / sizes.sum() - 1)
+        return 1 + intraclass_correlation(residuals, groups[~rows]) * (
+            sizes @ sizes / sizes.sum() - 1
+        )
 
     @cached_property
     def _few(self) -> Sample:

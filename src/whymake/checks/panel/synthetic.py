@@ -1,4 +1,4 @@
-"""Whether a synthetic twin deserves trust: its fit, its donors, and placebos in time and space."""
+"""Whether a synthetic control deserves trust: its fit, donors, and placebos in time and space."""
 
 from math import isfinite
 
@@ -9,8 +9,8 @@ from whymake.checks.base import FittedEstimator
 from whymake.checks.panel.rules import by_chance, judge
 from whymake.data.panel import Panel, rounding
 from whymake.estimators.panel import placebo, sizes
-from whymake.estimators.panel.block import SHORTEST, Block
-from whymake.estimators.panel.synthetic import Match, Matcher, block_of, infer
+from whymake.estimators.panel.block import SHORTEST, DonorPanel
+from whymake.estimators.panel.synthetic import Matcher, SyntheticControl, block_of, infer
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.check import Status
 from whymake.spec.checks import (
@@ -50,7 +50,7 @@ def pre_fit(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     gap = match.gap[: block.before]
     miss, offset = np.sqrt(np.mean(gap**2)), gap.mean() if match.periods.any() else 0.0
     message = (
-        f"Before adoption, the synthetic twin misses the treated by {number(miss)} in a typical "
+        f"Before adoption, the synthetic control misses the treated by {number(miss)} in a typical "
         "period"
     )
     if shifted := abs(offset) > match.misfit / 2:
@@ -68,9 +68,10 @@ def pre_fit(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
         )
     if shifted:
         message += (
-            f" The twin lies {number(abs(offset))} {'below' if offset > 0 else 'above'} the "
-            "treated on average, since its level is set in a few periods. Set in all of them "
-            f"alike, it would make the estimate {number(match.effect - offset)}."
+            f" The synthetic control lies {number(abs(offset))} "
+            f"{'below' if offset > 0 else 'above'} the treated on average, since its level is set "
+            "in a few periods. Set in all of them alike, it would make the estimate "
+            f"{number(match.effect - offset)}."
         )
         if status == "pass" and abs(offset) > _tolerance(fitted, checks):
             status = "warn"
@@ -114,31 +115,33 @@ def placebo_time(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
         )
     assert isinstance(fitted.options, Synthetic)
     early = block.backdated(block.before - held)
-    twin = matcher(early)
-    result, _ = infer(early, twin, matcher, fitted.options, fitted.task.rng("backdated"))
+    backdated = matcher(early)
+    result, _ = infer(early, backdated, matcher, fitted.options, fitted.task.rng("backdated"))
     if not isfinite(limit := by_chance(result, ALPHA)):
-        raise NotApplicable(f"Backdating gives an effect of {number(twin.effect)}. {result.note}")
-    status = judge(twin.effect, limit, twin.effect, match.effect, checks)
+        raise NotApplicable(
+            f"Backdating gives an effect of {number(backdated.effect)}. {result.note}"
+        )
+    status = judge(backdated.effect, limit, backdated.effect, match.effect, checks)
     found = (
         f"Pretending that adoption came {count(held, 'period')} earlier gives an effect of "
-        f"{number(twin.effect)} where there should be none, and chance allows {number(limit)}"
+        f"{number(backdated.effect)} where there should be none, and chance allows {number(limit)}"
     )
     message = {
         "pass": f"{found}.",
         "warn": f"{found}. That is small beside the estimate.",
-        "fail": f"{found}. The treated were already parting from their twin. Check the date of "
-        "adoption, and set `design.anticipation` if they could respond early.",
+        "fail": f"{found}. The treated were already parting from their synthetic control. "
+        "Check the date of adoption, and set `design.anticipation` if they could respond early.",
     }[status]
     ends = pd.DataFrame(
         {
-            "estimate": [twin.effect],
+            "estimate": [backdated.effect],
             "ci_low": result.ci_low,
             "ci_high": result.ci_high,
             "limit": limit,
         }
     )
-    check = PLACEBO_TIME.result(status, message, abs(twin.effect), limit)
-    return Findings.of(check, backdated=ends / twin.drift(np.arange(block.before)))
+    check = PLACEBO_TIME.result(status, message, abs(backdated.effect), limit)
+    return Findings.of(check, backdated=ends / backdated.drift(np.arange(block.before)))
 
 
 def placebo_space(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
@@ -179,7 +182,7 @@ def leave_one_donor_out(fitted: FittedEstimator[Panel], checks: Checks) -> Findi
 
 
 def leave_one_period_out(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
-    """A twin whose level is set in a few periods carries any oddity of theirs into the effect."""
+    """A level that is set in a few periods carries any oddity of theirs into the effect."""
     block, matcher, match = _again(fitted)
     if not match.periods.any() or block.before == SHORTEST:
         return Findings()
@@ -189,8 +192,8 @@ def leave_one_period_out(fitted: FittedEstimator[Panel], checks: Checks) -> Find
     status: Status = "warn" if shift > limit else "pass"
     message = (
         f"Period `{block_of(fitted.task.sample)[1].periods[heaviest]}` sets "
-        f"{match.periods[heaviest]:.0%} of the twin's level, and without it the estimate is "
-        f"{number(effect)}."
+        f"{match.periods[heaviest]:.0%} of the synthetic control's level, and without it "
+        f"the estimate is {number(effect)}."
     )
     if status == "warn":
         message += " Much hangs on that period: check that nothing odd happened then."
@@ -204,13 +207,13 @@ def _tolerance(fitted: FittedEstimator[Panel], checks: Checks) -> float:
     return float(allowed + fitted.task.sample.rounding)
 
 
-def _again(fitted: FittedEstimator[Panel]) -> tuple[Block, Matcher, Match]:
+def _again(fitted: FittedEstimator[Panel]) -> tuple[DonorPanel, Matcher, SyntheticControl]:
     matcher = resolve(f"estimators.{ESTIMATORS[fitted.estimator].module}:match")
     block = block_of(fitted.task.sample)[0]
     return block, matcher, matcher(block)
 
 
-def _noise_of_fit(block: Block, match: Match) -> float:
+def _noise_of_fit(block: DonorPanel, match: SyntheticControl) -> float:
     """The misfit that the donors' noise alone would cause, if the treated had the same."""
     before = block.donors[:, : block.before]
     own = before - before.mean(axis=0)

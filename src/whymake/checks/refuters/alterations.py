@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from whymake.checks.tools.noise import scattered
-from whymake.checks.tools.subsets import fraction
-from whymake.checks.tools.surfaces import additive_fit
+from whymake.checks.models.plasmode import simulated_outcome
 from whymake.data.sample import Sample
+from whymake.estimators.nuisance.learners import additive_fit
 
 Draw = Callable[[np.random.Generator], Sample]
 SUBSET = 0.8
@@ -45,7 +44,7 @@ def effectless_outcome(sample: Sample) -> Draw:
 
     def outcome(rng: np.random.Generator) -> np.ndarray:
         if sample.binary or sample.cluster is not None:
-            return scattered(sample, baseline, residuals, rng)
+            return simulated_outcome(sample, baseline, residuals, rng)
         return baseline + rng.permutation(residuals)
 
     return lambda rng: sample.with_column(sample.outcome, outcome(rng))
@@ -61,4 +60,5 @@ def with_random_covariate(sample: Sample) -> Draw:
 
 
 def random_subset(sample: Sample) -> Draw:
-    return lambda rng: fraction(sample, SUBSET, rng)
+    groups, units = sample.groups, int(sample.groups.max()) + 1
+    return lambda rng: sample.take((rng.permutation(units) < round(SUBSET * units))[groups])

@@ -9,8 +9,7 @@ import pandas as pd
 from whymake.checks.base import FittedEstimator
 from whymake.checks.refuters import alterations
 from whymake.checks.refuters.alterations import Draw
-from whymake.checks.refuters.budget import Budget
-from whymake.checks.refuters.refits import Refits
+from whymake.checks.refuters.refits import Budget, Refits
 from whymake.data.sample import Sample
 from whymake.spec import checks as declared
 from whymake.spec.capabilities import ESTIMATORS

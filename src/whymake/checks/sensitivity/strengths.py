@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from whymake.checks.base import FittedEstimator
-from whymake.checks.tools.lines import Lines
-from whymake.checks.tools.subsets import stand_in, thinned
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.models import bounded, outcome_model, propensity_model
 from whymake.estimators.population.tilting import tilt
+from whymake.estimators.regression import normal_equations
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
+from whymake.stats.normal_equations import NormalEquations, inverse
 
 _BENCHMARKS, _BENCHMARK_ROWS, _STRONGEST = 6, 5_000, 0.99
 STRENGTHS = ["covariate", "treatment_share", "outcome_share"]
@@ -41,12 +41,12 @@ def _findings(task: Task[Sample], model: str, scale: float, strengths: pd.DataFr
 
 def _linear(task: Task[Sample], terms: str | None) -> Findings:
     """Cinelli and Hazlett's, from the classical standard error."""
-    lines = Lines.of(task.sample.unselected(), terms)
-    scale = np.sqrt(lines.classical_covariance[0, 0] * lines.residual_dof) * abs(task.sample.step)
-    return _findings(task, "linear", scale, _partial(lines))
+    model = normal_equations(task.sample.unselected(), terms)
+    scale = np.sqrt(model.classical_covariance[0, 0] * model.residual_dof) * abs(task.sample.step)
+    return _findings(task, "linear", scale, _partial(model))
 
 
-def _partial(outcome: Lines) -> pd.DataFrame:
+def _partial(outcome: NormalEquations) -> pd.DataFrame:
     """Bounds on a confounder that is as strong as each covariate, and unrelated to them all."""
     if len(outcome.owners) == 1:
         return pd.DataFrame(columns=STRENGTHS)
@@ -57,13 +57,13 @@ def _partial(outcome: Lines) -> pd.DataFrame:
     return _table(d.index, d / (1 - d), y)
 
 
-def _partial_r2(model: Lines) -> pd.Series:
+def _partial_r2(model: NormalEquations) -> pd.Series:
     """By covariate. A category is docked what its further columns would explain by chance."""
     coefficients, covariance, shares = model.coefficients, model.classical_covariance, {}
     owners = np.array(model.owners, object)
     for owner in dict.fromkeys(owners):
         at = np.flatnonzero(owners == owner)
-        wald = coefficients[at] @ np.linalg.pinv(covariance[np.ix_(at, at)]) @ coefficients[at]
+        wald = coefficients[at] @ inverse(covariance[np.ix_(at, at)]) @ coefficients[at]
         shares[owner] = max(wald - len(at) + 1, 0) / (wald + model.residual_dof)
     return pd.Series(shares)
 
@@ -90,10 +90,10 @@ def _refitted(task: Task[Sample]) -> pd.DataFrame:
     if task.randomised or not names:
         return pd.DataFrame(columns=STRENGTHS)
     most = max(_BENCHMARK_ROWS, 3 * task.sample.width)
-    sample = stand_in(task.sample, thinned(task.sample, most, task.rng("benchmarks")))
+    sample = task.sample.subsample(most, task.rng("benchmarks"))
     linear = pd.DataFrame(0.0, list(names[:_BENCHMARKS]), STRENGTHS[1:])
     with suppress(NotApplicable):
-        linear = _partial(Lines.of(sample)).set_index("covariate")
+        linear = _partial(normal_equations(sample)).set_index("covariate")
 
     def without(name: str | None) -> tuple[float, float]:
         fewer = replace(sample, covariates=tuple(c for c in sample.covariates if c != name))

@@ -1,1 +1,1 @@
-"""What a fit's interval must allow for: imputations, rare events, skew and a weak first stage."""
+"""What follows any fit: pooling over imputations, wider intervals, and ratios of its means."""

@@ -5,13 +5,13 @@ import pandas as pd
 
 from whymake.estimators.base import Means
 from whymake.spec.results import Estimate
-from whymake.stats.intervals import critical
+from whymake.stats.intervals import fieller
 
 
 def ratios(means: Means, effect: Estimate, binary: bool) -> pd.DataFrame:
     """The percentage lift and, for a yes/no outcome, the risk ratio and number needed to treat."""
     rows = []
-    ratio, low, high, note = _fieller(means, critical(effect.dof))
+    ratio, low, high, note = _ratio(means, effect.dof)
     rows.append(("lift_percent", *(100 * (r - 1) for r in (ratio, low, high)), note))
     if binary:
         rows.append(("risk_ratio", ratio, max(low, 0.0), high, note))
@@ -34,15 +34,12 @@ def stretched(table: pd.DataFrame, before: Estimate, after: Estimate) -> pd.Data
     return table
 
 
-def _fieller(means: Means, quantile: float) -> tuple[float, float, float, str]:
-    """The treated mean over the untreated one, with every ratio that a t test would not reject."""
-    base, top = means.values
-    v = quantile**2 * means.covariance
-    a, b, c = base**2 - v[0, 0], base * top - v[0, 1], top**2 - v[1, 1]
-    if base <= 0 or a <= 0:
+def _ratio(means: Means, dof: float) -> tuple[float, float, float, str]:
+    """The treated mean over the untreated one, with its interval."""
+    (base, top), (low, high) = means.values, fieller(means.values, means.covariance, dof)
+    if base <= 0 or np.isinf(low):
         return np.nan, np.nan, np.nan, "The untreated mean is not clearly above zero."
-    root = np.sqrt(max(b**2 - a * c, 0.0))
-    return top / base, (b - root) / a, (b + root) / a, ""
+    return top / base, low, high, ""
 
 
 def _number_needed(effect: Estimate) -> tuple[float, float, float, str]:

@@ -8,9 +8,8 @@ import pandas as pd
 from whymake.data.sample import Sample
 from whymake.estimators.base import Fit, Refitter, Task
 from whymake.estimators.curved_controls import straight_refitter, with_needed_curves
-from whymake.estimators.inference.strength import STRONG, strength_check
 from whymake.estimators.iv.agreement import agreement
-from whymake.estimators.iv.instruments import Instruments
+from whymake.estimators.iv.instruments import STRONG, Instruments, strength_check
 from whymake.estimators.iv.ratio import Ratio
 from whymake.spec.errors import listing
 from whymake.spec.findings import Findings

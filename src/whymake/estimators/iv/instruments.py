@@ -1,4 +1,4 @@
-"""What the instruments add to the controls."""
+"""What the instruments add to the controls, and whether it is enough to learn from."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,10 +10,17 @@ from scipy import sparse
 
 from whymake.data.features import Columns, controls, one_hot
 from whymake.data.sample import Sample
+from whymake.spec.check import CheckResult
+from whymake.spec.checks import WEAK_INSTRUMENT
 from whymake.spec.errors import NotApplicable, listing
+from whymake.spec.words import number
 from whymake.stats.intervals import unit_sums
 from whymake.stats.least_squares import LeastSquares, Span
 from whymake.stats.normal_equations import full_rank, inverse, whitener
+
+WEAK = 10.0
+STRONG = 23.1
+"""Montiel Olea and Pflueger's (2013) critical value for a bias of at most a tenth."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,3 +99,16 @@ class Instruments:
         sums = unit_sums(first.influence(picks).T, first.cluster) / len(first.y)
         signal, noise = effects @ spread @ effects, np.trace(sums.T @ sums @ spread)
         return float(signal / noise) if noise > 1e-12 * signal else np.inf
+
+
+def strength_check(f: float, mover: str) -> CheckResult:
+    """Judge a first-stage F statistic."""
+    if f >= STRONG:
+        message = f"The treatment responds strongly to {mover} (F = {number(f)})."
+        return WEAK_INSTRUMENT.result("pass", message, f, WEAK)
+    message = (
+        f"The treatment responds {'weakly' if f < WEAK else 'only moderately'} to {mover} "
+        f"(F = {number(f)}), so any small flaw in the design is magnified and the estimate is "
+        "pulled toward the confounded one. Read the interval, not the estimate, or get more rows."
+    )
+    return WEAK_INSTRUMENT.result("fail" if f < WEAK else "warn", message, f, WEAK)

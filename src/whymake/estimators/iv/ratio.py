@@ -7,7 +7,7 @@ import numpy as np
 
 from whymake.estimators.iv.instruments import Instruments
 from whymake.spec.errors import NotApplicable, listing
-from whymake.stats.intervals import critical, unit_sums
+from whymake.stats.intervals import fieller, unit_sums
 from whymake.stats.least_squares import LeastSquares
 
 _LARGE = 30
@@ -67,9 +67,5 @@ class Ratio:
     @property
     def anderson_rubin(self) -> tuple[float, float]:
         """The span of the effects that leave the outcome with no significant slope."""
-        (own, shared), (_, treatment) = critical(self.dof) ** 2 * self.variance
-        room = self.slope**2 - treatment
-        if room <= 0:
-            return -np.inf, np.inf
-        centre, margin = self.value - shared / room, np.sqrt(shared**2 + room * own) / room
-        return centre - margin, centre + margin
+        low, high = fieller(np.array([self.slope, 0]), self.variance[::-1, ::-1], self.dof)
+        return self.value + low, self.value + high

@@ -1,10 +1,25 @@
-"""The candidate models, each a sequence of stages."""
+"""The candidate models, each a sequence of stages, and two fits of the outcome on all rows."""
 
+from dataclasses import replace
+
+import numpy as np
+
+from whymake.data.sample import Sample
+from whymake.estimators.nuisance.crossfit import stopping, training
 from whymake.estimators.nuisance.encoding import Encoder
 from whymake.spec.settings.learners import Learner
 from whymake.stats.learners.mars import mars_stage
 from whymake.stats.learners.named import NamedStage
-from whymake.stats.learners.stages import INTERCEPT, LINEAR, RIDGE_ROWS, Recipe, by_arm, ridge_stage
+from whymake.stats.learners.stages import (
+    INTERCEPT,
+    LINEAR,
+    RIDGE_ROWS,
+    Recipe,
+    Score,
+    by_arm,
+    learn_one,
+    ridge_stage,
+)
 from whymake.stats.learners.trees import tree_stage
 
 _MANY_NUMBERS = 100
@@ -36,3 +51,20 @@ def recipes(encoder: Encoder, choice: str | Learner, *, arms: bool, seed: int) -
 def boosted(*, arms: bool, leaves: int | None = None) -> Recipe:
     trees = tree_stage(leaves)
     return (INTERCEPT, trees, *([by_arm(trees)] if arms else []))
+
+
+def additive_fit(sample: Sample, *treatments: np.ndarray) -> np.ndarray:
+    """Mean outcomes under each of these treatments, from splines plus a constant effect."""
+    encoder = Encoder.learn(sample.x)
+    z, centre, spread = encoder(sample.x), sample.t.mean(), sample.t.std()
+    data = replace(training(sample, z, sample.y), t=(sample.t - centre) / spread)
+    spline = recipes(encoder, "spline", arms=False, seed=0)["spline"]
+    return learn_one(spline, data)(z, (np.array(treatments) - centre) / spread)
+
+
+def flexible_fit(sample: Sample, rng: np.random.Generator) -> tuple[Encoder, Score]:
+    """Splines, then boosted trees: a function from encoded covariates and arms to mean outcomes."""
+    encoder = Encoder.learn(sample.x)
+    richest = (*recipes(encoder, "spline", arms=True, seed=0)["spline"], tree_stage())
+    data = training(sample, encoder(sample.x), sample.y, arms=True)
+    return encoder, learn_one(richest, stopping(sample, data, rng))

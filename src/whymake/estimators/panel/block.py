@@ -14,7 +14,7 @@ SHORTEST = 3
 
 
 @dataclass(frozen=True)
-class Block:
+class DonorPanel:
     treated: np.ndarray
     donors: np.ndarray
     """A row for each unit, a column for each period."""

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.stats import linregress
 
 from whymake.estimators.panel import placebo
-from whymake.estimators.panel.block import Block
+from whymake.estimators.panel.block import DonorPanel
 
 UNLIKE = 1.5
 """Beyond this many times the median donor, or as small a part of it, a size is unlike theirs."""
@@ -23,7 +23,7 @@ def sizes_of(before: np.ndarray) -> np.ndarray | None:
     return np.fmax(means, means[means > 0].min())
 
 
-def excess(block: Block) -> float:
+def excess(block: DonorPanel) -> float:
     """How many times larger than the median donor the treated are, and at least 1."""
     sizes = sizes_of(np.vstack([block.treated, block.donors])[:, : block.before])
     if sizes is None:
@@ -51,7 +51,7 @@ def expected_noise(paths: np.ndarray, donors: np.ndarray, start: int) -> np.ndar
     return np.hypot(own, np.linalg.norm(own[donors]) / len(donors))
 
 
-def without_shared_growth(block: Block) -> Block:
+def without_shared_growth(block: DonorPanel) -> DonorPanel:
     """Where units move by a common percentage, no blend of donors swings as widely as a larger
     unit. So that percentage is taken out, if it explains the untreated rows better than a common
     amount does. Otherwise this is the same block."""

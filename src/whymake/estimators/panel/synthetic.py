@@ -10,7 +10,7 @@ import pandas as pd
 from whymake.data.panel import Panel, rounding
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.panel import drift, over_time, placebo, sizes
-from whymake.estimators.panel.block import Block, rectangle
+from whymake.estimators.panel.block import DonorPanel, rectangle
 from whymake.estimators.panel.covariates import adjusted_outcome
 from whymake.estimators.panel.effect import PanelEffect, clustered, fit_of
 from whymake.spec.errors import listing
@@ -24,20 +24,20 @@ FOLDS = 5
 
 
 @dataclass(frozen=True)
-class Match:
-    """A synthetic twin of the treated units' mean."""
+class SyntheticControl:
+    """A blend of donors that stands in for the treated units' mean."""
 
     donors: np.ndarray
     periods: np.ndarray
-    """The weights of the donors, and of the periods that set the twin's level, if any do."""
+    """The weights of the donors, and of the periods that set its level, if any do."""
     gap: np.ndarray
-    """The treated units less their twin, in each period."""
+    """The treated units less their synthetic control, in each period."""
     before: int
     noise: float
     """How much the treated units jitter about the mean donor before adoption."""
 
     @classmethod
-    def of(cls, block: Block, donors: np.ndarray, periods: np.ndarray) -> "Match":
+    def of(cls, block: DonorPanel, donors: np.ndarray, periods: np.ndarray) -> "SyntheticControl":
         mean = block.treated.mean(axis=0)
         gap = mean - donors @ block.donors
         noise = placebo.noise((mean - block.donors.mean(axis=0))[: block.before])
@@ -56,7 +56,7 @@ class Match:
     @property
     def pattern(self) -> float:
         """The misfit over what is left of it given the two periods before. It is near 1 for
-        noise of any size, and high for a trend, a cycle or a level that the twin lacks."""
+        noise of any size, and high for a trend, a cycle or a level that the donors lack."""
         gap = self.gap[: self.before] - self.gap[: self.before].mean()
         lags = np.column_stack([np.ones(len(gap) - 2), gap[1:-1], gap[:-2]])
         left = gap[2:] - lags @ solve(lags, gap[2:])
@@ -75,22 +75,22 @@ class Match:
         return np.concatenate([-self.periods, np.full(after, 1 / after)])
 
     def drift(self, time: np.ndarray) -> float:
-        """The bias from gaining one on the twin in each period, having matched it on average."""
+        """The bias from gaining one on the donors in each period, once matched on average."""
         return float(self.contrast @ (time - time[: self.before].mean()))
 
 
-Matcher = Callable[[Block], Match]
+Matcher = Callable[[DonorPanel], SyntheticControl]
 
 
-def block_of(panel: Panel) -> tuple[Block, Panel, str]:
+def block_of(panel: Panel) -> tuple[DonorPanel, Panel, str]:
     kept, note = rectangle(panel)
     y = adjusted_outcome(kept)
-    plain = Block(y[kept.ever], y[~kept.ever], int(kept.starts[0]))
+    plain = DonorPanel(y[kept.ever], y[~kept.ever], int(kept.starts[0]))
     block = sizes.without_shared_growth(plain)
     if block is not plain:
         note += (
             " The units move in proportion to their size, so the donors' common percentage "
-            "change is taken out before the twin is matched."
+            "change is taken out before the synthetic control is matched."
         )
     return block, kept, note.strip()
 
@@ -103,9 +103,9 @@ def synthesise(task: Task[Panel], options: Synthetic, matcher: Matcher) -> Fit:
     unused = f"It makes no use of {listing(fixed)}, which a unit never changes." if fixed else ""
     time = np.flatnonzero(np.isin(task.sample.periods, panel.periods))
     if len(block.treated) <= placebo.FEW and block.before >= drift.FEWEST:
-        # A twin fits part of a drift by chance, so the donors are weighted anew without it.
+        # The weights fit part of a drift by chance, so they are found anew without it.
         level = block.detrended(time)
-        steady = Match.of(level, matcher(level).donors, match.periods)
+        steady = SyntheticControl.of(level, matcher(level).donors, match.periods)
         result = drift.allowing(result, match.effect - steady.effect, len(block.treated))
     return fit_of(
         result,
@@ -120,8 +120,12 @@ def synthesise(task: Task[Panel], options: Synthetic, matcher: Matcher) -> Fit:
 
 
 def infer(
-    block: Block, match: Match, matcher: Matcher, options: Synthetic, rng: np.random.Generator
-) -> tuple[Estimate, list[Match]]:
+    block: DonorPanel,
+    match: SyntheticControl,
+    matcher: Matcher,
+    options: Synthetic,
+    rng: np.random.Generator,
+) -> tuple[Estimate, list[SyntheticControl]]:
     """The effect with its interval, and the placebo fits behind that, if there are any."""
     treated, donors = len(block.treated), len(block.donors)
     n = block.treated.size + block.donors.size
@@ -158,8 +162,8 @@ def infer(
     return over_time.wider(result, *timed), placebos
 
 
-def _timed(block: Block, match: Match, matcher: Matcher) -> Estimate | None:
-    """From the gap before adoption. Each stretch of it gets a twin that was fitted without it.
+def _timed(block: DonorPanel, match: SyntheticControl, matcher: Matcher) -> Estimate | None:
+    """From the gap before adoption. Each stretch of it gets weights that were fitted without it.
     None if the past is too still to say anything of the noise since."""
     least = rounding(block.donors)
     surge = over_time.surge(block.treated.mean(axis=0), block.donors, block.before, least)
@@ -172,7 +176,9 @@ def _timed(block: Block, match: Match, matcher: Matcher) -> Estimate | None:
     for fold in np.array_split(np.arange(block.before), FOLDS):
         gap[fold] = own[fold] - matcher(block.without_periods(fold)).donors @ donors[:, fold]
     contrast, offset = match.contrast, 0.0
-    if not match.periods.any():  # Nothing takes out the level by which the twin was off.
+    if (
+        not match.periods.any()
+    ):  # Nothing takes out the level by which the synthetic control was off.
         contrast[: block.before], offset = -1 / block.before, abs(gap.mean())
     margin = over_time.GapModel.of(gap).margin(contrast)
     margin = margin._replace(size=margin.size * surge + offset)
@@ -180,7 +186,7 @@ def _timed(block: Block, match: Match, matcher: Matcher) -> Estimate | None:
     return over_time.interval(match.effect, margin, n, least)
 
 
-def _stretch(match: Match, placebos: list[Match]) -> np.ndarray:
+def _stretch(match: SyntheticControl, placebos: list[SyntheticControl]) -> np.ndarray:
     """What puts each placebo on the treated units' scale."""
     ones = np.ones(len(placebos))
     if match.before < placebo.LONG:
@@ -188,7 +194,7 @@ def _stretch(match: Match, placebos: list[Match]) -> np.ndarray:
     return placebo.rescale(ones, np.array([each.scale for each in placebos]), match.scale)
 
 
-def _jackknife(block: Block, match: Match) -> Estimate:
+def _jackknife(block: DonorPanel, match: SyntheticControl) -> Estimate:
     """Leave out one unit at a time, holding the weights fixed (Arkhangelsky and others 2021)."""
     treated = len(block.treated)
     y = np.vstack([block.treated, block.donors])
@@ -204,17 +210,17 @@ def _jackknife(block: Block, match: Match) -> Estimate:
     return replace(result, interval=result.interval.replace("clustered by unit", "jackknife"))
 
 
-def _anchor(panel: Panel, match: Match) -> str:
+def _anchor(panel: Panel, match: SyntheticControl) -> str:
     heaviest = match.periods.argmax()
     if match.periods[heaviest] <= 0.5:
         return ""
     return (
-        f"The twin's level rests {match.periods[heaviest]:.0%} on the one period "
+        f"The synthetic control's level rests {match.periods[heaviest]:.0%} on the one period "
         f"`{panel.periods[heaviest]}`, so check that nothing odd happened then."
     )
 
 
-def _path(panel: Panel, match: Match, placebos: list[Match]) -> pd.DataFrame:
+def _path(panel: Panel, match: SyntheticControl, placebos: list[SyntheticControl]) -> pd.DataFrame:
     actual = panel.y[panel.ever].mean(axis=0)
     band = np.full((2, panel.length), np.nan)
     if len(placebos) >= placebo.donors_needed(1):
@@ -242,7 +248,7 @@ def _donors(names: np.ndarray, weights: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["donor", "weight", "donors"])
 
 
-def _placebos(match: Match, placebos: list[Match]) -> pd.DataFrame:
+def _placebos(match: SyntheticControl, placebos: list[SyntheticControl]) -> pd.DataFrame:
     """One row for each placebo fit, in order of effect so that none names its donors."""
     effects = np.array([each.effect for each in placebos])
     table = pd.DataFrame(

@@ -4,8 +4,8 @@ import numpy as np
 
 from whymake.data.panel import Panel
 from whymake.estimators.base import Fit, Task
-from whymake.estimators.panel.block import Block
-from whymake.estimators.panel.synthetic import Match, synthesise
+from whymake.estimators.panel.block import DonorPanel
+from whymake.estimators.panel.synthetic import SyntheticControl, synthesise
 from whymake.spec.errors import NotApplicable
 from whymake.spec.settings.panel import Synthetic
 from whymake.stats.simplex import simplex_weights
@@ -22,7 +22,7 @@ def estimate(task: Task[Panel], options: Synthetic) -> Fit:
     return synthesise(task, options, match)
 
 
-def match(block: Block) -> Match:
+def match(block: DonorPanel) -> SyntheticControl:
     before = slice(block.before)
     donors = simplex_weights(block.donors[:, before].T, block.treated[:, before].mean(axis=0))
-    return Match.of(block, donors, np.zeros(block.before))
+    return SyntheticControl.of(block, donors, np.zeros(block.before))

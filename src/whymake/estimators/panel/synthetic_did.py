@@ -4,8 +4,8 @@ import numpy as np
 
 from whymake.data.panel import Panel
 from whymake.estimators.base import Fit, Task
-from whymake.estimators.panel.block import Block
-from whymake.estimators.panel.synthetic import Match, synthesise
+from whymake.estimators.panel.block import DonorPanel
+from whymake.estimators.panel.synthetic import SyntheticControl, synthesise
 from whymake.spec.settings.panel import Synthetic
 from whymake.stats.simplex import simplex_weights
 
@@ -14,7 +14,7 @@ def estimate(task: Task[Panel], options: Synthetic) -> Fit:
     return synthesise(task, options, match)
 
 
-def match(block: Block) -> Match:
+def match(block: DonorPanel) -> SyntheticControl:
     """Weight the donors to run parallel to the treated, and the earlier periods to the later."""
     before, after = np.hsplit(block.donors, [block.before])
     variance = np.diff(before).var(ddof=1)
@@ -22,7 +22,9 @@ def match(block: Block) -> Match:
     donors = _parallel(
         before.T, block.treated[:, : block.before].mean(axis=0), np.sqrt(treated_rows) * variance
     )
-    return Match.of(block, donors, _parallel(before, after.mean(axis=1), 1e-12 * variance))
+    return SyntheticControl.of(
+        block, donors, _parallel(before, after.mean(axis=1), 1e-12 * variance)
+    )
 
 
 def _parallel(candidates: np.ndarray, target: np.ndarray, penalty: float) -> np.ndarray:

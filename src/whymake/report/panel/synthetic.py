@@ -1,4 +1,4 @@
-"""The treated units against their synthetic twin, its donors, and the placebos."""
+"""The treated units against their synthetic control, its donors, and the placebos."""
 
 from collections.abc import Iterator
 from math import isfinite
@@ -37,10 +37,11 @@ def _paths(view: View, own: Findings, name: str, outcome: str) -> Plot:
     y = path[["actual", "synthetic", "placebo_low", "placebo_high"]] * scale.factor
     figure, (levels, gaps) = panels(2, columns=1, height=2.4, sharex=True)
     levels.plot(x, y["actual"], color=TREATED, label="Treated")
-    levels.plot(x, y["synthetic"], color=CONTROL, label="Synthetic twin")
+    levels.plot(x, y["synthetic"], color=CONTROL, label="Synthetic control")
     levels.set_ylabel(short(outcome, 24) + (", %" if scale.points else ""))
     caption = (
-        "The twin should track the treated up to the dashed line. The later gap is the effect."
+        "The synthetic control should track the treated up to the dashed line. The later gap is "
+        "the effect."
     )
     if y["placebo_low"].notna().all():
         band = y["placebo_low"], y["placebo_high"]
@@ -49,14 +50,15 @@ def _paths(view: View, own: Findings, name: str, outcome: str) -> Plot:
             " The band holds 95% of the gaps that untreated units show under the same method, "
             "scaled to the treated units' noise."
         )
-    gaps.plot(x, y["actual"] - y["synthetic"], color=TREATED, label="Treated less twin")
+    gaps.plot(x, y["actual"] - y["synthetic"], color=TREATED, label="Treated less synthetic")
     if len(anchors := path[~path["after"] & (path["weight"] > 0.01)]):
         gap = (y["actual"] - y["synthetic"])[anchors.index]
         size = 60 * anchors["weight"]
         gaps.scatter(anchors["position"], gap, size, INK, zorder=3, label="Sets the level")
         caption += (
-            " The twin's level is set in the dotted periods, which best foretell later ones, so "
-            "the gap in other early periods need not be zero. A larger dot counts for more."
+            " The synthetic control's level is set in the dotted periods, which best foretell "
+            "later ones, so the gap in other early periods need not be zero. A larger dot counts "
+            "for more."
         )
     gaps.axhline(0, color=INK, linewidth=0.7, zorder=0)
     gaps.set_ylabel("Gap, in points" if scale.points else f"Gap{scale.within}")
@@ -79,8 +81,8 @@ def _donors(view: View, own: Findings, name: str) -> Plot:
     grid[0].set_yticks(range(len(table)), labels)
     grid[0].set(xticks=[], xlim=(0, 1.2 * table["weight"].max()), ylim=(len(table) - 0.4, -0.6))
     grid[0].spines["bottom"].set_visible(False)
-    grid[0].set_title("Weight in the twin")
-    caption = "The untreated units that make up the twin."
+    grid[0].set_title("Weight in the synthetic control")
+    caption = "The untreated units that make up the synthetic control."
     if not left_out.empty:
         _left_out(grid[1], left_out, own["estimates"].iloc[0], scale)
         caption += (

@@ -1,1 +1,0 @@
-"""What several checks use. None of it is a check."""
