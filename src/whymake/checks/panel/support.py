@@ -9,7 +9,7 @@ from whymake.checks.base import FittedEstimator
 from whymake.checks.panel.fits import ALPHA, contrast
 from whymake.data.panel import Panel
 from whymake.estimators.panel import placebo
-from whymake.estimators.panel.covariates import log_scaled
+from whymake.estimators.panel.covariates import logged
 from whymake.estimators.panel.event_study import event_study
 from whymake.estimators.panel.group_time import bases, controls_of
 from whymake.spec.check import Status
@@ -24,7 +24,7 @@ MOST, SOME = 0.5, 0.2
 def common_support(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """Beyond the controls' range, an adjustment rests on the model's shape alone."""
     task, panel = fitted.task, fitted.task.sample
-    shares = {name: _outside(panel, name, matrix) for name, matrix in log_scaled(panel).items()}
+    shares = {name: _outside(panel, name, matrix) for name, matrix in logged(panel).items()}
     name = max(shares, key=shares.__getitem__)
     share, many = shares[name], panel.count(panel.ever) > placebo.FEW
     status: Status = "warn" if share > SOME else "pass"

@@ -23,7 +23,7 @@ def dummies(name: str, codes: np.ndarray) -> list[np.ndarray]:
     return [codes == level for level in levels[1:]]
 
 
-def log_scaled(panel: Panel) -> dict[str, np.ndarray]:
+def logged(panel: Panel) -> dict[str, np.ndarray]:
     """The covariates, with each skewed number on a log scale, or one like it if it reaches 0."""
     found = panel.covariates
     for name, matrix in panel.numbers.items():

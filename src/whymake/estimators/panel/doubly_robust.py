@@ -30,17 +30,17 @@ class _Model(NamedTuple):
 
 
 def compare(
-    change: np.ndarray, treated: np.ndarray, w: np.ndarray, x: np.ndarray, log_scaled: np.ndarray
+    change: np.ndarray, treated: np.ndarray, w: np.ndarray, x: np.ndarray, logged: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray, bool] | None:
     """The effect, each unit's part of its error, each unit's share of its arm, and whether a
     propensity model backed the outcome model up. None if the controls are too few to fit it.
 
-    `log_scaled` is `x` with its skewed columns on a log scale. Odds that are exponential in a skewed
+    `logged` is `x` with its skewed columns on a log scale. Odds that are exponential in a skewed
     column would rest on its largest value, so the propensity sees these alone. The outcome
     model sees both, since a trend may follow either.
     """
-    controls, skewed = int((~treated).sum()), not np.array_equal(x, log_scaled)
-    z, covered = _basis(log_scaled, ~treated)
+    controls, skewed = int((~treated).sum()), not np.array_equal(x, logged)
+    z, covered = _basis(logged, ~treated)
     if controls <= z.shape[1]:
         return None
     w1, w0 = w * treated, w * ~treated
@@ -49,7 +49,7 @@ def compare(
     share1, share0 = w1 / w1.sum(), w0 / w0.sum() if weighting is None else weighting[1]
     model = logs = _regress(change, z, w0, share1 - share0)
     if skewed:
-        both = _basis(np.hstack([x, log_scaled]), ~treated)[0]
+        both = _basis(np.hstack([x, logged]), ~treated)[0]
         x = both if controls >= ROWS_PER_TERM * both.shape[1] else _basis(x, ~treated)[0]
         if controls > x.shape[1]:
             model = _regress(change, x, w0, share1 - share0)

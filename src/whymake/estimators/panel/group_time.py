@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from whymake.data.panel import Panel
-from whymake.estimators.panel.covariates import dummies, log_scaled
+from whymake.estimators.panel.covariates import dummies, logged
 from whymake.estimators.panel.doubly_robust import compare
 from whymake.estimators.panel.effect import PanelEffect
 
@@ -50,16 +50,16 @@ def bases(panel: Panel, start: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _cohorts_of(
-    panel: Panel, start: int, log_scaled: Mapping[str, np.ndarray]
+    panel: Panel, start: int, logged: Mapping[str, np.ndarray]
 ) -> Iterator[AdoptionCohort]:
     """A unit that lacks the period before adoption is measured from an earlier one."""
     members, own = bases(panel, start)
     for base in np.unique(own):
-        yield _cohort(panel, start, int(base), members[own == base], log_scaled)
+        yield _cohort(panel, start, int(base), members[own == base], logged)
 
 
 def _cohort(
-    panel: Panel, start: int, base: int, members: np.ndarray, log_scaled: Mapping[str, np.ndarray]
+    panel: Panel, start: int, base: int, members: np.ndarray, logged: Mapping[str, np.ndarray]
 ) -> AdoptionCohort:
     controls = controls_of(panel, start)
     units = np.concatenate([members, controls])
@@ -69,7 +69,7 @@ def _cohort(
     w *= w[treated].any(axis=0) & w[~treated].any(axis=0) & (np.arange(panel.length) != base)
     change = np.where(w > 0, panel.y[units] - panel.y[units, base, None], 0.0)
     if panel.covariates:
-        found = _adjusted(panel, log_scaled, units, base, change, treated, w)
+        found = _adjusted(panel, logged, units, base, change, treated, w)
         effects, influence, shares, unweighted = found
     else:
         effects, influence, shares, unweighted = *_plain(change, len(members), w), 0
@@ -95,7 +95,7 @@ def _plain(
 
 def _adjusted(
     panel: Panel,
-    log_scaled: Mapping[str, np.ndarray],
+    logged: Mapping[str, np.ndarray],
     units: np.ndarray,
     base: int,
     change: np.ndarray,
@@ -107,9 +107,7 @@ def _adjusted(
     unweighted = 0
     for period in np.flatnonzero(w.any(axis=0)).tolist():
         rows = np.flatnonzero(w[:, period])
-        x, z = (
-            _columns(panel, c, units[rows], base, period) for c in (panel.covariates, log_scaled)
-        )
+        x, z = (_columns(panel, c, units[rows], base, period) for c in (panel.covariates, logged))
         if found := compare(change[rows, period], treated[rows], w[rows, period], x, z):
             effects[period], influence[rows, period], shares[rows, period], weighted = found
             unweighted += not weighted
@@ -179,7 +177,7 @@ class GroupTime:
         self.used = np.zeros(panel.y.shape, bool)
         """The rows behind the effects after adoption."""
         self.unweighted = 0
-        covariates = log_scaled(panel)
+        covariates = logged(panel)
         for cohort in (c for s in panel.starts for c in _cohorts_of(panel, int(s), covariates)):
             index = int(np.searchsorted(panel.starts, cohort.start))
             first = self.origin - cohort.start

@@ -19,7 +19,7 @@ _NAMES = {
     "spline": "Splines",
     "boosted": "Boosted trees",
     "spline, then boosted": "Splines, then boosted trees",
-    "selected terms": "Selected bends and products",
+    "selected terms": "Selected hinge terms and products",
     "constant": "Constant",
 }
 
