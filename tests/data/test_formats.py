@@ -112,6 +112,13 @@ def test_json_that_is_no_plain_table(tmp_path, name, content, message):
         cohort(tmp_path / name)
 
 
+@pytest.mark.filterwarnings("ignore::UnicodeWarning")
+def test_stata_labels_may_hold_a_stray_latin_1_byte(tmp_path):
+    CLEAN.to_stata(path := tmp_path / "a.dta", version=118, variable_labels={"y": "cafQ"})
+    path.write_bytes(path.read_bytes().replace(b"cafQ", b"caf\xe9"))
+    assert len(cohort(path).frame) == len(CLEAN)
+
+
 @pytest.fixture(params=["dta", "sav"])
 def survey(request, tmp_path):
     """Codes for no answer, among quantities, among labels, and beside 0 and 1."""

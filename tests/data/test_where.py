@@ -1,7 +1,8 @@
 import pandas as pd
 import pytest
 
-from whymake.data.rows import filter_columns, select_rows
+from whymake.data.rows import select_rows
+from whymake.data.rows.where import filter_columns
 from whymake.data.table import Table
 from whymake.spec.errors import StudyError
 from whymake.spec.settings.data import Data
@@ -91,8 +92,8 @@ def test_a_blank_is_neither_kept_nor_dropped_silently(where):
 
 
 def test_only_names_count_as_columns():
-    data = Data(source="frame", where="class == 'age' or `Net income (€)` > 1")
-    assert filter_columns(Table.of(FRAME), data) == ["class", "Net income (€)"]
+    where = "class == 'age' or `Net income (€)` > 1"
+    assert filter_columns(Table.of(FRAME), where) == ("class", "Net income (€)")
 
 
 DAYS = pd.DataFrame({"day": pd.date_range("2023-12-20 15:30", periods=30), "n": range(30)})

@@ -51,15 +51,10 @@ def judge(dag: Dag, treatment: str, outcome: str, names: Sequence[str]) -> Judge
 def valid_sets(dag: Dag, treatment: str, outcome: str, most: int) -> list[tuple[str, ...]]:
     """Up to `most` different valid sets, from the most unlike to those that differ by one node."""
     effect = Effect(dag, treatment, outcome)
-
-    def distinct() -> Iterator[tuple[str, ...]]:
-        seen = set()
-        for names in map(effect.ordered, _candidates(effect)):
-            if names not in seen and effect.blocks(names):
-                seen.add(names)
-                yield names
-
-    return list(islice(distinct(), most)) if effect.blocks(effect.ancestral) else []
+    if not effect.blocks(effect.ancestral):
+        return []
+    distinct = dict.fromkeys(map(effect.ordered, _candidates(effect)))
+    return list(islice(filter(effect.blocks, distinct), most))
 
 
 def _candidates(effect: Effect) -> Iterator[set[str]]:

@@ -8,7 +8,7 @@ import networkx as nx
 from whymake.graph.adjustment import adjustment_set
 from whymake.graph.dag import Dag
 from whymake.graph.effect import Effect, Route
-from whymake.graph.roles import OUTCOME, TREATMENT, detour_roles, roles
+from whymake.graph.roles import OUTCOME, TREATMENT, roles, route_roles
 from whymake.graph.routes import front_door, instruments
 from whymake.graph.tables import path_table, role_tables, route_table
 from whymake.spec.errors import StudyError, listing
@@ -39,7 +39,7 @@ def identify(
     adjustment, instrument, door = adjustment_set(effect), instruments(effect), front_door(effect)
     described = dict(roles(effect, adjustment))
     if adjustment is None:
-        described |= detour_roles(described, instrument, door)
+        described |= route_roles(described, instrument, door)
         adjusted = {name for route in (instrument, door) if route for name in route.controls}
     else:
         adjusted = set(adjustment)

@@ -96,7 +96,7 @@ def roles(effect: Effect, adjustment: Collection[str] | None) -> Iterator[tuple[
     return ((node, role(node)) for node in dag.graph if node not in dag.hidden)
 
 
-def detour_roles(
+def route_roles(
     described: Mapping[str, Role], instrument: Route | None, door: Route | None
 ) -> dict[str, Role]:
     """The parts that variables play when no adjustment set exists."""

@@ -38,7 +38,7 @@ def front_door(effect: Effect) -> Route | None:
         mediators = effect.mediators.intersection(effect.others)
         while confounded := _confounded(effect, mediators, controls):
             mediators -= confounded
-        if is_door(effect, mediators, controls):
+        if is_front_door(effect, mediators, controls):
             return _narrowed(effect, mediators, controls)
     return None
 
@@ -73,14 +73,14 @@ def _confounded(effect: Effect, mediators: set[str], controls: set[str]) -> set[
     return mediators & (with_treatment | with_outcome)
 
 
-def is_door(effect: Effect, mediators: set[str], controls: set[str]) -> bool:
+def is_front_door(effect: Effect, mediators: set[str], controls: set[str]) -> bool:
     bypassed = effect.treatment in effect.whole.cut(mediators).ancestors([effect.outcome])
     return not bypassed and not _confounded(effect, mediators, controls)
 
 
 def _narrowed(effect: Effect, mediators: set[str], controls: set[str]) -> Route:
     spare = reversed(effect.ordered(mediators))
-    door = pruned(mediators, spare, lambda fewer: is_door(effect, fewer, controls))
+    door = pruned(mediators, spare, lambda fewer: is_front_door(effect, fewer, controls))
     needless = effect.ordered(controls - effect.causes)
-    kept = pruned(controls, needless, lambda fewer: is_door(effect, door, fewer))
+    kept = pruned(controls, needless, lambda fewer: is_front_door(effect, door, fewer))
     return Route(effect.ordered(door), effect.ordered(kept))

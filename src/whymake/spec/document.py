@@ -61,7 +61,7 @@ def read_text(path: Path, most: int = MOST_BYTES) -> str:
         raise StudyError(f"`{path}` cannot be read: {error.strerror}.") from None
 
 
-def parse(text: str, name: str, takes_label: Callable[[Key], bool] | None = None) -> Document:
+def parse(text: str, name: str, takes_label: Callable[[Key], bool] = lambda _: False) -> Document:
     """By YAML 1.2, in which `1e-3` is a number and `yes` and `on` are text.
 
     Where a setting `takes_label`, a number such as `1.10` keeps its spelling, as text.
@@ -93,7 +93,7 @@ def _unreadable(error: MarkedYAMLError, text: str, name: str) -> StudyError:
 
 
 class _Reader:
-    def __init__(self, text: str, name: str, takes_label: Callable[[Key], bool] | None) -> None:
+    def __init__(self, text: str, name: str, takes_label: Callable[[Key], bool]) -> None:
         self.text, self.name, self.takes_label = text, name, takes_label
         self.yaml = YAML(typ="safe", pure=True)
         self.document = Document()
@@ -115,9 +115,7 @@ class _Reader:
             if kind in ("int", "float"):
                 number = self.yaml.constructor.construct_object(node)
                 respelt = str(number) != node.value.replace("_", "")
-                return (
-                    node.value if respelt and self.takes_label and self.takes_label(key) else number
-                )
+                return node.value if respelt and self.takes_label(key) else number
         except (ValueError, KeyError, IndexError):
             return node.value
         raise self._error(node, "YAML tags are not supported. Put a value with `!` in quotes.")

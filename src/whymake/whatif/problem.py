@@ -9,7 +9,7 @@ import pandas as pd
 
 from whymake.data.rows import select_rows
 from whymake.data.rows.selection import ALL
-from whymake.data.rows.where import Filter
+from whymake.data.rows.where import filter_columns
 from whymake.data.table import Table
 from whymake.graph.read import match_columns, read_graph
 from whymake.spec.errors import StudyError, did_you_mean, listing
@@ -95,8 +95,7 @@ class Problem:
         if self.model.time and self.observed.cluster is not None:
             yield f"The scenarios resample whole series, by `{table.data.cluster}`, not blocks."
         for whatif in self.whatifs:
-            where = whatif.scenario.subset
-            read = Filter.parse(where, table.columns).columns if where else ()
+            read = filter_columns(table, whatif.scenario.subset)
             known = {*self.structure.dag.measured, self.model.time}
             if strays := [name for name in read if name not in known]:
                 yield (

@@ -9,7 +9,7 @@ from typing import Self
 import networkx as nx
 import numpy as np
 
-from whymake.data.rows.where import Filter
+from whymake.data.rows.where import Filter, filter_columns
 from whymake.data.table import Table
 from whymake.data.table.labels import find, show
 from whymake.spec.errors import StudyError, did_you_mean, listing
@@ -144,7 +144,7 @@ def _move(variable: Variable, change: Change) -> Move:
 def _filtered_on(filters: Mapping[str, str | None], table: Table, moved: set[str]) -> list[str]:
     read: list[str] = []
     for key, text in filters.items():
-        columns = Filter.parse(text, table.columns).columns if text else ()
+        columns = filter_columns(table, text)
         if bad := [name for name in columns if name in moved]:
             raise StudyError(
                 f"`{key}` uses {listing(bad)}, which the scenario moves, so it would pick other "

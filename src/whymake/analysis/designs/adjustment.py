@@ -11,7 +11,7 @@ from whymake.analysis.designs.routes import Routes, find_routes, study_graph
 from whymake.data import outliers
 from whymake.data.cohort import Cohort, select_cohort
 from whymake.data.imputation import announced, impute
-from whymake.data.rows import filter_columns
+from whymake.data.rows.where import filter_columns
 from whymake.data.sample import Sample
 from whymake.data.table import Table
 from whymake.estimators.base import Task
@@ -34,7 +34,7 @@ def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
     aside = [*(dag.measured if dag else ()), *request.subgroups, *request.negative_controls]
     later = dag.descendants(str(question.treatment)) if dag else set()
     earlier = [name for name in dict.fromkeys(aside) if name not in {*later, question.treatment}]
-    by_arm = question.treatment in filter_columns(table, study.data)
+    by_arm = question.treatment in filter_columns(table, study.data.where)
     comparisons, parts = [], [notices]
     for outcome, routes in found.items():
         own = {*routes.columns, outcome, question.treatment}

@@ -4,7 +4,7 @@ from typing import Any
 
 from whymake.analysis.designs.base import Comparison, Prepared, Request
 from whymake.data.discontinuity import select_running
-from whymake.data.rows import filter_columns
+from whymake.data.rows.where import filter_columns
 from whymake.data.table import Table
 from whymake.estimators.base import Task
 from whymake.spec.contrasts import Contrast
@@ -24,7 +24,7 @@ def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
             "Set `question.estimand: local`, or leave it out."
         )
     later = {*question.outcome, question.treatment}
-    if bad := [name for name in filter_columns(table, study.data) if name in later]:
+    if bad := [name for name in filter_columns(table, study.data.where) if name in later]:
         raise StudyError(
             f"`data.where` uses {listing(bad)}, which the cutoff can affect, so it would bias "
             "the estimate. Use only what was fixed before the treatment."

@@ -6,7 +6,7 @@ from typing import Any
 from whymake.analysis.designs.base import Comparison, Prepared, Request
 from whymake.data.panel import Panel
 from whymake.data.panel.selection import PanelIndex, select_panel
-from whymake.data.rows import filter_columns
+from whymake.data.rows.where import filter_columns
 from whymake.data.table import Table
 from whymake.estimators.base import Task
 from whymake.estimators.panel import placebo
@@ -66,7 +66,7 @@ def _validate(table: Table, request: Request, design: PanelDesign) -> None:
         )
     for key, names in {
         "covariates": study.covariates,
-        "data.where": filter_columns(table, study.data),
+        "data.where": filter_columns(table, study.data.where),
         "checks.negative_controls": request.negative_controls,
     }.items():
         if bad := [name for name in affected if name in names]:

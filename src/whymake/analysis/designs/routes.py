@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from whymake.analysis.designs.base import Request
-from whymake.data.rows import filter_columns
+from whymake.data.rows.where import filter_columns
 from whymake.data.table import Table
 from whymake.graph.adjustment import judge
 from whymake.graph.dag import Dag
@@ -39,7 +39,7 @@ class Routes:
 def study_graph(table: Table, request: Request) -> tuple[Dag | None, Findings]:
     """The graph of the rows that are kept, once nothing selects on the treatment's effects."""
     study, question = request.study, request.question
-    filters = filter_columns(table, study.data)
+    filters = filter_columns(table, study.data.where)
     later, dag = set(question.outcome), None
     if study.graph is not None:
         dag = read_graph(study.graph)

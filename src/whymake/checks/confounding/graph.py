@@ -14,7 +14,7 @@ from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.graph.effect import Effect
 from whymake.graph.implications import Independence, independencies, with_arrows
-from whymake.graph.routes import are_instruments, is_door
+from whymake.graph.routes import are_instruments, is_front_door
 from whymake.spec.check import Status
 from whymake.spec.checks import GRAPH
 from whymake.spec.errors import listing
@@ -133,7 +133,7 @@ def _culprits(drawn: Effect, sample: Sample, failures: list[Independence]) -> li
         if sample.instruments:
             return are_instruments(effect, set(sample.instruments) - held, held)
         if sample.mediators:
-            return is_door(effect, set(sample.mediators), held)
+            return is_front_door(effect, set(sample.mediators), held)
         return effect.blocks(held)
 
     if sound(failures):

@@ -1,13 +1,13 @@
 """From a table with a row for each unit and period to a `Panel`, counting all that is lost."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from whymake.data.panel import Panel
-from whymake.data.panel.adoption import Adoption
 from whymake.data.panel.periods import label, order_periods
 from whymake.data.rows import Rows, select_rows
 from whymake.data.rows.kinds import as_floats, as_number, is_text
@@ -23,6 +23,41 @@ from whymake.spec.words import count
 MOST_PERIODS = 20_000
 SPARSEST = 20
 """The most unit-periods that a large panel may span for each row that it has."""
+
+
+@dataclass(frozen=True)
+class Adoption:
+    """One entry for each unit. The number of periods stands for never."""
+
+    start: np.ndarray
+    stop: np.ndarray
+    """The first period in which it is untreated again."""
+    always: np.ndarray
+    """It is already treated when first seen."""
+    switched: np.ndarray
+    """It adopts, and is later untreated again."""
+    unsure: np.ndarray
+    """It adopted during a gap in its rows."""
+
+    @classmethod
+    def of(cls, status: np.ndarray) -> Self:
+        """From units by periods of 1, 0, or NaN where there is no row.
+
+        A unit that adopts during a gap joins the last cohort known to have adopted in that gap, so
+        that a missing row does not turn a common date into a staggered one.
+        """
+        length = status.shape[1]
+        time = np.arange(length)
+        first = np.where(status == 1, time, length).min(axis=1)
+        later = time > first[:, None]
+        stop = np.where((status == 0) & later, time, length).min(axis=1)
+        last = np.where((status == 0) & ~later, time, -1).max(axis=1)
+        adopts = (first < length) & (last >= 0)
+        unsure = adopts & (first - last > 1)
+        known = np.append(-1, np.unique(first[adopts & ~unsure]))
+        nearest = known[np.searchsorted(known, first, side="right") - 1]
+        start = np.where(unsure & (nearest > last), nearest, first)
+        return cls(start, stop, (first < length) & ~adopts, adopts & (stop < length), unsure)
 
 
 class PanelIndex:

@@ -18,7 +18,6 @@ from whymake.data.rows.kinds import (
 )
 from whymake.data.rows.outcome import read_outcome
 from whymake.data.rows.selection import RowSelection
-from whymake.data.rows.where import Filter
 from whymake.data.rows.width import refuse_copies, refuse_width
 from whymake.data.table import Table
 from whymake.spec.errors import StudyError
@@ -43,11 +42,6 @@ class Rows:
     def findings(self) -> Findings:
         """The `attrition` table (arm, reason, removed, remaining), and notices."""
         return self.selection.findings()
-
-
-def filter_columns(table: Table, data: Data) -> list[str]:
-    """The columns that `data.where` reads."""
-    return list(Filter.parse(data.where, table.columns).columns) if data.where else []
 
 
 def select_rows(

@@ -28,6 +28,7 @@ _WITH_UNIT = re.compile(
     r"|\d+(:)\d\d(?::\d\d)?"  # 12:30
 )
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|\w*code|zip|fips))$|[a-z](Id|ID)$")
+_AMBIGUOUS = 'whose mark could be for thousands or for decimals. Set `data.decimal` to "." or ",".'
 
 
 def is_text(column: pd.Series) -> bool:
@@ -66,23 +67,16 @@ def as_number(column: pd.Series, table: Table, *, remedy: str = "") -> pd.Series
         column = as_category(column)
         reading = read_numbers(_levels(column), table.decimal)
         codes = column.cat.codes.to_numpy()
-        unread = np.isnan(reading.values) & ~reading.ambiguous
-        if unread.any():
-            raise refusal(
-                table,
-                column,
-                np.append(unread, False)[codes],
-                "which is not a number. Correct it, or list it in `data.blanks` if it stands for "
-                f"an empty cell.{remedy}",
-            )
-        if reading.ambiguous.any():
-            raise refusal(
-                table,
-                column,
-                np.append(reading.ambiguous, False)[codes],
-                'whose mark could be for thousands or for decimals. Set `data.decimal` to "." '
-                'or ",".',
-            )
+        unread = (
+            "which is not a number. Correct it, or list it in `data.blanks` if it stands for an "
+            f"empty cell.{remedy}"
+        )
+        for levels, problem in (
+            (np.isnan(reading.values) & ~reading.ambiguous, unread),
+            (reading.ambiguous, _AMBIGUOUS),
+        ):
+            if levels.any():
+                raise refusal(table, column, np.append(levels, False)[codes], problem)
         column = pd.Series(np.append(reading.values, np.nan)[codes], column.index, name=column.name)
     column = column.astype(float, copy=False)
     if (infinite := np.isinf(column.to_numpy())).any():

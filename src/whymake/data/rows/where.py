@@ -153,6 +153,11 @@ class Filter:
         return truth(self.tree)
 
 
+def filter_columns(table: Table, where: str | None) -> tuple[str, ...]:
+    """The columns that a filter reads."""
+    return Filter.parse(where, table.columns).columns if where else ()
+
+
 def _problem(message: str) -> StudyError:
     return StudyError(f"In `data.where`: {message}")
 

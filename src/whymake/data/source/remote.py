@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from whymake.data.source.credentials import explain
-from whymake.data.source.folders import copy_folder, is_part, refuse_logged
-from whymake.data.source.formats import ending
+from whymake.data.source.files import copy_folder, ending, is_part, refuse_logged
 from whymake.spec.errors import StudyError
 
 if TYPE_CHECKING:

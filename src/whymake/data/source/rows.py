@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from whymake.data.table.readers.records import arrow_column
+from whymake.data.table.readers import arrow_column
 from whymake.spec.errors import StudyError
 
 MOST_ROWS = 20_000_000

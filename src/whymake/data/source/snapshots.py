@@ -7,8 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from whymake.data.source.folders import parts
-from whymake.data.source.formats import ending
+from whymake.data.source.files import ending, parts
 
 Writer = Callable[[Path], object]
 """Puts a file or a folder at the path that it is given. If it learns the file's ending on the
@@ -33,7 +32,7 @@ def checksum(path: Path) -> str:
 
 
 @dataclass(frozen=True)
-class Shelf:
+class SnapshotCache:
     """A folder of snapshots. None is handed out without its hash being checked."""
 
     folder: Path

@@ -8,24 +8,23 @@ from typing import Self
 import pandas as pd
 import pyarrow as pa
 
-from whymake.data.source.formats import format_of
+from whymake.data.source.files import format_of
 from whymake.data.source.snapshots import Snapshot
 from whymake.data.table.cells import interpret, spellings
-from whymake.data.table.readers.base import Reader
-from whymake.data.table.readers.frame import Frame
+from whymake.data.table.readers import Frame, Reader
 from whymake.spec.errors import StudyError, did_you_mean, listing
 from whymake.spec.lazy import resolve
 from whymake.spec.settings.data import Data, Format
 
 _READERS: dict[Format, str] = {
     "csv": "delimited:Delimited",
-    "parquet": "parquet:Parquet",
+    "parquet": "arrow:Parquet",
     "excel": "workbook:Workbook",
     "stata": "labelled:Stata",
     "spss": "labelled:Spss",
     "sas": "labelled:Sas",
     "xport": "labelled:Xport",
-    "feather": "feather:Feather",
+    "feather": "arrow:Feather",
     "json": "objects:Json",
     "jsonl": "objects:JsonLines",
 }

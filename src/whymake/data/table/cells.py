@@ -13,8 +13,7 @@ import pyarrow.compute as pc
 from whymake.data.table.dates import DAY, MONTH, readings
 from whymake.data.table.labels import NAMES, categorise
 from whymake.data.table.numerals import EXACT, read_numbers
-from whymake.data.table.readers.base import Column
-from whymake.data.table.readers.records import arrow_column
+from whymake.data.table.readers import Column, arrow_column
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.settings.data import Data
 

@@ -15,9 +15,15 @@ import pyarrow.csv
 
 from whymake.data.table.cells import blank_numbers
 from whymake.data.table.numerals import EXACT, decimal_mark, looks_numeric
-from whymake.data.table.readers.base import Column, Reader
+from whymake.data.table.readers import Column, Reader
+from whymake.data.table.readers.compression import (
+    LONGEST_LINE,
+    count_lines,
+    lines_of,
+    open_text,
+    unpack,
+)
 from whymake.data.table.readers.header import HEAD, footnotes, header_row, passed_over
-from whymake.data.table.readers.packing import LONGEST_LINE, lines_of, open_text, survey, unpack
 from whymake.spec.errors import StudyError
 from whymake.spec.settings.data import Data
 from whymake.spec.words import count
@@ -80,11 +86,11 @@ class Delimited(Reader):
         return self._record(row)[1][column].strip()
 
     def _rows(self, columns: Sequence[int], kinds: dict[int, pa.DataType]) -> Iterator[Column]:
-        lines, _ = self._survey
+        lines, _ = self._line_count
         found = self._typed(kinds)
-        hollow = reduce(np.logical_and, map(_hollow, found))
+        blank = reduce(np.logical_and, map(_blank, found))
         # More lines than rows means empty lines, line breaks in cells, or a stray quote.
-        gaps = hollow.any() or lines > self.skip + len(hollow)
+        gaps = blank.any() or lines > self.skip + len(blank)
         for c in columns:
             column = found.pop(0)
             if _inexact(column):
@@ -149,13 +155,13 @@ class Delimited(Reader):
             return batches.read_all().columns
 
     @cached_property
-    def _survey(self) -> tuple[int, list[str]]:
-        return survey(self.path, self.encoding, HEAD)
+    def _line_count(self) -> tuple[int, list[str]]:
+        return count_lines(self.path, self.encoding, HEAD)
 
     @cached_property
     def _notes(self) -> list[list[str]]:
         """Footnotes, which a spreadsheet saves with as many cells as any other row."""
-        lines, tail = self._survey
+        lines, tail = self._line_count
         rows = [next(csv.reader([line], delimiter=self.delimiter)) for line in tail]
         rows = rows[max(len(rows) - (lines - self.skip), 0) :]
         filled = [cells for cells in rows if not _empty(cells)]
@@ -239,7 +245,7 @@ def _empty(cells: Sequence[str]) -> bool:
     return not any(map(str.strip, cells))
 
 
-def _hollow(column: Column) -> np.ndarray:
+def _blank(column: Column) -> np.ndarray:
     text = pa.types.is_string(column.type)
     return np.asarray(pc.equal(pc.utf8_trim_whitespace(column), "") if text else column.is_null())
 

@@ -24,7 +24,7 @@ Place = tuple[int, int]
 """A row and a column, from 1."""
 
 
-def refuse_sprawl(sheet: str, rows: int, columns: int, before: int = 0) -> None:
+def check_cell_count(sheet: str, rows: int, columns: int, before: int = 0) -> None:
     if before + rows * columns > MOST_CELLS:
         raise StudyError(
             f"The sheet `{sheet}` reaches row {rows:,} and column {_letters(columns)}, and the "
@@ -33,7 +33,7 @@ def refuse_sprawl(sheet: str, rows: int, columns: int, before: int = 0) -> None:
         )
 
 
-def vet_sheet(file: IO[bytes], sheet: str) -> None:
+def check_sheet_size(file: IO[bytes], sheet: str) -> None:
     """Stop before too large a sheet of an `.xlsx` or `.xlsb` is loaded. An `.xls` has none."""
     if not zipfile.is_zipfile(file):
         return
@@ -47,7 +47,7 @@ def vet_sheet(file: IO[bytes], sheet: str) -> None:
                 _measure(sheet, cells(archive.open(part)))
 
 
-def vet_ods(file: IO[bytes]) -> None:
+def check_ods_size(file: IO[bytes]) -> None:
     """Its sheets are all loaded as soon as it is opened, so they count together."""
     if not zipfile.is_zipfile(file):
         return
@@ -62,7 +62,7 @@ def _measure(sheet: str, filled: Iterable[Place], before: int = 0) -> int:
     rows = columns = 0
     for row, column in filled:
         rows, columns = max(rows, row), max(columns, column)
-        refuse_sprawl(sheet, rows, columns, before)
+        check_cell_count(sheet, rows, columns, before)
     return rows * columns
 
 

@@ -1,6 +1,5 @@
 """The files of Stata, SPSS and SAS, in which codes may have labels."""
 
-from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,9 +10,8 @@ import pyarrow as pa
 
 from whymake.data.table.cells import durations
 from whymake.data.table.labels import fold, show
-from whymake.data.table.readers.base import Column, Reader
-from whymake.data.table.readers.frame import from_pandas
-from whymake.data.table.readers.packing import seekable
+from whymake.data.table.readers import Column, Reader, from_pandas
+from whymake.data.table.readers.compression import seekable
 from whymake.spec.errors import listing
 from whymake.spec.settings.data import Data
 
@@ -22,7 +20,13 @@ Labels = dict[Any, str]
 
 
 class Labelled(Reader):
-    """A column whose values all have labels is a category, unless it is 0/1 or `data.numeric`."""
+    """A column whose values all have labels is a category, unless it is 0/1 or `data.numeric`.
+
+    Values that the file declares as missing are empty cells.
+    """
+
+    function: str
+    """That of pyreadstat which reads the format."""
 
     def __init__(self, path: Path, data: Data) -> None:
         self.path, self.decimal, self.data = path, data.decimal, data
@@ -30,14 +34,6 @@ class Labelled(Reader):
             self.labels = self._header(file)
         self.names = list(self.labels)
         self.said: dict[str, str] = {}
-
-    @abstractmethod
-    def _header(self, file: IO[bytes]) -> dict[str, Labels]:
-        """Every column's name, in order, with its labels."""
-
-    @abstractmethod
-    def _frame(self, file: IO[bytes], names: list[str]) -> pd.DataFrame:
-        """These columns, as codes."""
 
     def read(self, columns: Sequence[int]) -> Iterator[Column]:
         names = [self.names[c] for c in columns]
@@ -75,8 +71,25 @@ class Labelled(Reader):
             )
         return from_pandas(column)
 
+    def _header(self, file: IO[bytes]) -> dict[str, Labels]:
+        """Every column's name, in order, with its labels."""
+        _, found = self._readstat(file, metadataonly=True)
+        return {name: found.variable_value_labels.get(name, {}) for name in found.column_names}
+
+    def _frame(self, file: IO[bytes], names: list[str]) -> pd.DataFrame:
+        """These columns, as codes."""
+        return self._readstat(file, usecols=names, dates_as_pandas_datetime=True)[0]
+
+    def _readstat(self, file: IO[bytes], **options: Any) -> tuple[pd.DataFrame, Any]:
+        import pyreadstat
+
+        encoding = None if self.data.encoding == "utf-8" else self.data.encoding
+        return getattr(pyreadstat, self.function)(file, encoding=encoding, **options)
+
 
 class Stata(Labelled):
+    """Read by pandas, which unlike ReadStat bears a stray Latin-1 byte in a UTF-8 file's labels."""
+
     def _header(self, file: IO[bytes]) -> dict[str, Labels]:
         with pd.read_stata(file, iterator=True) as stata:
             names, labels = stata.variable_labels(), stata.value_labels()
@@ -91,34 +104,15 @@ class Stata(Labelled):
         return pd.read_stata(file, columns=names, convert_categoricals=False)
 
 
-class _ReadStat(Labelled):
-    """Values that the file declares as missing are empty cells."""
-
-    function: str
-
-    def _header(self, file: IO[bytes]) -> dict[str, Labels]:
-        _, found = self._call(file, metadataonly=True)
-        return {name: found.variable_value_labels.get(name, {}) for name in found.column_names}
-
-    def _frame(self, file: IO[bytes], names: list[str]) -> pd.DataFrame:
-        return self._call(file, usecols=names, dates_as_pandas_datetime=True)[0]
-
-    def _call(self, file: IO[bytes], **options: Any) -> tuple[pd.DataFrame, Any]:
-        import pyreadstat
-
-        encoding = None if self.data.encoding == "utf-8" else self.data.encoding
-        return getattr(pyreadstat, self.function)(file, encoding=encoding, **options)
-
-
-class Spss(_ReadStat):
+class Spss(Labelled):
     function = "read_sav"
 
 
-class Sas(_ReadStat):
+class Sas(Labelled):
     function = "read_sas7bdat"
 
 
-class Xport(_ReadStat):
+class Xport(Labelled):
     function = "read_xport"
 
 

@@ -9,10 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from whymake.data.table.readers.base import Column, Reader
-from whymake.data.table.readers.frame import Frame
-from whymake.data.table.readers.packing import in_memory, lines_of, open_text, survey
-from whymake.data.table.readers.records import arrow_column
+from whymake.data.table.readers import Column, Reader, arrow_column, from_pandas
+from whymake.data.table.readers.compression import count_lines, in_memory, lines_of, open_text
 from whymake.spec.errors import StudyError
 from whymake.spec.settings.data import Data
 
@@ -20,7 +18,7 @@ MOST_BYTES = 100_000_000
 """A JSON file is parsed whole, into objects that take many times its size."""
 
 
-class Json(Frame):
+class Json(Reader):
     layout = " A JSON table is a list of rows, or an object of columns, with nothing around it."
 
     def __init__(self, path: Path, data: Data) -> None:
@@ -32,24 +30,21 @@ class Json(Frame):
                 error, error.lineno, "one row to a line, set `data.format: jsonl`"
             ) from None
         try:
-            super().__init__(pd.DataFrame(values, dtype=object))
+            self.frame = pd.DataFrame(values, dtype=object)
         except (ValueError, TypeError, AttributeError):
             raise StudyError(f"`{data.source}` does not hold a table.{self.layout}") from None
-        self.names, self.decimal = [name.strip() for name in self.names], data.decimal
+        self.names, self.decimal = [str(name).strip() for name in self.frame], data.decimal
 
     def read(self, columns: Sequence[int]) -> Iterator[Column]:
         for c in columns:
             _refuse_nested(self.names[c], self.frame.iloc[:, c])
-        return super().read(columns)
-
-    def place(self, row: int) -> str:
-        return f"row {row + 1:,}"
+            yield from_pandas(self.frame.iloc[:, c])
 
 
 class JsonLines(Reader):
     def __init__(self, path: Path, data: Data) -> None:
         self.path, self.encoding, self.decimal = path, data.encoding, data.decimal
-        survey(path, data.encoding)
+        count_lines(path, data.encoding)
         self.keys = list({key: None for _, row in self._rows() for key in row})
         self.names = [key.strip() for key in self.keys]
 

@@ -15,11 +15,10 @@ from python_calamine import (
 
 from whymake.data.table.labels import show
 from whymake.data.table.numerals import decimal_mark
-from whymake.data.table.readers.base import Column, Reader
-from whymake.data.table.readers.extent import refuse_sprawl, vet_ods, vet_sheet
+from whymake.data.table.readers import Column, Reader, arrow_column
+from whymake.data.table.readers.compression import seekable
+from whymake.data.table.readers.extent import check_cell_count, check_ods_size, check_sheet_size
 from whymake.data.table.readers.header import HEAD, footnotes, header_row, passed_over
-from whymake.data.table.readers.packing import seekable
-from whymake.data.table.readers.records import arrow_column
 from whymake.spec.errors import StudyError, did_you_mean, listing
 from whymake.spec.settings.data import Data
 
@@ -89,20 +88,20 @@ def _fill_across(rows: dict[int, list[Any]], merges: Sequence[Merge]) -> set[int
 def _load(path: Path, wanted: str | None) -> tuple[str, list[list[Any]], list[Merge]]:
     """A sheet's name, its cells from A1 on, and its merged ranges."""
     with seekable(path) as file:
-        vet_ods(file)
+        check_ods_size(file)
         file.seek(0)
         book = CalamineWorkbook.from_filelike(file)
 
         @lru_cache(2)  # Many sheets, each within the limit, would not fit together.
         def load(name: str) -> CalamineSheet:
-            vet_sheet(file, name)
+            check_sheet_size(file, name)
             try:
                 return book.get_sheet_by_name(name, load_merged_cells=True)
             except MergedCellsNotSupported:
                 return book.get_sheet_by_name(name, load_merged_cells=False)
 
         sheet = _choose(book, wanted, load)
-    refuse_sprawl(sheet.name, *(place + 1 for place in sheet.end or (0, 0)))
+    check_cell_count(sheet.name, *(place + 1 for place in sheet.end or (0, 0)))
     try:
         merges = sheet.merged_cell_ranges
     except MergedCellsNotSupported:

@@ -1,4 +1,4 @@
-"""A Parquet file, or a folder of them with Hive's `column=value` partitions."""
+"""Parquet and Feather, which Arrow reads."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,10 +8,9 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from whymake.data.source.folders import parts
-from whymake.data.source.formats import is_parquet
-from whymake.data.table.readers.base import Column, Reader
-from whymake.data.table.readers.packing import refuse_length
+from whymake.data.source.files import is_parquet, parts
+from whymake.data.table.readers import Column, Reader
+from whymake.data.table.readers.compression import refuse_length, seekable
 from whymake.spec.errors import StudyError
 from whymake.spec.settings.data import Data
 
@@ -20,6 +19,8 @@ BATCH = 5
 
 
 class Parquet(Reader):
+    """A file, or a folder of them with Hive's `column=value` partitions."""
+
     def __init__(self, path: Path, data: Data) -> None:
         files = [path / name for name in parts(path)] if path.is_dir() else [path]
         if not files:
@@ -49,9 +50,6 @@ class Parquet(Reader):
         with pq.ParquetFile(self.path) as file:  # Unlike a dataset, it may have a name twice.
             return file.read(names).select(names).columns
 
-    def place(self, row: int) -> str:
-        return f"row {row + 1:,}"
-
 
 def _dataset(folder: Path, files: list[Path]) -> ds.Dataset:
     """A partition is text, to be typed as a CSV's cells are, unless the files hold that column."""
@@ -66,3 +64,17 @@ def _dataset(folder: Path, files: list[Path]) -> ds.Dataset:
         partitioning=ds.partitioning(pa.schema(added), flavor="hive"),
         partition_base_dir=str(folder),
     )
+
+
+class Feather(Reader):
+    def __init__(self, path: Path, data: Data) -> None:
+        self.path, self.decimal = path, data.decimal
+        with seekable(path) as file:
+            self.names = [name.strip() for name in pa.ipc.open_file(file).schema.names]
+
+    def read(self, columns: Sequence[int]) -> Iterator[Column]:
+        options = pa.ipc.IpcReadOptions(included_fields=sorted(columns))
+        with seekable(self.path) as file:
+            found = pa.ipc.open_file(file, options=options).read_all().columns
+        by_position = dict(zip(sorted(columns), found, strict=True))
+        return (by_position.pop(c) for c in columns)

@@ -9,7 +9,7 @@ from typing import IO, cast
 
 import pyarrow as pa
 
-from whymake.data.source.formats import COMPRESSIONS
+from whymake.data.source.files import COMPRESSIONS
 from whymake.spec.errors import StudyError, listing
 
 LONGEST_LINE = 1 << 22
@@ -62,7 +62,7 @@ def lines_of(file: IO[str]) -> Iterator[str]:
         yield line
 
 
-def survey(path: Path, encoding: str, kept: int = 0) -> tuple[int, list[str]]:
+def count_lines(path: Path, encoding: str, kept: int = 0) -> tuple[int, list[str]]:
     """The number of lines, by a quick pass that keeps to the limits, and the last few."""
     lines, before, last = 1, "", ""
     with open_text(path, encoding) as file:

@@ -30,11 +30,11 @@ _DRAWING = re.compile(
 """Captions, and Graphviz's own switches."""
 
 
-class Sketch:
+class GraphBuilder:
     """A graph while it is being read. Line 0 stands for an unknown line."""
 
     def __init__(self, text: str) -> None:
-        self.text = text
+        self.text, self.last_line = text, text.rstrip().count("\n") + 1
         self.lines: dict[str, int] = {}
         self.edges: dict[tuple[str, str], int] = {}
         self.hidden: dict[frozenset[str], str] = {}

@@ -1,1 +1,0 @@
-"""The formats in which a graph can be written."""
