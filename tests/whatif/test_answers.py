@@ -11,8 +11,8 @@ from tests.whatif.support import ADD_ONE, GRAPH, agrees, ask, chain, change, lev
 from whymake.graph.read import read_graph
 from whymake.spec.errors import StudyError
 from whymake.spec.tables import TABLES
-from whymake.whatif.basis import LINEAR, Causes
-from whymake.whatif.mechanisms import LevelModel
+from whymake.whatif.basis import LINEAR, Predictors
+from whymake.whatif.mechanisms import GumbelMaxModel
 from whymake.whatif.regressions import Classifier
 from whymake.whatif.variables import Variable
 
@@ -52,13 +52,13 @@ def test_estimate_and_error_match_least_squares(design):
 def test_classifier_matches_statsmodels():
     frame = levels(800)
     x, codes = Variable.of(frame["x"]), pd.factorize(frame["plan"], sort=True)[0]
-    basis = Causes([x], x.values[:, None]).basis(LINEAR)
+    basis = Predictors([x], x.values[:, None]).basis(LINEAR)
     ours = Classifier(basis, np.ones(800), levels=3)
     ours.fit(basis.inputs, codes[:, None])
     theirs = smf.mnlogit("code ~ x", frame.assign(code=codes)).fit(disp=0).predict()
     assert ours.predict(basis.inputs) == approx(theirs, abs=1e-3)
 
-    mechanism = LevelModel(ours, rng=np.random.default_rng(0), draws=50)
+    mechanism = GumbelMaxModel(ours, rng=np.random.default_rng(0), draws=50)
     noise = mechanism.estimate_noise(codes[:, None], basis.inputs)
     assert (mechanism.evaluate(basis.inputs, noise).reshape(50, -1) == codes).all()
     moved = mechanism.evaluate(basis.inputs + 1, noise).reshape(50, -1)

@@ -21,7 +21,7 @@ def scenarios(
     table: Table, study: Study, scenarios: Mapping[str, Scenario], model: CausalModel
 ) -> Findings:
     problem = Problem.of(table, study, scenarios, model)
-    from whymake.whatif.solution import solve  # DoWhy is slow to import, and `validate` needs none.
+    from whymake.whatif.answers import solve  # DoWhy is slow to import, and `validate` needs none.
 
     return _rows(problem, study) + solve(problem)
 

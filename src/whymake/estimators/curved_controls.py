@@ -36,10 +36,10 @@ def straight_refitter(method: Method, task: Task[Sample]) -> Refitter | None:
 
 
 def _curved(method: Method, task: Task[Sample], first: Estimate) -> Fit | None:
-    if (bent := _bent(task.sample)) is None:
+    if (expanded := _expanded(task.sample)) is None:
         return None
     try:
-        curved = method(replace(task, sample=bent))
+        curved = method(replace(task, sample=expanded))
     except NotApplicable:
         return None
     second = curved.estimate
@@ -49,7 +49,7 @@ def _curved(method: Method, task: Task[Sample], first: Estimate) -> Fit | None:
     return replace(curved, estimate=replace(second, note=f"{second.note} {note}".strip()))
 
 
-def _bent(sample: Sample) -> Sample | None:
+def _expanded(sample: Sample) -> Sample | None:
     """With splines and products of the controls among them, as far as the rows allow."""
     encoder = Encoder.learn(sample.x)
     room = min(len(sample) // _ROWS_PER_COLUMN - sample.width, _MOST_CELLS // len(sample))

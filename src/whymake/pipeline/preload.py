@@ -16,7 +16,7 @@ def modules(blueprint: Blueprint, pending: Collection[str]) -> Iterator[str]:
     if "conclude" in kinds:
         yield "whymake.analysis.conclusion"
     if "scenarios" in kinds:
-        yield "whymake.whatif.solution"
+        yield "whymake.whatif.answers"
     if kinds & {"estimate", "check"}:
         methods = (ESTIMATORS[name] for name in settings.chosen)
         yield f"whymake.analysis.designs.{settings.kind}"

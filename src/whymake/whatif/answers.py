@@ -1,4 +1,4 @@
-"""One scenario's result tables."""
+"""From a checked problem to all of its result tables."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,20 +10,56 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import Ridge
 
+from whymake.spec.contrasts import scenario_label
 from whymake.spec.findings import Findings
 from whymake.spec.results import verdict
-from whymake.whatif.measures import KINDS, REST, Measures
+from whymake.whatif.description import describe, described
+from whymake.whatif.diagnostics import Support, collinearity_checks, noise_check
+from whymake.whatif.effects import KINDS, REST, Effects, estimate_effects
+from whymake.whatif.misfit import misfit_check
 from whymake.whatif.problem import Problem
 from whymake.whatif.questions import WhatIf
+from whymake.whatif.selection import select_models
+from whymake.whatif.simulation import FittedScm, Submodel
 
 Row = dict[str, Any]
+MODEL = "model"
+"""The `contrast` of a check on a mechanism."""
+_EXTRAPOLATED = ("warn", "fail")
+
+
+def solve(problem: Problem) -> Findings:
+    equations = described(problem)
+    used = {e for whatif in problem.whatifs for e in whatif.equations.values()}
+    choices = select_models(problem, used | {*equations.values()})
+    by_node = {node: choices[equation] for node, equation in equations.items()}
+    fits, parts = FittedScm(problem, choices, "checks"), []
+    for whatif, effects in zip(problem.whatifs, estimate_effects(problem, choices), strict=True):
+        submodel = Submodel(whatif, fits)
+        support = Support(problem, submodel, by_node)
+        checks = [support.verdict(whatif.do), misfit_check(submodel, effects)]
+        checks += collinearity_checks(problem, submodel, effects)
+        failed = [check.check for check in checks if check.status == "fail"]
+        beyond = [a for a in whatif.sweep if support.verdict(whatif.at(a)).status in _EXTRAPOLATED]
+        parts += [
+            ScenarioTables(problem, whatif, effects, failed, beyond).findings(),
+            Findings.of(*checks).tag(
+                outcome="", contrast=scenario_label(whatif.name), estimator=""
+            ),
+        ]
+    for node, choice in by_node.items():
+        checked = Findings.of(noise_check(problem, choice))
+        parts.append(checked.tag(outcome=node, contrast=MODEL, estimator=""))
+    return Findings.merge([*parts, describe(problem, by_node)])
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
+class ScenarioTables:
+    """Of one scenario."""
+
     problem: Problem
     whatif: WhatIf
-    measures: Measures
+    effects: Effects
     failed: Sequence[str]
     """The checks that veto it."""
     beyond: Sequence[float]
@@ -56,7 +92,7 @@ class Answers:
         """The mean before and after. The percentage is left out for a mean of gains and losses."""
         whole = self.problem.whole
         values = whole[node].read(whole[node].values, label)
-        before, change = whole.mean(values), self.measures.interval(("total", label, 0)).value
+        before, change = whole.mean(values), self.effects.interval(("total", label, 0)).value
         one_signed = abs(before) > whole.mean(np.abs(values)) / 2
         return {
             "observed": before,
@@ -71,11 +107,12 @@ class Answers:
 
     def _changes(self) -> Iterator[Row]:
         levels = {
-            label: self._levels(n, label) for n, label in self._labels(self.whatif.flow.downstream)
+            label: self._levels(n, label)
+            for n, label in self._labels(self.whatif.propagation.downstream)
         }
         for kind in KINDS:
             for label, level in levels.items():
-                ends = self.measures.interval(("total", label, 0), kind).ends
+                ends = self.effects.interval(("total", label, 0), kind).ends
                 yield {
                     "kind": kind,
                     "variable": label,
@@ -92,24 +129,26 @@ class Answers:
                 }
 
     def _moves(self) -> Iterator[Row]:
-        for node, label in self._labels(self.whatif.moves):
+        for node, label in self._labels(self.whatif.do):
             yield {"variable": label, **self._levels(node, label)}
 
     @cached_property
     def _shift(self) -> float:
         """The mean change in the one changed variable, if effects can be put per unit of it."""
-        (node, move), *others = self.whatif.moves.items()
+        (node, intervention), *others = self.whatif.do.items()
         observed = self.problem.observed
         if others or observed[node].levels:
             return nan
-        shifts = (move.apply(observed[node].values) - observed[node].values) * self.whatif.rows
+        shifts = (
+            intervention.apply(observed[node].values) - observed[node].values
+        ) * self.whatif.rows
         mean = observed.mean(shifts)
         return mean if abs(mean) > observed.mean(np.abs(shifts)) / 2 else nan
 
     def _outcomes(self) -> Iterator[Row]:
         for node, label in self._labels(self.whatif.paths):
             change, ridge = (
-                self.measures.interval(("total", label, 0)).value,
+                self.effects.interval(("total", label, 0)).value,
                 self._ridge(node, label),
             )
             per_unit = {"per_unit": change / self._shift, "ridge_per_unit": ridge / self._shift}
@@ -117,12 +156,12 @@ class Answers:
 
     def _ridge(self, outcome: str, label: str) -> float:
         """The change that a model of the outcome on all else predicts, holding all else fixed."""
-        observed, moves = self.problem.observed, self.whatif.moves
+        observed, do = self.problem.observed, self.whatif.do
         before, shifts = [], []
         for node in self.problem.structure.dag.measured:
             if node != outcome:
                 variable = observed[node]
-                after = moves[node].apply(variable.values) if node in moves else variable.values
+                after = do[node].apply(variable.values) if node in do else variable.values
                 before.append(variable.columns(variable.values))
                 shifts += [
                     observed.mean(s * self.whatif.rows)
@@ -136,10 +175,10 @@ class Answers:
 
     def _paths(self) -> Iterator[Row]:
         for node, label in self._labels(self.whatif.paths):
-            for part, variable, number in self.measures.keys:
+            for part, variable, number in self.effects.keys:
                 if (part, variable) == ("path", label):
                     path = () if number == REST else self.whatif.paths[node][int(number)]
-                    found = self.measures.interval((part, label, number))
+                    found = self.effects.interval((part, label, number))
                     yield {
                         "variable": label,
                         "path": " → ".join(path),
@@ -154,7 +193,7 @@ class Answers:
         for _, label in self._labels(self.whatif.paths):
             for amount in self.whatif.sweep:
                 for kind in KINDS:
-                    found = self.measures.interval(("sweep", label, amount), kind)
+                    found = self.effects.interval(("sweep", label, amount), kind)
                     place = {"kind": kind, "variable": label, "value": amount}
                     beyond = amount in self.beyond
                     yield {**place, "change": found.value, **found.ends, "beyond": beyond}
@@ -162,10 +201,10 @@ class Answers:
     def _benefits(self) -> Iterator[Row]:
         values = self.problem.model.values
         worth = {("total", label, 0.0): value * self._size for label, value in values.items()}
-        moved = {key: value for key, value in worth.items() if key in self.measures.keys}
+        moved = {key: value for key, value in worth.items() if key in self.effects.keys}
         cost = self.whatif.scenario.cost_of(self._changed_rows) or 0.0
         for kind in KINDS if values else ():
-            net = self.measures.combined(moved, kind, -cost)
+            net = self.effects.combined(moved, kind, -cost)
             sums = {"gain": net.value + cost, "cost": cost, "net": net.value}
             judged = {"chance": net.chance_positive, "verdict": self._verdict(net.ends)}
             yield {"kind": kind, **sums, **net.ends, **judged}

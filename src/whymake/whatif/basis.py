@@ -1,4 +1,4 @@
-"""The shapes that a mechanism can take, as columns built from its inputs.
+"""The functional forms that a mechanism can take, as columns built from its inputs.
 
 Splines, steps and products, unlike trees, are refitted in milliseconds, do not shrink effects
 towards zero, and respond to a small shift in an input.
@@ -27,18 +27,18 @@ _OFF_PLANE = 1e-4
 _BLOCK, _KEPT = 8192, 50_000
 
 
-class Inseparable(Exception):
+class NotEstimable(Exception):
     """Inputs that determine one another in the data were asked to move apart."""
 
 
 @dataclass(frozen=True)
-class Discontinuity:
-    """A jump in a mechanism, where one input passes a threshold."""
+class Breakpoint:
+    """A jump in a regression, where one input passes a threshold."""
 
     place: int
     at: float
-    bend: bool = False
-    """The slope changes there too."""
+    hinge: bool = False
+    """The slope changes there too, by a hinge term."""
     width: float = 0.0
     """If not 0, it is a logistic rise of this scale."""
 
@@ -48,43 +48,43 @@ class Discontinuity:
             past = expit(gaps := (values - self.at) / self.width)
             return np.array([past, past * (1 - past), past * (1 - past) * gaps])
         past = 1.0 * (values > self.at)
-        return np.array([past, past * standard]) if self.bend else past[None]
+        return np.array([past, past * standard]) if self.hinge else past[None]
 
 
 @dataclass(frozen=True)
-class Form:
-    own: int
-    """The columns of each numeric input: a line, a parabola, or more for a natural spline."""
-    crossed: int
-    """Its columns in the products with each other input, and with each step."""
+class FunctionalForm:
+    df: int
+    """Degrees of freedom for each numeric input: a line, a parabola, or a natural spline."""
+    cross_df: int
+    """Those that it has in its interactions with each other input, and with each step."""
     logged: bool = False
     """Inputs with a long tail enter by their logarithms."""
     raw: bool = False
     """They also enter as they are."""
     focus: tuple[str, ...] = ()
     """If given, only the products that have one of these inputs."""
-    steps: tuple[Discontinuity, ...] = ()
+    steps: tuple[Breakpoint, ...] = ()
 
     @property
     def title(self) -> str:
-        curve = {1: "linear", 2: "quadratic"}.get(self.own, "splines") + " in logs" * self.logged
-        extras = " and ".join(["steps"] * bool(self.steps) + ["interactions"] * bool(self.crossed))
+        curve = {1: "linear", 2: "quadratic"}.get(self.df, "splines") + " in logs" * self.logged
+        extras = " and ".join(["steps"] * bool(self.steps) + ["interactions"] * bool(self.cross_df))
         return f"{curve} with {extras}" if extras else curve
 
 
-LINEAR = Form(1, 0)
+LINEAR = FunctionalForm(1, 0)
 FORMS = (
-    Form(1, 1),
-    *(Form(own, crossed) for own in (2, 4, 8, 15) for crossed in (0, 1)),
-    Form(4, 3),
-    Form(8, 5),
-    *(Form(own, crossed, True) for own in (1, 2, 4, 8) for crossed in (0, 1)),
-    *(Form(own, crossed, True, True) for own, crossed in ((1, 0), (1, 1), (4, 0))),
+    FunctionalForm(1, 1),
+    *(FunctionalForm(df, cross) for df in (2, 4, 8, 15) for cross in (0, 1)),
+    FunctionalForm(4, 3),
+    FunctionalForm(8, 5),
+    *(FunctionalForm(df, cross, True) for df in (1, 2, 4, 8) for cross in (0, 1)),
+    *(FunctionalForm(df, cross, True, True) for df, cross in ((1, 0), (1, 1), (4, 0))),
 )
 
 
 @dataclass(frozen=True, eq=False)
-class Causes:
+class Predictors:
     """A mechanism's inputs, in the rows that it is fitted to."""
 
     parents: Sequence[Variable]
@@ -108,52 +108,54 @@ class Causes:
         """The rows, from each numeric input's least value to its greatest."""
         return {place: np.argsort(self.inputs[:, place], kind="stable") for place in self.numeric}
 
-    def basis(self, form: Form) -> "Basis":
+    def basis(self, form: FunctionalForm) -> "Basis":
         """Its design is built once for all the scales and models that try it."""
         if form not in self._bases:
             self._bases[form] = Basis(self, form)
         return self._bases[form]
 
-    def bases(self, forms: Sequence[Form], most: int) -> Iterator["Basis"]:
+    def bases(self, forms: Sequence[FunctionalForm], most: int) -> Iterator["Basis"]:
         """For those of the forms that differ here, and have at most `most` terms."""
         linear = self.basis(LINEAR)
         most = min(most, linear.size + MOST_TERMS, len(self.inputs) // ROWS_PER_TERM)
-        focused = [replace(form, focus=self.focus) for form in forms if form.crossed and self.focus]
+        focused = [
+            replace(form, focus=self.focus) for form in forms if form.cross_df and self.focus
+        ]
         for form in [*forms, *focused]:
             if (
-                (form.crossed and len(self.parents) < 2 and not form.steps)
-                or (form.own > 1 and not self.numeric)
+                (form.cross_df and len(self.parents) < 2 and not form.steps)
+                or (form.df > 1 and not self.numeric)
                 # Logarithms would hide that the inputs determine one another.
-                or (form.logged and (not self.logs or linear.ties.size))
+                or (form.logged and (not self.logs or linear.null_space.size))
             ):
                 continue
             if linear.size < (basis := self.basis(form)).size + form.logged <= most:
                 yield basis
 
     @cached_property
-    def _bases(self) -> dict[Form, "Basis"]:
+    def _bases(self) -> dict[FunctionalForm, "Basis"]:
         return {}
 
 
 class Basis:
-    def __init__(self, causes: Causes, form: Form) -> None:
+    def __init__(self, causes: Predictors, form: FunctionalForm) -> None:
         self.causes, self.form = causes, form
         self.parents, self.inputs = causes.parents, causes.inputs
         self._logs = causes.logs if form.logged else {}
-        tamed = self._tamed(self.inputs)
-        self._centre, spread = tamed.mean(axis=1), tamed.std(axis=1)
+        transformed = self._transformed(self.inputs)
+        self._centre, spread = transformed.mean(axis=1), transformed.std(axis=1)
         self._scale = np.where(spread > 0, spread, 1.0)
         standard = self.standard(self.inputs)
         self._knots = {
             df: [quantile_knots(x, df + 1, 0.1 / df) if df > 1 else np.empty(0) for x in standard]
-            for df in {1, form.own, form.crossed} - {0}
+            for df in {1, form.df, form.cross_df} - {0}
         }
 
     @cached_property
     def size(self) -> int:
-        own = self._widths(self.form.own)
-        crossed = self._widths(self.form.crossed or 1) + [1] * len(self.form.steps)
-        extra = sum(3 if step.width else 1 + step.bend for step in self.form.steps)
+        own = self._widths(self.form.df)
+        crossed = self._widths(self.form.cross_df or 1) + [1] * len(self.form.steps)
+        extra = sum(3 if step.width else 1 + step.hinge for step in self.form.steps)
         extra += self.form.raw * len(self._logs)
         return 1 + sum(own) + extra + sum(crossed[a] * crossed[b] for a, b in self._pairs)
 
@@ -172,16 +174,16 @@ class Basis:
             return slopes @ inputs.T + (raw[..., 0] - slopes @ self._centre)[..., None]
         fitted = []
         for columns in self._in_blocks(inputs):
-            if (np.abs(self.ties @ columns[: self.ties.shape[1]]) > _OFF_PLANE).any():
-                raise Inseparable
+            if (np.abs(self.null_space @ columns[: self.null_space.shape[1]]) > _OFF_PLANE).any():
+                raise NotEstimable
             fitted.append(raw @ columns)
         return np.hstack(fitted)
 
-    def moved(self, steps: Sequence[Discontinuity]) -> Self:
+    def moved(self, steps: Sequence[Breakpoint]) -> Self:
         """With its steps at other thresholds. A coefficient keeps its meaning."""
         other = copy(self)
         other.form = replace(self.form, steps=tuple(steps))
-        other._whitening, other.ties = self._whitening, self.ties
+        other._whitening, other.null_space = self._whitening, self.null_space
         other.__dict__.pop("design", None)
         return other
 
@@ -192,10 +194,10 @@ class Basis:
 
     def standard(self, inputs: np.ndarray) -> np.ndarray:
         """A row for each input, on the scale of the curves."""
-        return (self._tamed(inputs) - self._centre[:, None]) / self._scale[:, None]
+        return (self._transformed(inputs) - self._centre[:, None]) / self._scale[:, None]
 
     @cached_property
-    def ties(self) -> np.ndarray:
+    def null_space(self) -> np.ndarray:
         """The linear combinations of the inputs that are the same in every observed row."""
         linear = 1 + sum(self._widths(1))
         return null_space(self._gram[:linear, :linear]) if self.causes.whole else np.empty((0, 0))
@@ -205,14 +207,14 @@ class Basis:
         """The places of the inputs that are multiplied together. Steps count as further ones."""
         parents = [*self.parents, *(self.parents[step.place] for step in self.form.steps)]
         wanted = [parent.name in self.form.focus or not self.form.focus for parent in parents]
-        pairs = combinations(range(len(wanted)), 2) if self.form.crossed else ()
+        pairs = combinations(range(len(wanted)), 2) if self.form.cross_df else ()
         return [(a, b) for a, b in pairs if wanted[a] or wanted[b]]
 
     @cached_property
     def _straight(self) -> bool:
         """The inputs can be used as they are, which is the common case and much the quickest."""
         numeric = not any(parent.levels for parent in self.parents)
-        return self.form == LINEAR and numeric and not self.ties.size
+        return self.form == LINEAR and numeric and not self.null_space.size
 
     @cached_property
     def _gram(self) -> np.ndarray:
@@ -230,7 +232,7 @@ class Basis:
     def _expand(self, inputs: np.ndarray) -> np.ndarray:
         """A row for each term, the constant and the linear ones first."""
         form, standard = self.form, self.standard(inputs)
-        own = self._by_input(inputs, standard, form.own)
+        own = self._by_input(inputs, standard, form.df)
         split = [len(b) if p.levels else 1 for p, b in zip(self.parents, own, strict=True)]
         terms: list[np.ndarray] = [np.ones((1, len(inputs)))]
         terms += [block[:at] for block, at in zip(own, split, strict=True)]
@@ -238,8 +240,8 @@ class Basis:
         terms += [inputs.T[[place]] for place in self._logs if form.raw]
         steps = [step.columns(inputs[:, step.place], standard[step.place]) for step in form.steps]
         terms += steps
-        if form.crossed:
-            parts = self._by_input(inputs, standard, form.crossed) + [s[:1] for s in steps]
+        if form.cross_df:
+            parts = self._by_input(inputs, standard, form.cross_df) + [s[:1] for s in steps]
             for a, b in self._pairs:
                 terms.append((parts[a][:, None] * parts[b]).reshape(-1, len(inputs)))
         return np.vstack(terms)
@@ -252,7 +254,7 @@ class Basis:
         pairs = zip(self.parents, self._knots[size], strict=True)
         return [len(p.levels) - 1 if p.levels else max(len(knots) - 1, 1) for p, knots in pairs]
 
-    def _tamed(self, inputs: np.ndarray) -> np.ndarray:
+    def _transformed(self, inputs: np.ndarray) -> np.ndarray:
         if not self._logs:
             return inputs.T
         return np.array([self._logs.get(at, np.asarray)(x) for at, x in enumerate(inputs.T)])

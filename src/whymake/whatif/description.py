@@ -10,10 +10,9 @@ import pandas as pd
 
 from whymake.graph.tables import drawing_tables
 from whymake.spec.findings import Findings
-from whymake.whatif.basis import LINEAR, Inseparable
-from whymake.whatif.limits import obstacle
-from whymake.whatif.problem import Problem
-from whymake.whatif.selection import Choice
+from whymake.whatif.basis import LINEAR, NotEstimable
+from whymake.whatif.problem import Problem, obstacle
+from whymake.whatif.selection import NodeModel
 from whymake.whatif.structure import Equation
 from whymake.whatif.variables import Observed, Variable
 
@@ -23,7 +22,7 @@ MOST_PAIRED, BINS = 7, 16
 def described(problem: Problem) -> dict[str, Equation]:
     """An equation for each node that has causes: as a scenario uses it, or else as drawn."""
     structure, observed = problem.structure, problem.observed
-    used = {n: e for whatif in reversed(problem.whatifs) for n, e in whatif.flow.equations.items()}
+    used = {n: e for whatif in reversed(problem.whatifs) for n, e in whatif.equations.items()}
     return {
         node: used.get(node, drawn)
         for node in structure.dag.measured
@@ -33,10 +32,10 @@ def described(problem: Problem) -> dict[str, Equation]:
     }
 
 
-def describe(problem: Problem, choices: Mapping[str, Choice]) -> Findings:
-    roles = {node: "mediator" for w in problem.whatifs for node in w.flow.downstream}
+def describe(problem: Problem, choices: Mapping[str, NodeModel]) -> Findings:
+    roles = {node: "mediator" for w in problem.whatifs for node in w.propagation.downstream}
     roles |= {node: "outcome" for whatif in problem.whatifs for node in whatif.paths}
-    roles |= {node: "treatment" for whatif in problem.whatifs for node in whatif.moves}
+    roles |= {node: "treatment" for whatif in problem.whatifs for node in whatif.do}
     drawing = drawing_tables(problem.structure.dag, roles)
     arrows = pd.DataFrame(
         _arrows(problem, choices), columns=["source", "target", "strength", "slope"]
@@ -53,7 +52,7 @@ def describe(problem: Problem, choices: Mapping[str, Choice]) -> Findings:
     )
 
 
-def _mechanisms(problem: Problem, choices: Mapping[str, Choice]) -> Iterator[dict[str, Any]]:
+def _mechanisms(problem: Problem, choices: Mapping[str, NodeModel]) -> Iterator[dict[str, Any]]:
     for node in problem.structure.dag.measured:
         variable = problem.observed[node]
         row = {"variable": node, "type": variable.kind, "mechanism": "empirical", "shape": ""}
@@ -61,15 +60,15 @@ def _mechanisms(problem: Problem, choices: Mapping[str, Choice]) -> Iterator[dic
             row["mechanism"] = "lag"
         fit: dict[str, Any] = {"fit": nan, "linear_fit": nan, "chosen": False}
         if choice := choices.get(node):
-            family = choice.family
-            row["mechanism"] = "deterministic" if choice.deterministic else family.title
-            row["shape"] = "linear" if family.form == LINEAR else f"nonlinear: {family.form.title}"
-            fit = {"fit": family.shapes.score, "linear_fit": family.shapes.linear_score}
+            candidate, form = choice.candidate, choice.candidate.selection.best.form
+            row["mechanism"] = "deterministic" if choice.deterministic else candidate.title
+            row["shape"] = "linear" if form == LINEAR else f"nonlinear: {form.title}"
+            fit = {"fit": candidate.selection.score, "linear_fit": candidate.selection.linear_score}
             fit["chosen"] = problem.model.mechanisms.get(node, "auto") == "auto"
         yield row | fit
 
 
-def _arrows(problem: Problem, choices: Mapping[str, Choice]) -> Iterator[tuple[Any, ...]]:
+def _arrows(problem: Problem, choices: Mapping[str, NodeModel]) -> Iterator[tuple[Any, ...]]:
     """Strength is how far a node moves when one cause is shuffled (Janzing and others 2013).
 
     It is scaled so that, in a linear mechanism, it is the size of the standardised coefficient.
@@ -86,17 +85,17 @@ def _arrows(problem: Problem, choices: Mapping[str, Choice]) -> Iterator[tuple[A
                 cut = _with(choice, place, parent.values[shuffled]) - fitted
                 strength = np.sqrt(observed.mean((cut**2).sum(axis=1)) / 2 / spread)
                 yield parent.name, node, float(strength), _slope(choice, place, observed)
-            except Inseparable:
+            except NotEstimable:
                 yield parent.name, node, nan, nan
 
 
-def _with(choice: Choice, place: int, values: np.ndarray | float) -> np.ndarray:
+def _with(choice: NodeModel, place: int, values: np.ndarray | float) -> np.ndarray:
     inputs = choice.inputs.copy()
     inputs[:, place] = values
     return choice.model.expected(inputs)
 
 
-def _slope(choice: Choice, place: int, observed: Observed) -> float:
+def _slope(choice: NodeModel, place: int, observed: Observed) -> float:
     """The mean change for one more unit of a cause. Categories have none."""
     node, parent = choice.node, choice.causes.parents[place]
     if "categorical" in (node.kind, parent.kind):

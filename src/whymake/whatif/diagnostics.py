@@ -1,4 +1,4 @@
-"""Checks on the mechanisms, and on how far a scenario strains them."""
+"""Checks on the mechanisms, and on how far a scenario extrapolates."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -13,11 +13,11 @@ from whymake.spec.checks import COLLINEAR_PARENTS, NOISE_INDEPENDENCE, SCENARIO_
 from whymake.spec.errors import listing
 from whymake.spec.words import number
 from whymake.stats import normal_equations
-from whymake.whatif.basis import Inseparable
-from whymake.whatif.measures import Measures
+from whymake.whatif.basis import NotEstimable
+from whymake.whatif.effects import Effects
 from whymake.whatif.problem import Problem
-from whymake.whatif.questions import Move
-from whymake.whatif.selection import Choice
+from whymake.whatif.questions import Intervention
+from whymake.whatif.selection import NodeModel
 from whymake.whatif.simulation import Submodel, Values
 from whymake.whatif.variables import Variable
 
@@ -31,7 +31,7 @@ RARE = 0.01
 COLLINEAR, WIDE = 10, 0.25
 
 
-def noise_check(problem: Problem, choice: Choice) -> CheckResult:
+def noise_check(problem: Problem, choice: NodeModel) -> CheckResult:
     """Whether the noise goes with a cause, or with the fitted value.
 
     Its level and spread are tested if they are known and passed on. Otherwise only the mean counts.
@@ -83,26 +83,28 @@ class Support:
     """How far a scenario goes from what the data show."""
 
     problem: Problem
-    world: Submodel
-    choices: Mapping[str, Choice]
+    submodel: Submodel
+    choices: Mapping[str, NodeModel]
 
-    def verdict(self, moves: Mapping[str, Move]) -> CheckResult:
+    def verdict(self, do: Mapping[str, Intervention]) -> CheckResult:
         try:
-            return self._judge(moves)
-        except Inseparable:
+            return self._judge(do)
+        except NotEstimable:
             reason = "The causes of a changed variable determine one another."
             return SCENARIO_RANGE.result("not_evaluated", reason)
 
-    def _judge(self, moves: Mapping[str, Move]) -> CheckResult:
-        values = self.world.under(moves)
-        if far := [strain for strain in self._strains(values, FAR) if strain[0] > MOST]:
+    def _judge(self, do: Mapping[str, Intervention]) -> CheckResult:
+        values = self.submodel.under(do)
+        if far := [each for each in self._extrapolations(values, FAR) if each[0] > MOST]:
             share, _, what = far[0]
             message = (
                 f"The data cannot show what the scenario does: in {share:.0%} of the changed rows, "
                 f"{what}. Try a smaller change, or change only some rows with `where`."
             )
             return SCENARIO_RANGE.result("fail", message, share, MOST)
-        share, limit, what = max(self._strains(values, 0.0), key=lambda each: each[0] / each[1])
+        share, limit, what = max(
+            self._extrapolations(values, 0.0), key=lambda each: each[0] / each[1]
+        )
         if share <= limit:
             message = "The scenario stays within the range of the data."
             return SCENARIO_RANGE.result("pass", message, share, limit)
@@ -113,19 +115,19 @@ class Support:
         )
         return SCENARIO_RANGE.result("warn", message, share, limit)
 
-    def _strains(self, values: Values, by: float) -> Iterator[tuple[float, float, str]]:
-        observed, whatif = self.problem.observed, self.world.whatif
-        moves, changed = whatif.moves, observed.mean(whatif.rows)
-        inputs = {name for equation in whatif.flow.equations.values() for name in equation.inputs}
+    def _extrapolations(self, values: Values, by: float) -> Iterator[tuple[float, float, str]]:
+        observed, whatif = self.problem.observed, self.submodel.whatif
+        do, changed = whatif.do, observed.mean(whatif.rows)
+        inputs = {name for equation in whatif.equations.values() for name in equation.inputs}
         yield 0.0, BEYOND, ""
-        for node in whatif.flow.reached:
+        for node in whatif.propagation.reached:
             variable = observed[node]
-            if not variable.levels and (node in inputs or node in moves):
+            if not variable.levels and (node in inputs or node in do):
                 ends = variable.values.min(), variable.values.max()
                 span = " to ".join(number(float(f"{end:.2g}"), 2) for end in ends)
                 share = observed.mean(_outside(values[node], variable.values, by)) / changed
                 yield min(share, 1), BEYOND, f"`{node}` is outside what was seen, about {span}"
-            if node in moves and node in self.choices and self._is_confounded(node):
+            if node in do and node in self.choices and self._is_confounded(node):
                 share = observed.mean(self._unusual(node, values, by) & whatif.rows) / changed
                 causes = listing(parent.name for parent in self.choices[node].causes.parents)
                 yield share, UNUSUAL, f"`{node}` has a value hardly seen with such {causes}"
@@ -138,7 +140,7 @@ class Support:
         after, value = choice.model.expected(inputs), values[node][0]
         if choice.node.levels:
             chance = np.take_along_axis(after, value.astype(int)[:, None], 1)[:, 0]
-            usual = np.mean(choice.node.values == self.world.whatif.moves[node].amount)
+            usual = np.mean(choice.node.values == self.submodel.whatif.do[node].amount)
             return (chance < min(RARE, usual / 10)) & (value != choice.node.values)
         return _outside(value - after[:, 0], choice.node.values - before[:, 0], by)
 
@@ -151,28 +153,28 @@ class Support:
 
 
 def collinearity_checks(
-    problem: Problem, world: Submodel, measures: Measures
+    problem: Problem, submodel: Submodel, effects: Effects
 ) -> Iterator[CheckResult]:
     """For each outcome with several paths: whether the data can tell their shares apart."""
-    whatif, observed = world.whatif, problem.observed
+    whatif, observed = submodel.whatif, problem.observed
     for outcome, paths in whatif.paths.items():
         if len(paths) < 2:
             continue
         label = observed[outcome].labels[-1]
-        shares = [measures.interval(("path", label, place)) for place in range(len(paths))]
-        scale = max(abs(each.value) for each in [measures.interval(("total", label, 0)), *shares])
+        shares = [effects.interval(("path", label, place)) for place in range(len(paths))]
+        scale = max(abs(each.value) for each in [effects.interval(("total", label, 0)), *shares])
         blurred = [
-            (*_inflation(problem, cause, whatif.flow.equations[node].inputs), cause, node)
+            (*_inflation(problem, cause, whatif.equations[node].inputs), cause, node)
             for place, cause, node in whatif.links(outcome)
             if not shares[place].margin <= WIDE * scale
         ]
-        factor, twin, cause, node = max(blurred, key=lambda b: b[0], default=(1.0, "", "", ""))
+        factor, closest, cause, node = max(blurred, key=lambda b: b[0], default=(1.0, "", "", ""))
         if factor < COLLINEAR:
             message = f"No collinear causes blur the paths to `{outcome}`."
             yield COLLINEAR_PARENTS.result("pass", message)
             continue
         message = (
-            f"`{cause}` and `{twin}` are collinear as causes of `{node}` (variance inflation "
+            f"`{cause}` and `{closest}` are collinear as causes of `{node}` (variance inflation "
             f"{number(factor, 2)}), so the paths to `{outcome}` cannot be told apart. Read their "
             "total, not their shares."
         )
@@ -187,8 +189,8 @@ def _inflation(problem: Problem, cause: str, inputs: tuple[str, ...]) -> tuple[f
         return 1.0, ""
     others = np.hstack(list(blocks.values()))
     left = (own - others @ normal_equations.solve(others, own)).var(axis=0).min()
-    twin = max(blocks, key=lambda name: np.abs(blocks[name].T @ own).max())
-    return (1 / left if left > normal_equations.COLLINEAR else np.inf), twin
+    closest = max(blocks, key=lambda name: np.abs(blocks[name].T @ own).max())
+    return (1 / left if left > normal_equations.COLLINEAR else np.inf), closest
 
 
 def _outside(values: np.ndarray, seen: np.ndarray, by: float) -> np.ndarray:

@@ -17,8 +17,8 @@ from sklearn.tree import DecisionTreeClassifier
 from whymake.spec.errors import StudyError, did_you_mean
 from whymake.spec.seeds import derive
 from whymake.stats.normal_equations import inverse, null_space
-from whymake.whatif.basis import ROWS_PER_TERM, Causes, Form
-from whymake.whatif.resampling import Resampling
+from whymake.whatif.basis import ROWS_PER_TERM, FunctionalForm, Predictors
+from whymake.whatif.resampling import BayesianBootstrap
 from whymake.whatif.variables import Observed
 
 SURE = 0.8
@@ -86,7 +86,7 @@ def discover(
     observed: Observed, knowledge: Knowledge, *, alpha: float, resamples: int, seed: int
 ) -> list[Edge]:
     """Every edge that the table or a resample gives."""
-    search, resampling = _PcSearch(observed, knowledge, alpha), Resampling.of(observed)
+    search, resampling = _PcSearch(observed, knowledge, alpha), BayesianBootstrap.of(observed)
     rng = np.random.default_rng(derive(seed, "discover"))
     whole = search.arrows(observed.weights)
     rounds = [search.arrows(observed.weights * resampling.draw(rng)) for _ in range(resamples)]
@@ -119,8 +119,8 @@ class _PcSearch:
             plain = variable.standardised()
             curved = plain[:0]
             if splines and not variable.levels:
-                causes = Causes([variable], observed.matrix([name]))
-                curved = causes.basis(Form(_SPLINE_DF, 0)).design.T
+                causes = Predictors([variable], observed.matrix([name]))
+                curved = causes.basis(FunctionalForm(_SPLINE_DF, 0)).design.T
             places = start + np.arange(len(plain) + len(curved))
             split = len(plain)
             self.blocks.append((places[:split], places[split:] if len(curved) else places))

@@ -52,7 +52,7 @@ class _Invertible(Mechanism):
 
 
 @dataclass(eq=False)
-class NoiseModel(_Invertible):
+class LocationScaleModel(_Invertible):
     """A function of the causes plus noise, on some scale. The noise can grow with the causes."""
 
     prediction_model: Glm
@@ -64,6 +64,7 @@ class NoiseModel(_Invertible):
         scaled = self.scale.forward(Y)
         self.prediction_model.fit(X, Y if self._by_mean else scaled)
         if self.spread:
+            self.spread = replace(self.spread, weights=self.prediction_model.weights)
             self.spread.fit(X, scaled - self._location(X))
         self._remember(X, Y, self.prediction_model.weights)
         self._most = scaled.max() + _BEYOND if self.scale is LOG else np.inf
@@ -100,7 +101,7 @@ class NoiseModel(_Invertible):
 
 
 @dataclass(eq=False)
-class ShareModel(_Invertible):
+class FractionalModel(_Invertible):
     """An amount between 0 and a ceiling, whose mean is logistic (Papke and Wooldridge 1996).
 
     Each row closes its gap to one of the two by the same share as its mean does.
@@ -152,28 +153,30 @@ class CountModel(Mechanism):
 
     def evaluate(self, parent_samples: np.ndarray, noise_samples: np.ndarray) -> np.ndarray:
         after = _by_draw(self.prediction_model.predict(parent_samples), noise_samples)[..., 0]
-        events, before, proneness, luck = np.moveaxis(noise_samples, 2, 0)
+        events, before, frailty, uniform = np.moveaxis(noise_samples, 2, 0)
         rise = after - before
         if self.alpha < 0:
             room = -1 / self.alpha
-            gained = _events(luck, rise * (room - events) / (room - before), room - events)
+            gained = _count_quantiles(
+                uniform, rise * (room - events) / (room - before), room - events
+            )
         else:
-            gained = _events(luck, rise * proneness, np.inf)
-        lost = _events(luck, -rise * events / np.maximum(before, 1e-300), events)
+            gained = _count_quantiles(uniform, rise * frailty, np.inf)
+        lost = _count_quantiles(uniform, -rise * events / np.maximum(before, 1e-300), events)
         return (self.least + events + gained - lost).reshape(-1, 1)
 
     def expected(self, parent_samples: np.ndarray) -> np.ndarray:
         return self.least + self.prediction_model.predict(parent_samples)
 
     def _noise(self, events: np.ndarray, rates: np.ndarray) -> np.ndarray:
-        """What happened, at what rate, the row's own factor on that rate, and its luck."""
+        """What happened, at what rate, the row's frailty or factor on it, and a uniform draw."""
         shape, prior = (self.draws, len(events)), abs(1 / self.alpha)
-        proneness = self.rng.standard_gamma(prior + events, shape) / (prior + rates)
-        return np.stack(np.broadcast_arrays(events, rates, proneness, self.rng.random(shape)), 2)
+        frailty = self.rng.standard_gamma(prior + events, shape) / (prior + rates)
+        return np.stack(np.broadcast_arrays(events, rates, frailty, self.rng.random(shape)), 2)
 
 
 @dataclass(eq=False)
-class LevelModel(Mechanism):
+class GumbelMaxModel(Mechanism):
     """A yes/no or categorical node, as a race that the level with the least noise ÷ chance wins.
 
     This is the Gumbel-max model of Oberst and Sontag (2019). It does not depend on the order of
@@ -206,7 +209,7 @@ class LevelModel(Mechanism):
 
 
 @dataclass(eq=False)
-class ScoreModel(LevelModel):
+class RatingModel(GumbelMaxModel):
     """A number that takes only a few values, as a rating does. They are its levels."""
 
     values: np.ndarray
@@ -228,8 +231,8 @@ class ScoreModel(LevelModel):
 class HurdleModel(Mechanism):
     """Whether a node is other than 0 and, if so, how much it is (Cragg 1971)."""
 
-    whether: LevelModel
-    amount: NoiseModel | CountModel
+    whether: Mechanism
+    amount: LocationScaleModel | CountModel
 
     def fit(self, X: np.ndarray, Y: np.ndarray) -> None:
         self.whether.fit(X, 1.0 * (Y != 0))
@@ -259,22 +262,24 @@ def _by_draw(predicted: np.ndarray, noise: np.ndarray) -> np.ndarray:
     return predicted.reshape(-1, noise.shape[1], predicted.shape[1])
 
 
-def _events(luck: np.ndarray, means: np.ndarray, trials: np.ndarray | float) -> np.ndarray:
+def _count_quantiles(
+    uniform: np.ndarray, means: np.ndarray, trials: np.ndarray | float
+) -> np.ndarray:
     """Binomial quantiles, or Poisson ones for endless trials. None happen at a mean below 0.
 
     SciPy's take a hundred times as long.
     """
-    found = np.zeros(luck.shape)
+    found = np.zeros(uniform.shape)
     # The chance of no event is at least 1 less the mean.
-    some = np.nonzero(luck > 1 - means)
-    luck, means, trials = luck[some], means[some], np.broadcast_to(trials, found.shape)[some]
+    some = np.nonzero(uniform > 1 - means)
+    uniform, means, trials = uniform[some], means[some], np.broadcast_to(trials, found.shape)[some]
     chance = np.minimum(means / trials, 1 - 1e-12)
-    z, many = ndtri(luck.clip(1e-12)), means > _MANY
+    z, many = ndtri(uniform.clip(1e-12)), means > _MANY
     skewed = means + z * np.sqrt(means * (1 - chance)) + (z * z - 1) * (1 - 2 * chance) / 6
     counts = np.where(many, np.rint(skewed).clip(0, trials), 0.0)
     chance = chance.clip(1e-300)
     mass = np.exp(means * np.log1p(-chance) / chance)
-    rest, going = luck - mass, np.flatnonzero((luck > mass) & ~many)
+    rest, going = uniform - mass, np.flatnonzero((uniform > mass) & ~many)
     for count in range(1, 8 * _MANY):
         if not going.size:
             break

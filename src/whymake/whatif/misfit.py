@@ -14,7 +14,7 @@ from whymake.spec.check import CheckResult
 from whymake.spec.checks import SCENARIO_FIT
 from whymake.spec.words import number
 from whymake.stats.intervals import critical
-from whymake.whatif.measures import Measures
+from whymake.whatif.effects import Effects
 from whymake.whatif.simulation import Submodel, Values
 
 ALPHA = 0.001
@@ -30,11 +30,11 @@ class _Misfit:
     limit: float
 
 
-def misfit_check(world: Submodel, measures: Measures) -> CheckResult:
+def misfit_check(submodel: Submodel, effects: Effects) -> CheckResult:
     """It fails on an error that is beyond chance, beyond the interval, and more than slight."""
-    values = world.under(world.whatif.moves)
+    values = submodel.under(submodel.whatif.do)
     found = [
-        m for node in world.whatif.flow.equations for m in _misfits(world, measures, values, node)
+        m for node in submodel.whatif.equations for m in _misfits(submodel, effects, values, node)
     ]
     worst = max(found, key=lambda each: abs(each.bias) / each.limit, default=None)
     share = abs(worst.bias) / worst.limit if worst else 0.0
@@ -52,35 +52,35 @@ def misfit_check(world: Submodel, measures: Measures) -> CheckResult:
     return SCENARIO_FIT.result("fail", message, share, 1)
 
 
-def _misfits(world: Submodel, measures: Measures, values: Values, node: str) -> Iterator[_Misfit]:
-    problem, equation = world.fits.problem, world.whatif.flow.equations[node]
-    choice, (mechanism, _) = world.fits.choices[equation], world.fits[equation]
+def _misfits(submodel: Submodel, effects: Effects, values: Values, node: str) -> Iterator[_Misfit]:
+    problem, equation = submodel.fits.problem, submodel.whatif.equations[node]
+    choice, (mechanism, _) = submodel.fits.choices[equation], submodel.fits[equation]
     if choice.deterministic:
         return
-    variable, pull = choice.node, _pull(world, values, node)
+    variable, matched = choice.node, _matching_weights(submodel, values, node)
     expected = mechanism.expected(choice.inputs)
-    simulated = mechanism.draw_samples(choice.inputs).reshape(-1, len(pull))
+    simulated = mechanism.draw_samples(choice.inputs).reshape(-1, len(matched))
     for label in variable.labels:
         each = variable.read(np.arange(len(variable.levels)), label) if variable.levels else [1.0]
         means = expected @ each
-        errors = pull * (variable.read(variable.values, label) - means)
+        errors = matched * (variable.read(variable.values, label) - means)
         # Rows that lack a long tail's large values have a low mean and a low variance alike.
-        modelled = np.mean((variable.read(simulated, label) - means) ** 2 @ pull**2)
+        modelled = np.mean((variable.read(simulated, label) - means) ** 2 @ matched**2)
         variance = max(np.sum(np.bincount(problem.resampling.groups, errors) ** 2), modelled)
         by_chance = critical(problem.resampling.independent - 1, 1 - ALPHA) * np.sqrt(variance)
-        change = measures.interval(("total", label, 0))
+        change = effects.interval(("total", label, 0))
         if limit := max(by_chance, change.margin, SLIGHT * abs(change.value)):
             yield _Misfit(label, float(errors.sum()), float(limit))
 
 
-def _pull(world: Submodel, values: Values, node: str) -> np.ndarray:
+def _matching_weights(submodel: Submodel, values: Values, node: str) -> np.ndarray:
     """How much more weight each observed row has as a neighbour after the change than before."""
-    whatif, weights = world.whatif, world.observed.weights
-    rng, n = world.fits.problem.rng("neighbours"), len(weights)
-    before, after = world.inputs(node, {})[:, 0], world.inputs(node, values)[:, 0]
+    whatif, weights = submodel.whatif, submodel.observed.weights
+    rng, n = submodel.fits.problem.rng("neighbours"), len(weights)
+    before, after = submodel.inputs(node, {})[:, 0], submodel.inputs(node, values)[:, 0]
     moved = (before != after).any(axis=1)
     rows = np.flatnonzero((before != after).any(axis=0))
-    if node in whatif.moves and whatif.moves[node].operation == "set":
+    if node in whatif.do and whatif.do[node].operation == "set":
         rows = rows[~whatif.rows[rows]]
     if not rows.size:
         return np.zeros(n)
@@ -88,11 +88,11 @@ def _pull(world: Submodel, values: Values, node: str) -> np.ndarray:
     # Among many inputs no row has a near neighbour, so then only those that move are matched.
     kept = np.flatnonzero(moved | (np.sum(~moved) <= _MOST_HELD))
     shares, neighbours = weights[rows] / weights[rows].sum(), min(_NEIGHBOURS, n // 4)
-    ladders, untie = np.sort(before, axis=1), rng.random((len(kept), n)) / 10
+    ordered, jitter = np.sort(before, axis=1), rng.random((len(kept), n)) / 10
 
     def ranked(inputs: np.ndarray) -> np.ndarray:
-        ranks = [np.searchsorted(ladders[at], inputs[at]) * (1 + moved[at]) for at in kept]
-        return (np.array(ranks) + untie).T
+        ranks = [np.searchsorted(ordered[at], inputs[at]) * (1 + moved[at]) for at in kept]
+        return (np.array(ranks) + jitter).T
 
     tree = KDTree(ranked(before))
 

@@ -18,15 +18,16 @@ from whymake.spec.seeds import derive
 from whymake.spec.settings.scenarios import CausalModel, Scenario
 from whymake.spec.settings.study import Study
 from whymake.spec.words import count
-from whymake.whatif.limits import check_limits, sides
 from whymake.whatif.questions import WhatIf
-from whymake.whatif.resampling import Resampling
-from whymake.whatif.structure import Structure
+from whymake.whatif.resampling import FEWEST_UNITS, BayesianBootstrap
+from whymake.whatif.structure import Equation, Structure
 from whymake.whatif.timeline import number_periods, with_lags
 from whymake.whatif.variables import Observed
 
 FEWEST_ROWS = 20
 MOST_LEVELS = 300
+MOST_CLASSES, MOST_COEFFICIENTS = 30, 1_000
+ROWS_PER_INPUT = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class Problem:
     observed: Observed
     """The rows that are modelled: all of them, or a random sample of a large table."""
     whatifs: Sequence[WhatIf]
-    resampling: Resampling
+    resampling: BayesianBootstrap
     model: CausalModel
     seed: int
     findings: Findings
@@ -54,7 +55,7 @@ class Problem:
         observed = _sample(whole, model, study.seed)
         priced = _priced(model, structure, observed)
         outcomes = model.outcomes or priced or (study.question.outcome if study.question else ())
-        resampling, whatifs = Resampling.of(observed, model.block), []
+        resampling, whatifs = BayesianBootstrap.of(observed, model.block), []
         for name, scenario in scenarios.items():
             try:
                 if scenario.cost_of(1) is not None and not model.values:
@@ -62,7 +63,7 @@ class Problem:
                         "It has a cost. Say what the outcome is worth in `model.values`."
                     )
                 whatifs.append(WhatIf.of(name, scenario, structure, observed, table, outcomes))
-                check_limits(whatifs[-1], observed, resampling)
+                _check_sizes(whatifs[-1], observed, resampling)
             except StudyError as error:
                 message = str(error).replace("In `data.where`:", "In `where`:")
                 raise StudyError(f"In `scenarios.{name}`: {message}") from None
@@ -73,9 +74,9 @@ class Problem:
     def sampled(self) -> bool:
         return self.observed is not self.whole
 
-    def witnesses(self, whatif: WhatIf) -> float:
+    def effective_units(self, whatif: WhatIf) -> float:
         """The independent units that the answer rests on: few, if it sets or ends a rare level."""
-        counts = [units for units, _ in sides(whatif, self.observed, self.resampling)]
+        counts = [units for units, _ in _level_sizes(whatif, self.observed, self.resampling)]
         return min([self.resampling.independent, *counts])
 
     def rng(self, *labels: object) -> np.random.Generator:
@@ -179,3 +180,49 @@ def _priced(model: CausalModel, structure: Structure, observed: Observed) -> lis
                 f"`model.values` names `{label}`, which has no mean in the graph.{hint}"
             )
     return [owners[label] for label in model.values]
+
+
+def obstacle(equation: Equation, observed: Observed) -> str | None:
+    """Why this mechanism cannot be fitted, if it cannot."""
+    node, terms = equation.node, observed.terms(equation.inputs)
+    levels = len(observed[node].levels)
+    if len(observed) < ROWS_PER_INPUT * terms:
+        return (
+            f"`{node}` has {terms:,} inputs, counting each level, which {len(observed):,} rows "
+            "cannot tell apart. Use more rows, fewer causes or fewer categories."
+        )
+    if levels > MOST_CLASSES or (levels - 1) * terms > MOST_COEFFICIENTS:
+        return (
+            f"`{node}` has {levels:,} categories and {count(terms, 'input')}, counting each level. "
+            f"A classifier takes at most {MOST_CLASSES} categories, and {MOST_COEFFICIENTS:,} "
+            "pairs of the two. Group the rare ones."
+        )
+    return None
+
+
+def _level_sizes(
+    whatif: WhatIf, observed: Observed, resampling: BayesianBootstrap
+) -> Iterator[tuple[int, str]]:
+    """How many independent units have each level that is set, and the levels that it replaces."""
+    for node, intervention in whatif.do.items():
+        variable = observed[node]
+        if not variable.levels:
+            continue
+        for side in (
+            [intervention.amount],
+            np.setdiff1d(variable.values[whatif.rows], intervention.amount),
+        ):
+            if units := len(np.unique(resampling.groups[np.isin(variable.values, side)])):
+                yield units, f"`{node}` is {listing(variable.levels[int(each)] for each in side)}"
+
+
+def _check_sizes(whatif: WhatIf, observed: Observed, resampling: BayesianBootstrap) -> None:
+    for equation in whatif.equations.values():
+        if reason := obstacle(equation, observed):
+            raise StudyError(reason)
+    for units, condition in _level_sizes(whatif, observed, resampling):
+        if units < FEWEST_UNITS:
+            raise StudyError(
+                f"{condition} in only {units} of the {resampling.title}, and it takes at least "
+                f"{FEWEST_UNITS} to show what that does. Use more data, or group the rare levels."
+            )

@@ -15,7 +15,7 @@ from whymake.data.table.labels import find, show
 from whymake.spec.errors import StudyError, did_you_mean, listing
 from whymake.spec.settings.scenarios import Change, Operation, Scenario
 from whymake.spec.words import count
-from whymake.whatif.structure import Flow, Structure
+from whymake.whatif.structure import Equation, Propagation, Structure
 from whymake.whatif.variables import Observed, Variable
 
 MOST_PATHS, MOST_OUTCOMES = 8, 4
@@ -24,7 +24,7 @@ Path = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Move:
+class Intervention:
     operation: Operation
     amount: float
     """A number, or a position among the variable's levels."""
@@ -39,10 +39,11 @@ class Move:
 class WhatIf:
     name: str
     scenario: Scenario
-    moves: Mapping[str, Move]
+    do: Mapping[str, Intervention]
+    """By changed variable, as in Pearl's do-operator."""
     rows: np.ndarray
     """Which of them are changed."""
-    flow: Flow
+    propagation: Propagation
     paths: Mapping[str, Sequence[Path]]
     """For each outcome, the shortest paths to it from a changed variable."""
     partial: Collection[str]
@@ -61,26 +62,30 @@ class WhatIf:
         for variable in scenario.changes:
             _check_changeable(variable, structure)
         changed = structure.ordered(scenario.changes)
-        moves = {node: _move(observed[node], scenario.changes[node]) for node in changed}
+        do = {node: _intervention(observed[node], scenario.changes[node]) for node in changed}
         filters = {"data.where": table.data.where, "where": scenario.subset}
         read = _filtered_on(filters, table, structure.moved_by(changed))
         rows = _rows(scenario.subset, table, observed)
-        fixed = [node for node in changed if moves[node].operation == "set" and rows.all()]
-        flow = structure.flow(changed, fixed, read)
-        _check_downstream(flow, changed)
+        fixed = [node for node in changed if do[node].operation == "set" and rows.all()]
+        propagation = structure.propagation(changed, fixed, read)
+        _check_downstream(propagation, changed)
         graph = nx.DiGraph()
-        graph.add_nodes_from(flow.reached)
-        for node in flow.downstream:
+        graph.add_nodes_from(propagation.reached)
+        for node in propagation.downstream:
             graph.add_edges_from((p, node) for p in structure.equation(node).inputs if p in graph)
-        ends = [node for node in flow.downstream if node in outcomes]
-        ends = ends or [node for node in flow.downstream if not graph.succ[node]][-MOST_OUTCOMES:]
-        if flow.entangled:
-            return cls(name, scenario, moves, rows, flow, dict.fromkeys(ends, ()), ())
+        leaves = [node for node in propagation.downstream if not graph.succ[node]][-MOST_OUTCOMES:]
+        ends = [node for node in propagation.downstream if node in outcomes] or leaves
+        if propagation.entangled:
+            return cls(name, scenario, do, rows, propagation, dict.fromkeys(ends, ()), ())
         found = {end: _paths(graph, changed, end) for end in ends}
-        lagged = any(node in structure.lags for node in flow.reached)
+        lagged = any(node in structure.lags for node in propagation.reached)
         partial = [end for end, paths in found.items() if lagged or len(paths) > MOST_PATHS]
         paths = {end: paths[:MOST_PATHS] for end, paths in found.items()}
-        return cls(name, scenario, moves, rows, flow, paths, partial)
+        return cls(name, scenario, do, rows, propagation, paths, partial)
+
+    @property
+    def equations(self) -> Mapping[str, Equation]:
+        return self.propagation.equations
 
     @property
     def swept(self) -> str | None:
@@ -91,12 +96,12 @@ class WhatIf:
         """The scenario's own number among the others."""
         if self.swept is None:
             return []
-        return sorted({self.moves[self.swept].amount, *self.scenario.changes[self.swept].sweep})
+        return sorted({self.do[self.swept].amount, *self.scenario.changes[self.swept].sweep})
 
-    def at(self, amount: float) -> dict[str, Move]:
-        """The moves at one point of the sweep."""
+    def at(self, amount: float) -> dict[str, Intervention]:
+        """The interventions at one point of the sweep."""
         assert self.swept is not None
-        return {**self.moves, self.swept: Move(self.moves[self.swept].operation, amount)}
+        return {**self.do, self.swept: Intervention(self.do[self.swept].operation, amount)}
 
     def links(self, outcome: str) -> Iterator[tuple[int, str, str]]:
         """Each arrow of each path to the outcome, with the path's number."""
@@ -115,14 +120,14 @@ def _check_changeable(name: str, structure: Structure) -> None:
         raise StudyError(f"The graph has no variable `{name}`.{hint}")
 
 
-def _move(variable: Variable, change: Change) -> Move:
+def _intervention(variable: Variable, change: Change) -> Intervention:
     name, amount = variable.name, change.amount
     if np.ptp(variable.values) == 0:
         raise StudyError(f"`{name}` is the same in every row, so the data cannot show its effect.")
     if not variable.levels:
         try:
             if isfinite(float(amount)):
-                return Move(change.operation, float(amount))
+                return Intervention(change.operation, float(amount))
         except ValueError:
             pass
         raise StudyError(f"`{name}` holds numbers, and `{amount}` is not one.")
@@ -138,7 +143,7 @@ def _move(variable: Variable, change: Change) -> Move:
     if level is None or variable.levels.index(level) not in variable.values:
         hint = did_you_mean(show(amount), set(variable.levels) - {level}) or f" It has {levels}."
         raise StudyError(f"No analysed row has `{show(amount)}` in `{name}`.{hint}{remedy}")
-    return Move("set", float(variable.levels.index(level)))
+    return Intervention("set", float(variable.levels.index(level)))
 
 
 def _filtered_on(filters: Mapping[str, str | None], table: Table, moved: set[str]) -> list[str]:
@@ -169,8 +174,8 @@ def _rows(where: str | None, table: Table, observed: Observed) -> np.ndarray:
     return passed.to_numpy(bool)
 
 
-def _check_downstream(flow: Flow, changed: Sequence[str]) -> None:
-    if not flow.downstream:
+def _check_downstream(propagation: Propagation, changed: Sequence[str]) -> None:
+    if not propagation.downstream:
         raise StudyError(
             f"In the graph, no other variable depends on {listing(changed)}, so nothing else "
             "would change. Check the direction of the arrows."

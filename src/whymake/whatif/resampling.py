@@ -22,7 +22,7 @@ ROUNDING = 1e-8
 
 
 @dataclass(frozen=True, eq=False)
-class Resampling:
+class BayesianBootstrap:
     units: np.ndarray
     """Each row's own number, its cluster's, or its period's in order."""
     noun: str
@@ -73,7 +73,7 @@ class Resampling:
 
 
 @dataclass(frozen=True)
-class Interval:
+class BootstrapInterval:
     """A t interval, each half of which has its own standard error."""
 
     value: float
@@ -83,7 +83,7 @@ class Interval:
 
     @classmethod
     def of(cls, value: float, resampled: np.ndarray, units: float, shrinkage: float) -> Self:
-        """The spread is taken about the estimate, so that a rival shape widens the interval.
+        """The spread is taken about the estimate, so that a close second shape widens the interval.
 
         A half is stretched to take in the resamples' own 95%, as a long tail or a threshold close
         by can require. `shrinkage` is the share of the rows' freedom that the fits used up.

@@ -1,19 +1,27 @@
 """Choosing each node's mechanism by the values that it takes, and by held-out rows."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 
 from whymake.stats.families import IDENTITY, LOG, LOGIT, ROOT, SOFTPLUS, Link
-from whymake.whatif.basis import LINEAR, ROWS_PER_TERM, Causes
-from whymake.whatif.families import Amounts, Counts, Family, Hurdle, Levels, Rivals, Shares
-from whymake.whatif.limits import ROWS_PER_INPUT
+from whymake.whatif.basis import LINEAR, ROWS_PER_TERM, Predictors
+from whymake.whatif.candidates import (
+    Candidate,
+    ContinuousCandidate,
+    CountCandidate,
+    HurdleCandidate,
+    ModelSelection,
+    categorical,
+    fractional,
+    rating,
+)
+from whymake.whatif.forms import MOST_COEFFICIENTS, TrainingRows
 from whymake.whatif.mechanisms import Mechanism
-from whymake.whatif.problem import Problem
-from whymake.whatif.shapes import MOST_COEFFICIENTS, TrainingRows
+from whymake.whatif.problem import ROWS_PER_INPUT, Problem
 from whymake.whatif.structure import Equation
 from whymake.whatif.variables import Variable
 
@@ -31,40 +39,39 @@ FEWEST = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
+class NodeModel:
     """The mechanisms that one equation was tried with."""
 
     node: Variable
-    causes: Causes
-    rivals: Rivals
+    causes: Predictors
+    candidates: ModelSelection
 
     @classmethod
     def of(cls, equation: Equation, problem: Problem, folds: np.ndarray) -> Self:
         observed, node = problem.observed, problem.observed[equation.node]
         parents = [observed[name] for name in equation.inputs]
-        causes = Causes(parents, observed.matrix(equation.inputs), equation.focus)
+        causes = Predictors(parents, observed.matrix(equation.inputs), equation.focus)
         weights = observed.weights / observed.weights.sum()
         shape = problem.model.mechanisms.get(node.name, "auto")
         rows = TrainingRows(causes, weights, folds, problem.resampling.groups, shape)
-        target, passed_on = node.values[:, None], problem.structure.is_cause(node.name)
-        families: list[Family]
+        target, has_children = node.values[:, None], problem.structure.is_cause(node.name)
         if node.levels:
-            families = [Levels.of(target, rows, len(node.levels))]
+            candidates = [categorical(target, rows, len(node.levels))]
         else:
-            families = _numeric(target, rows, passed_on=passed_on)
-        return cls(node, causes, Rivals.of(families, weights))
+            candidates = _numeric(target, rows, has_children=has_children)
+        return cls(node, causes, ModelSelection.of(candidates, weights))
 
     @property
     def inputs(self) -> np.ndarray:
         return self.causes.inputs
 
     @property
-    def family(self) -> Family:
-        return self.rivals.best
+    def candidate(self) -> Candidate:
+        return self.candidates.best
 
     @property
     def deterministic(self) -> bool:
-        return _is_exact(self.family)
+        return self.candidate.exact
 
     @cached_property
     def model(self) -> Mechanism:
@@ -73,81 +80,86 @@ class Choice:
 
     def fitted(self, weights: np.ndarray | None, rng: np.random.Generator) -> Mechanism:
         """The mechanism that wins under a resample's weights, or on the rows as they are."""
-        mechanism = self.rivals.mechanism(weights, rng)
+        mechanism = self.candidates.mechanism(weights, rng)
         mechanism.fit(self.inputs, self.node.values[:, None])
         return mechanism
 
 
-def _numeric(target: np.ndarray, rows: TrainingRows, *, passed_on: bool) -> list[Family]:
-    """The families that suit these values. One that is `passed_on` needs more than its mean."""
-    plain = Amounts.plain(target, rows.quick)
-    if rows.shape == "linear" and passed_on and not _is_exact(plain):
-        return [plain.refined(rows, passed_on=True)]
-    if rows.shape == "linear" or _is_exact(plain):
+def select_models(problem: Problem, equations: set[Equation]) -> dict[Equation, NodeModel]:
+    folds = problem.resampling.folds(problem.rng("folds"))
+    return {equation: NodeModel.of(equation, problem, folds) for equation in equations}
+
+
+def _numeric(target: np.ndarray, rows: TrainingRows, *, has_children: bool) -> list[Candidate]:
+    """Those that suit these values. A node that `has_children` needs more than its mean."""
+    plain = ContinuousCandidate.plain(target, rows.quick)
+    if rows.shape == "linear" and has_children and not plain.exact:
+        return [plain.refined(rows, has_children=True)]
+    if rows.shape == "linear" or plain.exact:
         return [plain]
     counts, values = _counts(target, rows), np.unique(target)
-    endless = any(isinstance(each, Counts) and each.alpha > 0 for each in counts)
+    endless = any(isinstance(each, CountCandidate) and each.alpha > 0 for each in counts)
     terms = (len(values) - 1) * rows.causes.basis(LINEAR).size
     few = len(values) <= FEW and terms <= min(MOST_COEFFICIENTS, len(target) / ROWS_PER_TERM)
-    if passed_on and few and not endless:
-        return [replace(Levels.of(values.searchsorted(target), rows, len(values)), values=values)]
-    if passed_on and endless and values[0] == 0 and _has_hurdle(target, rows):
+    if has_children and few and not endless:
+        return [rating(target, rows, values)]
+    if has_children and endless and values[0] == 0 and _has_hurdle(target, rows):
         return [*counts, _hurdle(target, rows, partial(_rates, least=1.0))]
     if counts:
         return counts
     capped = _is_heap(target == values[-1])
-    if not passed_on and values[0] >= 0 and (capped or values[-1] <= 1):
-        return [Shares.of(target, rows, values[-1] if capped else 1.0)]
-    amounts = partial(_amounts, passed_on=passed_on)
+    if not has_children and values[0] >= 0 and (capped or values[-1] <= 1):
+        return [fractional(target, rows, values[-1] if capped else 1.0)]
+    amounts = partial(_amounts, has_children=has_children)
     return [_hurdle(target, rows, amounts)] if _has_hurdle(target, rows) else amounts(target, rows)
 
 
-def _amounts(target: np.ndarray, rows: TrainingRows, *, passed_on: bool) -> list[Family]:
+def _amounts(target: np.ndarray, rows: TrainingRows, *, has_children: bool) -> list[Candidate]:
     """Other scales are tried if the noise is skewed, or grows with the causes."""
 
-    def on(scale: Link, rows: TrainingRows) -> Amounts:
-        plain = Amounts.plain(target, rows, scale)
-        return plain if _is_exact(plain) else plain.refined(rows, passed_on=passed_on)
+    def on(scale: Link, rows: TrainingRows) -> ContinuousCandidate:
+        plain = ContinuousCandidate.plain(target, rows, scale)
+        return plain if plain.exact else plain.refined(rows, has_children=has_children)
 
     if target.min() <= 0 or target.max() == 1:
         return [on(IDENTITY, rows)]
     first = on(IDENTITY, rows.quick)
-    noise = target - first.shapes.best.fit.predict(rows.causes.inputs)
+    noise = target - first.selection.best.fit.predict(rows.causes.inputs)
     if not first.spread and abs(np.mean(noise**3)) <= SKEWED * np.mean(noise**2) ** 1.5:
         return [on(IDENTITY, rows)]
     quick = {IDENTITY: first}
     for scale in (LOGIT,) if target.max() < 1 else (LOG, ROOT):
         quick[scale] = on(scale, rows.quick)
-        if quick[scale].by_mean and not passed_on:
+        if quick[scale].by_mean and not has_children:
             break
-    return _contest(quick, on, rows)
+    return _compare_scales(quick, on, rows)
 
 
-def _rates(target: np.ndarray, rows: TrainingRows, least: float) -> list[Family]:
+def _rates(target: np.ndarray, rows: TrainingRows, least: float) -> list[Candidate]:
     """Rates that multiply, and rates that add up."""
 
-    def on(link: Link, rows: TrainingRows) -> Counts:
-        return Counts.of(target, rows, least, link)
+    def on(link: Link, rows: TrainingRows) -> CountCandidate:
+        return CountCandidate.of(target, rows, least, link)
 
-    return _contest({link: on(link, rows.quick) for link in (LOG, SOFTPLUS)}, on, rows)
+    return _compare_scales({link: on(link, rows.quick) for link in (LOG, SOFTPLUS)}, on, rows)
 
 
-def _contest(
-    quick: Mapping[Link, Family],
-    on: Callable[[Link, TrainingRows], Family],
+def _compare_scales(
+    quick: Mapping[Link, Candidate],
+    on: Callable[[Link, TrainingRows], Candidate],
     rows: TrainingRows,
-) -> list[Family]:
+) -> list[Candidate]:
     """The likeliest scale is searched in full, and the others too unless it proves simple."""
-    if exact := [family for family in quick.values() if _is_exact(family)]:
+    if exact := [candidate for candidate in quick.values() if candidate.exact]:
         return exact[:1]
     leader = min(quick, key=lambda scale: quick[scale].losses @ rows.weights)
-    families = {**quick, leader: on(leader, rows)}
-    if not families[leader].shapes.simple:
-        families |= {scale: on(scale, rows) for scale in quick if scale is not leader}
-    return [each for each in families.values() if _is_exact(each)][:1] or [*families.values()]
+    candidates = {**quick, leader: on(leader, rows)}
+    if not candidates[leader].selection.simple:
+        candidates |= {scale: on(scale, rows) for scale in quick if scale is not leader}
+    return [each for each in candidates.values() if each.exact][:1] or [*candidates.values()]
 
 
-def _counts(target: np.ndarray, rows: TrainingRows) -> list[Family]:
+def _counts(target: np.ndarray, rows: TrainingRows) -> list[Candidate]:
     """None, unless these are small whole numbers that vary as counts do."""
     low, high = float(target.min()), float(target.max())
     least = low if _is_heap(target == low) else 0.0
@@ -155,9 +167,9 @@ def _counts(target: np.ndarray, rows: TrainingRows) -> list[Family]:
         return []
     if not (capped := _is_heap(target == high)):
         rates = _rates(target, rows, least)
-        if all(isinstance(each, Counts) and each.dispersion > STEADY for each in rates):
+        if all(isinstance(each, CountCandidate) and each.dispersion > STEADY for each in rates):
             return rates
-    bounded = Counts.of(target, rows, least, LOGIT)
+    bounded = CountCandidate.of(target, rows, least, LOGIT)
     return [bounded] if capped or bounded.dispersion > STEADY else []
 
 
@@ -173,17 +185,14 @@ def _has_hurdle(target: np.ndarray, rows: TrainingRows) -> bool:
 def _hurdle(
     target: np.ndarray,
     rows: TrainingRows,
-    amounts: Callable[[np.ndarray, TrainingRows], list[Family]],
-) -> Hurdle:
+    amounts: Callable[[np.ndarray, TrainingRows], list[Candidate]],
+) -> HurdleCandidate:
     some = target[:, 0] != 0
-    whether, part = Levels.of(1.0 * some[:, None], rows, 2), rows.take(some)
-    return Hurdle(whether.shapes, target, Rivals.of(amounts(target[some], part), part.weights))
+    whether, part = categorical(1.0 * some[:, None], rows, 2), rows.take(some)
+    rest = ModelSelection.of(amounts(target[some], part), part.weights)
+    title = f"zero or {rest.best.title}"
+    return HurdleCandidate(title, whether.selection, whether.build, some, rest)
 
 
 def _is_heap(at: np.ndarray) -> bool:
     return at.sum() >= max(FEWEST, HEAP * len(at))
-
-
-def _is_exact(family: Family) -> bool:
-    amounts = _is_exact(family.amounts.best) if isinstance(family, Hurdle) else True
-    return family.shapes.best.exact and amounts

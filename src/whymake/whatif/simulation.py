@@ -10,8 +10,8 @@ from dowhy import gcm
 from whymake.spec.errors import StudyError
 from whymake.whatif.mechanisms import Mechanism
 from whymake.whatif.problem import Problem
-from whymake.whatif.questions import Move, Path, WhatIf
-from whymake.whatif.selection import Choice
+from whymake.whatif.questions import Intervention, Path, WhatIf
+from whymake.whatif.selection import NodeModel
 from whymake.whatif.structure import Equation
 
 MOST_ROUNDS, SETTLED = 2_000, 1e-5
@@ -21,11 +21,11 @@ Values = Mapping[str, np.ndarray]
 
 
 @dataclass(eq=False)
-class Fits:
+class FittedScm:
     """The mechanisms under one resample, fitted once for all scenarios."""
 
     problem: Problem
-    choices: Mapping[Equation, Choice]
+    choices: Mapping[Equation, NodeModel]
     label: object
     weights: np.ndarray | None = None
     """None for the rows as they are."""
@@ -45,9 +45,9 @@ class Fits:
 class Submodel:
     """The part of the structural causal model that one scenario runs through."""
 
-    def __init__(self, whatif: WhatIf, fits: Fits) -> None:
+    def __init__(self, whatif: WhatIf, fits: FittedScm) -> None:
         self.whatif, self.fits, self.observed = whatif, fits, fits.problem.observed
-        equations = whatif.flow.equations
+        equations = whatif.equations
         graph = nx.DiGraph([(p, node) for node in equations for p in equations[node].inputs])
         self.model = gcm.InvertibleStructuralCausalModel(graph)
         self.noise: dict[str, np.ndarray] = {}
@@ -56,15 +56,15 @@ class Submodel:
             self.model.set_causal_mechanism(node, mechanism)
         self._along: dict[frozenset[Path], np.ndarray] = {}
 
-    def under(self, moves: Mapping[str, Move]) -> Values:
+    def under(self, do: Mapping[str, Intervention]) -> Values:
         """Every round carries the change one more lag forward, in all periods at once."""
-        flow, lags = self.whatif.flow, self.observed.lags
-        values = {node: self._factual(node) for node in flow.reached}
-        lagged = [node for node in flow.reached if node in lags]
+        propagation, lags = self.whatif.propagation, self.observed.lags
+        values = {node: self._factual(node) for node in propagation.reached}
+        lagged = [node for node in propagation.reached if node in lags]
         for _ in range(MOST_ROUNDS):
-            for node in flow.reached:
+            for node in propagation.reached:
                 if node not in lags:
-                    values[node] = self._value(node, values, moves.get(node))
+                    values[node] = self._value(node, values, do.get(node))
             earlier = {node: self._earlier(node, values) for node in lagged}
             if all(self._settled(node, values[node], earlier[node]) for node in lagged):
                 return values
@@ -85,28 +85,30 @@ class Submodel:
                 if path[1:]:
                     branches.setdefault(path[-2], []).append(path[:-1])
             values = {parent: self.along(branch) for parent, branch in branches.items()}
-            move = self.whatif.moves.get(node)
+            intervention = self.whatif.do.get(node)
             # A row whose value is set passes on nothing from its causes.
-            if move and (node,) not in key:
+            if intervention and (node,) not in key:
                 reached = self._value(node, values, None)
-                blocked = self.whatif.rows & (move.operation == "set")
+                blocked = self.whatif.rows & (intervention.operation == "set")
                 self._along[key] = np.where(blocked, self._factual(node), reached)
             else:
-                self._along[key] = self._value(node, values, move)
+                self._along[key] = self._value(node, values, intervention)
         return self._along[key]
 
     def inputs(self, node: str, values: Values) -> np.ndarray:
         """For each of a node's causes, an array of draws by rows."""
-        flow = self.whatif.flow
-        moved, names = values.keys() - flow.held[node], flow.equations[node].inputs
+        propagation = self.whatif.propagation
+        moved, names = values.keys() - propagation.held[node], propagation.equations[node].inputs
         inputs = (values[name] if name in moved else self._factual(name) for name in names)
         return np.array(np.broadcast_arrays(*inputs))
 
-    def _value(self, node: str, values: Values, move: Move | None) -> np.ndarray:
-        flow, natural = self.whatif.flow, self._factual(node)
-        if node in flow.equations and values:
+    def _value(self, node: str, values: Values, intervention: Intervention | None) -> np.ndarray:
+        propagation, natural = self.whatif.propagation, self._factual(node)
+        if node in propagation.equations and values:
             natural = self._respond(node, self.inputs(node, values))
-        return np.where(self.whatif.rows, move.apply(natural), natural) if move else natural
+        if intervention is None:
+            return natural
+        return np.where(self.whatif.rows, intervention.apply(natural), natural)
 
     def _respond(self, node: str, inputs: np.ndarray) -> np.ndarray:
         """By draw, then by row."""

@@ -25,7 +25,7 @@ class Equation:
 
 
 @dataclass(frozen=True)
-class Flow:
+class Propagation:
     """How one set of changes spreads."""
 
     reached: tuple[str, ...]
@@ -82,9 +82,9 @@ class Structure:
         reached = {*changed}.union(*(nx.descendants(graph, node) for node in changed))
         return {child for node in reached for child in graph.succ[node]}
 
-    def flow(
+    def propagation(
         self, changed: Collection[str], fixed: Collection[str], filters: Collection[str]
-    ) -> Flow:
+    ) -> Propagation:
         """`fixed` variables take a value whatever their causes. `filters` picked the rows."""
         moved = self.moved_by(changed)
         if chosen := [node for node in self.arrows if node in moved & self.dag.selected]:
@@ -110,7 +110,9 @@ class Structure:
             held[node] = frozenset(district & sources)
             entangled |= bool(district & reached)
         moving = tuple(node for node in order if node in reached)
-        return Flow(moving, tuple(n for n in moving if n in equations), equations, held, entangled)
+        return Propagation(
+            moving, tuple(n for n in moving if n in equations), equations, held, entangled
+        )
 
     def _order(self, reached: set[str], given: set[str]) -> list[str]:
         """The nodes that bear on these, with those that stay put first."""

@@ -10,7 +10,7 @@ from whymake.data.panel.periods import go_by_size, order_periods
 from whymake.data.rows.kinds import is_date
 from whymake.spec.errors import StudyError
 from whymake.spec.settings.scenarios import Lag
-from whymake.whatif.variables import Earlier, Observed
+from whymake.whatif.variables import LagSource, Observed
 
 _STAMPS = {"%Y%m%d": (1900_01_01, 2100_12_31), "%Y%m": (1900_01, 2100_12)}
 
@@ -48,7 +48,7 @@ def with_lags(observed: Observed, lags: Mapping[str, Lag], time: str) -> Observe
     for name, lag in lags.items():
         column, rows = observed[lag.column], earlier[name][kept]
         variables[name] = replace(column, name=name, values=column.values[rows])
-        links[name] = Earlier(lag.column, place[rows])
+        links[name] = LagSource(lag.column, place[rows])
     return replace(later, variables=variables, lags=links)
 
 

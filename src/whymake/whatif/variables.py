@@ -70,7 +70,7 @@ class Variable:
 
 
 @dataclass(frozen=True, eq=False)
-class Earlier:
+class LagSource:
     """Where a lag's values come from."""
 
     column: str
@@ -87,7 +87,7 @@ class Observed:
     """They add up to the number of rows that these stand for."""
     cluster: np.ndarray | None = None
     period: np.ndarray | None = None
-    lags: Mapping[str, Earlier] = field(default_factory=dict)
+    lags: Mapping[str, LagSource] = field(default_factory=dict)
 
     @classmethod
     def of(cls, rows: Rows, names: Sequence[str], quantities: Collection[str] = ()) -> Self:

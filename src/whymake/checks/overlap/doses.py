@@ -6,7 +6,7 @@ import pandas as pd
 from whymake.data.rows.arms import within_reach
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
-from whymake.estimators.dose.density import Density
+from whymake.estimators.dose.density import GeneralisedPropensity
 from whymake.spec.check import CheckResult, Status
 from whymake.spec.checks import OVERLAP
 from whymake.spec.errors import NotApplicable
@@ -40,13 +40,13 @@ def dose_overlap(task: Task[Sample], checks: Checks) -> Findings:
     return Findings.of(check, dose_reach=reach)
 
 
-def _unreached(sample: Sample, density: Density, dose: float) -> float:
+def _unreached(sample: Sample, density: GeneralisedPropensity, dose: float) -> float:
     """The share of rows that had almost no chance of a dose near this one."""
     usual = np.average(density.band(sample.t) == density.band(dose), weights=sample.w)
     return float(np.average(density.chance(dose) < _REMOTE * usual, weights=sample.w))
 
 
-def _between(sample: Sample, density: Density, limit: float) -> CheckResult:
+def _between(sample: Sample, density: GeneralisedPropensity, limit: float) -> CheckResult:
     share, dose = max((_unreached(sample, density, d), d) for d in sample.doses or ())
     near = np.sum(np.abs(sample.t - dose) <= abs(sample.step) / 4 + sample.t.std() / 4)
     if near < 10:

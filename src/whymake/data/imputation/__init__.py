@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from whymake.data.cohort import Cohort
-from whymake.data.imputation.chain import Chain
+from whymake.data.imputation.chain import GibbsSampler
 from whymake.data.outliers import far_out, tamed, within
 from whymake.data.rows.kinds import as_floats, is_text
 from whymake.data.rows.selection import blanks
@@ -73,7 +73,7 @@ def _obstacle(column: pd.Series) -> str | None:
     return None
 
 
-def _chain(cohort: Cohort, auxiliary: Sequence[str], rng: np.random.Generator) -> Chain:
+def _chain(cohort: Cohort, auxiliary: Sequence[str], rng: np.random.Generator) -> GibbsSampler:
     """Besides the covariates, the weights and a row's cluster mates help to predict."""
     frame, n = cohort.frame, len(cohort.frame)
     units = np.arange(n) if cohort.cluster is None else cohort.cluster
@@ -100,7 +100,7 @@ def _chain(cohort: Cohort, auxiliary: Sequence[str], rng: np.random.Generator) -
         helpers.append(pd.Series(np.log(cohort.weights / cohort.weights.mean())))
     weights = np.ones(n) if cohort.weights is None else cohort.weights
     y = frame[cohort.outcome].to_numpy()
-    return Chain([*columns, *helpers], y, weights, units, shared, rng)
+    return GibbsSampler([*columns, *helpers], y, weights, units, shared, rng)
 
 
 def _mean_of_mates(column: pd.Series, units: np.ndarray) -> pd.Series:

@@ -29,9 +29,7 @@ Proposal = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True)
-class Gap:
-    """A variable with blanks."""
-
+class IncompleteVariable:
     index: int
     rows: np.ndarray
     seen: np.ndarray
@@ -54,7 +52,7 @@ class OutcomeModel:
         return np.nan_to_num(-((y - fitted) ** 2) / (2 * self.variance[arm]))
 
 
-class Chain:
+class GibbsSampler:
     """`values` holds the treatment, then the other columns, with every blank filled."""
 
     def __init__(
@@ -77,7 +75,9 @@ class Chain:
             if (blank := np.isnan(x)).any():
                 seen = np.unique(x[~blank])
                 discrete = is_text(columns[j]) or len(seen) <= FEW_VALUES
-                self.gaps.append(Gap(j, np.flatnonzero(blank), seen, discrete, shared[j]))
+                self.gaps.append(
+                    IncompleteVariable(j, np.flatnonzero(blank), seen, discrete, shared[j])
+                )
                 x[blank] = rng.choice(x[~blank], blank.sum())
         self.expand = Expansion.of(columns, [gap.index for gap in self.gaps])
         self.owner, self.penalty = self.expand.layout()
@@ -110,14 +110,18 @@ class Chain:
         squares, sizes = np.bincount(arm, w * residuals**2, arms), np.bincount(arm, w, arms)
         return OutcomeModel(coefficients, (squares + 5 * pooled) / (sizes + 5))
 
-    def _choices(self, gap: Gap, x: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> Proposal:
+    def _choices(
+        self, gap: IncompleteVariable, x: np.ndarray, rows: np.ndarray, weights: np.ndarray
+    ) -> Proposal:
         """Every value, with its probability."""
         codes = np.searchsorted(gap.seen, self.values[rows, gap.index])
         penalty = 2 * self.penalty[self.owner != gap.index]
         slopes = multinomial_ridge(x, codes, len(gap.seen), weights, penalty)
         return lambda blanks, others: (np.tile(gap.seen, (len(blanks), 1)), others @ slopes)
 
-    def _numbers(self, gap: Gap, x: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> Proposal:
+    def _numbers(
+        self, gap: IncompleteVariable, x: np.ndarray, rows: np.ndarray, weights: np.ndarray
+    ) -> Proposal:
         """The present value, and the fitted one plus residuals of rows with a similar fit."""
         penalty = self.penalty[self.owner != gap.index]
         slopes, residuals = linear_ridge(x, self.values[rows, gap.index], weights, penalty)
@@ -147,7 +151,7 @@ class Chain:
 
         return propose
 
-    def _redraw(self, gap: Gap, propose: Proposal, outcome: OutcomeModel) -> None:
+    def _redraw(self, gap: IncompleteVariable, propose: Proposal, outcome: OutcomeModel) -> None:
         own = self.owner == gap.index
         tries = len(gap.seen) if gap.discrete else CANDIDATES
         batch = max(CELLS // (len(own) + tries * own.sum()), 1)
@@ -162,7 +166,7 @@ class Chain:
             picked = np.argmax(score + gumbel, axis=1)
             self.values[blanks, gap.index] = tried[np.arange(len(blanks)), picked]
 
-    def _uniform(self, gap: Gap, rows: np.ndarray, width: int) -> np.ndarray:
+    def _uniform(self, gap: IncompleteVariable, rows: np.ndarray, width: int) -> np.ndarray:
         """Rows that lack one and the same value, their cluster's, get the same draws."""
         owners = np.unique(self.units[rows] if gap.shared else rows, return_inverse=True)[1]
         return self.rng.random((owners.max() + 1, width))[owners]

@@ -8,8 +8,8 @@ import pandas as pd
 
 from whymake.data.sample import Sample
 from whymake.estimators.base import Noise, Task
-from whymake.estimators.dose.density import Density
-from whymake.estimators.dose.surface import Surface
+from whymake.estimators.dose.density import GeneralisedPropensity
+from whymake.estimators.dose.surface import ResponseSurface
 from whymake.estimators.nuisance.balancing import Balancer
 from whymake.estimators.population.tilting import weighted_mean
 from whymake.spec.results import LEVEL
@@ -23,7 +23,7 @@ _SHOWN = (0.025, 0.975)
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class DoseResponse:
     """The mean outcome if every row got the same dose: a spline, by its heights at the knots."""
 
     spline: Spline
@@ -35,7 +35,9 @@ class Curve:
     residuals: np.ndarray
 
     @classmethod
-    def fit(cls, task: Task[Sample], density: Density, surface: Surface) -> Self:
+    def fit(
+        cls, task: Task[Sample], density: GeneralisedPropensity, surface: ResponseSurface
+    ) -> Self:
         """Smooth the mean prediction at each row's dose, plus that row's weighted residual."""
         sample = task.sample
         # Where the residuals are balanced exactly, the weights have less to do, and are held lower.

@@ -13,7 +13,7 @@ _QUANTILES = 2001
 
 
 @dataclass(frozen=True, eq=False)
-class Density:
+class GeneralisedPropensity:
     """A row's dose is its own centre, plus its own spread times noise of one common shape.
 
     Chances are taken over bands of doses, so that whole-numbered doses need no special care.

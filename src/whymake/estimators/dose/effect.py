@@ -7,7 +7,7 @@ import numpy as np
 from whymake.data.rows.arms import within_reach
 from whymake.data.sample import Sample
 from whymake.estimators.base import Fit, Noise, Task
-from whymake.estimators.dose.curve import Curve
+from whymake.estimators.dose.curve import DoseResponse
 from whymake.estimators.dose.models import dose_models
 from whymake.estimators.nuisance.balancing import Balancer
 from whymake.estimators.population.tilting import difference
@@ -27,7 +27,7 @@ def estimate(task: Task[Sample], options: Aipw) -> Fit:
     sample = task.sample
     require_observed(sample)
     models = dose_models(task, options)
-    curve = models.surface and Curve.fit(task, models.density, models.surface)
+    curve = models.surface and DoseResponse.fit(task, models.density, models.surface)
     if curve and sample.doses:
         result, means = difference(sample, *curve.at(sample.doses), "ate")
         noise = curve.noise(sample.doses)
@@ -55,14 +55,14 @@ def require_observed(sample: Sample) -> None:
 def _slope(task: Task[Sample], centre: np.ndarray, expected: np.ndarray) -> tuple[Estimate, Noise]:
     """Regress what the covariates leave of the outcome on what they leave of the dose."""
     sample = task.sample
-    surprise = sample.t - centre
-    if surprise.var() < 1e-4 * sample.t.var():
+    dose_residuals = sample.t - centre
+    if dose_residuals.var() < 1e-4 * sample.t.var():
         raise NotApplicable(
             f"The covariates determine `{sample.treatment}` in these {len(sample):,} rows, so its "
             "effect cannot be told apart from theirs."
         )
-    balancer = Balancer.of(task, surprise[:, None])
-    plain = LeastSquares(surprise[:, None], sample.y, sample.w, sample.cluster)
+    balancer = Balancer.of(task, dose_residuals[:, None])
+    plain = LeastSquares(dose_residuals[:, None], sample.y, sample.w, sample.cluster)
     model = (balancer.model if balancer else plain).of(sample.y - expected)
     contrast = np.eye(1, model.x.shape[1])[0]
     result = replace(model.infer(contrast, "weighted_slope"), note=_SLOPE_NOTE)

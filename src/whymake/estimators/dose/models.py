@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
-from whymake.estimators.dose.density import Density
-from whymake.estimators.dose.surface import Surface, fit_surface
+from whymake.estimators.dose.density import GeneralisedPropensity
+from whymake.estimators.dose.surface import ResponseSurface, fit_surface
 from whymake.estimators.nuisance.balancing import Balancer
 from whymake.estimators.nuisance.crossfit import cross_fit, splits, training
 from whymake.estimators.nuisance.encoding import Encoder, with_level_means
@@ -31,8 +31,8 @@ class DoseModels:
     splits: np.ndarray
     centre: np.ndarray
     """The dose as the covariates predict it."""
-    density: Density
-    surface: Surface | None
+    density: GeneralisedPropensity
+    surface: ResponseSurface | None
     """Left out of a quick fit for a per-unit effect."""
     expected: np.ndarray | None
     """The outcome as the covariates alone predict it, for a per-unit effect."""
@@ -102,7 +102,7 @@ def _fit(task: Task[Sample], options: Aipw, folds: np.ndarray) -> DoseModels:
     return DoseModels(
         folds,
         fits["dose"].mean,
-        Density.of(sample, centre, spread, heap),
+        GeneralisedPropensity.of(sample, centre, spread, heap),
         surface,
         expected,
         pd.concat(fit.table.assign(target=name) for name, fit in fits.items()),
@@ -110,13 +110,13 @@ def _fit(task: Task[Sample], options: Aipw, folds: np.ndarray) -> DoseModels:
     )
 
 
-def _pilot(task: Task[Sample], surprise: np.ndarray) -> float:
+def _pilot(task: Task[Sample], dose_residuals: np.ndarray) -> float:
     """A first slope to take out of the outcome, where learners must shrink.
 
     The outcome's model would otherwise learn the other rows' doses, and shrink them by another
     amount than the dose's own model does, which rescales the effect.
     """
-    if (balancer := Balancer.of(task, surprise[:, None])) is None:
+    if (balancer := Balancer.of(task, dose_residuals[:, None])) is None:
         return 0.0
     model = balancer.model
     return float(model.coefficients[0] / model.of(task.sample.t).coefficients[0])

@@ -22,7 +22,7 @@ _LEVELS = (0, 0.01, 0.025, *np.linspace(0.05, 0.95, 13), 0.975, 0.99, 1)
 
 
 @dataclass(frozen=True, eq=False)
-class Surface:
+class ResponseSurface:
     """Predicted outcomes: straight lines between each row's predictions at the `nodes`."""
 
     nodes: np.ndarray
@@ -41,7 +41,7 @@ class Surface:
 
 def fit_surface(
     task: Task[Sample], choice: str | Learner, folds: np.ndarray
-) -> tuple[Surface, CrossFit]:
+) -> tuple[ResponseSurface, CrossFit]:
     sample, rng = task.sample, task.rng("surface")
     columns = pd.concat([sample.frame[sample.treatment], with_level_means(sample)], axis=1)
     encoder = Encoder.learn(columns, dose=sample.treatment)
@@ -74,4 +74,4 @@ def fit_surface(
         heights[..., test[rows]] += grid / len(folds)
     fit = stack(data, list(candidates), factual, sample.cluster)
     blended = np.tensordot(fit.table["weight"].to_numpy(), heights, axes=1)
-    return Surface(nodes, fit.mean, rows, blended), fit
+    return ResponseSurface(nodes, fit.mean, rows, blended), fit

@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 
 from whymake.spec.errors import StudyError
-from whymake.whatif.basis import Inseparable
+from whymake.whatif.basis import NotEstimable
 from whymake.whatif.problem import Problem
 from whymake.whatif.questions import WhatIf
-from whymake.whatif.resampling import ROUNDING, Interval
-from whymake.whatif.selection import Choice
-from whymake.whatif.simulation import Fits, Submodel
+from whymake.whatif.resampling import ROUNDING, BootstrapInterval
+from whymake.whatif.selection import NodeModel
+from whymake.whatif.simulation import FittedScm, Submodel
 from whymake.whatif.structure import Equation
 
 Kind = Literal["counterfactual", "intervention"]
@@ -29,7 +29,7 @@ REST = -1
 
 
 @dataclass(frozen=True, eq=False)
-class Measures:
+class Effects:
     """Of one scenario."""
 
     keys: Mapping[Key, int]
@@ -39,22 +39,19 @@ class Measures:
     units: float
     shrinkage: float
 
-    def interval(self, key: Key, kind: Kind = "counterfactual") -> Interval:
+    def interval(self, key: Key, kind: Kind = "counterfactual") -> BootstrapInterval:
         return self.combined({key: 1.0}, kind)
 
-    def combined(self, factors: Mapping[Key, float], kind: Kind, plus: float = 0.0) -> Interval:
+    def combined(
+        self, factors: Mapping[Key, float], kind: Kind, plus: float = 0.0
+    ) -> BootstrapInterval:
         places, by = [self.keys[key] for key in factors], np.array([*factors.values()])
         value = float(self.estimates[places] @ by) + plus
         resampled = self.resampled[kind][:, places] @ by + plus
-        return Interval.of(value, resampled, self.units, self.shrinkage)
+        return BootstrapInterval.of(value, resampled, self.units, self.shrinkage)
 
 
-def choose(problem: Problem, equations: set[Equation]) -> dict[Equation, Choice]:
-    folds = problem.resampling.folds(problem.rng("folds"))
-    return {equation: Choice.of(equation, problem, folds) for equation in equations}
-
-
-def measure(problem: Problem, choices: Mapping[Equation, Choice]) -> list[Measures]:
+def estimate_effects(problem: Problem, choices: Mapping[Equation, NodeModel]) -> list[Effects]:
     """Observed rows are draws of the roots and of every noise, so one simulation gives both kinds.
 
     The counterfactual is about these rows, and what their noise really was: it keeps their
@@ -63,13 +60,14 @@ def measure(problem: Problem, choices: Mapping[Equation, Choice]) -> list[Measur
     """
     observed, whatifs = problem.observed, problem.whatifs
     own = observed.weights / observed.weights.sum()
-    plain = [Fits(problem, choices, ("estimate", repeat)) for repeat in range(REPEATS)]
+    plain = [FittedScm(problem, choices, ("estimate", repeat)) for repeat in range(REPEATS)]
     estimates = [_estimates(whatif, plain) for whatif in whatifs]
     rounds: list[list[Pairs]] = [[] for _ in whatifs]
     for number in range(problem.model.resamples):
         weights = own * problem.resampling.draw(problem.rng("resample", number))
         weights /= weights.sum()
-        fits, these = Fits(problem, choices, number, weights), weights if problem.sampled else own
+        fits = FittedScm(problem, choices, number, weights)
+        these = weights if problem.sampled else own
         for whatif, found in zip(whatifs, rounds, strict=True):
             changes = (change for _, change in _changes(Submodel(whatif, fits)))
             found.append([(each[0] @ these, np.mean(each @ weights)) for each in changes])
@@ -80,32 +78,32 @@ def measure(problem: Problem, choices: Mapping[Equation, Choice]) -> list[Measur
 
 def _collected(
     problem: Problem,
-    choices: Mapping[Equation, Choice],
+    choices: Mapping[Equation, NodeModel],
     whatif: WhatIf,
     estimates: Mapping[Key, float],
     rounds: Sequence[Pairs],
-) -> Measures:
-    moved = [problem.observed[node] for node in whatif.flow.reached]
+) -> Effects:
+    moved = [problem.observed[node] for node in whatif.propagation.reached]
     spreads = {label: v.read(v.values, label).std() for v in moved for label in v.labels}
     nothing = ROUNDING * np.array([spreads[label] for _, label, _ in estimates])
     values, resampled = (
         np.where(np.abs(means) < nothing, 0.0, means)
         for means in (np.array([*estimates.values()]), np.moveaxis(np.array(rounds), 2, 0))
     )
-    families = [choices[equation].family for equation in whatif.flow.equations.values()]
-    terms = max(family.shapes.best.fit.basis.size for family in families)
-    return Measures(
+    candidates = [choices[equation].candidate for equation in whatif.equations.values()]
+    terms = max(candidate.selection.best.fit.basis.size for candidate in candidates)
+    return Effects(
         {key: place for place, key in enumerate(estimates)},
         values,
         dict(zip(KINDS, resampled, strict=True)),
-        problem.witnesses(whatif),
+        problem.effective_units(whatif),
         terms / len(problem.observed),
     )
 
 
-def _estimates(whatif: WhatIf, plain: list[Fits]) -> dict[Key, float]:
+def _estimates(whatif: WhatIf, plain: list[FittedScm]) -> dict[Key, float]:
     observed = plain[0].problem.observed
-    drawn = any(plain[0][equation][0].drawn for equation in whatif.flow.equations.values())
+    drawn = any(plain[0][equation][0].drawn for equation in whatif.equations.values())
     repeats = [
         {key: observed.mean(change) for key, change in _changes(Submodel(whatif, fits))}
         for fits in (plain if drawn else plain[:1])
@@ -113,9 +111,9 @@ def _estimates(whatif: WhatIf, plain: list[Fits]) -> dict[Key, float]:
     return {key: float(np.mean([each[key] for each in repeats])) for key in repeats[0]}
 
 
-def _changes(world: Submodel) -> Iterator[tuple[Key, np.ndarray]]:
+def _changes(submodel: Submodel) -> Iterator[tuple[Key, np.ndarray]]:
     """For every draw and row."""
-    whatif, observed = world.whatif, world.observed
+    whatif, observed = submodel.whatif, submodel.observed
 
     def gaps(node: str, after: np.ndarray, before: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
         variable = observed[node]
@@ -123,23 +121,23 @@ def _changes(world: Submodel) -> Iterator[tuple[Key, np.ndarray]]:
             yield label, variable.read(after, label) - variable.read(before, label)
 
     try:
-        values = world.under(whatif.moves)
-        for node in whatif.flow.reached:
+        values = submodel.under(whatif.do)
+        for node in whatif.propagation.reached:
             for label, gap in gaps(node, values[node], observed[node].values):
                 yield ("total", label, 0), gap
         for amount in whatif.sweep:
-            swept = values if whatif.at(amount) == whatif.moves else world.under(whatif.at(amount))
+            swept = values if whatif.at(amount) == whatif.do else submodel.under(whatif.at(amount))
             for node in whatif.paths:
                 for label, gap in gaps(node, swept[node], observed[node].values):
                     yield ("sweep", label, amount), gap
-    except Inseparable:
+    except NotEstimable:
         raise StudyError(
             f"In `scenarios.{whatif.name}`: it moves apart variables that determine one another in "
             "every row, so the data cannot say which of them has the effect. Change their common "
             "cause instead, or remove one of them from the graph."
         ) from None
     for node in whatif.paths:
-        for number, after, before in _stages(world, node, values[node]):
+        for number, after, before in _stages(submodel, node, values[node]):
             for label, gap in gaps(node, after, before):
                 yield (
                     ("path", label, number),
@@ -148,14 +146,14 @@ def _changes(world: Submodel) -> Iterator[tuple[Key, np.ndarray]]:
 
 
 def _stages(
-    world: Submodel, node: str, end: np.ndarray
+    submodel: Submodel, node: str, end: np.ndarray
 ) -> list[tuple[int, np.ndarray, np.ndarray]]:
     """The paths are opened one after another, so that their shares add up to the whole."""
-    paths = world.whatif.paths[node]
-    numbers = [*range(len(paths)), *[REST] * (node in world.whatif.partial)]
+    paths = submodel.whatif.paths[node]
+    numbers = [*range(len(paths)), *[REST] * (node in submodel.whatif.partial)]
     try:
-        between = [world.along(paths[: number + 1]) for number in numbers[:-1]]
-    except Inseparable:
+        between = [submodel.along(paths[: number + 1]) for number in numbers[:-1]]
+    except NotEstimable:
         return [(number, np.empty(0), np.empty(0)) for number in numbers]
-    stages = [world.observed[node].values[None], *between, end]
+    stages = [submodel.observed[node].values[None], *between, end]
     return list(zip(numbers, stages[1:], stages, strict=False))

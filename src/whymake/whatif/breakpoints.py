@@ -1,4 +1,4 @@
-"""Finding where a mechanism jumps or bends, and how sure that place is (Hansen 2000)."""
+"""Threshold regression: where a level or slope changes, and how sure that is (Hansen 2000)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from whymake.stats import normal_equations
 from whymake.stats.products import gram
-from whymake.whatif.basis import Discontinuity
+from whymake.whatif.basis import Breakpoint
 from whymake.whatif.regressions import Glm
 
 CLEAR = 3.3
@@ -24,33 +24,33 @@ _REACH = 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class Threshold:
+class BreakpointPosterior:
     """Where a step may lie: in which gap between observed values, and with what chance."""
 
-    step: Discontinuity
+    step: Breakpoint
     edges: np.ndarray
     chances: np.ndarray
     """Cumulative, at each edge."""
 
-    def quantile(self, share: float) -> Discontinuity:
+    def quantile(self, share: float) -> Breakpoint:
         return replace(self.step, at=float(np.interp(share, self.chances, self.edges)))
 
 
-def next_step(fit: Glm, groups: np.ndarray) -> Discontinuity | None:
+def next_breakpoint(fit: Glm, groups: np.ndarray) -> Breakpoint | None:
     """The step that the fit lacks most clearly, if any, by a score test that allows for groups."""
     found = [each for pair in fit.derivatives() for each in _scan(fit, *pair, groups)]
     clear = [(gain, step) for gain, z, step in found if z > CLEAR]
     return max(clear, key=lambda each: each[0])[1] if clear else None
 
 
-def rises(step: Discontinuity, inputs: np.ndarray) -> Iterator[Discontinuity]:
+def smooth_transitions(step: Breakpoint, inputs: np.ndarray) -> Iterator[Breakpoint]:
     """Steep but smooth forms of a jump."""
     spread = np.subtract(*np.quantile(inputs[:, step.place], [0.75, 0.25]))
-    if spread and not step.bend:
+    if spread and not step.hinge:
         yield from (replace(step, width=float(share * spread)) for share in _WIDTHS)
 
 
-def thresholds(fit: Glm) -> list[Threshold]:
+def threshold_posteriors(fit: Glm) -> list[BreakpointPosterior]:
     """For each of a fit's sharp steps, the posterior of its place with all else as fitted."""
     basis, found = fit.basis, []
     if all(step.width for step in basis.form.steps):
@@ -78,14 +78,14 @@ def thresholds(fit: Glm) -> list[Threshold]:
         edges = values[low - 1 : high + 1]
         gaps = np.diff(edges)
         chances = np.cumsum([0, *(gaps * np.exp(np.minimum(costs[gaps > 0].min() - costs, 0)))])
-        found.append(Threshold(step, edges, chances / chances[-1]))
+        found.append(BreakpointPosterior(step, edges, chances / chances[-1]))
     return found
 
 
 def _scan(
     fit: Glm, score: np.ndarray, curvature: np.ndarray, groups: np.ndarray
-) -> Iterator[tuple[float, float, Discontinuity]]:
-    """Each input's best jump and best bend: the gain, and the size in standard errors."""
+) -> Iterator[tuple[float, float, Breakpoint]]:
+    """Each input's best jump and best hinge: the gain, and the size in standard errors."""
     basis, design, n = fit.basis, fit.basis.design, len(score)
     inverse = normal_equations.inverse(gram(design, curvature), rescale=False)
     score = score - curvature * (design @ (inverse @ (score @ design)))
@@ -97,26 +97,26 @@ def _scan(
         if not starts.size:
             continue
         knots, above = x[order[starts]], partial(_above, order, starts)
-        mass, first, second, pull, turn = above(
+        zeroth, first, second, total, moment = above(
             np.ones(n), np.c_[curvature, curvature * x, curvature * x * x, score, score * x]
         ).T
         shared = above(curvature, design)
         hinged = above(curvature * x, design) - knots[:, None] * shared
-        jump = pull, mass, shared
-        bend = turn - knots * pull, second - 2 * knots * first + knots**2 * mass, hinged
-        for bent, (slope, size, overlap) in enumerate([jump, bend]):
+        jump = total, zeroth, shared
+        hinge = moment - knots * total, second - 2 * knots * first + knots**2 * zeroth, hinged
+        for is_hinge, (slope, size, overlap) in enumerate([jump, hinge]):
             left = size - np.sum(overlap @ inverse * overlap, axis=1)
             gains = np.where(left > 1e-7 * size + 1e-12, slope**2 / np.maximum(left, 1e-300), 0)
             best = int(gains.argmax())
             at = (values[starts[best] - 1] + values[starts[best]]) / 2
-            column = (basis.inputs[:, place] > at) * (x - knots[best] if bent else 1.0)
+            column = (basis.inputs[:, place] > at) * (x - knots[best] if is_hinge else 1.0)
             column = column - design @ (inverse @ overlap[best])
             error = np.linalg.norm(np.bincount(groups, score * column))
             if gains[best] and error:
                 yield (
                     gains[best],
                     abs(slope[best]) / error,
-                    Discontinuity(place, float(at), bool(bent)),
+                    Breakpoint(place, float(at), bool(is_hinge)),
                 )
 
 

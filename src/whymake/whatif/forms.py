@@ -1,16 +1,21 @@
-"""Choosing a regression's shape on held-out rows."""
+"""Choosing a regression's functional form, or shape, by cross-validation."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Self
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 
 from whymake.spec.settings.scenarios import Shape
-from whymake.whatif.basis import FORMS, LINEAR, Basis, Causes, Form
+from whymake.whatif.basis import FORMS, LINEAR, Basis, FunctionalForm, Predictors
+from whymake.whatif.breakpoints import (
+    BreakpointPosterior,
+    next_breakpoint,
+    smooth_transitions,
+    threshold_posteriors,
+)
 from whymake.whatif.regressions import Classifier, Glm
-from whymake.whatif.steps import Threshold, next_step, rises, thresholds
 
 NOISELESS = 1e-6
 """A node with less than this share of its variance left unexplained is deterministic."""
@@ -20,7 +25,11 @@ MARGIN = 0.5
 """The standard errors by which another shape must beat the first."""
 SEARCH = 3.0
 """The log likelihood that a step gains by chance, since all rows went into placing it."""
-_STARTS = {(LINEAR,): 3, (Form(1, 0, True),): 3, (Form(4, 0), Form(4, 0, True)): 8}
+_STARTS = {
+    (LINEAR,): 3,
+    (FunctionalForm(1, 0, True),): 3,
+    (FunctionalForm(4, 0), FunctionalForm(4, 0, True)): 8,
+}
 """Steps are added to the best of each set of smooth shapes, up to so many."""
 CLEARLY = 2.0
 """The standard errors by which a gain on held-out rows is beyond doubt."""
@@ -31,19 +40,19 @@ _SHORTLIST = 5
 class TrainingRows:
     """Those that a mechanism is fitted to, and how its shape is to be chosen."""
 
-    causes: Causes
+    causes: Predictors
     weights: np.ndarray
     folds: np.ndarray
     groups: np.ndarray
     """Sets of rows that are about independent of one another."""
     shape: Shape
-    forms: Sequence[Form] = FORMS
+    forms: Sequence[FunctionalForm] = FORMS
     stepped: bool = True
 
     @property
     def quick(self) -> Self:
         """With only straight lines and their products to choose from."""
-        return replace(self, forms=[form for form in FORMS if form.own == 1], stepped=False)
+        return replace(self, forms=[form for form in FORMS if form.df == 1], stepped=False)
 
     def take(self, rows: np.ndarray) -> Self:
         causes = replace(self.causes, inputs=self.causes.inputs[rows], whole=False)
@@ -53,7 +62,7 @@ class TrainingRows:
 
 
 @dataclass(frozen=True, eq=False)
-class Tried:
+class ValidatedFit:
     """One shape, fitted to all rows."""
 
     fit: Glm
@@ -62,59 +71,59 @@ class Tried:
     exact: bool
 
     @cached_property
-    def thresholds(self) -> list[Threshold]:
-        return thresholds(self.fit)
+    def posteriors(self) -> list[BreakpointPosterior]:
+        return threshold_posteriors(self.fit)
 
     @property
-    def form(self) -> Form:
+    def form(self) -> FunctionalForm:
         return self.fit.basis.form
 
     @property
     def loss(self) -> float:
         return self.fit.mean(self.losses)
 
-    def again(self, weights: np.ndarray, rng: np.random.Generator) -> Glm:
+    def resampled(self, weights: np.ndarray, rng: np.random.Generator) -> Glm:
         """Ready to be fitted to these weights, with each step at a place that it may have.
 
         The tails are drawn more than their share, since a posterior takes the rest as known.
         """
-        steps = [each.quantile(rng.beta(0.5, 0.5)) for each in self.thresholds]
+        steps = [each.quantile(rng.beta(0.5, 0.5)) for each in self.posteriors]
         basis = self.fit.basis.moved(steps) if steps else self.fit.basis
         return replace(self.fit, basis=basis, weights=weights)
 
 
 @dataclass(frozen=True, eq=False)
-class Shapes:
+class FormSelection:
     """The shapes that one regression was tried in."""
 
-    tried: Sequence[Tried]
-    best: Tried
+    tried: Sequence[ValidatedFit]
+    best: ValidatedFit
     score: float
     """The share of the held-out loss that the inputs take away."""
     linear_score: float
     losses: np.ndarray = field(repr=False)
 
     @classmethod
-    def of(cls, make: Callable[[Basis], Glm], target: np.ndarray, rows: TrainingRows) -> Self:
-        search = _Search(make, target, rows)
+    def of(cls, target: np.ndarray, rows: TrainingRows, model: type[Glm], **options: Any) -> Self:
+        search = _FormSearch(partial(model, weights=rows.weights, **options), target, rows)
         linear, *others = tried = search.run()
         if tried[-1].exact:
             tried = tried[-1:]
         elif rows.shape == "nonlinear":
             tried = others or tried
         losses = np.array([each.losses for each in tried])
-        best = tried[least(losses, rows.weights, MARGIN if tried[0] is linear else 0.0)]
+        best = tried[least_loss(losses, rows.weights, MARGIN if tried[0] is linear else 0.0)]
         scores = [1 - t.loss / search.baseline if search.baseline else 1.0 for t in (best, linear)]
         return cls(tried, best, scores[0], scores[1], losses)
 
     @property
     def simple(self) -> bool:
         """Whether no curve or product clearly beats straight lines and steps."""
-        plain = [t for t in self.tried if t.form.own == 1 and not t.form.crossed]
+        plain = [t for t in self.tried if t.form.df == 1 and not t.form.cross_df]
         if not plain:
             return False
         losses = np.array([min(plain, key=lambda each: each.loss).losses, self.best.losses])
-        return not least(losses, self.best.fit.weights, CLEARLY)
+        return not least_loss(losses, self.best.fit.weights, CLEARLY)
 
     def shortlist(self, rows: TrainingRows) -> TrainingRows:
         """For another fit to the same values: the straight shapes, and those that did best."""
@@ -122,14 +131,14 @@ class Shapes:
         forms = [*rows.quick.forms, *(replace(each.form, focus=()) for each in ranked)]
         return replace(rows, forms=list(dict.fromkeys(forms)))
 
-    def again(self, weights: np.ndarray | None, rng: np.random.Generator) -> Glm:
+    def resampled(self, weights: np.ndarray | None, rng: np.random.Generator) -> Glm:
         """The shape that wins under a resample's weights, or else the best, ready to be fitted."""
         if weights is None:
             return replace(self.best.fit)
-        return self.tried[int(np.argmin(self.losses @ weights))].again(weights, rng)
+        return self.tried[int(np.argmin(self.losses @ weights))].resampled(weights, rng)
 
 
-class _Search:
+class _FormSearch:
     def __init__(
         self, make: Callable[[Basis], Glm], target: np.ndarray, rows: TrainingRows
     ) -> None:
@@ -139,9 +148,9 @@ class _Search:
         levels = self.linear.levels if isinstance(self.linear, Classifier) else 2
         self.most = MOST_COEFFICIENTS // (levels - 1)
 
-    def run(self) -> list[Tried]:
+    def run(self) -> list[ValidatedFit]:
         """The linear shape first. An exact shape ends the search."""
-        tried = [self._judged(self.linear)]
+        tried = [self._validated(self.linear)]
         if self.rows.shape == "linear" or (tried[0].exact and self.rows.shape == "auto"):
             return tried
         if not self._extend(tried, self.rows.forms) or not self.rows.stepped:
@@ -152,24 +161,24 @@ class _Search:
             fits = self._stepped(min(alike, key=lambda t: t.loss).fit, most) if alike else []
             if not fits:
                 continue
-            tried.append(self._judged(fits[-1]))
+            tried.append(self._validated(fits[-1]))
             first = fits[0].basis.form
-            risen = rises(first.steps[0], self.rows.causes.inputs)
+            smoothed = smooth_transitions(first.steps[0], self.rows.causes.inputs)
             if tried[-1].exact or not self._extend(
-                tried, [replace(first, steps=(s,)) for s in risen]
+                tried, [replace(first, steps=(s,)) for s in smoothed]
             ):
                 return tried
-        best = min((t for t in tried if not t.form.crossed), key=lambda t: t.loss).form
+        best = min((t for t in tried if not t.form.cross_df), key=lambda t: t.loss).form
         if best.steps:
-            simple = (f for f in (LINEAR, *FORMS) if f.own <= 4 and f.logged <= best.logged)
+            simple = (f for f in (LINEAR, *FORMS) if f.df <= 4 and f.logged <= best.logged)
             forms = [replace(form, steps=best.steps) for form in simple if not form.raw]
-            self._extend(tried, [form for form in forms if form != best and form.crossed < 2])
+            self._extend(tried, [form for form in forms if form != best and form.cross_df < 2])
         return tried
 
-    def _extend(self, tried: list[Tried], forms: Sequence[Form]) -> bool:
+    def _extend(self, tried: list[ValidatedFit], forms: Sequence[FunctionalForm]) -> bool:
         """Whether the search goes on."""
         for basis in self.rows.causes.bases(forms, self.most):
-            tried.append(self._judged(self._placed(basis)))
+            tried.append(self._validated(self._placed(basis)))
             if tried[-1].exact:
                 return False
         return True
@@ -179,7 +188,7 @@ class _Search:
         fits = []
         for _ in range(most):
             form, noisy = fit.basis.form, fit.mean_loss() > NOISELESS * self.baseline
-            step = noisy and next_step(fit, self.rows.groups)
+            step = noisy and next_breakpoint(fit, self.rows.groups)
             forms = [replace(form, steps=(*form.steps, step))] if step else []
             if not (basis := next(self.rows.causes.bases(forms, self.most), None)):
                 break
@@ -195,16 +204,16 @@ class _Search:
     def _placed(self, basis: Basis) -> Glm:
         """Fitted, with each step at its posterior median."""
         fit = self._fitted(basis)
-        if steps := tuple(each.quantile(0.5) for each in thresholds(fit)):
+        if steps := tuple(each.quantile(0.5) for each in threshold_posteriors(fit)):
             basis.release()
             return self._fitted(Basis(basis.causes, replace(basis.form, steps=steps)))
         return fit
 
-    def _judged(self, fit: Glm) -> Tried:
+    def _validated(self, fit: Glm) -> ValidatedFit:
         losses = fit.held_out(self.rows.folds)
         if steps := fit.basis.form.steps:
             losses += SEARCH * len(steps) * fit.dispersion() / len(losses)
-        tried = Tried(fit, losses, self._is_exact(fit, fit.mean(losses)))
+        tried = ValidatedFit(fit, losses, self._is_exact(fit, fit.mean(losses)))
         fit.basis.release()
         return tried
 
@@ -220,7 +229,7 @@ class _Search:
         return not self.baseline or fit.mean_loss() < NOISELESS * self.baseline
 
 
-def least(losses: np.ndarray, weights: np.ndarray, margin: float) -> int:
+def least_loss(losses: np.ndarray, weights: np.ndarray, margin: float) -> int:
     """The least loss among the first candidate and those that beat it by the margin."""
     gaps = losses - losses[0]
     means = gaps @ weights

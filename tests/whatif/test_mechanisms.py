@@ -14,18 +14,18 @@ from tests.whatif.support import ADD_ONE, agrees, ask, change, margin
 from whymake.data.table import Table
 from whymake.spec.load import validate
 from whymake.stats.families import LOG, LOGIT, CountFamily, Gamma, Gaussian
-from whymake.whatif.basis import LINEAR, Causes
-from whymake.whatif.measures import choose
+from whymake.whatif.basis import LINEAR, Predictors
 from whymake.whatif.mechanisms import CountModel
 from whymake.whatif.problem import Problem
 from whymake.whatif.regressions import CountRegression, Glm
+from whymake.whatif.selection import select_models
 from whymake.whatif.variables import Variable
 
 LOG_LINK = sm.families.links.Log()
 
 
 def line(x):
-    return Causes([Variable("x", x)], x[:, None]).basis(LINEAR)
+    return Predictors([Variable("x", x)], x[:, None]).basis(LINEAR)
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_values_keep_to_their_range(kind, passed_on):
     settings = validate(given | {"scenarios": {"s": ADD_ONE}})
     table = Table.of(pd.DataFrame({"x": x, "m": m, "y": m + noise}))
     problem = Problem.of(table, settings, settings.scenarios, settings.model)
-    (choice,) = choose(problem, {problem.structure.equation("m")}).values()
+    (choice,) = select_models(problem, {problem.structure.equation("m")}).values()
     noise = choice.model.estimate_noise(choice.node.values[:, None], choice.inputs)
     for shift in (-3, 3):
         moved = choice.model.evaluate(choice.inputs + shift, noise)
