@@ -28,7 +28,7 @@ def check(
     """Each check of each fit, as not evaluated."""
     parts = [Findings.notice(reason)]
     for comparison in prepared.comparisons:
-        if (comparison.outcome, comparison.contrast) in fitted.fits:
+        if (comparison.outcome, comparison.contrast.label) in fitted.fits:
             subject = prepared.subject(
                 comparison, ESTIMATORS[estimator].strategy, checks, estimator
             )
