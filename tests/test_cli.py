@@ -128,7 +128,7 @@ def test_check_and_clean_find_a_learner_in_the_studys_folder(study, monkeypatch)
     edit(study, estimators={"ipw": {"propensity": {"learner": "own_learner.Moody"}}})
     with monkeypatch.context() as as_in_a_run:
         as_in_a_run.syspath_prepend(study)
-        entry = Blueprint.draw(Layout(study)).entry("estimate-ipw").folder
+        entry = Blueprint.of(Layout(study)).entry("estimate-ipw").folder
     entry.mkdir(parents=True)
     whymake("clean")
     assert entry.exists()

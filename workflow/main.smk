@@ -11,12 +11,10 @@ if Invocation.of(workflow).main:
     signals.defer()
 
 from whymake.pipeline.driver import Driver
-from whymake.pipeline.resources import Needs
 from whymake.pipeline.rules import Jobs
 
 RUN = Driver(workflow, scratch=config.get("scratch"))
 JOBS = Jobs(RUN.blueprint)
-NEEDS = Needs(RUN.blueprint)
 
 
 include: "rules/prepare.smk"

@@ -10,12 +10,12 @@ from whymake.spec.lazy import resolve
 
 if TYPE_CHECKING:
     from whymake.analysis.api import estimate
-    from whymake.pipeline.scoring import score
+    from whymake.commands.score import score
     from whymake.spec.folder import load
 
 __all__ = ["StudyError", "UnreliableWarning", "estimate", "load", "score"]
 
-_HOMES = {"estimate": "analysis.api", "load": "spec.folder", "score": "pipeline.scoring"}
+_HOMES = {"estimate": "analysis.api", "load": "spec.folder", "score": "commands.score"}
 
 
 def __getattr__(name: str) -> Any:

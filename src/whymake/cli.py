@@ -1,18 +1,32 @@
 """The `whymake` command. Each subcommand imports only what it needs, to start quickly."""
 
 import csv
-import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperGroup
 
 from whymake.spec.errors import StudyError
 
+
+class _Commands(TyperGroup):
+    def invoke(self, context: Any) -> Any:
+        """Show what the user can mend as a message, not a traceback."""
+        try:
+            return super().invoke(context)
+        except BrokenPipeError:
+            raise
+        except (StudyError, OSError) as error:
+            from whymake.pipeline.console import say
+
+            say(str(error), "red", error=True)
+            raise typer.Exit(1) from None
+
+
 app = typer.Typer(
+    cls=_Commands,
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -20,20 +34,6 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _FOR_SNAKEMAKE = {"allow_extra_args": True, "ignore_unknown_options": True}
-
-
-@contextmanager
-def _plainly() -> Iterator[None]:
-    """Show what the user can mend as a message, not a traceback."""
-    try:
-        yield
-    except BrokenPipeError:
-        raise
-    except (StudyError, OSError) as error:
-        from whymake.pipeline.console import say
-
-        say(str(error), "red", error=True)
-        raise typer.Exit(1) from None
 
 
 def _option(value: str, help: str) -> Any:
@@ -67,7 +67,6 @@ def main(
 
 
 @app.command(context_settings={"allow_extra_args": True})
-@_plainly()
 def init(
     context: typer.Context,
     folder: Annotated[Path, Argument(metavar="[DIR]", show_default=False)] = Path(),
@@ -85,9 +84,7 @@ def init(
     With no options, this copies the discount example, or completes a folder that has a
     params.yaml. It sets up git and DVC, adds to .gitignore, and never overwrites a file.
     """
-    from whymake.commands import init as scaffold
-    from whymake.commands.init.example import from_example
-    from whymake.pipeline.console import say
+    from whymake.commands.init import init
 
     if context.args:
         raise StudyError(
@@ -96,29 +93,10 @@ def init(
         )
     asked = {"treatment": treatment, "outcome": outcome}
     asked |= {"control": control, "treated": treated, "event": event}
-    if data is not None or confounders or any(asked.values()):
-        if example or not (data and treatment and outcome):
-            raise StudyError("Give either --example, or all of --data, --treatment and --outcome.")
-        from whymake.commands.init.own_table import from_table
-
-        draft = from_table(folder, data, asked, _names(confounders or []))
-    elif example is None and (folder / "params.yaml").exists():
-        draft = scaffold.adopt(folder)
-    else:
-        draft = from_example(example or "discount")
-    notes = scaffold.create(folder, draft)
-    say(f"Made a study in {folder.resolve()}.", "bold")
-    for note in notes:
-        say(note)
-    if draft.todo:
-        say(f"\nBefore it can run, edit {folder / 'params.yaml'}:", "bold")
-        say("\n".join(f"- {item}" for item in draft.todo))
-    there = [] if folder.samefile(".") else [f"cd {shlex.quote(str(folder))}"]
-    say("\n  ".join(["\nNext:", *there, "whymake check", "whymake run"]))
+    init(folder, example, data, asked, _names(confounders or []))
 
 
 @app.command()
-@_plainly()
 def check(
     adjust: Annotated[
         list[str] | None, _option("A,B", "Judge this adjustment set instead; exit 1 if invalid.")
@@ -134,7 +112,6 @@ def check(
 
 
 @app.command(context_settings=_FOR_SNAKEMAKE)
-@_plainly()
 def run(context: typer.Context) -> None:
     """Run the study. Further arguments go to Snakemake."""
     from whymake.commands.run import run
@@ -143,7 +120,6 @@ def run(context: typer.Context) -> None:
 
 
 @app.command(context_settings=_FOR_SNAKEMAKE)
-@_plainly()
 def verify(context: typer.Context) -> None:
     """Recompute from nothing, and compare with results/.
 
@@ -155,7 +131,6 @@ def verify(context: typer.Context) -> None:
 
 
 @app.command()
-@_plainly()
 def diff(
     first: Annotated[str, Argument(metavar="[A]", show_default=False)] = "HEAD",
     second: Annotated[str, Argument(metavar="[B]", show_default=False)] = "workspace",
@@ -165,15 +140,12 @@ def diff(
     A and B are result folders, git revisions or DVC experiments. B is the present results/
     unless given, and A is HEAD.
     """
-    from whymake.commands.diff import compare
-    from whymake.commands.diff.revisions import find
-    from whymake.commands.diff.show import show
+    from whymake.commands.diff import diff
 
-    show(compare(find(first, Path.cwd()), find(second, Path.cwd())), (first, second))
+    diff(Path.cwd(), first, second)
 
 
 @app.command()
-@_plainly()
 def discover(
     table: Annotated[str | None, Argument(metavar="[TABLE]", show_default=False)] = None,
     out: Annotated[Path, Option(metavar="FILE", help="A new file.")] = Path("draft-graph.txt"),
@@ -206,7 +178,6 @@ def discover(
 
 
 @app.command()
-@_plainly()
 def score(
     table: Annotated[str, Argument(metavar="TABLE", show_default=False)],
     out: Annotated[Path, Option(metavar="FILE", help="CSV or Parquet.")] = Path("scores.csv"),
@@ -216,15 +187,11 @@ def score(
     The study needs `heterogeneity`, and must have been run.
     """
     from whymake.commands.score import export_scores
-    from whymake.pipeline.console import say
 
-    for note in export_scores(Path.cwd(), table, out):
-        say(f"Note: {note}")
-    say(f"Scores: {out.resolve()}")
+    export_scores(Path.cwd(), table, out)
 
 
 @app.command()
-@_plainly()
 def ui(port: Annotated[int, Option(min=1, max=65535, help="Port to listen on.")] = 5000) -> None:
     """Browse the logged runs in MLflow, on this machine only."""
     from whymake.commands.ui import serve
@@ -233,7 +200,6 @@ def ui(port: Annotated[int, Option(min=1, max=65535, help="Port to listen on.")]
 
 
 @app.command()
-@_plainly()
 def clean(
     everything: Annotated[
         bool, Option("--all", help="Also remove what the present settings use.")

@@ -4,10 +4,13 @@ import pytest
 
 from tests.pipeline.runs import make_run
 from tests.pipeline.support import table
-from whymake.commands.diff import compare
-from whymake.commands.diff.show import show
+from whymake.commands.diff import diff, show
+from whymake.commands.diff.comparison import compare
+from whymake.pipeline.git import git
+from whymake.spec.errors import StudyError
 from whymake.spec.findings import Findings
 from whymake.spec.folder import load
+from whymake.spec.words import number
 
 GRAPH = {"confounders": None, "graph": "x -> t -> y\nx -> y"}
 
@@ -25,7 +28,7 @@ def base(folder):
 
 
 def changed(difference):
-    return {(c.topic, c.name): (c.before, c.after) for c in difference.changes}
+    return {c.labels: (c.before, c.after) for c in difference.changes}
 
 
 def with_estimates(run, **columns):
@@ -46,15 +49,16 @@ def test_a_lost_edge_is_traced_to_the_estimate(base, tmp_path, capsys):
     other = make_run(tmp_path, manifest=steps, confounders=None, graph="t -> y\nx -> t")
     difference = compare(base, other)
     assert changed(difference) == {
-        ("Graph", "x -> y"): ("drawn", "–"),
+        ("Graph", "x -> y"): ("drawn", None),
         ("Adjustment set", "y"): ("x", "nothing"),
     }
-    assert (difference.touched, difference.untouched) == (["conclude"], ["prepare"])
-    shifts = {move.labels[2]: move.shift for move in difference.estimates}
-    assert shifts["naive"] == 0
-    assert shifts["regression"] == other.answers[0].estimate - base.answers[0].estimate != 0
+    assert difference.steps == (["conclude"], ["prepare"])
     show(difference, ("A", "B"))
-    assert "Likely cause: a change in the graph." in capsys.readouterr().out
+    shown = capsys.readouterr().out
+    shifts = {words[0]: words[-1] for words in map(str.split, shown.splitlines()) if words}
+    moved = other.answers[0].estimate - base.answers[0].estimate
+    assert (shifts["naive"], shifts["regression"]) == ("none", f"+{number(moved)}")
+    assert "Likely cause: a change in the graph." in shown
 
 
 def test_new_data_and_settings_are_both_blamed(base, tmp_path, capsys):
@@ -103,3 +107,9 @@ def test_the_last_bit_counts_but_is_called_rounding(base):
 def test_an_edited_answer_is_not_identical(base):
     edited = replace(base, answers=[replace(base.answers[0], adjusted_for=["z"])])
     assert compare(base, edited).tables["summary"] == "1 of 1 row, in `adjusted_for`"
+
+
+def test_a_repository_with_no_commit_has_no_revisions(tmp_path):
+    git(tmp_path, "init")
+    with pytest.raises(StudyError, match="not a folder of results"):
+        diff(tmp_path, "HEAD", "workspace")

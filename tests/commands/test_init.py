@@ -12,8 +12,7 @@ from typer.testing import CliRunner
 
 from tests.pipeline.support import contents, table
 from whymake.cli import app
-from whymake.commands.init import example
-from whymake.commands.init.draft import scalar
+from whymake.commands.init.draft import examples, from_example, scalar
 from whymake.pipeline.git import git
 from whymake.spec.assets import asset
 from whymake.spec.load import read_settings, validate
@@ -57,10 +56,10 @@ def assert_has_varied_keys(values):
     ).keys()
 
 
-@pytest.mark.parametrize("name", example.names())
+@pytest.mark.parametrize("name", examples())
 def test_an_example_gains_the_varied_keys_and_means_the_same(name, monkeypatch):
     monkeypatch.chdir(asset("examples") / name)
-    values = YAML(typ="safe").load(example.from_example(name).params)
+    values = YAML(typ="safe").load(from_example(name).params)
     assert_has_varied_keys(values)
     assert validate(values) == read_settings(asset("examples") / name / "params.yaml")
 

@@ -8,9 +8,9 @@ import whymake
 from tests.simulate import confounded
 from whymake import StudyError
 from whymake.analysis.api import analyse
+from whymake.commands.score import ScoreWarning
 from whymake.data.source import fetch
 from whymake.data.table import Table
-from whymake.pipeline.scoring import ScoreWarning
 from whymake.spec.folder import Run, save
 from whymake.spec.load import validate
 

@@ -20,7 +20,7 @@ def study(tmp_path):
 
 
 def job_keys(study):
-    return {name: job.key for name, job in Blueprint.draw(Layout(study)).jobs.items()}
+    return {name: job.key for name, job in Blueprint.of(Layout(study)).jobs.items()}
 
 
 def touched(study, change):
@@ -29,7 +29,7 @@ def touched(study, change):
     change()
     after = job_keys(study)
     assert after["report"] != before["report"]
-    steps = Blueprint.draw(Layout(study)).manifest["steps"]
+    steps = Blueprint.of(Layout(study)).manifest["steps"]
     return {name for name in steps if after[name] != before.get(name)}
 
 
@@ -55,7 +55,7 @@ def test_a_setting_touches_only_the_steps_that_depend_on_it(study, settings, ste
 
 @pytest.mark.parametrize("settings", [{"seed": 1}, {"confounders": []}, {"data": {"where": "x>0"}}])
 def test_what_decides_the_rows_touches_every_step(study, settings):
-    every = Blueprint.draw(Layout(study)).manifest["steps"].keys()
+    every = Blueprint.of(Layout(study)).manifest["steps"].keys()
     assert touched(study, lambda: edit(study, **settings)) == every
 
 

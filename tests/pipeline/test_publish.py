@@ -9,7 +9,7 @@ import pytest
 
 from tests.pipeline.runs import make_run
 from tests.pipeline.support import contents, environment, namespaces
-from whymake.commands.diff import compare
+from whymake.commands.diff.comparison import compare
 from whymake.pipeline import metrics
 from whymake.pipeline.layout import Layout
 from whymake.pipeline.publish import publish, resume

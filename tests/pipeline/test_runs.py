@@ -294,7 +294,7 @@ def test_a_passing_fault_is_published_as_a_failure_and_tried_again(moody):
 
 
 def test_checks_whose_job_died_count_as_not_evaluated(rerunnable):
-    blueprint = Blueprint.draw(Layout(rerunnable))
+    blueprint = Blueprint.of(Layout(rerunnable))
     work.record_failure(blueprint, "check-regression", "It was killed.")
     assert blueprint.entry("check-regression").provisional
     found = blueprint.jobs["conclude"].step.run(partial(work.result, blueprint)).findings

@@ -18,7 +18,7 @@ def fill(entry, provisional=False):
 @pytest.fixture
 def blueprint(tmp_path):
     """With every job done."""
-    blueprint = Blueprint.draw(Layout(make_study(tmp_path)))
+    blueprint = Blueprint.of(Layout(make_study(tmp_path)))
     for name in blueprint.jobs:
         fill(blueprint.entry(name))
     return blueprint
@@ -52,22 +52,22 @@ def test_a_job_that_fails_leaves_nothing(tmp_path):
 
 def test_the_audit_reads_only_what_the_run_will_need(blueprint):
     (blueprint.entry("estimate-naive").files / "result").write_text("damaged")
-    assert blueprint.audit(blueprint.published) == set()
+    assert blueprint.pending(blueprint.published) == set()
     for name in ("tables", "conclude"):
         blueprint.entry(name).discard()
-    assert blueprint.audit(blueprint.published) == {"tables", "conclude", "estimate-naive"}
+    assert blueprint.pending(blueprint.published) == {"tables", "conclude", "estimate-naive"}
     assert not blueprint.entry("estimate-naive").folder.exists()
 
 
 def test_a_provisional_result_lasts_for_one_run(blueprint):
     fill(blueprint.entry("report"), provisional=True)
-    assert blueprint.sound(["report"])
-    assert blueprint.audit(blueprint.published) == {"report"}
+    assert blueprint.verified(["report"])
+    assert blueprint.pending(blueprint.published) == {"report"}
 
 
 def test_damage_during_a_run_is_never_read(blueprint):
     (blueprint.entry("prepare").files / "result").write_text("damaged")
     with pytest.raises(StudyError, match="damaged"):
-        blueprint.sound(["prepare", "share"])
+        blueprint.verified(["prepare", "share"])
     assert not blueprint.entry("prepare").folder.exists()
     assert blueprint.entry("share").intact()

@@ -16,7 +16,7 @@ from whymake.commands.ui import serve
 from whymake.pipeline import tracking
 from whymake.pipeline.tracking import track
 from whymake.pipeline.tracking.records import legal
-from whymake.pipeline.tracking.store import Store
+from whymake.pipeline.tracking.store import TrackingStore
 from whymake.spec.errors import StudyError
 from whymake.spec.folder import load
 
@@ -94,7 +94,7 @@ def serving(command, port, folder):
 
 def test_one_parent_and_a_child_for_each_estimator(study):
     logged(study)
-    (parent,), children, client = runs(Store.of(study).uri)
+    (parent,), children, client = runs(TrackingStore.of(study).uri)
     run = load(study)
     assert parent.data.metrics["estimate"] == run.answers[0].estimate
     assert parent.data.params.items() >= {"seed": "0", "question.treatment": "t"}.items()
@@ -117,7 +117,7 @@ def test_parallel_first_runs_log_once_and_a_rerun_loads_nothing(study):
     assert [racer.communicate(timeout=600)[0].split()[0] for racer in racers] == ["None"] * 3
     assert in_new_process(study).communicate(timeout=60)[0].split() == ["None", "False", "False"]
     assert list(study.parent.iterdir()) == [study]
-    parents, children, _ = runs(Store.of(study.rename(study.with_name("plain"))).uri)
+    parents, children, _ = runs(TrackingStore.of(study.rename(study.with_name("plain"))).uri)
     assert (len(parents), len(children)) == (1, 2)
 
 
@@ -126,7 +126,7 @@ def test_a_moved_folder_keeps_its_files_and_logs_nothing_twice(study):
     moved = study.rename(study.with_name("moved"))
     logged(moved)
     logged(moved, "other")
-    parents, _, client = runs(Store.of(moved).uri)
+    parents, _, client = runs(TrackingStore.of(moved).uri)
     assert ["report.html" in files(client, parent) for parent in parents] == [True, True]
     assert not study.exists()
 
@@ -137,8 +137,8 @@ def test_a_deleted_store_is_filled_again(study, lost):
     (study / lost).rename(study.parent / lost)
     assert in_new_process(study).communicate(timeout=600)[0].split()[0] == "None"
     copy = shutil.copytree(study, study.with_name("copy"))  # This process has the old one open.
-    tracking.connect(Store.of(copy))
-    (parent,), _, client = runs(Store.of(copy).uri)
+    tracking.connect(TrackingStore.of(copy))
+    (parent,), _, client = runs(TrackingStore.of(copy).uri)
     assert "report.html" in files(client, parent)
 
 
@@ -149,7 +149,7 @@ def test_a_logging_that_was_cut_short_is_completed_with_nothing_deleted(study, m
         assert "division by zero" in track(study, study / "results", "key")
     monkeypatch.delattr("mlflow.MlflowClient.delete_run")
     logged(study)
-    (parent,), children, client = runs(Store.of(study).uri)
+    (parent,), children, client = runs(TrackingStore.of(study).uri)
     assert [run.info.status for run in [parent, *children]] == ["FINISHED"] * 3
     assert "report.html" in files(client, parent)
     assert len(client.get_metric_history(parent.info.run_id, "estimate")) == 1
@@ -168,7 +168,7 @@ def test_a_refusal_names_its_remedy(study, monkeypatch):
 
 def test_a_deleted_experiment_stays_deleted(study):
     logged(study)
-    (parent,), _, client = runs(Store.of(study).uri)
+    (parent,), _, client = runs(TrackingStore.of(study).uri)
     client.delete_experiment(parent.info.experiment_id)
     for key in ("key", "other"):
         assert "MLFLOW_EXPERIMENT_NAME" in track(study, study / "results", key)
@@ -178,7 +178,7 @@ def test_a_deleted_experiment_stays_deleted(study):
 
 
 def test_runs_are_remembered_until_another_program_changes_the_database(study):
-    store = Store.of(study)
+    store = TrackingStore.of(study)
     logged(study)
     logged(study, "other")
     assert store.holds("key") and store.holds("other") and not store.holds("third")
@@ -192,12 +192,12 @@ def test_runs_are_remembered_until_another_program_changes_the_database(study):
 
 def test_the_experiment_can_be_given_by_its_id(study, tmp_path, monkeypatch):
     logged(study)
-    uri = Store.of(study).uri
+    uri = TrackingStore.of(study).uri
     team = runs(uri)[2].create_experiment("team", (tmp_path / "team").as_uri())
     monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", team)
-    assert not Store.of(study).holds("key")
+    assert not TrackingStore.of(study).holds("key")
     logged(study)
-    assert Store.of(study).holds("key") and len(runs(uri, "team")[0]) == 1
+    assert TrackingStore.of(study).holds("key") and len(runs(uri, "team")[0]) == 1
     assert len(list((tmp_path / "team").rglob("report.html"))) == 1
     for number, name in [(team, "whymake"), ("99", ""), ("team", "")]:
         monkeypatch.setenv("MLFLOW_EXPERIMENT_ID", number)
@@ -262,7 +262,7 @@ def test_a_database_that_whymake_did_not_make_is_not_migrated(
 def test_the_studys_own_database_is_upgraded_with_its_runs(study, older):
     with_runs(older, study / "mlflow.db", "whymake")
     logged(study)
-    parents, _, _ = runs(Store.of(study).uri)
+    parents, _, _ = runs(TrackingStore.of(study).uri)
     assert len(parents) == 2 and "run0" in {parent.info.run_id for parent in parents}
 
 
@@ -285,7 +285,7 @@ def test_a_database_elsewhere_keeps_its_files_beside_it(study, tmp_path, monkeyp
     before = set(study.iterdir())
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///../team/runs.db")
     logged(study)
-    assert Store.of(study).holds("key")
+    assert TrackingStore.of(study).holds("key")
     assert len(list((tmp_path / "team").rglob("report.html"))) == 1
     assert set(study.iterdir()) == before
 
@@ -293,7 +293,7 @@ def test_a_database_elsewhere_keeps_its_files_beside_it(study, tmp_path, monkeyp
 def test_odd_names(tmp_path):
     run = odd_run(tmp_path / "results")
     logged(tmp_path)
-    (parent,), (child,), _ = runs(Store.of(tmp_path).uri)
+    (parent,), (child,), _ = runs(TrackingStore.of(tmp_path).uri)
     assert parent.data.params["question.outcome"] == ", ".join(ODD)
     for each in (parent, child):
         for answer in run.answers:
@@ -305,8 +305,8 @@ def test_an_experiment_in_a_copy_logs_to_the_study_itself(tmp_path, monkeypatch)
     copy = tmp_path / ".dvc" / "tmp" / "exps" / "tmp1"
     (copy / ".dvc").mkdir(parents=True)
     monkeypatch.setenv("DVC_ROOT", str(tmp_path))
-    assert Store.of(copy / "inner").home == tmp_path / "inner"
-    assert Store.of(tmp_path / "inner").home == tmp_path / "inner"
+    assert TrackingStore.of(copy / "inner").home == tmp_path / "inner"
+    assert TrackingStore.of(tmp_path / "inner").home == tmp_path / "inner"
 
 
 def test_a_server_that_is_down_and_then_up(study, tmp_path, monkeypatch, capfd):
@@ -341,7 +341,7 @@ def test_a_damaged_database_is_reported_and_left_alone(study, tmp_path, kept):
 
 def test_the_ui_serves_the_report_with_telemetry_off(study, monkeypatch):
     logged(study)
-    (parent,), _, _ = runs(Store.of(study).uri)
+    (parent,), _, _ = runs(TrackingStore.of(study).uri)
     moved, port = study.rename(study.with_name("moved")), free_port()
     monkeypatch.delenv("MLFLOW_DISABLE_TELEMETRY")
     with serving(["whymake", "ui", "--port", str(port)], port, moved) as uri:

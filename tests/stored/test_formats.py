@@ -10,7 +10,7 @@ import pytest
 
 import whymake
 from tests.report.support import report_html, text_of
-from whymake.commands.diff import compare
+from whymake.commands.diff.comparison import compare
 from whymake.spec.results import FORMAT
 
 ARCHIVES = [Path(__file__).with_name(f"format-{n}.zip") for n in range(1, FORMAT + 1)]

@@ -16,8 +16,8 @@ import pytest
 import whymake
 from tests.pipeline.support import contents, snakemake, tracked
 from whymake.analysis.api import analyse
-from whymake.commands.diff import compare
-from whymake.commands.diff.show import show
+from whymake.commands.diff import show
+from whymake.commands.diff.comparison import compare
 from whymake.data.source import fetch
 from whymake.data.table import Table
 from whymake.pipeline import metrics

@@ -10,11 +10,11 @@ rule prepare:
         JOBS.log,
     params:
         title=JOBS.title,
-    threads: NEEDS.threads
+    threads: JOBS.threads
     resources:
-        mem_mb=NEEDS.mem_mb,
-        runtime=NEEDS.minutes,
-    priority: NEEDS.priority
+        mem_mb=JOBS.mem_mb,
+        runtime=JOBS.minutes,
+    priority: JOBS.priority
     message:
         "Identifying the effect and selecting the rows"
     run:
@@ -29,7 +29,7 @@ use rule prepare as validate with:
 
 
 # A cluster's queue takes longer than these do.
-if NEEDS.small:
+if RUN.blueprint.small:
 
     localrules:
         prepare,

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from whymake.pipeline.blueprint import Blueprint
 from whymake.pipeline.layout import Layout
-from whymake.pipeline.locking import lock
-from whymake.pipeline.store import discard_drafts, size
+from whymake.pipeline.store import discard_drafts, lock, size
 
 
 def clean(study: Path, everything: bool = False) -> int:
@@ -22,7 +21,7 @@ def clean(study: Path, everything: bool = False) -> int:
         keep = set()
         if not everything:
             with layout.importable():
-                blueprint = Blueprint.draw(layout)
+                blueprint = Blueprint.of(layout)
             keep |= {blueprint.entry(name).folder for name in blueprint.jobs}
             # The notes say which download is which, so that it is not fetched again.
             keep |= {blueprint.snapshot.path, *layout.sources.glob("*.origin")}

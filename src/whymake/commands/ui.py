@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from whymake.pipeline.console import say
 from whymake.pipeline.tracking import connect
-from whymake.pipeline.tracking.store import Store, redact
+from whymake.pipeline.tracking.store import TrackingStore, redact
 from whymake.spec.errors import StudyError
 
 HOST = "127.0.0.1"
@@ -16,7 +16,7 @@ HOST = "127.0.0.1"
 
 def serve(study: Path, port: int) -> NoReturn:
     """Become MLflow's server, so that Ctrl+C stops it."""
-    store = Store.of(study)
+    store = TrackingStore.of(study)
     if store.uri.startswith(("http", "databricks")):
         raise StudyError(
             f"Runs are logged to {redact(store.uri)}, so look there. To see those in this "

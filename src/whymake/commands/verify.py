@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from whymake.commands.diff import compare
-from whymake.commands.diff.show import show
+from whymake.commands.diff import show
+from whymake.commands.diff.comparison import compare
 from whymake.commands.run import command_line, starting
 from whymake.pipeline.blueprint import Blueprint
 from whymake.pipeline.layout import Layout
-from whymake.pipeline.locking import lock
+from whymake.pipeline.store import lock
 from whymake.spec.errors import StudyError
 from whymake.spec.folder import load
 
@@ -43,4 +43,4 @@ def _recompute(study: Path, args: Sequence[str] = ()) -> Iterator[Path]:
         signal.signal(signal.SIGTERM, before)
         if failed:
             raise StudyError("The study could not be recomputed, so nothing was compared.")
-        yield study / Blueprint.thaw(scratch).entry("tables").files
+        yield study / Blueprint.load(scratch).entry("tables").files

@@ -8,12 +8,15 @@ from typing import Any, Self
 from whymake.data.source import Snapshot, fetch
 from whymake.pipeline import keys
 from whymake.pipeline.layout import Layout
-from whymake.pipeline.store import Entry
+from whymake.pipeline.store import Entry, size, write_whole
 from whymake.report.contents import notebooks
 from whymake.spec.errors import StudyError
 from whymake.spec.load import read_settings
 from whymake.spec.plan import SOURCE, Step, plan
 from whymake.spec.settings.study import Settings
+
+_SMALL_MB = 20
+_TEXT = (".csv", ".tsv", ".txt")
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Blueprint:
     jobs: dict[str, Job]
 
     @classmethod
-    def draw(cls, layout: Layout, dry_run: bool = False) -> Self:
+    def of(cls, layout: Layout, dry_run: bool = False) -> Self:
         settings = read_settings(layout.params)
         snapshot = fetch(settings.data, layout.study, layout.sources, dry_run)
         code, versions = keys.code(), keys.versions()
@@ -71,13 +74,11 @@ class Blueprint:
         return cls(layout, settings, snapshot, manifest, jobs)
 
     @classmethod
-    def thaw(cls, layout: Layout) -> Self:
+    def load(cls, layout: Layout) -> Self:
         return pickle.loads(layout.blueprint.read_bytes())
 
-    def freeze(self) -> None:
-        draft = self.layout.blueprint.with_suffix(".draft")
-        draft.write_bytes(pickle.dumps(self))
-        draft.replace(self.layout.blueprint)
+    def save(self) -> None:
+        write_whole(self.layout.blueprint, pickle.dumps(self))
 
     def entry(self, name: str) -> Entry:
         return Entry(self.layout.store / name / self.jobs[name].key)
@@ -87,7 +88,17 @@ class Blueprint:
         """The jobs whose files make up `results/`."""
         return [name for name, job in self.jobs.items() if job.step is None]
 
-    def sound(self, names: Iterable[str]) -> list[Entry]:
+    @property
+    def source_mb(self) -> float:
+        """A guess at the table's size in memory. Every format but plain text is compressed."""
+        source = self.snapshot.path
+        return (1 + size(source)) * (1.5 if source.suffix in _TEXT else 6) / 1e6
+
+    @property
+    def small(self) -> bool:
+        return self.source_mb <= _SMALL_MB
+
+    def verified(self, names: Iterable[str]) -> list[Entry]:
         """These jobs' entries, checked once more just before they are read."""
         entries = [self.entry(name) for name in names]
         if damaged := [entry for entry in entries if not entry.intact()]:
@@ -96,10 +107,10 @@ class Blueprint:
             raise StudyError("A stored result was damaged during the run. Run again to remake it.")
         return entries
 
-    def audit(self, targets: Iterable[str]) -> set[str]:
+    def pending(self, targets: Iterable[str]) -> set[str]:
         """Discard what cannot be trusted on the way to the targets, and name the jobs to run.
 
-        What lies behind a sound entry is not needed, so it is not read.
+        What lies behind an intact entry is not needed, so it is not read.
         """
         pending: set[str] = set()
         seen, stack = set(), list(targets)

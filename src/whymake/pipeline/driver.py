@@ -21,11 +21,10 @@ from whymake.pipeline.console import say
 from whymake.pipeline.ending import Ending
 from whymake.pipeline.internals import SNAKEMAKE_LOGGER, Invocation
 from whymake.pipeline.layout import Layout
-from whymake.pipeline.locking import Busy, lock
 from whymake.pipeline.preload import modules
 from whymake.pipeline.progress import Progress
 from whymake.pipeline.publish import publish, resume
-from whymake.pipeline.store import discard_drafts
+from whymake.pipeline.store import Busy, discard_drafts, lock
 from whymake.pipeline.workers import Died, JobFailed, explain
 from whymake.spec.errors import StudyError
 
@@ -55,7 +54,7 @@ class Driver:
         self._failures: dict[str, str] = {}
         self._notices: list[str] = []
         sys.path.append(str(Path.cwd()))  # Snakemake does so only if the Snakefile is here.
-        self.blueprint = self._open() if self._snakemake.main else Blueprint.thaw(self._layout)
+        self.blueprint = self._open() if self._snakemake.main else Blueprint.load(self._layout)
 
     def start(self) -> None:
         if not self._snakemake.local and " " in sys.executable:
@@ -83,7 +82,7 @@ class Driver:
     def publish(self) -> None:
         study, results = self._layout.study.resolve(), self._layout.results
         with self._attempt("publish"):
-            entries = self.blueprint.sound(self.blueprint.published)
+            entries = self.blueprint.verified(self.blueprint.published)
             self._note(publish([entry.files for entry in entries], self._layout))
             self._published = True
             self._layout.marker.unlink(missing_ok=True)
@@ -151,13 +150,13 @@ class Driver:
             if self._snakemake.dry_run:
                 if re.search(r"\{(?![^\W\d]\w*\})", str(Path.cwd())):
                     raise StudyError(_BRACED)
-                return self._draw(dry_run=True)
+                return self._plan(dry_run=True)
             self._lock = lock(self._layout)
             self._tidy()
             self._params = self._read_params()
-            blueprint = self._draw()
-            self._pending = blueprint.audit(blueprint.published)
-            blueprint.freeze()
+            blueprint = self._plan()
+            self._pending = blueprint.pending(blueprint.published)
+            blueprint.save()
             if self._pending:  # Its imports run while Snakemake builds its graph.
                 workers.start(modules(blueprint, self._pending))
             return blueprint
@@ -167,10 +166,10 @@ class Driver:
         except (StudyError, OSError) as error:
             self._stop([explain(error, "whymake")])
 
-    def _draw(self, dry_run: bool = False) -> Blueprint:
+    def _plan(self, dry_run: bool = False) -> Blueprint:
         """In a thread, since Python hears no signal while it waits for a database."""
         with ThreadPoolExecutor(1) as thread:
-            return thread.submit(Blueprint.draw, self._layout, dry_run=dry_run).result()
+            return thread.submit(Blueprint.of, self._layout, dry_run=dry_run).result()
 
     def _tidy(self) -> None:
         """Clear up after a run that was killed."""

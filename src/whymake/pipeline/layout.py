@@ -65,7 +65,7 @@ class Layout:
 
     @property
     def blueprint(self) -> Path:
-        """The current run's jobs, frozen for the cluster."""
+        """The current run's jobs, saved for the cluster."""
         return self.work / "blueprint.pickle"
 
     @property

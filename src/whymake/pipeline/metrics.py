@@ -1,14 +1,16 @@
-"""A run's headline numbers, flat, for DVC's tables and plots and for MLflow."""
+"""A run's headline numbers and settings under flat keys, for DVC, MLflow and `whymake diff`."""
 
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from whymake.pipeline.layout import Layout
+from whymake.pipeline.store import write_whole
+from whymake.spec.settings.study import Settings
 
 if TYPE_CHECKING:
     from whymake.spec.folder import Run
@@ -45,9 +47,7 @@ def mirror(results: Path, study: Path) -> str | None:
             "metrics.json holds what whymake did not write, and was left as it is. Rename it, so "
             "that DVC shows this run's metrics, which are in results/metrics.json."
         )
-    partial = study / ".metrics.json.partial"
-    partial.write_bytes(content)
-    partial.replace(copy)
+    write_whole(copy, content)
     return None
 
 
@@ -122,3 +122,27 @@ def _points(run: "Run") -> Iterator[dict[str, Any]]:
         label = f"{row['scenario']} ({row['kind']})"
         panel = f"Change in {row['variable']}"
         yield point(panel, label, row["change"], row["ci_low"], row["ci_high"])
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """`{a: {b: 1}}` as `{"a.b": 1}`. Keys that are not set are left out."""
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        elif value is not None:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def flat_settings(settings: Settings) -> dict[str, str]:
+    """Every setting as text, with `estimators` listing those that ran."""
+    options = {name: each.model_dump(mode="json") for name, each in settings.chosen.items()}
+    values = flatten(settings.model_dump(mode="json") | {"estimators": options})
+    return {key: _text(value) for key, value in (values | {"estimators": list(options)}).items()}
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_text, value)) or "[]"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,14 +1,29 @@
-"""What a Snakemake rule declares, looked up in the blueprint from the rule's wildcards."""
+"""What a Snakemake rule declares: files, threads, memory, time and its place in the queue.
+
+Snakemake calls these with a job's wildcards, by which the job is looked up in the blueprint.
+"""
 
 from dataclasses import dataclass
+from math import ceil
 from typing import Any
 
 from snakemake.io import ancient
 
 from whymake.pipeline.blueprint import Blueprint, Job
-from whymake.pipeline.store import SEAL
+from whymake.pipeline.store import SEAL, size
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import StudyError
+
+_MB_PER_THREAD, _MOST_THREADS = 5, 8
+_FITTING = ("share", "estimate", "check", "diagnose", "calibrate", "heterogeneity", "scenarios")
+_THREADED = ("share", "estimate-boosting", "calibrate", "heterogeneity", "scenarios")
+_CROWDED_MB = 1000
+_SLOW = ("estimate-bayes", "calibrate", "heterogeneity", "scenarios")
+_FIRST = (
+    *("prepare", "validate", "estimate-bayes", "share", "calibrate", "heterogeneity", "scenarios"),
+    *("estimate-boosting", "check-boosting", "estimate", "check-aipw"),
+    *("notebook-checks", "notebook-methods"),
+)
 
 
 @dataclass(frozen=True)
@@ -42,3 +57,35 @@ class Jobs:
         if job is None or job.key != wildcards.key:
             raise StudyError(f"`{wildcards.job}/{wildcards.key}` is no part of the current run.")
         return job
+
+    def threads(self, wildcards: Any) -> int:
+        """One for a small study, which gains more from running its jobs side by side."""
+        # Of the other jobs only one may run at a time on a very large table, for want of memory.
+        crowded = self._data_mb(wildcards.job) > _CROWDED_MB
+        if _rank(wildcards.job, _FITTING if crowded else _THREADED) is None:
+            return 1
+        return min(ceil(self._data_mb(wildcards.job) / _MB_PER_THREAD), _MOST_THREADS)
+
+    def mem_mb(self, wildcards: Any, attempt: int) -> int:
+        return ceil(1500 + 8 * self._data_mb(wildcards.job)) * 2 ** (attempt - 1)
+
+    def minutes(self, wildcards: Any, attempt: int) -> int:
+        pace = 1 if _rank(wildcards.job, _SLOW) is None else 4
+        return ceil(pace * (15 + self._data_mb(wildcards.job) / 10)) * 2 ** (attempt - 1)
+
+    def priority(self, wildcards: Any) -> int:
+        """The longest chains start first, so that no core idles at the end."""
+        rank = _rank(wildcards.job, _FIRST)
+        return 0 if rank is None else len(_FIRST) - rank
+
+    def _data_mb(self, job: str) -> float:
+        """The size of the rows in memory: known once they are prepared, and guessed before."""
+        prepared = self.blueprint.entry("prepare")
+        if self.blueprint.jobs[job].needs and prepared.seal.exists():
+            return size(prepared.files) / 1e6
+        return self.blueprint.source_mb
+
+
+def _rank(job: str, names: tuple[str, ...]) -> int | None:
+    """The first place in `names` of this job or of its kind."""
+    return next((i for i, name in enumerate(names) if name in (job, job.partition("-")[0])), None)

@@ -13,6 +13,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import BaseFileLock, FileLock, Timeout
+
+from whymake.pipeline.layout import Layout
+from whymake.spec.errors import StudyError
+
 SEAL = "seal.json"
 _PROVISIONAL = "provisional"
 
@@ -95,3 +100,27 @@ def checksum(path: Path) -> str:
         while block := file.read(1 << 20):
             crc = zlib.crc32(block, crc)
         return f"{file.tell()}:{crc:08x}"
+
+
+class Busy(StudyError):
+    """Another run is under way."""
+
+
+def lock(layout: Layout) -> BaseFileLock:
+    """Take the study's lock. The system lets go of it when the process ends, however it ends."""
+    layout.work.mkdir(parents=True, exist_ok=True)
+    held = FileLock(layout.lock, thread_local=False)
+    try:
+        held.acquire(timeout=1)
+    except Timeout:
+        raise Busy(
+            "Another run is under way in this folder. Wait for it to end, or stop it."
+        ) from None
+    return held
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """A reader finds the old content or the new, and never part of either."""
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_bytes(content)
+    partial.replace(path)

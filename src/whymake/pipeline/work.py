@@ -12,7 +12,6 @@ from whymake.data.table import Table
 from whymake.pipeline import keys, metrics
 from whymake.pipeline.blueprint import Blueprint, Job
 from whymake.pipeline.ending import Ending
-from whymake.pipeline.resources import Needs
 from whymake.pipeline.workers import RARELY
 from whymake.spec import folder
 from whymake.spec.errors import StudyError
@@ -35,9 +34,9 @@ class _Faults(logging.StreamHandler):
 
 def perform(blueprint: Blueprint, name: str) -> None:
     job = blueprint.jobs[name]
-    if Needs(blueprint).small:  # Otherwise garbage can hold copies of a large table.
+    if blueprint.small:  # Otherwise garbage can hold copies of a large table.
         gc.set_threshold(RARELY)
-    inputs = blueprint.sound(job.needs)
+    inputs = blueprint.verified(job.needs)
     faults = _Faults()
     logging.getLogger("whymake").addHandler(faults)
     with blueprint.entry(name).writing() as draft:

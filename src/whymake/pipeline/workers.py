@@ -84,7 +84,7 @@ def call(function: str, *args: Any, name: str, log: Path, threads: int) -> None:
         except EOFError:
             multiprocessing.connection.wait([process.sentinel])
             with _lock:
-                raise _obituary(name, process.exitcode, log) from None
+                raise _exit_error(name, process.exitcode, log) from None
         finally:
             _running.discard(process)
     if failure:
@@ -126,7 +126,7 @@ def _launch(process: BaseProcess, name: str) -> None:
         process.terminate()
 
 
-def _obituary(name: str, code: int | None, log: Path) -> JobFailed:
+def _exit_error(name: str, code: int | None, log: Path) -> JobFailed:
     if code in (-signal.SIGINT, -signal.SIGTERM):
         return JobFailed(STOPPED)
     if code == -signal.SIGKILL:

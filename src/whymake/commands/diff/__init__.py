@@ -1,56 +1,75 @@
-"""What differs between two runs, and why."""
+"""What `whymake diff` prints: what differs between two runs, and why."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from pathlib import Path
 
-from whymake.commands.diff import inputs, outputs
-from whymake.commands.diff.inputs import ChangedInput
-from whymake.commands.diff.outputs import ChangedResult
-from whymake.spec.folder import Run
+from whymake.commands.diff import comparison
+from whymake.commands.diff.comparison import Difference, Paired, ResultValue, compare
+from whymake.commands.diff.revisions import find
+from whymake.pipeline.console import heading, say, table
+from whymake.spec.words import number
 
-
-@dataclass(frozen=True)
-class Difference:
-    changes: list[ChangedInput]
-    """In what went in."""
-    touched: list[str]
-    """Steps whose content keys differ, or that only one run has."""
-    untouched: list[str]
-    answers: list[ChangedResult]
-    estimates: list[ChangedResult]
-    scenarios: list[ChangedResult]
-    checks: list[ChangedResult]
-    """Only those whose status changed."""
-    tables: dict[str, str | None]
-    """How each table differs, or None if it is identical."""
-
-    @property
-    def same(self) -> bool:
-        """Whether every answer and table is identical, to the last bit."""
-        return not any(self.tables.values())
-
-    @property
-    def cause(self) -> str:
-        """The likely reason that the results differ, as a sentence."""
-        if self.same:
-            return "The results are identical."
-        if causes := list(dict.fromkeys(change.cause for change in self.changes if change.cause)):
-            return f"Likely cause: a change in the {', and in the '.join(causes)}."
-        return (
-            "The data, settings, code and package versions are the same. Either a result file "
-            "was edited, or the runs were made on processors that round differently."
-        )
+_ABSENT = "–"
 
 
-def compare(before: Run, after: Run) -> Difference:
-    old, new = before.manifest["steps"], after.manifest["steps"]
-    steps = list(dict.fromkeys([*new, *old]))
-    return Difference(
-        changes=inputs.changes(before, after),
-        touched=[step for step in steps if old.get(step) != new.get(step)],
-        untouched=[step for step in steps if old.get(step) == new.get(step)],
-        answers=outputs.answers(before, after),
-        estimates=outputs.estimates(before, after),
-        scenarios=outputs.scenarios(before, after),
-        checks=outputs.checks(before, after),
-        tables=outputs.tables(before, after),
-    )
+def diff(study: Path, first: str, second: str) -> None:
+    show(compare(find(first, study), find(second, study)), (first, second))
+
+
+def show(difference: Difference, names: tuple[str, str], *, every_table: bool = False) -> None:
+    """Causes first, then effects. `names` head the two runs' columns."""
+    if changes := difference.changes:
+        heading("What changed")
+        rows = ((*c.labels, c.before or _ABSENT, c.after or _ABSENT) for c in changes)
+        table(rows, ("", "", *names))
+    touched, untouched = difference.steps
+    if touched:
+        _lists("Steps", touched=touched, untouched=untouched)
+    if not difference.same:
+        _results("Answers", difference.pairs(comparison.answers), names)
+        _results("Estimates", difference.pairs(comparison.estimates), names)
+        _results("Scenarios", difference.pairs(comparison.scenarios), names)
+        _results("Checks", difference.checks, names, sized=False)
+    gaps = difference.tables
+    if every_table:
+        heading("Tables")
+        table((name, f"differs: {gap}" if gap else "identical") for name, gap in gaps.items())
+    elif differing := [name for name in gaps if gaps[name]]:
+        _lists("Tables", differ=differing, identical=[name for name in gaps if not gaps[name]])
+    say(f"\n{difference.cause}", "bold green" if difference.same else "bold")
+
+
+def _lists(title: str, **lists: Sequence[str]) -> None:
+    heading(title)
+    table((label, ", ".join(names) or "none") for label, names in lists.items())
+
+
+def _results(
+    title: str, pairs: Sequence[Paired[ResultValue]], names: Sequence[str], sized: bool = True
+) -> None:
+    if not pairs:
+        return
+    # An outcome or contrast that every row shares is said once, in the heading.
+    first = pairs[0].labels
+    shared = [i for i in (0, 1) if all(pair.labels[i] == first[i] for pair in pairs)]
+    own = [i for i in range(len(first)) if i not in shared]
+    heading(f"{title}: {', '.join(first[i] for i in shared)}" if shared else title)
+    rows = []
+    for pair in pairs:
+        cells = [_reading(pair.before), _reading(pair.after), *[_shift(pair)] * sized]
+        rows.append([*(pair.labels[i] for i in own), *cells])
+    table(rows, [*[""] * len(own), *names, *["change"] * sized])
+
+
+def _reading(reading: ResultValue | None) -> str:
+    if reading is None:
+        return _ABSENT
+    value, low, high = (_ABSENT if each is None else number(each) for each in reading.interval)
+    return reading.word if value == _ABSENT else f"{value} [{low}, {high}] {reading.word}"
+
+
+def _shift(pair: Paired[ResultValue]) -> str:
+    old, new = (each.interval[0] if each else None for each in (pair.before, pair.after))
+    if old is None or new is None:
+        return ""
+    return "none" if new == old else "+" * (new > old) + number(new - old)

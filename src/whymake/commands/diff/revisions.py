@@ -26,7 +26,8 @@ def _find(name: str, study: Path) -> Run:
         return load(folder)
     if name == WORKSPACE:
         return load(study)
-    if root := git(study, "rev-parse", "--show-toplevel", check=False):
+    if git(study, "rev-parse", "--verify", "HEAD", check=False):
+        root = git(study, "rev-parse", "--show-toplevel")
         with TemporaryDirectory() as scratch:
             if _export(name, study.resolve() / "results", Path(root), Path(scratch)):
                 return load(scratch)

@@ -1,17 +1,48 @@
-"""Making a study's folder. Of the files already there, only .gitignore is added to."""
+"""What `whymake init` does. Of the files already there, only .gitignore is added to."""
 
+import shlex
 import shutil
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from whymake.commands.init.draft import TEMPLATES, Draft, scalar
-from whymake.commands.init.ignoring import ignoring
-from whymake.commands.init.versioning import version
+from whymake.commands.init.draft import TEMPLATES, Draft, adopt, from_example, scalar
+from whymake.commands.init.versioning import ignore, version
 from whymake.data.source.snapshots import checksum
+from whymake.pipeline.console import say
 from whymake.spec.assets import asset
 from whymake.spec.errors import StudyError
 
 
-def create(study: Path, draft: Draft) -> list[str]:
+def init(
+    folder: Path,
+    example: str | None,
+    data: str | None,
+    asked: Mapping[str, str | None],
+    confounders: Sequence[str],
+) -> None:
+    """Make the study, and say what to do next. `asked` holds keys of `question`."""
+    if data is not None or confounders or any(asked.values()):
+        if example or not (data and asked["treatment"] and asked["outcome"]):
+            raise StudyError("Give either --example, or all of --data, --treatment and --outcome.")
+        from whymake.commands.init.own_table import from_table
+
+        draft = from_table(folder, data, asked, confounders)
+    elif example is None and (folder / "params.yaml").exists():
+        draft = adopt(folder)
+    else:
+        draft = from_example(example or "discount")
+    notes = _create(folder, draft)
+    say(f"Made a study in {folder.resolve()}.", "bold")
+    for note in notes:
+        say(note)
+    if draft.todo:
+        say(f"\nBefore it can run, edit {folder / 'params.yaml'}:", "bold")
+        say("\n".join(f"- {item}" for item in draft.todo))
+    there = [] if folder.samefile(".") else [f"cd {shlex.quote(str(folder))}"]
+    say("\n  ".join(["\nNext:", *there, "whymake check", "whymake run"]))
+
+
+def _create(study: Path, draft: Draft) -> list[str]:
     """Write the study, and put it under git and DVC. Returns what the user should know."""
     _refuse_clashes(study, draft)
     profiles = {
@@ -35,7 +66,7 @@ def create(study: Path, draft: Draft) -> list[str]:
             ours.append(name)
         elif name != "metrics.json":
             notes.append(f"Your {name} was kept, in place of whymake's.")
-    notes += _ignore(study / ".gitignore", draft.table)
+    notes += ignore(study / ".gitignore", draft.table)
     for name, source in draft.copies.items():
         if not (study / name).exists():
             (study / name).parent.mkdir(exist_ok=True)
@@ -45,29 +76,6 @@ def create(study: Path, draft: Draft) -> list[str]:
             else:
                 ours.append(name)
     return notes + version(study.resolve(), ours, draft.table)
-
-
-def adopt(study: Path) -> Draft:
-    """The study whose params.yaml is already written."""
-    from whymake.spec.load import read_settings
-
-    source = study / read_settings(study / "params.yaml").data.source
-    inside = source.exists() and source.resolve().is_relative_to(study.resolve())
-    table = source.resolve().relative_to(study.resolve()).as_posix() if inside else None
-    return Draft((study / "params.yaml").read_bytes().decode(errors="replace"), table=table)
-
-
-def _ignore(path: Path, table: str | None) -> list[str]:
-    if path.is_symlink():
-        return [
-            "Your .gitignore is a link, which git does not follow. Make it a file and run "
-            "`whymake init` again, or `git add --all` will commit the results."
-        ]
-    before = path.read_bytes() if path.exists() else b""
-    added = ignoring(before, table).removeprefix(before)
-    with path.open("ab") as file:
-        file.write(added)
-    return ["whymake's patterns were added at the end of your .gitignore."] * bool(before and added)
 
 
 def _refuse_clashes(study: Path, draft: Draft) -> None:

@@ -1,14 +1,23 @@
-"""What a new study starts from, and the pieces of it that ship with the package."""
+"""What a new study starts from, be it an example or a params.yaml already written."""
 
 import json
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ruamel.yaml import YAML
+
+from whymake.spec.assets import asset
+from whymake.spec.errors import StudyError, did_you_mean, listing
+
 TEMPLATES = Path(__file__).parent / "templates"
 
 _PLAIN = re.compile(r"[A-Za-z_][A-Za-z0-9_./-]*")
 _RESERVED = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
+_VARIED = {
+    "data": {"where": "null", "missing": "stop"},
+    "question": {"estimand": "null", "threshold": "0"},
+}
 
 
 @dataclass(frozen=True)
@@ -32,3 +41,40 @@ def scalar(text: str) -> str:
 
 def quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=not text.isprintable())
+
+
+def examples() -> list[str]:
+    return sorted(path.parent.name for path in asset("examples").glob("*/params.yaml"))
+
+
+def from_example(name: str) -> Draft:
+    if name not in examples():
+        raise StudyError(
+            f"There is no example `{name}`.{did_you_mean(name, examples())} "
+            f"The examples are {listing(examples(), most=30)}."
+        )
+    folder = asset("examples") / name
+    others = {path.name: path for path in sorted(folder.glob("[!.]*")) if path.is_file()}
+    params = others.pop("params.yaml").read_text(encoding="utf-8")
+    return Draft(_with_varied_keys(params), others)
+
+
+def _with_varied_keys(params: str) -> str:
+    """Spell out the defaults that experiments vary: `dvc exp run -S` sets only keys that exist."""
+    values = YAML(typ="safe").load(params)
+    for block, defaults in _VARIED.items():
+        if found := re.search(rf"^{block}:.*\n(?:\n*  .*\n)+", params, re.MULTILINE):
+            new = "".join(f"  {k}: {v}\n" for k, v in defaults.items() if k not in values[block])
+            params = params[: found.end()] + new + params[found.end() :]
+    top = {"seed": "0", "primary": "null"}
+    return params + "".join(f"\n{k}: {v}\n" for k, v in top.items() if k not in values)
+
+
+def adopt(study: Path) -> Draft:
+    """The study whose params.yaml is already written."""
+    from whymake.spec.load import read_settings
+
+    source = study / read_settings(study / "params.yaml").data.source
+    inside = source.exists() and source.resolve().is_relative_to(study.resolve())
+    table = source.resolve().relative_to(study.resolve()).as_posix() if inside else None
+    return Draft((study / "params.yaml").read_bytes().decode(errors="replace"), table=table)

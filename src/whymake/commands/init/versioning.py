@@ -3,14 +3,15 @@
 import glob
 import logging
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from whymake.commands.init.draft import TEMPLATES
-from whymake.commands.init.ignoring import ignoring
 from whymake.pipeline.git import git
 from whymake.pipeline.internals import dvc_add, dvc_init
 from whymake.spec.errors import StudyError
@@ -53,7 +54,7 @@ def _set_up(study: Path, ours: Sequence[str], table: str | None) -> Iterator[str
         yield _stand_in(root, unset)
 
     ignores = study / _IGNORE
-    fresh = not ignores.is_symlink() and ignores.read_bytes() == ignoring(b"", table)
+    fresh = not ignores.is_symlink() and ignores.read_bytes() == _with_patterns(b"", table)
     ours = [*ours, _IGNORE] if fresh else ours
     committed = git(study, "ls-tree", "-r", "--name-only", "HEAD", *ours, check=False).splitlines()
     paths = [study / name for name in ours if name not in committed] + _dvc(study, root)
@@ -106,7 +107,7 @@ def _commit_patterns(study: Path, table: str | None, author: Sequence[str]) -> N
         apart("checkout-index", f"--prefix={scratch}/last/", _IGNORE, check=False)
         last = Path(scratch, "last", name)
         before = last.read_bytes() if last.exists() else b""
-        if (after := ignoring(before, table)) == before:
+        if (after := _with_patterns(before, table)) == before:
             return
         copy.write_bytes(after)
         blob = apart("hash-object", "-w", "--path", _IGNORE, str(copy))
@@ -127,3 +128,34 @@ def _stand_in(root: Path, unset: Mapping[str, str]) -> str:
     # expanded or read stops git, so this one has no `~`, and does not follow the folder elsewhere.
     git(root, "config", f"includeIf.gitdir:{glob.escape(str(root))}/.path", f"{home}/.gitconfig")
     return f"{_UNKNOWN} commits here are by `whymake`. {_NAME} --global`."
+
+
+def _with_patterns(gitignore: bytes, table: str | None) -> bytes:
+    """A .gitignore, followed by those of whymake's patterns that it lacks."""
+    text = (TEMPLATES / "gitignore").read_text(encoding="utf-8")
+    if table:
+        literal = re.sub(r"[\\*?\[ ]", r"\\\g<0>", table)
+        text += f"\n# The study's table, which DVC keeps\n/{literal}\n"
+    # A line with `!` may undo any pattern above it.
+    last = takewhile(lambda line: not line.startswith(b"!"), reversed(gitignore.splitlines()))
+    present = {line.removeprefix(b"/") for line in last}
+    blocks = [gitignore if gitignore.endswith(b"\n") else gitignore + b"\n"] if gitignore else []
+    added = []
+    for comment, *patterns in map(bytes.splitlines, text.encode().split(b"\n\n")):
+        if lacking := [line for line in patterns if line.removeprefix(b"/") not in present]:
+            added.append(b"\n".join([comment, *lacking, b""]))
+    return b"\n".join([*blocks, *added]) if added else gitignore
+
+
+def ignore(path: Path, table: str | None) -> list[str]:
+    """Keep the table, the results and the working files out of git, in every clone."""
+    if path.is_symlink():
+        return [
+            "Your .gitignore is a link, which git does not follow. Make it a file and run "
+            "`whymake init` again, or `git add --all` will commit the results."
+        ]
+    before = path.read_bytes() if path.exists() else b""
+    added = _with_patterns(before, table).removeprefix(before)
+    with path.open("ab") as file:
+        file.write(added)
+    return ["whymake's patterns were added at the end of your .gitignore."] * bool(before and added)

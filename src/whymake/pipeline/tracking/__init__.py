@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
-from whymake.pipeline.tracking.store import Store, redact
+from whymake.pipeline.tracking.store import TrackingStore, redact
 from whymake.spec.errors import StudyError
 from whymake.spec.lazy import resolve
 
@@ -24,7 +24,7 @@ QUIET = {
 
 def track(study: Path, results: Path, key: str) -> str | None:
     """Log `results` unless a run with this key is there. Returns a line to show if that failed."""
-    store = Store.of(study)
+    store = TrackingStore.of(study)
     try:
         if not store.holds(key):
             _client().log(store, results, key)
@@ -36,7 +36,7 @@ def track(study: Path, results: Path, key: str) -> str | None:
     return None
 
 
-def connect(store: Store) -> str | None:
+def connect(store: TrackingStore) -> str | None:
     """Make the store ready to be browsed, or say why it cannot be. Returns the experiment's ID."""
     try:
         found = _client().find_experiment(_client().connect(store), store)
@@ -48,7 +48,7 @@ def connect(store: Store) -> str | None:
 def prepare(study: Path) -> None:
     """Do the slow part of `track` ahead of time. If it fails, so will `track`, and say why."""
     with suppress(Exception):
-        _client().create(Store.of(study))
+        _client().create(TrackingStore.of(study))
 
 
 def _explain(error: BaseException) -> str:

@@ -12,7 +12,7 @@ from mlflow.exceptions import MlflowException
 from whymake.pipeline.git import git
 from whymake.pipeline.layout import Layout
 from whymake.pipeline.tracking import database, records
-from whymake.pipeline.tracking.store import Store
+from whymake.pipeline.tracking.store import TrackingStore
 from whymake.spec.errors import StudyError
 from whymake.spec.folder import load
 
@@ -22,13 +22,13 @@ _PART_OF = "whymake.part_of"
 _PARENT = "mlflow.parentRunId"
 
 
-def log(store: Store, results: Path, key: str) -> None:
+def log(store: TrackingStore, results: Path, key: str) -> None:
     with _lock(store):
         known = store.logged()
         store.remember(known | {key: _log(connect(store), store, results, key)})
 
 
-def _log(client: MlflowClient, store: Store, results: Path, key: str) -> str:
+def _log(client: MlflowClient, store: TrackingStore, results: Path, key: str) -> str:
     """The parent is finished last, so a logging that was cut short is known, and completed.
 
     Returns the parent's artifact URI.
@@ -60,14 +60,14 @@ def _log(client: MlflowClient, store: Store, results: Path, key: str) -> str:
     return uri
 
 
-def create(store: Store) -> None:
+def create(store: TrackingStore) -> None:
     """Make the store, if it is a file that is not there yet."""
     if store.database and not store.database.exists():
         with _lock(store):
             database.admit(store)
 
 
-def connect(store: Store) -> MlflowClient:
+def connect(store: TrackingStore) -> MlflowClient:
     if store.direct:
         database.admit(store)
     client = MlflowClient(store.uri)
@@ -76,12 +76,12 @@ def connect(store: Store) -> MlflowClient:
     return client
 
 
-def _lock(store: Store) -> FileLock:
+def _lock(store: TrackingStore) -> FileLock:
     """Two processes that create one database, or look for and then create one run, collide."""
     return FileLock(f"{store.database or Layout(store.home).work / 'mlflow'}.lock", timeout=300)
 
 
-def find_experiment(client: MlflowClient, store: Store) -> Experiment | None:
+def find_experiment(client: MlflowClient, store: TrackingStore) -> Experiment | None:
     """None if it is given by a name alone, and is yet to be made."""
     if not store.experiment_id:
         return client.get_experiment_by_name(str(store.experiment))
@@ -99,7 +99,7 @@ def find_experiment(client: MlflowClient, store: Store) -> Experiment | None:
     )
 
 
-def _experiment_id(client: MlflowClient, store: Store) -> str:
+def _experiment_id(client: MlflowClient, store: TrackingStore) -> str:
     if (found := find_experiment(client, store)) is None:
         # The tag makes MLflow's UI open on the table of runs.
         kind = {"mlflow.experimentKind": "custom_model_development"}
@@ -115,7 +115,7 @@ def _experiment_id(client: MlflowClient, store: Store) -> str:
     return found.experiment_id
 
 
-def _origin(store: Store, results: Path) -> dict[str, str]:
+def _origin(store: TrackingStore, results: Path) -> dict[str, str]:
     commit = git(results.parent, "rev-parse", "--verify", "HEAD", check=False)
     return {
         "study": store.home.name,

@@ -13,7 +13,7 @@ from mlflow.entities import RunInfo
 from sqlalchemy import Connection, NullPool, create_engine
 
 from whymake.pipeline import internals
-from whymake.pipeline.tracking.store import FOLDER, Store, local, sqlite_uri
+from whymake.pipeline.tracking.store import FOLDER, TrackingStore, local, sqlite_uri
 from whymake.spec.errors import StudyError
 
 _REFUSALS = {
@@ -25,7 +25,7 @@ _REFUSALS = {
 }
 
 
-def admit(store: Store) -> None:
+def admit(store: TrackingStore) -> None:
     """Make the database ready for this MLflow, or refuse. Given one as it is, MLflow migrates it.
 
     Only the study's own mlflow.db is upgraded, and only while every run in it is whymake's.
@@ -44,7 +44,7 @@ def admit(store: Store) -> None:
         raise StudyError(_REFUSALS[schema])
 
 
-def place(store: Store, run: RunInfo) -> str:
+def place(store: TrackingStore, run: RunInfo) -> str:
     """Give a run a folder in this study, if MLflow gave it one in the experiment's first study."""
     if not (old := store.elsewhere(run.artifact_uri)):
         return run.artifact_uri
@@ -54,7 +54,7 @@ def place(store: Store, run: RunInfo) -> str:
     return here
 
 
-def follow_move(store: Store) -> None:
+def follow_move(store: TrackingStore) -> None:
     """MLflow stores absolute paths, so point them here if their files have come with the study."""
     here = {path.name for path in store.folder.glob("*")}
     with _connect(store) as connection:
@@ -79,7 +79,7 @@ def _build(database: Path) -> None:
 
 
 @contextmanager
-def _connect(store: Store) -> Iterator[Connection]:
+def _connect(store: TrackingStore) -> Iterator[Connection]:
     """MLflow would try a database that is down for minutes before it said so."""
     with create_engine(store.uri, poolclass=NullPool).begin() as connection:
         yield connection

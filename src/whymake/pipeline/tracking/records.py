@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from whymake.pipeline.flat import flat_settings, flatten
-from whymake.pipeline.metrics import INTERVAL, headline, prefixes, real
+from whymake.pipeline.metrics import INTERVAL, flat_settings, flatten, headline, prefixes, real
 from whymake.spec.folder import Run
 from whymake.spec.inventory import own_files
 

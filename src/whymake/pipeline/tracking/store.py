@@ -14,7 +14,7 @@ _SECRETS = ("MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN", "DATABRICKS_TOK
 
 
 @dataclass(frozen=True)
-class Store:
+class TrackingStore:
     """The user's tracking URI, or else MLflow's usual database in the study's folder."""
 
     home: Path
