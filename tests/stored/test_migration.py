@@ -7,7 +7,7 @@ import pytest
 
 import whymake
 from tests.report import made
-from whymake.commands.diff import outputs
+from whymake.commands.diff.comparison import compare
 from whymake.report.headline import headline
 from whymake.report.notebook import Report
 from whymake.spec.contrasts import PER_UNIT, Contrast
@@ -58,7 +58,7 @@ def test_tables_and_columns_that_are_no_longer_made_are_kept(tmp_path):
     old, new = whymake.load(tmp_path / "old"), whymake.load(tmp_path / "new")
     narrowed = Report(old).view.findings.where(outcome="sales", gone="a")
     assert narrowed["retired"]["gone"].item() == narrowed["drift"]["gone"].item() == "a"
-    gaps = outputs.tables(old, new)
+    gaps = compare(old, new).tables
     assert (gaps["retired"], gaps["drift"]) == ("only in the first", "only one has `gone`")
 
 
