@@ -6,9 +6,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tests.support import study
-from whymake.report import contents, render
+from whymake.report import notebooks, render
 from whymake.report.notebook import BROKE, Report
-from whymake.report.page import page
+from whymake.report.render import page
 from whymake.spec.folder import Run, save
 from whymake.spec.load import validate
 
@@ -26,9 +26,9 @@ def section_html(run, *sections, per="comparison"):
     return _whole(page("\n".join(piece.html for piece in pieces), run.settings))
 
 
-def report_html(run, *notebooks):
+def report_html(run, *chosen):
     """The report as the pipeline makes it, from these notebooks or from all of the study's."""
-    names = notebooks or contents.notebooks(run.settings)
+    names = chosen or notebooks(run.settings)
     with TemporaryDirectory() as name:
         folder = Path(name)
         save(run, folder)

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from tests.report.support import report_html, run_of, text_of
-from whymake.report import contents, render
+from whymake.report import notebooks, render
 from whymake.spec.assets import asset
 from whymake.spec.folder import save
 
@@ -107,7 +107,7 @@ def test_prose_with_nothing_under_it_is_left_out(frame):
     question = {"treatment": TREATMENT, "outcome": OUTCOME}
     run = run_of(frame, question=question, confounders=[CONFOUNDER], estimators=["regression"])
     assert "everything" not in text_of(report_html(run, "methods"))
-    assert contents.notebooks(run.settings)[0] == "answer"
+    assert notebooks(run.settings)[0] == "answer"
 
 
 @pytest.mark.parametrize("path", TEMPLATES, ids=lambda path: path.stem)

@@ -81,7 +81,7 @@ def test_long_labels_keep_both_ends():
 
 def test_the_snakefile_can_list_notebooks_without_heavy_imports():
     code = (
-        "import sys, whymake.report.contents, whymake.report.headline;"
+        "import sys, whymake.report.headline;"
         "print({'pandas', 'matplotlib', 'papermill'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -52,6 +52,6 @@ def test_a_table_that_was_not_made_has_its_columns_and_no_rows():
 def test_the_source_reads_only_declared_tables():
     """Those in rare branches too, which no study in these tests may reach."""
     source = "".join(path.read_text("utf-8") for path in PACKAGE.rglob("*.py"))
-    read = re.findall(r'findings\["(\w+)"\]|"(\w+)" (?:not )?in [\w.]*findings\b', source)
+    read = re.findall(r'(?:findings\[|shows\()"(\w+)"|"(\w+)" (?:not )?in [\w.]*findings\b', source)
     assert len(read) > 50
     assert {first or second for first, second in read} <= set(TABLES)

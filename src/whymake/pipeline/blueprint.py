@@ -9,7 +9,7 @@ from whymake.data.source import Snapshot, fetch
 from whymake.pipeline import keys
 from whymake.pipeline.layout import Layout
 from whymake.pipeline.store import Entry, size, write_whole
-from whymake.report.contents import notebooks
+from whymake.report import notebooks
 from whymake.spec.errors import StudyError
 from whymake.spec.load import read_settings
 from whymake.spec.plan import SOURCE, Step, plan

@@ -1,1 +1,19 @@
-"""Figures, wording and rendering. Reads result tables and nothing else."""
+"""Figures, wording and rendering. Reads result tables and nothing else.
+
+This module is quick to import, since the Snakefile reads it.
+"""
+
+from whymake.spec.settings.study import Settings
+
+
+def notebooks(settings: Settings) -> list[str]:
+    """Those under `notebooks/` that this study has, in the order in which they are read."""
+    asked = settings.question is not None
+    extras = {"heterogeneity": settings.heterogeneity, "scenarios": settings.scenarios}
+    return [
+        *["answer"] * asked,
+        *(name for name, wanted in extras.items() if wanted),
+        "study",
+        *settings.declared.chapters * asked,
+        "record",
+    ]

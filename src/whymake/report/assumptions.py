@@ -4,18 +4,17 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from whymake.report.blocks import Block, Grid, View
+from whymake.report.blocks import Block, Grid, View, shows
 from whymake.report.reading import checks_on
 from whymake.report.wording import check_title
 
 _WORST_FIRST = ("fail", "warn", "not_evaluated", "pass")
 
 
-def section(view: View) -> Iterator[Block]:
-    if "assumptions" not in view.findings or view.answer is None:
-        return
-    checks = checks_on(view.findings, view.answer.estimator)
-    listed = view.findings["assumptions"].drop_duplicates("assumption")
+@shows("assumptions")
+def section(view: View, listed: pd.DataFrame) -> Iterator[Block]:
+    checks = checks_on(view.findings, view.primary.estimator)
+    listed = listed.drop_duplicates("assumption")
     rows = []
     for assumption, check in zip(listed["assumption"], listed["check"].fillna(""), strict=True):
         statuses = set(checks.loc[checks["check"] == check, "status"])

@@ -6,7 +6,7 @@ renderer escapes; `backticks` set a name apart.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pandas as pd
 
@@ -32,6 +32,12 @@ class View:
     answers: Sequence[Answer] = ()
     """Every answer that the view spans."""
     manifest: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def primary(self) -> Answer:
+        """The answer, in a section that is only ever shown for an outcome."""
+        assert self.answer, "this section cannot be shown for a whole run"
+        return self.answer
 
     @property
     def scale(self) -> Scale:
@@ -90,6 +96,11 @@ class Grid:
     frame: pd.DataFrame
     caption: str = ""
 
+    @classmethod
+    def of(cls, cells: Mapping[str, Any] | Sequence[Mapping[str, Any]], caption: str = "") -> Self:
+        """From columns by header, or from rows."""
+        return cls(pd.DataFrame(cells), caption)
+
 
 @dataclass(frozen=True)
 class Plot:
@@ -120,3 +131,10 @@ class Details:
 
 Block = Heading | Text | Bullets | Callout | Facts | Code | Grid | Plot | Svg | Details
 Section = Callable[[View], Iterable[Block]]
+
+
+def shows(name: str) -> Callable[[Callable[[View, pd.DataFrame], Iterable[Block]]], Section]:
+    """Make a section that is handed this table, and is left out if the table has no rows."""
+    return lambda draw: (
+        lambda view: draw(view, view.findings[name]) if name in view.findings else ()
+    )

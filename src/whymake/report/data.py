@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from whymake.report.blocks import Block, Details, Facts, Grid, Plot, Text, View
+from whymake.report.blocks import Block, Details, Facts, Grid, Plot, Text, View, shows
 from whymake.report.figures.plots import by_arm
 from whymake.report.figures.style import canvas
 from whymake.report.scale import Scale
@@ -23,29 +23,26 @@ _ARMS = {
 _UNFOLDED = 12
 
 
-def section(view: View) -> Iterator[Block]:
-    if "data_summary" not in view.findings or view.answer is None:
-        return
-    summary, counts, trends, histogram = (
-        view.findings[f"data_{name}"].replace({"arm": _ARMS})
-        for name in ("summary", "crosstabs", "trends", "histogram")
-    )
-    yield from _arms(summary, view, view.answer)
+@shows("data_summary")
+def section(view: View, summary: pd.DataFrame) -> Iterator[Block]:
+    others = (view.findings[name] for name in ("data_crosstabs", "data_trends", "data_histogram"))
+    summary, counts, trends, histogram = (t.replace({"arm": _ARMS}) for t in (summary, *others))
+    yield from _arms(summary, view, view.primary)
     if "data_notes" in view.findings:
         yield Text(" ".join(view.findings["data_notes"]["message"]))
-    if view.answer.binary:
+    if view.scale.points:
         rates = summary[summary["role"] == "outcome"]
-        yield Text(f"The rate of `{view.answer.outcome}`, before any adjustment:")
-        yield Facts(dict(zip(rates["arm"], (100 * rates["mean"]).map(number) + "%", strict=True)))
+        yield Text(f"The rate of `{view.primary.outcome}`, before any adjustment:")
+        yield Facts(dict(zip(rates["arm"], map(view.scale.level, rates["mean"]), strict=True)))
         summary = summary.drop(index=rates.index)
     yield _summary(summary[~summary["variable"].isin(_flags(counts))])
     if len(counts):
         table = _crosstabs(counts)
         yield Details("Counts by category", [table], open=len(table.frame) <= _UNFOLDED)
-    if not view.answer.binary:
-        yield _histogram(histogram, view.answer, view.scale)
+    if not view.scale.points:
+        yield _histogram(histogram, view.primary, view.scale)
     if len(trends):
-        yield from _trends(trends, view.answer)
+        yield from _trends(trends, view.primary)
 
 
 def _arms(summary: pd.DataFrame, view: View, answer: Answer) -> Iterator[Block]:
@@ -73,7 +70,7 @@ def _summary(summary: pd.DataFrame) -> Grid:
         named = {"Variable": variable, "Role": str(role).capitalize()}
         lines.append(named | means | {"Median": whole["median"], "Middle half": middle})
     caption = "Means, with standard deviations in brackets. The last two columns are of all rows."
-    return Grid(pd.DataFrame(lines), caption)
+    return Grid.of(lines, caption)
 
 
 def _crosstabs(counts: pd.DataFrame) -> Grid:

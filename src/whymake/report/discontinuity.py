@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 from matplotlib.axes import Axes
 
-from whymake.report.blocks import Block, Grid, Plot, Text, View
+from whymake.report.blocks import Block, Grid, Plot, Text, View, shows
+from whymake.report.figures.plots import whiskers
 from whymake.report.figures.style import (
     CONTROL,
     DASHES,
@@ -19,16 +20,17 @@ from whymake.report.figures.style import (
 from whymake.report.reading import finding
 from whymake.report.scale import Scale, exact, p_value
 from whymake.report.wording import short
+from whymake.spec import checks
 from whymake.spec.settings.discontinuity import DiscontinuityDesign
 from whymake.spec.words import number
 
+_INTERVAL = ["estimate", "ci_low", "ci_high"]
 _SIDES = {"control": ("Untreated side", CONTROL), "treated": ("Treated side", TREATED)}
 
 
-def jump(view: View) -> Iterator[Block]:
-    if "cutoff_bins" not in view.findings or view.answer is None:
-        return
-    design, scale, bins = _design(view), view.scale, view.findings["cutoff_bins"]
+@shows("cutoff_bins")
+def jump(view: View, bins: pd.DataFrame) -> Iterator[Block]:
+    design, scale = _design(view), view.scale
     yield Text(
         f"Rows whose `{design.running}` is {'at or ' * (design.ties == 'treated')}"
         f"{design.treated_side} {exact(design.cutoff)} are on the treated side."
@@ -46,7 +48,7 @@ def jump(view: View) -> Iterator[Block]:
             grid[0].plot(line["score"], line["fitted"] * scale.factor, color=INK)
     for axes in grid:
         _mark_cutoff(axes, design)
-    grid[0].set_ylabel(f"Mean {short(view.answer.outcome)}" + ", %" * scale.points)
+    grid[0].set_ylabel(scale.levels(f"Mean {short(view.primary.outcome)}"))
     figure.legend(loc="outside upper right", ncols=2)
     caption = (
         "Each dot is the mean of a bin of rows. The lines are fitted to the rows within a set "
@@ -59,7 +61,7 @@ def jump(view: View) -> Iterator[Block]:
 
 
 def continuity(view: View) -> Iterator[Block]:
-    yield from finding(view, "manipulation")
+    yield from finding(view, checks.MANIPULATION)
     if "cutoff_density" in view.findings:
         figure, axes = canvas(2.6)
         for side, (label, colour) in _SIDES.items():
@@ -71,42 +73,37 @@ def continuity(view: View) -> Iterator[Block]:
         caption = "The number of rows should run smoothly through the cutoff."
         yield Plot(figure, "density of the score", caption)
     if "covariate_jumps" in view.findings:
-        yield from finding(view, "covariate_jumps")
+        yield from finding(view, checks.COVARIATE_JUMPS)
         jumps = view.findings["covariate_jumps"]
         shown = {
             "Covariate": jumps["covariate"],
-            "Jump (95% interval)": list(
-                map(Scale().estimate, jumps["jump"], jumps["ci_low"], jumps["ci_high"])
-            ),
+            "Jump (95% interval)": Scale().estimates(jumps, "jump"),
             "Adjusted p": jumps["p_value"].map(p_value),
             "Status": jumps["status"],
         }
         caption = (
             "Jumps at the cutoff, in standard deviations. The p-values allow for their number."
         )
-        yield Grid(pd.DataFrame(shown), caption)
+        yield Grid.of(shown, caption)
 
 
 def stability(view: View) -> Iterator[Block]:
     wanted = {"bandwidths": "bandwidth", "placebo_cutoffs": "cutoff"}
     shown = {name: x for name, x in wanted.items() if name in view.findings}
-    if view.answer is None:
-        return
-    yield from finding(view, "bandwidth_sensitivity")
-    yield from finding(view, "placebo_cutoffs")
+    yield from finding(view, checks.BANDWIDTH_SENSITIVITY, checks.PLACEBO_CUTOFFS)
     if not shown:
         return
     design, scale = _design(view), view.scale
     figure, grid = panels(len(shown), height=3.0, sharey=True)
     for axes, (name, x) in zip(grid, shown.items(), strict=True):
         rows = view.findings[name]
-        _intervals(axes, rows[x], rows, scale, MUTED)
+        whiskers(axes, rows[x], rows[_INTERVAL] * scale.factor, color=MUTED)
         axes.axhline(0, color=INK, linewidth=0.8)
         axes.locator_params("x", nbins=4)
         axes.set_xlabel("Bandwidth" if x == "bandwidth" else f"Cutoff on {short(design.running)}")
         if "bandwidths" in shown:
             own = view.findings["bandwidths"].query("factor == 1").assign(cutoff=design.cutoff)
-            _intervals(axes, own[x], own, scale, PRIMARY)
+            whiskers(axes, own[x], own[_INTERVAL] * scale.factor, color=PRIMARY)
     grid[0].set_ylabel(f"Effect{scale.within}")
     yield Plot(
         figure,
@@ -126,26 +123,19 @@ def _mark_cutoff(axes: Axes, design: DiscontinuityDesign) -> None:
     axes.set_xlabel(short(design.running, 60))
 
 
-def _intervals(axes: Axes, x: pd.Series, rows: pd.DataFrame, scale: Scale, colour: str) -> None:
-    axes.vlines(x, rows["ci_low"] * scale.factor, rows["ci_high"] * scale.factor, color=colour)
-    axes.plot(x, rows["estimate"] * scale.factor, "o", color=colour)
-
-
 def _results(results: pd.DataFrame, scale: Scale) -> Grid:
     first = results.iloc[0]
     shown = {
         "Method": results["method"].map(
             {"conventional": "Conventional", "robust": "Robust, bias-corrected"}
         ),
-        "Estimate (95% interval)": list(
-            map(scale.estimate, results["estimate"], results["ci_low"], results["ci_high"])
-        ),
+        "Estimate (95% interval)": scale.estimates(results),
         "Standard error": results["se"] * scale.factor,
     }
     paired = "pairs the conventional estimate with the robust interval"
     answer = paired if first["answer"] else "is the second row"
-    return Grid(
-        pd.DataFrame(shown),
+    return Grid.of(
+        shown,
         f"The answer {answer}{scale.within}. The "
         f"bandwidth is {number(first['bandwidth'])}, and holds {first['treated_rows']:,} rows on "
         f"the treated side and {first['control_rows']:,} on the other. The bias correction uses "

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from whymake.report.blocks import Block, Bullets, Grid, Text, View
-from whymake.report.reading import bad_controls, own_row
-from whymake.spec.capabilities import ESTIMATORS
+from whymake.report.reading import bad_controls, methods, own_row
 
 
 def section(view: View) -> Iterator[Block]:
@@ -20,21 +19,15 @@ def section(view: View) -> Iterator[Block]:
     )
     bad = bad_controls(view.findings)
     yield Bullets([f"`{row.variable}` is a {row.role}. {row.reason}" for row in bad.itertuples()])
-    scale = view.scale
-
-    def shown(row: pd.Series) -> str:
-        return scale.estimate(row["estimate"], row["ci_low"], row["ci_high"])
-
-    table = [
-        {
-            "Method": ESTIMATORS[row["estimator"]].title,
-            "Adjusting as the graph says": shown(own_row(view.findings, row["estimator"])),
-            "Adjusting for everything": shown(row),
-        }
-        for _, row in rows.iterrows()
-    ]
-    yield Grid(
-        pd.DataFrame(table),
+    scale, names = view.scale, rows["estimator"]
+    proper = pd.DataFrame(own_row(view.findings, name) for name in names)
+    table = {
+        "Method": methods(rows),
+        "Adjusting as the graph says": scale.estimates(proper),
+        "Adjusting for everything": scale.estimates(rows),
+    }
+    yield Grid.of(
+        table,
         f"Estimates and 95% intervals{scale.within}. The right-hand column is wrong on purpose, "
         "and plays no part in the answer.",
     )

@@ -4,20 +4,17 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from whymake.report.blocks import Block, Details, Grid, Text, View
+from whymake.report.blocks import Block, Details, Grid, Text, View, shows
 from whymake.report.figures.drawing import draw
-from whymake.report.wording import joined
 from whymake.spec.errors import listing
-from whymake.spec.words import count
+from whymake.spec.words import count, joined
 
 _UNFOLDED = 15
 
 
-def section(view: View) -> Iterator[Block]:
-    if "roles" not in view.findings:
-        return
-    roles, paths = view.findings["roles"], view.findings["paths"]
-    listed = view.settings.graph is None
+@shows("roles")
+def section(view: View, roles: pd.DataFrame) -> Iterator[Block]:
+    paths, listed = view.findings["paths"], view.settings.graph is None
     yield Text(_summary(view, list(roles.loc[roles["adjusted"], "variable"]), listed))
     caption = "The graph that these settings stand for." if listed else ""
     yield draw(view.findings["nodes"], view.findings["edges"], caption=caption)
@@ -41,7 +38,7 @@ def _glossary(view: View) -> Iterator[Block]:
 
 def _summary(view: View, adjusted: list[str], listed: bool) -> str:
     names = listing(adjusted, most=_UNFOLDED)
-    if listed and not view.settings.confounders:
+    if view.settings.randomised:
         precision = f" {names} {'are' if adjusted[1:] else 'is'} adjusted for, for precision."
         return (
             "The settings declare a randomised experiment, so nothing can confound the effect."
@@ -80,7 +77,7 @@ def _roles(roles: pd.DataFrame) -> Grid:
         "Adjusted for": roles["adjusted"].map({True: "Yes", False: "No"}),
         "Why": roles["reason"],
     }
-    return Grid(pd.DataFrame(table))
+    return Grid.of(table)
 
 
 def _paths(paths: pd.DataFrame) -> Block:

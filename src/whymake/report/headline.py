@@ -1,17 +1,14 @@
 """The answer in words, for the report and the terminal. Quick to import."""
 
-from __future__ import annotations
-
 from math import inf
-from typing import TYPE_CHECKING
 
 from whymake.report.scale import Scale
-from whymake.report.wording import check_names, joined, opening, whose
+from whymake.report.wording import check_names, opening, whose
 from whymake.spec.contrasts import INDICATOR
+from whymake.spec.outcomes import BINARY
+from whymake.spec.results import Answer
 from whymake.spec.settings.study import Settings
-
-if TYPE_CHECKING:
-    from whymake.spec.results import Answer
+from whymake.spec.words import joined
 
 _PERIODS = ("hour", "day", "week", "month", "quarter", "year")
 """Names of a time column that can stand in a sentence, as `post` or `date` cannot."""
@@ -89,7 +86,7 @@ def _average(settings: Settings) -> str:
 
 def _target(answer: Answer, settings: Settings) -> str:
     name, question = _named(answer.outcome, settings), settings.question
-    if not answer.binary:
+    if answer.kind != BINARY:
         return name
     # Among several outcomes, the event may belong to another.
     if question and question.event is not None and len(question.outcome) == 1:

@@ -61,7 +61,7 @@ def _one(name: str, view: View) -> Iterator[Block]:
         }
     )
     who = whose(row["estimand"], view.settings)
-    what = "change per unit" if view.answer and view.answer.compared.per_unit else "difference"
+    what = "change per unit" if view.primary.compared.per_unit else "difference"
     yield Text(
         f"The average {what}, {who}. Kind of interval: {row['interval']}. {row['note']}", "small"
     )

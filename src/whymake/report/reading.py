@@ -7,6 +7,7 @@ import pandas as pd
 from whymake.report.blocks import Block, Callout, Text, Tone, View
 from whymake.report.scale import to_places
 from whymake.spec.capabilities import ESTIMATORS, gates_of
+from whymake.spec.check import Check
 from whymake.spec.findings import Findings
 
 _BAD_CONTROLS = ("collider", "mediator", "consequence")
@@ -37,12 +38,10 @@ def vetoes(findings: Findings, estimator: str) -> pd.DataFrame:
     return rows[rows["gate"] & (rows["status"] == "fail")]
 
 
-def finding(view: View, check: str) -> Iterator[Block]:
-    """What this check says of the primary estimator."""
-    if view.answer is None:
-        return
-    rows = checks_on(view.findings, view.answer.estimator)
-    for row in rows[rows["check"] == check].itertuples():
+def finding(view: View, *checks: Check) -> Iterator[Block]:
+    """What these checks say of the primary estimator."""
+    rows = checks_on(view.findings, view.primary.estimator)
+    for row in (r for check in checks for r in rows[rows["check"] == check.name].itertuples()):
         message, tone = str(row.message), _TONES.get(str(row.status))
         yield Callout(message, tone) if tone else Text(message)
 
@@ -61,7 +60,7 @@ def statuses(view: View, table: pd.DataFrame, check: str | pd.Series) -> list[st
 def featured(view: View, table: pd.DataFrame) -> str:
     """The primary estimator if the table has it, or else the last one, which assumes least."""
     names = list(table["estimator"])
-    return view.answer.estimator if view.answer and view.answer.estimator in names else names[-1]
+    return view.primary.estimator if view.primary.estimator in names else names[-1]
 
 
 def percent(shares: pd.Series, places: int = 1) -> pd.Series:

@@ -7,9 +7,10 @@ import pandas as pd
 from whymake.report.blocks import Block, Code, Details, Grid, Text, View
 from whymake.report.reading import checks_on
 from whymake.report.scale import exact
-from whymake.report.wording import check_title, joined
+from whymake.report.wording import check_title
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.load import as_yaml
+from whymake.spec.words import joined
 
 _TALLY = {
     "fail": "failed",

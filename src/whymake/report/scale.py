@@ -1,48 +1,51 @@
 """How effects and other figures are written. Quick to import."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from math import floor, inf, isfinite, log10, nan
-from typing import TYPE_CHECKING
+from typing import Any, Self
 
 from whymake.report.wording import short
+from whymake.spec.outcomes import BINARY, NUMBER, OutcomeKind
+from whymake.spec.results import Answer
 from whymake.spec.settings.study import Settings
 from whymake.spec.words import number
-
-if TYPE_CHECKING:
-    from whymake.spec.results import Answer
 
 
 @dataclass(frozen=True)
 class Scale:
-    """How effects on one outcome are written: in percentage points if it is yes/no."""
+    """How effects on one outcome are written."""
 
-    points: bool = False
+    kind: OutcomeKind = NUMBER
     units: str = ""
     subject: str = "Effect"
     """What an axis of these effects is called."""
 
     @classmethod
-    def of(cls, answer: Answer | None, settings: Settings | None = None) -> Scale:
+    def of(cls, answer: Answer | None, settings: Settings | None = None) -> Self:
         """With the settings, in the names and units that they give for readers."""
         if answer is None:
             return cls()
         labels, units = (settings.report.labels, settings.report.units) if settings else ({}, {})
         effect = "Effect per unit" if answer.compared.per_unit else "Effect"
         return cls(
-            answer.binary,
+            answer.kind,
             units.get(answer.outcome, ""),
             f"{effect} on {short(labels.get(answer.outcome) or answer.outcome, 40)}",
         )
 
     @property
     def factor(self) -> int:
-        return 100 if self.points else 1
+        return self.kind.factor
+
+    @property
+    def points(self) -> bool:
+        """Whether means are percentages, and effects percentage points."""
+        return self.kind == BINARY
 
     @property
     def unit(self) -> str:
-        return " percentage points" if self.points else self.units and f" {self.units}"
+        unit = self.kind.unit or self.units
+        return unit and f" {unit}"
 
     @property
     def within(self) -> str:
@@ -64,6 +67,14 @@ class Scale:
     def amount(self, value: float) -> str:
         return self.figure(value) + self.unit
 
+    def level(self, value: float) -> str:
+        """A mean, as opposed to a difference of two."""
+        return self.figure(value) + ("%" if self.points else self.unit)
+
+    def levels(self, label: str) -> str:
+        """The heading of an axis or a column of means."""
+        return label + ", %" * self.points
+
     def interval(self, low: float | None, high: float | None) -> str:
         """None stands for an endless side."""
         return self.pair(nan, -inf if low is None else low, inf if high is None else high)[1]
@@ -81,6 +92,10 @@ class Scale:
 
     def estimate(self, value: float, low: float, high: float) -> str:
         return "{} ({})".format(*self.pair(value, low, high)) if isfinite(value) else "–"
+
+    def estimates(self, table: Any, column: str = "estimate", ends: str = "ci") -> list[str]:
+        """Of each row of a table, whose interval is in `ENDS_low` and `ENDS_high`."""
+        return list(map(self.estimate, table[column], table[f"{ends}_low"], table[f"{ends}_high"]))
 
 
 def exact(value: float, beside: float = 0) -> str:
@@ -105,3 +120,11 @@ def places_for(size: float, digits: int = 2) -> int:
 
 def p_value(value: float) -> str:
     return "< 0.001" if value < 0.001 else to_places(value, 3)
+
+
+def chance(share: float, places: int = 0) -> str:
+    """Draws cannot show certainty."""
+    least = 10 ** -(places + 2)
+    if share > 1 - least:
+        return f"over {1 - least:.{places}%}"
+    return f"under {least:.{places}%}" if share < least else f"{share:.{places}%}"

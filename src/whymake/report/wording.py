@@ -1,16 +1,12 @@
 """Names and phrases that the chapters share. Quick to import."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.checks import CHECKS
+from whymake.spec.results import Answer
 from whymake.spec.settings.study import Settings
-
-if TYPE_CHECKING:
-    from whymake.spec.results import Answer
+from whymake.spec.words import joined
 
 WHOSE = {
     "ate": "over all rows",
@@ -31,14 +27,6 @@ def short(label: object, most: int = 36) -> str:
     """A label cut in the middle, so that it leaves room for its figure."""
     text = str(label)
     return text if len(text) <= most else f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
-
-
-def joined(phrases: Iterable[str], most: int = 12) -> str:
-    """a, b and c."""
-    shown = list(phrases)
-    if len(shown) > most:
-        shown[most:] = [f"{len(shown) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def comparison(answer: Answer) -> str:

@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+from whymake.spec.words import joined
+
 
 class StudyError(Exception):
     """Bad settings, data or graph. The message names the cause and the remedy."""
@@ -25,7 +27,4 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 def listing(names: Iterable[object], most: int = 8) -> str:
     """`a`, `b` and `c`, cut short after `most` names."""
-    shown = [f"`{name}`" for name in names]
-    if len(shown) > most:
-        shown[most:] = [f"{len(shown) - most:,} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    return joined((f"`{name}`" for name in names), most)

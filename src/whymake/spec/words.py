@@ -1,5 +1,6 @@
-"""Numbers as messages and reports print them."""
+"""Numbers and lists as messages and reports print them."""
 
+from collections.abc import Iterable
 from math import floor, isfinite, isnan, log10
 
 
@@ -19,3 +20,11 @@ def number(value: float, digits: int = 3) -> str:
 def count(n: int, noun: str) -> str:
     """`1 row`, `1,200 rows`."""
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
+
+
+def joined(phrases: Iterable[str], most: int = 12) -> str:
+    """a, b and c."""
+    shown = list(phrases)
+    if len(shown) > most:
+        shown[most:] = [f"{len(shown) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

@@ -16,12 +16,13 @@ from whymake.report.markup import BADGES
 from whymake.report.notebook import narrow
 from whymake.report.reading import bad_controls, own_row, vetoes
 from whymake.report.scale import Scale
-from whymake.report.wording import check_names, comparison, joined, method_names, opening, whose
+from whymake.report.wording import check_names, comparison, method_names, opening, whose
 from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.checks import CONFOUNDING
 from whymake.spec.contrasts import INDICATOR, PER_UNIT
 from whymake.spec.errors import listing
 from whymake.spec.results import Answer
-from whymake.spec.words import count
+from whymake.spec.words import count, joined
 
 _SUFFIX = {"everything": ", on everything", "partial": ", partly adjusted"}
 
@@ -61,8 +62,6 @@ def _single(view: View, answer: Answer) -> Iterator[Block]:
 
 
 def _losses(view: View) -> str:
-    if "attrition" not in view.findings:
-        return ""
     lost = view.findings["attrition"].groupby("reason", sort=False)["removed"].sum()
     parts = [f"{count(int(n), 'row')} ({reason})" for reason, n in lost.items() if n]
     return f"Not used: {joined(parts, most=3)}." if parts else ""
@@ -92,7 +91,7 @@ def _plot(view: View, answer: Answer, rows: pd.DataFrame) -> Plot:
     primary = (rows["estimator"] == answer.estimator) & (rows["adjustment"] != "everything")
     biased = rows["adjustment"].isin(list(_SUFFIX)) | (rows["estimand"] == "association")
     failures = {name: vetoes(view.findings, name)["check"] for name in rows["estimator"]}
-    biased |= rows["estimator"].map(lambda name: "confounding" in set(failures[name]))
+    biased |= rows["estimator"].map(lambda name: CONFOUNDING.name in set(failures[name]))
     rivals, warnings = rows[~primary & ~biased], rows[~primary & biased]
 
     def line(row: Any, colour: str, *, lead: bool = False) -> Line:
@@ -137,17 +136,17 @@ def _means(view: View, answer: Answer) -> Iterator[Block]:
     table = view.findings.where(estimator=answer.estimator)["ratios"]
     if table.empty:
         return
-    kind, sign = ("Rate", "%") if answer.binary else ("Mean", view.scale.unit)
+    scale, kind = view.scale, answer.kind.mean.capitalize()
     control, treated = "without the treatment", "with it"
     if answer.compared not in (INDICATOR, PER_UNIT):
         control, treated = (f"at `{level}`" for level in answer.compared.names)
     means = {
-        f"{kind} {control}": view.scale.figure(table["untreated_mean"].iloc[0]) + sign,
-        f"{kind} {treated}": view.scale.figure(table["treated_mean"].iloc[0]) + sign,
+        f"{kind} {control}": scale.level(table["untreated_mean"].iloc[0]),
+        f"{kind} {treated}": scale.level(table["treated_mean"].iloc[0]),
     }
     ratios = dict(_ratios(table, answer)) if not _signed(view) else {}
     yield Facts(means | ratios)
-    note = f"Both {kind.lower()}s are estimates, {whose(answer.estimand, view.settings)}."
+    note = f"Both {answer.kind.mean}s are estimates, {whose(answer.estimand, view.settings)}."
     if ratios:
         note += " The lift is the effect as a share of the first. Brackets hold 95% intervals."
     yield Text(note, "small")

@@ -13,8 +13,9 @@ from whymake.report.headline import headline
 from whymake.report.notebook import narrow
 from whymake.report.reading import own_row
 from whymake.report.scale import Scale
-from whymake.report.wording import comparison, joined, whose
+from whymake.report.wording import comparison, whose
 from whymake.spec.results import Answer, Verdict
+from whymake.spec.words import joined
 
 Rows = Sequence[tuple[Answer, pd.Series]]
 

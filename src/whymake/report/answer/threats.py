@@ -6,6 +6,7 @@ from whymake.report.blocks import View
 from whymake.report.reading import checks_on
 from whymake.report.wording import check_title
 from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.checks import ROBUSTNESS_VALUE
 from whymake.spec.results import Answer
 
 MOST = 2
@@ -21,7 +22,7 @@ def threats(view: View, answer: Answer) -> list[str]:
     checks = checks_on(view.findings, answer.estimator)
     checks = checks.sort_values("gate", ascending=False, kind="stable")
     failed = checks["status"] == "fail"
-    warned, bound = checks["status"] == "warn", checks["check"] == "robustness_value"
+    warned, bound = checks["status"] == "warn", checks["check"] == ROBUSTNESS_VALUE.name
     randomised = view.settings.randomised
     hidden = bound & (checks["status"] != "not_evaluated") & (not randomised)
     vetoes = failed & checks["gate"]
@@ -41,5 +42,5 @@ def unchecked(view: View, answer: Answer) -> Iterator[str]:
 
 def _sentence(check: object, message: object) -> str:
     """Under the check's title, unless the message names its own subject."""
-    title = "" if check == "robustness_value" else f"{check_title(str(check))}: "
+    title = "" if check == ROBUSTNESS_VALUE.name else f"{check_title(str(check))}: "
     return f"{title}{message}"

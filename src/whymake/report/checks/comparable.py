@@ -11,6 +11,7 @@ from whymake.report.blocks import Block, Details, Grid, Heading, Plot, Text, Vie
 from whymake.report.figures.style import CONTROL, GRID, MUTED, PRIMARY, SERIES, TREATED, canvas
 from whymake.report.reading import featured, finding, fixed, methods, percent, statuses
 from whymake.report.wording import short
+from whymake.spec import checks
 from whymake.spec.capabilities import ESTIMATORS
 
 _PLOTTED = 20
@@ -23,14 +24,14 @@ _DEFINITIONS = (
 
 
 def overlap(view: View) -> Iterator[Block]:
-    yield from finding(view, "overlap")
+    yield from finding(view, checks.OVERLAP)
     if len(holes := view.findings["holes"]) > 1:
         table = {
             "Region": holes["hole"],
             "Share of those asked about": percent(holes["share"]),
             "Beyond chance": holes["real"].map({True: "yes", False: "unclear"}),
         }
-        yield Grid(pd.DataFrame(table), "A row is counted in the first region that holds it.")
+        yield Grid.of(table, "A row is counted in the first region that holds it.")
     if "propensities" in view.findings:
         yield _propensities(view.findings["propensities"])
 
@@ -63,7 +64,7 @@ def weights(view: View) -> Iterator[Block]:
         "Heaviest row": percent(rows["largest"], 2),
         "Heaviest five": percent(rows["largest_five"], 2),
         "Negative weights": percent(rows["negative"], 0),
-        "Status": statuses(view, rows, "effective_sample_size"),
+        "Status": statuses(view, rows, checks.EFFECTIVE_SAMPLE_SIZE.name),
     }
     caption = (
         "The effective size is the number of equal weights that would be as precise. Heavy rows "
@@ -73,7 +74,7 @@ def weights(view: View) -> Iterator[Block]:
         caption += " A regression weights rows implicitly, and extrapolates by negative weights."
     else:
         del table["Negative weights"]
-    yield Grid(pd.DataFrame(table), caption)
+    yield Grid.of(table, caption)
 
 
 def balance(view: View) -> Iterator[Block]:
@@ -81,7 +82,7 @@ def balance(view: View) -> Iterator[Block]:
         if view.settings.randomised and not view.settings.covariates:
             yield Text("List `covariates` to check that the randomisation made the arms alike.")
         return
-    yield from finding(view, "balance")
+    yield from finding(view, checks.BALANCE)
     name = featured(view, rows)
     rows = rows[(rows["estimator"] != "naive") | (name == "naive")]  # That is the unadjusted.
     yield _love(rows[rows["kind"] == "mean"], name, view.settings.checks.balance_limit)

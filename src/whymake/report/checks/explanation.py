@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from whymake.report.blocks import Block, Bullets, Callout, Grid, Plot, Text, View
+from whymake.report.blocks import Block, Bullets, Callout, Grid, Plot, Text, View, shows
 from whymake.report.figures.style import CONTROL, MUTED, PRIMARY, TREATED, canvas
 from whymake.report.scale import Scale, places_for, to_places
 from whymake.report.wording import short
@@ -24,11 +24,9 @@ _SITUATIONS = {
 }
 
 
-def gap(view: View) -> Iterator[Block]:
-    parts, answer = view.findings["naive_gap"], view.answer
-    if parts.empty or answer is None:
-        return
-    scale = view.scale
+@shows("naive_gap")
+def gap(view: View, parts: pd.DataFrame) -> Iterator[Block]:
+    answer, scale = view.primary, view.scale
     naive, linear = parts["amount"].iloc[0], parts["amount"].iloc[-1]
     final = answer.estimate if _adjusts(answer) else None
     adjusted = linear if final is None else final
@@ -114,23 +112,22 @@ def _waterfall(parts: pd.DataFrame, final: float | None, answer: Answer, scale: 
     return Plot(figure, "naive_gap", caption)
 
 
-def counterfactuals(view: View) -> Iterator[Block]:
-    rows = view.findings["counterfactuals"]
-    if rows.empty or view.answer is None or view.answer.verdict == "unreliable":
+@shows("counterfactuals")
+def counterfactuals(view: View, rows: pd.DataFrame) -> Iterator[Block]:
+    if view.primary.verdict == "unreliable":
         return
-    scale, outcome = view.scale, view.answer.outcome
+    scale, outcome = view.scale, view.primary.outcome
     rows = rows.set_index(["group", "state"]).loc[list(_SITUATIONS)]
     means = rows[["mean", "ci_low", "ci_high"]]
     values = (means.clip(0, 1) if scale.points else means).to_numpy() * scale.factor
     places = min(places_for(np.ptp(values, axis=1).min()), 6)
     texts = [[to_places(each, places) for each in row] for row in values]
     pairs = [(mean, f"{low} to {high}") for mean, low, high in texts]
-    kind = "Rate, %" if scale.points else f"Mean{scale.within}"
+    kind = scale.kind.mean.capitalize() + (", %" if scale.points else scale.within)
     table = pd.DataFrame(pairs, columns=[kind, "95% interval"])
     table.insert(0, "Who", list(_SITUATIONS.values()))
     holes = view.findings["holes"]
-    lacking = set(holes["lacks"][holes["real"].astype(bool)]) if len(holes) else set()
-    if lacking:
+    if lacking := set(holes["lacks"][holes["real"].astype(bool)]):
         table["Note"] = ["partly extrapolated" * (state in lacking) for _, state in _SITUATIONS]
     caption = f"Estimates of `{outcome}` by the doubly robust method, on the answer's assumptions."
     yield Grid(table, caption)

@@ -13,6 +13,7 @@ from whymake.report.figures.style import BAD, MUTED, SERIES, WARN, canvas
 from whymake.report.reading import featured, finding, fixed, methods, percent
 from whymake.report.scale import Scale, exact, p_value
 from whymake.report.wording import method_names, short
+from whymake.spec import checks
 
 _TESTS = 10
 _MARKED = 3
@@ -23,7 +24,7 @@ _CAP = 0.99
 def graph(view: View) -> Iterator[Block]:
     if view.settings.graph is None:
         return
-    yield from finding(view, "graph")
+    yield from finding(view, checks.GRAPH)
     if (tests := view.findings["independencies"]).empty:
         return
     rows = tests.head(max(_TESTS, (tests["status"] != "pass").sum()))
@@ -44,32 +45,28 @@ def graph(view: View) -> Iterator[Block]:
     )
     if len(rows) < len(tests):
         caption += f" These are the {len(rows)} tests that matter most."
-    yield Grid(pd.DataFrame(table), caption)
+    yield Grid.of(table, caption)
 
 
 def negative_controls(view: View) -> Iterator[Block]:
-    yield from finding(view, "negative_control")
+    yield from finding(view, checks.NEGATIVE_CONTROL)
     if len(rows := view.findings["negative_controls"]) > 1:
-        estimates = rows[["estimate", "ci_low", "ci_high"]].itertuples(index=False)
         table = {
             "Negative control": "`" + rows["control"] + "`",
-            "Effect (95% interval)": [Scale().estimate(*each) for each in estimates],
+            "Effect (95% interval)": Scale().estimates(rows),
             "In standard deviations": fixed(rows["standardised"]),
             "Adjusted p": rows["p_adjusted"].map(p_value),
         }
-        yield Grid(
-            pd.DataFrame(table), "Each effect should be zero. The p-values allow for their number."
-        )
+        yield Grid.of(table, "Each effect should be zero. The p-values allow for their number.")
 
 
 def sensitivity(view: View) -> Iterator[Block]:
-    yield from finding(view, "robustness_value")
-    yield from finding(view, "e_value")
+    yield from finding(view, checks.ROBUSTNESS_VALUE, checks.E_VALUE)
     if (rows := view.findings["robustness"]).empty or rows["randomised"].all():
         return
     name, scale = featured(view, rows), view.scale
     marks = view.findings.where(estimator=name)["benchmarks"]
-    bounded = marks[marks["treatment_share"] < _CAP] if len(marks) else marks
+    bounded = marks[marks["treatment_share"] < _CAP]
     yield _contours(rows[rows["estimator"] == name].iloc[0], bounded.head(_MARKED), scale)
     if len(rows) > 1:
         table = {
@@ -84,7 +81,7 @@ def sensitivity(view: View) -> Iterator[Block]:
         )
         if (rows["model"] == "flexible").any():
             caption += " With flexible models, the treatment's share is measured on the weights."
-        yield Grid(pd.DataFrame(table), caption)
+        yield Grid.of(table, caption)
     if len(marks):
         worst = bounded["adjusted"].map(scale.figure).astype(object)
         table = {
@@ -93,9 +90,9 @@ def sensitivity(view: View) -> Iterator[Block]:
             "Share of the outcome": _shares(marks["outcome_share"]),
             f"Estimate at worst{scale.within}": worst.reindex(marks.index, fill_value="no bound"),
         }
-        yield Grid(
-            pd.DataFrame(table),
-            "The measured covariates as yardsticks: what a hidden cause as strong as each would "
+        yield Grid.of(
+            table,
+            "The measured covariates as benchmarks: what a hidden cause as strong as each would "
             f"explain, and where it could take the estimate. Method: {method_names([name])}.",
         )
 
@@ -106,7 +103,7 @@ def _shares(shares: pd.Series) -> pd.Series:
 
 def _contours(row: pd.Series, marks: pd.DataFrame, scale: Scale) -> Plot:
     reach = [
-        min(1.25 * max([1.6 * row["value"], 0.01, *marks.get(side, ())]), top)
+        min(1.25 * max([1.6 * row["value"], 0.01, *marks[side]]), top)
         for side, top in (("treatment_share", 0.995), ("outcome_share", 1.04))
     ]
     d, y = np.meshgrid(*(np.linspace(0, 1, 80) ** 2 * each for each in reach))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from whymake.report.blocks import Block, Details, Grid, Plot, View
+from whymake.report.blocks import Block, Details, Grid, Plot, View, shows
 from whymake.report.figures.style import CONTROL, GRID, MUTED, panels
 from whymake.report.reading import fixed
 from whymake.spec.findings import Findings
@@ -25,9 +25,8 @@ _MEASURES = {
 }
 
 
-def fit(view: View) -> Iterator[Block]:
-    if (scores := view.findings["fit"]).empty:
-        return
+@shows("fit")
+def fit(view: View, scores: pd.DataFrame) -> Iterator[Block]:
     targets = {name: view.findings.where(target=name) for name in sorted(set(scores["target"]))}
     figure, grid = panels(len(targets))
     for axes, (name, found) in zip(grid, targets.items(), strict=True):
@@ -75,19 +74,18 @@ def _confusion(cells: pd.DataFrame, target: str) -> Grid:
         "All": counts.sum(axis=1),
     }
     cut = cells["cut"].iloc[0]
-    return Grid(pd.DataFrame(table), f"Rows, predicted “{yes}” if the chance is over {cut:.1%}.")
+    return Grid.of(table, f"Rows, predicted “{yes}” if the chance is over {cut:.1%}.")
 
 
-def importance(view: View) -> Iterator[Block]:
-    if (rows := view.findings["importance"]).empty:
-        return
+@shows("importance")
+def importance(view: View, rows: pd.DataFrame) -> Iterator[Block]:
     table = {
         "Variable": "`" + rows["variable"] + "`",
         "Loss of R² when shuffled": fixed(rows["importance"]),
         "Standardised coefficient": fixed(rows["coefficient"]),
     }
-    yield Grid(
-        pd.DataFrame(table),
+    yield Grid.of(
+        table,
         "Predictive, not causal. The loss is that of a flexible model on held-out rows, and tops 1 "
         "when the shuffled model does far worse than the mean. A coefficient is in standard "
         "deviations of the outcome per standard deviation of the variable, and a category of "

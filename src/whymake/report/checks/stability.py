@@ -6,12 +6,13 @@ from math import isclose
 import numpy as np
 import pandas as pd
 
-from whymake.report.blocks import Block, Bullets, Details, Grid, Plot, Text, View
+from whymake.report.blocks import Block, Bullets, Details, Grid, Plot, Text, View, shows
 from whymake.report.figures.plots import threshold_line
 from whymake.report.figures.style import CONTROL, GRID, INK, PRIMARY, TREATED, panels
 from whymake.report.reading import featured, finding, methods, own_row, percent, statuses
 from whymake.report.scale import Scale, places_for, to_places
 from whymake.report.wording import check_title
+from whymake.spec import checks
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.words import count, number
 
@@ -26,9 +27,8 @@ _METHODS = {
 }
 
 
-def refuters(view: View) -> Iterator[Block]:
-    if (rows := view.findings["refuters"]).empty:
-        return
+@shows("refuters")
+def refuters(view: View, rows: pd.DataFrame) -> Iterator[Block]:
     name = featured(view, rows)
     own, others = rows[rows["estimator"] == name], rows[rows["estimator"] != name]
     caption = f"{ESTIMATORS[name].title}{view.scale.within}. {_RULE}"
@@ -46,10 +46,8 @@ def refuters(view: View) -> Iterator[Block]:
 
 def _permutation(view: View, rows: pd.DataFrame) -> Iterator[Block]:
     """A test of the effect itself, which holds only where adjustment removes the confounding."""
-    answer = view.answer
-    if answer is None or answer.verdict == "unreliable":
-        return
-    if ESTIMATORS[answer.estimator].strategy != "backdoor":
+    answer = view.primary
+    if answer.verdict == "unreliable" or ESTIMATORS[answer.estimator].strategy != "backdoor":
         return
     for row in rows.dropna(subset="p_effect").to_dict("records"):
         least = 1 / (row["refits"] + 1)
@@ -83,13 +81,13 @@ def _refuted(view: View, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def specifications(view: View) -> Iterator[Block]:
-    if len(curve := view.findings["specifications"]) < 2 or view.answer is None:
+    if len(curve := view.findings["specifications"]) < 2:
         return
-    yield from finding(view, "specification_curve")
-    yield from finding(view, "linear_model")
-    yield from finding(view, "agreement")
+    yield from finding(view, checks.SPECIFICATION_CURVE, checks.LINEAR_MODEL, checks.AGREEMENT)
     if len(curve) > 2:  # The sentence gives both ends of the range.
-        yield _plot(curve.sort_values("estimate", kind="stable"), view.scale, view.answer.threshold)
+        yield _plot(
+            curve.sort_values("estimate", kind="stable"), view.scale, view.primary.threshold
+        )
     sets = curve.groupby("set")["adjusted"].first()
     if len(sets) > 1:
         yield Bullets([f"Set {n} adjusts for {names}." for n, names in sets.items()])
@@ -134,7 +132,7 @@ def _plot(curve: pd.DataFrame, scale: Scale, threshold: float) -> Plot:
 
 def calibration(view: View) -> Iterator[Block]:
     if (rows := view.findings["calibration"]).empty:
-        yield from finding(view, "calibration")
+        yield from finding(view, checks.CALIBRATION)
         return
     scale, runs = view.scale, int(rows["repetitions"].iloc[0])
     errors = zip(rows["bias"] * scale.factor, rows["bias_error"] * scale.factor, strict=True)
@@ -145,10 +143,10 @@ def calibration(view: View) -> Iterator[Block]:
         "Interval width": rows["width"] * scale.factor,
         "Coverage": percent(rows["coverage"], 0),
         "Power": percent(rows["power"], 0),
-        "Status": statuses(view, rows, "calibration"),
+        "Status": statuses(view, rows, checks.CALIBRATION.name),
     }
-    yield Grid(
-        pd.DataFrame(table),
+    yield Grid.of(
+        table,
         f"The true effect was {scale.amount(rows['truth'].iloc[0])} in {runs:,} simulated studies. "
         "The bias is the mean error, with the simulation's standard error. "
         f"Coverage is how often the 95% interval held it, give or take "

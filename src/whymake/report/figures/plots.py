@@ -25,11 +25,14 @@ def zero_line(axes: Axes, *, upright: bool = False) -> None:
     (axes.axvline if upright else axes.axhline)(0, color=MUTED, linewidth=0.7, zorder=1)
 
 
-def whiskers(axes: Axes, places: Any, values: pd.DataFrame, *, upright: bool = True) -> None:
+def whiskers(
+    axes: Axes, places: Any, values: pd.DataFrame, *, upright: bool = True, **look: Any
+) -> None:
     """Points with intervals. The three columns are the estimate and its two ends."""
-    middle, low, high = values.to_numpy(float).T
-    (axes.vlines if upright else axes.hlines)(places, low, high, color=INK, linewidth=1.1)
-    axes.plot(*((places, middle) if upright else (middle, places)), "o", color=INK, markersize=4)
+    middle, low, high = values.replace([-np.inf, np.inf], nan).to_numpy(float).T
+    look = {"color": INK, "markersize": 4} | look
+    (axes.vlines if upright else axes.hlines)(places, low, high, look["color"], linewidth=1.1)
+    axes.plot(*((places, middle) if upright else (middle, places)), "o", **look)
 
 
 @dataclass(frozen=True)
@@ -137,8 +140,7 @@ def by_arm(curves: pd.DataFrame, answer: Answer, kind: str) -> Figure:
         rows = curves[curves["variable"] == variable]
         _panel(axes, rows.assign(mean=rows["mean"] * scale.factor), arms)
         axes.set_xlabel(short(variable, 30))
-    label = f"{kind} {short(answer.outcome, 24)}" + ", %" * scale.points
-    figure.supylabel(label, fontsize="medium")
+    figure.supylabel(scale.levels(f"{kind} {short(answer.outcome, 24)}"), fontsize="medium")
     if len(arms) > 1:
         handles, labels = grid[0].get_legend_handles_labels()
         figure.legend(handles, labels, loc="outside upper right", ncols=min(len(arms), 4))

@@ -6,14 +6,14 @@ import pandas as pd
 
 from whymake.report.blocks import Block, Callout, Grid, Text, View
 from whymake.report.scale import p_value
-from whymake.report.wording import joined
+from whymake.spec.words import joined
 
 _GAPS = {"rows": "There are no per-row effects.", "subgroups": "There are no subgroup effects."}
 
 
 def section(view: View) -> Iterator[Block]:
     tests = view.findings["variation"]
-    if view.answer and view.answer.verdict == "unreliable":
+    if view.primary.verdict == "unreliable":
         text = "The study failed a check that everything in this chapter depends on too."
         yield Callout(text, "bad", "Unreliable.")
     elif share := guessed(view):
@@ -23,7 +23,7 @@ def section(view: View) -> Iterator[Block]:
             "`data.trim` before acting on this chapter."
         )
         yield Callout(text, "warn", "Some rows have no counterparts.")
-    if len(tests) and tests["p"].notna().any():
+    if tests["p"].notna().any():
         yield _finding(tests[tests["varies"]])
         yield _tests(tests)
     for gap in view.findings["heterogeneity_gaps"].itertuples():
@@ -33,7 +33,7 @@ def section(view: View) -> Iterator[Block]:
 def ranks(view: View) -> bool:
     """Whether the per-row effects were shown to tell rows apart."""
     tests = view.findings["variation"]
-    return bool(len(tests) and tests.loc[tests["column"] == "", "varies"].any())
+    return bool(tests.loc[tests["column"] == "", "varies"].any())
 
 
 def guessed(view: View) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 from matplotlib.axes import Axes
 
-from whymake.report.blocks import Block, Details, Grid, Plot, Text, View
+from whymake.report.blocks import Block, Details, Grid, Plot, Text, View, shows
 from whymake.report.figures.plots import whiskers, zero_line
 from whymake.report.figures.style import MUTED, PRIMARY, panels
 from whymake.report.heterogeneity.evidence import ranks
@@ -22,17 +22,16 @@ _LEARNERS = {
 }
 
 
-def section(view: View) -> Iterator[Block]:
-    if "uplift" not in view.findings:
-        return
-    summary, scale = view.findings["uplift"].iloc[0], view.scale
+@shows("uplift")
+def section(view: View, uplift: pd.DataFrame) -> Iterator[Block]:
+    summary, scale = uplift.iloc[0], view.scale
     if not ranks(view):
         yield Text(
             "The per-row effects did not rank held-out rows better than chance, so do not choose "
             "rows by them."
         )
     yield _plot(view, summary["average"] * scale.factor, scale)
-    score = scale.estimate(*summary[["qini", "qini_low", "qini_high"]])
+    score = scale.estimates(uplift, "qini", "qini")[0]
     yield Text(
         f"The Qini score is {score}{scale.unit}. It is the area between the Qini curve and the "
         "line of a random order, in the outcome's own units: 0 for a ranking that is no better "
@@ -82,15 +81,13 @@ def _band(axes: Axes, curve: pd.DataFrame, name: str, scale: Scale) -> None:
 
 def _learners(view: View, scale: Scale) -> Grid:
     learners = view.findings["effect_learners"]
-    return Grid(
-        pd.DataFrame(
-            {
-                "Model": learners["learner"].map(_LEARNERS),
-                "Share of the stack": learners["weight"].map("{:.0%}".format),
-                "Held-out improvement": learners["improvement"] * scale.factor**2,
-                f"Spread of its effects{scale.within}": learners["spread"] * scale.factor,
-            }
-        ),
+    return Grid.of(
+        {
+            "Model": learners["learner"].map(_LEARNERS),
+            "Share of the stack": learners["weight"].map("{:.0%}".format),
+            "Held-out improvement": learners["improvement"] * scale.factor**2,
+            f"Spread of its effects{scale.within}": learners["spread"] * scale.factor,
+        },
         "The stack blends the models. An improvement is how far the mean squared error, by the "
         "doubly robust loss, falls below that of one effect for all. It is in the effect's units, "
         "squared. The spread is a standard deviation.",

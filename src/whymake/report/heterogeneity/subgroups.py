@@ -4,16 +4,15 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from whymake.report.blocks import Block, Details, Grid, Plot, View
+from whymake.report.blocks import Block, Details, Grid, Plot, View, shows
 from whymake.report.figures.plots import Line, forest, height, zero_line
 from whymake.report.figures.style import INK, MUTED, canvas
 from whymake.report.wording import whose
 
 
-def section(view: View) -> Iterator[Block]:
-    if "subgroups" not in view.findings:
-        return
-    table, scale = view.findings["subgroups"], view.scale
+@shows("subgroups")
+def section(view: View, table: pd.DataFrame) -> Iterator[Block]:
+    scale = view.scale
     differs = view.findings["variation"].set_index("column")["varies"]
     lines = []
     for column, levels in table.dropna(subset="estimate").groupby("column", sort=False):
@@ -32,17 +31,12 @@ def section(view: View) -> Iterator[Block]:
         if any(line.hollow for line in lines):
             caption += " Hollow points differ from each other no more than chance would explain."
         yield Plot(figure, "subgroups", caption)
-    effects = [
-        row.note or scale.estimate(row.estimate, row.ci_low, row.ci_high)
-        for row in table.itertuples()
-    ]
-    figures = pd.DataFrame(
-        {
-            "Column": table["column"],
-            "Subgroup": table["level"],
-            "Treated": table["treated"],
-            "Controls": table["control"],
-            f"Effect{scale.within} (95% interval)": effects,
-        }
-    )
-    yield Details("The subgroups in figures", [Grid(figures)], open=table["note"].any())
+    effects = table["note"].mask(table["note"] == "", scale.estimates(table))
+    figures = {
+        "Column": table["column"],
+        "Subgroup": table["level"],
+        "Treated": table["treated"],
+        "Controls": table["control"],
+        f"Effect{scale.within} (95% interval)": effects,
+    }
+    yield Details("The subgroups in figures", [Grid.of(figures)], open=table["note"].any())

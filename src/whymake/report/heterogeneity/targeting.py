@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from whymake.report.blocks import Block, Callout, Details, Grid, Text, View
+from whymake.report.blocks import Block, Callout, Details, Grid, Text, View, shows
 from whymake.report.heterogeneity.evidence import guessed, ranks
 from whymake.report.scale import Scale, exact
 
@@ -24,49 +24,42 @@ _SEGMENTS = {
 _MONEY = Scale()
 
 
-def section(view: View) -> Iterator[Block]:
-    if "policies" not in view.findings or view.answer is None:
-        return
-    policies = view.findings["policies"].set_index("policy")
+@shows("policies")
+def section(view: View, policies: pd.DataFrame) -> Iterator[Block]:
+    policies = policies.set_index("policy")
     value, cost, budget = policies.loc["rule", ["value", "cost", "budget"]]
     limit = f". At most {100 * budget:.3g}% of rows can be treated" if budget < 1 else ""
     yield Text(
-        f"One {'event' if view.answer.binary else 'unit'} of `{view.answer.outcome}` is worth "
+        f"One {view.primary.kind.one} of `{view.primary.outcome}` is worth "
         f"{exact(value)} and treating a row costs {exact(cost)}{limit}. Gains are net of that "
         "cost, per row of the table. Rows can be chosen by their predicted effect, or by the short "
         "rule below."
     )
     blanket = "treating at random" if budget < 1 else "treating all"
-    if view.answer.verdict != "unreliable" and not guessed(view):
+    if view.primary.verdict != "unreliable" and not guessed(view):
         yield _advice(policies, blanket, ranks(view))
-    yield Grid(
-        pd.DataFrame(
-            {
-                "Policy": policies.index.map(_POLICIES),
-                "Treated": policies["share"].map("{:.0%}".format),
-                "Gain over treating none": _gains(policies, "over_none"),
-                f"Gain over {blanket}": _gains(policies, "over_blanket"),
-            }
-        ),
+    yield Grid.of(
+        {
+            "Policy": policies.index.map(_POLICIES),
+            "Treated": policies["share"].map("{:.0%}".format),
+            "Gain over treating none": _gains(policies, "over_none"),
+            f"Gain over {blanket}": _gains(policies, "over_blanket"),
+        },
         "With 95% intervals. Each row is decided by a model or rule that was made without it.",
     )
     details = [_rule(view), _segments(view)]
     yield from details if ranks(view) else [Details("The rule and segments, unproven", details)]
 
 
-def variants(view: View) -> Iterator[Block]:
+@shows("variants")
+def variants(view: View, table: pd.DataFrame) -> Iterator[Block]:
     """For one outcome, across its contrasts."""
-    if "variants" not in view.findings:
-        return
-    table = view.findings["variants"]
-    yield Grid(
-        pd.DataFrame(
-            {
-                "Arm": table["arm"],
-                "Rows for which it is chosen": table["share"].map("{:.0%}".format),
-                "Gain from choosing, over using this arm alone": _gains(table, "gain"),
-            }
-        ),
+    yield Grid.of(
+        {
+            "Arm": table["arm"],
+            "Rows for which it is chosen": table["share"].map("{:.0%}".format),
+            "Gain from choosing, over using this arm alone": _gains(table, "gain"),
+        },
         "Each row gets the arm with the highest predicted gain, within any budget. Choosing is "
         "shown to pay only if every 95% interval lies above zero. Gains are held out, net of "
         "cost, and per row of the table.",
@@ -103,15 +96,13 @@ def _advice(policies: pd.DataFrame, blanket: str, proven: bool) -> Callout:
 def _rule(view: View) -> Grid:
     rule, scale = view.findings["rule"], view.scale
     actions = {0.0: "Do not treat", 1.0: "Treat"}
-    return Grid(
-        pd.DataFrame(
-            {
-                "The rule": [actions.get(s, f"Treat {s:.0%}, at random") for s in rule["treated"]],
-                "Where": rule["rows"],
-                "Share of rows": rule["share"].map("{:.0%}".format),
-                f"Predicted effect{scale.within}": rule["predicted"] * scale.factor,
-            }
-        ),
+    return Grid.of(
+        {
+            "The rule": [actions.get(s, f"Treat {s:.0%}, at random") for s in rule["treated"]],
+            "Where": rule["rows"],
+            "Share of rows": rule["share"].map("{:.0%}".format),
+            f"Predicted effect{scale.within}": rule["predicted"] * scale.factor,
+        },
         "Made from all rows, in the same way as the rules that were valued above.",
     )
 
@@ -120,17 +111,14 @@ def _segments(view: View) -> Grid:
     segments, scale = view.findings["segments"], view.scale
     segments = segments[segments["share"] > 0]
     margin = scale.amount(segments["margin"].iloc[0])
-    observed = segments.filter(like="observed").itertuples(index=False)
-    return Grid(
-        pd.DataFrame(
-            {
-                "Segment": [f"{s.capitalize()}: {_SEGMENTS[s]}" for s in segments["segment"]],
-                "Share of rows": segments["share"].map("{:.0%}".format),
-                "Outcome if untreated" + ", %" * scale.points: segments["baseline"] * scale.factor,
-                f"Predicted effect{scale.within}": segments["predicted"] * scale.factor,
-                "Measured (95% interval)": [scale.estimate(*row) for row in observed],
-            }
-        ),
+    return Grid.of(
+        {
+            "Segment": [f"{s.capitalize()}: {_SEGMENTS[s]}" for s in segments["segment"]],
+            "Share of rows": segments["share"].map("{:.0%}".format),
+            scale.levels("Outcome if untreated"): segments["baseline"] * scale.factor,
+            f"Predicted effect{scale.within}": segments["predicted"] * scale.factor,
+            "Measured (95% interval)": scale.estimates(segments, "observed", "observed"),
+        },
         f"Rows are sorted by prediction, and an effect within {margin} of zero counts as little. "
         "No study can tell what one row would have done in the other arm, so these are tendencies.",
     )

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from whymake.report.blocks import Block, Details, Grid, Plot, Text, View
+from whymake.report.blocks import Block, Details, Grid, Plot, Text, View, shows
 from whymake.report.figures.plots import threshold_line
 from whymake.report.figures.style import CONTROL, INK, MUTED, canvas, panels
 from whymake.report.headline import the_threshold
-from whymake.report.scale import Scale
+from whymake.report.scale import Scale, chance
 from whymake.report.wording import short
+from whymake.spec.outcomes import BINARY
 from whymake.spec.results import Answer
 from whymake.spec.words import count
 
@@ -26,11 +27,9 @@ _DIAGNOSTICS = (
 )
 
 
-def section(view: View) -> Iterator[Block]:
-    findings, answer = view.findings, view.answer
-    if "draws" not in findings or answer is None:
-        return
-    draws = findings["draws"]
+@shows("draws")
+def section(view: View, draws: pd.DataFrame) -> Iterator[Block]:
+    findings, answer = view.findings, view.primary
     effect = draws[draws["parameter"] == "effect"].pivot(
         index="draw", columns="chain", values="value"
     )
@@ -39,7 +38,7 @@ def section(view: View) -> Iterator[Block]:
         yield Text(
             "If the model and its priors are right, the probability that the effect exceeds "
             f"{the_threshold(answer)} is "
-            f"{_chance(findings['exceedance']['probability'].iloc[0])}."
+            f"{chance(findings['exceedance']['probability'].iloc[0], 1)}."
         )
     yield _posterior(effect.ravel(), answer, view.scale)
     sampler = findings["sampler"][["chains", "draws", "tune", "divergences"]]
@@ -52,13 +51,6 @@ def section(view: View) -> Iterator[Block]:
     if "predictive" in findings:
         diagnostics.append(_predictive(findings["predictive"], answer))
     yield Details("Priors, convergence and predictive checks", diagnostics)
-
-
-def _chance(probability: float) -> str:
-    """Draws cannot show certainty."""
-    if probability > 0.999:
-        return "over 99.9%"
-    return "under 0.1%" if probability < 0.001 else f"{probability:.1%}"
 
 
 def _posterior(effect: np.ndarray, answer: Answer, scale: Scale) -> Plot:
@@ -89,20 +81,18 @@ def _summary(posterior: pd.DataFrame) -> Grid:
         np.isclose(posterior.loc[effect, "mean"].iloc[0], posterior["mean"], 1e-9, 0).sum() > 1
     )
     posterior = posterior[~(effect & repeated)]
-    table = pd.DataFrame(
-        {
-            "Parameter": posterior["parameter"].replace({"effect": "Effect"}),
-            "Prior": posterior["prior"],
-            "Mean": posterior["mean"],
-            "SD": posterior["sd"],
-            "95% interval": list(map(Scale().interval, posterior["ci_low"], posterior["ci_high"])),
-            "R\N{NON-BREAKING HYPHEN}hat": posterior["r_hat"].map("{:.3f}".format),
-            "Bulk ESS": posterior["ess_bulk"].round(),
-            "Tail ESS": posterior["ess_tail"].round(),
-        }
-    )
+    table = {
+        "Parameter": posterior["parameter"].replace({"effect": "Effect"}),
+        "Prior": posterior["prior"],
+        "Mean": posterior["mean"],
+        "SD": posterior["sd"],
+        "95% interval": list(map(Scale().interval, posterior["ci_low"], posterior["ci_high"])),
+        "R\N{NON-BREAKING HYPHEN}hat": posterior["r_hat"].map("{:.3f}".format),
+        "Bulk ESS": posterior["ess_bulk"].round(),
+        "Tail ESS": posterior["ess_tail"].round(),
+    }
     meanings = [text for name, text in _PARAMETERS.items() if name in set(posterior["parameter"])]
-    return Grid(table, " ".join([*meanings, _DIAGNOSTICS]))
+    return Grid.of(table, " ".join([*meanings, _DIAGNOSTICS]))
 
 
 def _chains(effect: np.ndarray) -> Plot:
@@ -134,7 +124,7 @@ def _predictive(table: pd.DataFrame, answer: Answer) -> Plot:
     kinds = list(table.groupby("kind", sort=False))
     figure, grid = panels(len(kinds), height=2.6)
     for axes, (kind, rows) in zip(grid, kinds, strict=True):
-        (_shares if len(rows) <= 2 else _densities)(axes, rows, short(answer.outcome))
+        (_shares if answer.kind == BINARY else _densities)(axes, rows, short(answer.outcome))
         axes.set_title(f"Simulated from the {kind}")
     figure.legend(*grid[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return Plot(

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
-from whymake.report.blocks import Block, Details, Grid, Plot, Text, View
+from whymake.report.blocks import Block, Details, Grid, Plot, Text, View, shows
 from whymake.report.figures.plots import whiskers, zero_line
 from whymake.report.figures.style import CONTROL, TREATED, panels
 from whymake.report.scale import Scale
@@ -21,82 +22,64 @@ def regression(view: View) -> Iterator[Block]:
         "Only the first line, the treatment's, is an effect. The other coefficients serve the "
         "adjustment, and should not be read as the effects of those variables."
     )
-    if view.answer and view.answer.binary:
+    if view.scale.points:
         caption += " All are as fitted, and not in percentage points."
     if (terms := int(rows["terms"].iloc[0])) > len(rows):
         caption += f" These are the first {len(rows)} of {terms:,} terms."
-    table = pd.DataFrame(
-        {"Term": rows["term"], "Coefficient": rows["estimate"], "Standard error": rows["se"]}
-    )
-    yield Details("Coefficients", [Grid(table, caption)], open=len(rows) <= 6)
+    table = {"Term": rows["term"], "Coefficient": rows["estimate"], "Standard error": rows["se"]}
+    yield Details("Coefficients", [Grid.of(table, caption)], open=len(rows) <= 6)
 
 
-def standardization(view: View) -> Iterator[Block]:
-    if "standardised_means" not in view.findings:
-        return
-    means, scale = view.findings["standardised_means"], view.scale
-    unit = ", %" if scale.points else ""
-    yield Grid(
-        pd.DataFrame(
-            {
-                "If the target rows had all been": means["treated"].map(
-                    {False: "controls", True: "treated"}
-                ),
-                f"Mean outcome{unit}": means["mean"] * scale.factor,
-                "Standard error": means["se"] * scale.factor,
-            }
-        ),
+@shows("standardised_means")
+def standardization(view: View, means: pd.DataFrame) -> Iterator[Block]:
+    scale = view.scale
+    yield Grid.of(
+        {
+            "If the target rows had all been": means["treated"].map(
+                {False: "controls", True: "treated"}
+            ),
+            scale.levels("Mean outcome"): means["mean"] * scale.factor,
+            "Standard error": means["se"] * scale.factor,
+        },
         "The model's predictions, averaged over the same rows. The effect is their difference.",
     )
 
 
-def matching(view: View) -> Iterator[Block]:
-    if "matches" not in view.findings:
-        return
-    matches = view.findings["matches"]
-    yield Grid(
-        pd.DataFrame(
-            {
-                "Rows that need a match": matches["treated"].map(
-                    {False: "Control", True: "Treated"}
-                ),
-                "Rows": matches["rows"],
-                "Unmatched": matches["unmatched"],
-                "Rows of the other arm": matches["donors"],
-                "Used as a match": matches["donors_used"],
-                "Most uses of one row": matches["most_uses"].round(1),
-            }
-        ),
+@shows("matches")
+def matching(view: View, matches: pd.DataFrame) -> Iterator[Block]:
+    yield Grid.of(
+        {
+            "Rows that need a match": matches["treated"].map({False: "Control", True: "Treated"}),
+            "Rows": matches["rows"],
+            "Unmatched": matches["unmatched"],
+            "Rows of the other arm": matches["donors"],
+            "Used as a match": matches["donors_used"],
+            "Most uses of one row": matches["most_uses"].round(1),
+        },
         "Neighbours that tie share a match equally. A row that is used many times carries much of "
         "the answer. The balance after matching is among the checks.",
     )
 
 
-def stratification(view: View) -> Iterator[Block]:
-    if "strata" not in view.findings:
-        return
-    strata, scale = view.findings["strata"], view.scale
+@shows("strata")
+def stratification(view: View, strata: pd.DataFrame) -> Iterator[Block]:
+    scale = view.scale
     if (total := strata["strata"].iloc[0]) > len(strata):
         yield Text(f"Only {len(strata)} of the {total:,} strata are shown.", "small")
     if len(strata) > 1:
         yield _strata_plot(view, strata, scale)
-    effects = [
-        scale.estimate(row.effect, row.ci_low, row.ci_high) if row.treated and row.control else
-        "discarded"
-        for row in strata.itertuples()
-    ]  # fmt: skip
-    table = pd.DataFrame(
-        {
-            "Stratum": strata["stratum"],
-            "Treated": strata["treated"],
-            "Controls": strata["control"],
-            "Share treated": strata["propensity"].map("{:.0%}".format),
-            "Weight": strata["weight"].map("{:.1%}".format),
-            f"Effect{scale.within} (95% interval)": effects,
-        }
-    )
-    grid = Grid(table, "The estimate is the strata's effects, averaged with these weights.")
-    yield grid if len(table) <= _LABELLED else Details("Each stratum in figures", [grid])
+    both_arms = (strata["treated"] > 0) & (strata["control"] > 0)
+    effects = np.where(both_arms, scale.estimates(strata, "effect"), "discarded")
+    table = {
+        "Stratum": strata["stratum"],
+        "Treated": strata["treated"],
+        "Controls": strata["control"],
+        "Share treated": strata["propensity"].map("{:.0%}".format),
+        "Weight": strata["weight"].map("{:.1%}".format),
+        f"Effect{scale.within} (95% interval)": effects,
+    }
+    grid = Grid.of(table, "The estimate is the strata's effects, averaged with these weights.")
+    yield grid if len(strata) <= _LABELLED else Details("Each stratum in figures", [grid])
 
 
 def _strata_plot(view: View, strata: pd.DataFrame, scale: Scale) -> Plot:
@@ -125,10 +108,9 @@ def _strata_plot(view: View, strata: pd.DataFrame, scale: Scale) -> Plot:
     )
 
 
-def iv(view: View) -> Iterator[Block]:
-    if "first_stage" not in view.findings:
-        return
-    stages, scale = view.findings["first_stage"], view.scale
+@shows("first_stage")
+def iv(view: View, stages: pd.DataFrame) -> Iterator[Block]:
+    scale = view.scale
     shown = {
         "Instrument": stages["instrument"],
         "Effect on the treatment": stages["on_treatment"],
@@ -137,8 +119,8 @@ def iv(view: View) -> Iterator[Block]:
         "Its standard error ": stages["on_outcome_se"] * scale.factor,
     }
     total = stages["instruments"].iloc[0]
-    yield Grid(
-        pd.DataFrame(shown),
+    yield Grid.of(
+        shown,
         "Per unit of each instrument, with any covariates held fixed. With one instrument, the "
         "estimate is the second effect divided by the first."
         + f" These are the first {len(stages)} of {total:,}."
@@ -146,20 +128,18 @@ def iv(view: View) -> Iterator[Block]:
     )
     intervals = view.findings["iv_intervals"]
     ends = list(map(scale.interval, intervals["ci_low"], intervals["ci_high"]))
-    yield Grid(
-        pd.DataFrame({"Method": intervals["method"], "95% interval": ends}),
+    yield Grid.of(
+        {"Method": intervals["method"], "95% interval": ends},
         "The Anderson–Rubin interval holds however weak the instruments are, and is the one "
         "reported unless they are few and strong.",
     )
 
 
-def frontdoor(view: View) -> Iterator[Block]:
-    if "mediators" not in view.findings:
-        return
-    rows = view.findings["mediators"]
-    effects = list(map(Scale().estimate, rows["estimate"], rows["ci_low"], rows["ci_high"]))
-    yield Grid(
-        pd.DataFrame({"Mediator": rows["mediator"], "Effect on it (95% interval)": effects}),
+@shows("mediators")
+def frontdoor(view: View, rows: pd.DataFrame) -> Iterator[Block]:
+    effects = Scale().estimates(rows)
+    yield Grid.of(
+        {"Mediator": rows["mediator"], "Effect on it (95% interval)": effects},
         "How the treatment moves each mediator. The graph says that the whole effect on the "
         "outcome passes through these.",
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from whymake.report.blocks import Block, Details, Grid, Heading, Plot, Text, View
+from whymake.report.blocks import Block, Details, Grid, Heading, Plot, Text, View, shows
 from whymake.report.figures.plots import by_arm
 from whymake.report.figures.style import BAD, MUTED, PRIMARY, panels
 from whymake.report.wording import short
@@ -19,7 +19,7 @@ _NAMES = {
     "spline": "Splines",
     "boosted": "Boosted trees",
     "spline, then boosted": "Splines, then boosted trees",
-    "selected terms": "Selected hinge terms and products",
+    "selected terms": "Hinge terms and products",
     "constant": "Constant",
 }
 
@@ -55,13 +55,12 @@ def _blends(table: pd.DataFrame) -> Iterator[Block]:
             yield Grid(blend, " ".join(caption))
 
 
-def _dose_response(view: View) -> Iterator[Block]:
-    question = view.settings.question
-    if "dose_response" not in view.findings or question is None or view.answer is None:
-        return
-    scale, reach = view.scale, view.findings["dose_reach"]
-    curve = view.findings["dose_response"].select_dtypes("number").set_index("dose") * scale.factor
-    shown = len(reach) > 0 and reach["unreached"].max() >= 0.005
+@shows("dose_response")
+def _dose_response(view: View, curve: pd.DataFrame) -> Iterator[Block]:
+    question, scale, reach = view.settings.question, view.scale, view.findings["dose_reach"]
+    assert question
+    curve = curve.select_dtypes("number").set_index("dose") * scale.factor
+    shown = bool(reach["unreached"].max() >= 0.005)
     sizes = {"height_ratios": [3, 1], "sharex": True} if shown else {}
     figure, axes = panels(1 + shown, 1, 2.3 if shown else 3.4, **sizes)
     top = axes[0]
@@ -73,7 +72,7 @@ def _dose_response(view: View) -> Iterator[Block]:
         top.fill_between(curve.index, low, high, color=PRIMARY, alpha=alpha, lw=0, label=label)
     top.plot(curve["mean"], color=PRIMARY, marker="o" if len(curve) < 15 else "", label="Adjusted")
     top.plot(curve["unadjusted"], color=MUTED, linestyle="--", label="Before adjustment")
-    top.set_ylabel(f"Mean {short(view.answer.outcome)}" + ", %" * scale.points)
+    top.set_ylabel(scale.levels(f"Mean {short(view.primary.outcome)}"))
     figure.legend(loc="outside upper center", ncols=4)
     caption = "The mean outcome if every row got the same dose, over the bulk of the doses given."
     if shown:
@@ -88,10 +87,9 @@ def _dose_response(view: View) -> Iterator[Block]:
     yield Plot(figure, "dose response", caption)
 
 
-def boosting(view: View) -> Iterator[Block]:
-    if "tuning" not in view.findings or view.answer is None:
-        return
-    tuning, scale = view.findings["tuning"], view.scale
+@shows("tuning")
+def boosting(view: View, tuning: pd.DataFrame) -> Iterator[Block]:
+    scale = view.scale
     yield Text(
         "Averaged as they are, the trees' predictions put the effect at "
         f"{scale.amount(tuning['uncorrected'].iloc[0])}. That figure can be biased, so the "
@@ -103,22 +101,20 @@ def boosting(view: View) -> Iterator[Block]:
         )
         curves["arm"] = curves["arm"].map({"untreated": "Control", "treated": "Treated"})
         yield Plot(
-            by_arm(curves, view.answer, "Predicted"),
+            by_arm(curves, view.primary, "Predicted"),
             "partial dependence",
             "Partial dependence: the mean prediction as one covariate moves and the others stay "
             "as they are. Each arm's curves take the same correction as the estimate, so over "
             "the rows their gap averages to it. The slopes only describe the model, and are "
             "not effects.",
         )
-    table = pd.DataFrame(
-        {
-            "Leaves per tree": tuning["leaves"],
-            f"Held-out {tuning['measure'].iloc[0]}": tuning["loss"].map(lambda x: number(x, 4)),
-            "Chosen": tuning["chosen"].map({True: "yes", False: ""}),
-        }
-    )
+    table = {
+        "Leaves per tree": tuning["leaves"],
+        f"Held-out {tuning['measure'].iloc[0]}": tuning["loss"].map(lambda x: number(x, 4)),
+        "Chosen": tuning["chosen"].map({True: "yes", False: ""}),
+    }
     rows = f"They were tuned, and their curves drawn, on {tuning['rows'].iloc[0]:,} rows."
-    yield Details("Tuning", [Grid(table, f"{_RULE} {rows}")])
+    yield Details("Tuning", [Grid.of(table, f"{_RULE} {rows}")])
 
 
 def _candidates(models: pd.DataFrame) -> pd.DataFrame:

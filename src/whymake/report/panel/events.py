@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from whymake.report.blocks import Block, Details, Grid, Plot, View
-from whymake.report.figures.plots import threshold_line
+from whymake.report.blocks import Block, Details, Grid, Plot, View, shows
+from whymake.report.figures.plots import threshold_line, whiskers
 from whymake.report.figures.style import BAD, CONTROL, INK, PRIMARY, TREATED, canvas
 from whymake.report.panel.timeline import legend_above, mark_adoption
 from whymake.report.reading import finding, own_row
 from whymake.report.scale import Scale
+from whymake.spec import checks
 
 _AVERAGES = {
     "simple": "Every treated row alike (the headline)",
@@ -20,17 +21,14 @@ _AVERAGES = {
 }
 
 
-def event_study(view: View) -> Iterator[Block]:
-    if "event_study" not in view.findings or view.answer is None:
-        return
-    table, scale = view.findings["event_study"], view.scale
+@shows("event_study")
+def event_study(view: View, table: pd.DataFrame) -> Iterator[Block]:
+    scale = view.scale
     figure, axes = canvas(3.4)
     for after, part in table.groupby(table["time"] >= 0):
         colour, label = (TREATED, "After adoption") if after else (CONTROL, "Before adoption")
         values = part[["estimate", "ci_low", "ci_high"]] * scale.factor
-        ends = values.replace([-np.inf, np.inf], np.nan)
-        axes.vlines(part["time"], ends["ci_low"], ends["ci_high"], colour, linewidth=1)
-        axes.plot(part["time"], values["estimate"], "o", color=colour, markersize=3.5, label=label)
+        whiskers(axes, part["time"], values, color=colour, markersize=3.5, label=label)
     base = max(set(range(min(table["time"].min(), 0) - 1, 0)) - set(table["time"]))
     axes.plot(base, 0, "o", color=INK, markerfacecolor="white", markersize=4, label="Base period")
     axes.axhline(0, color=INK, linewidth=0.7, zorder=0)
@@ -70,12 +68,12 @@ def _rows(header: str, names: pd.Series, table: pd.DataFrame, scale: Scale) -> p
     return frame.assign(**{header: list(names)})[[header, *frame]]
 
 
-def sensitivity(view: View) -> Iterator[Block]:
-    answer = view.answer
-    if "trend_sensitivity" not in view.findings or not answer or answer.verdict == "unreliable":
+@shows("trend_sensitivity")
+def sensitivity(view: View, table: pd.DataFrame) -> Iterator[Block]:
+    answer, found, scale = view.primary, table.iloc[0], view.scale
+    if answer.verdict == "unreliable":
         return
-    yield from finding(view, "trend_sensitivity")
-    found, scale = view.findings["trend_sensitivity"].iloc[0], view.scale
+    yield from finding(view, checks.TREND_SENSITIVITY)
     row = own_row(view.findings, answer.estimator)
     breakdown, allowed = found[["breakdown", "allowed"]].to_numpy(float) * scale.factor
     plausible = allowed * breakdown > 0

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from whymake.report.blocks import Block, Facts, Plot, Text, View
+from whymake.report.blocks import Block, Facts, Plot, Text, View, shows
 from whymake.report.figures.style import CONTROL, TREATED, canvas
 from whymake.report.panel.timeline import dates, legend_above, mark_adoption, timeline
 from whymake.report.wording import short
@@ -16,10 +17,9 @@ _LABELLED = 14
 """The most cohorts that the map names one by one."""
 
 
-def adoption(view: View) -> Iterator[Block]:
-    if "adoption" not in view.findings:
-        return
-    table, names = view.findings["adoption"], dates(view)
+@shows("adoption")
+def adoption(view: View, table: pd.DataFrame) -> Iterator[Block]:
+    names = dates(view)
     adopting = table[table["position"] < len(names)]
     treated = int(adopting["units"].sum())
     yield Facts(
@@ -30,8 +30,8 @@ def adoption(view: View) -> Iterator[Block]:
             "Adoption dates": len(adopting),
         }
     )
-    if view.answer and view.settings.primary is None and view.settings.estimators is None:
-        yield Text(_why(view.answer.estimator, len(adopting)))
+    if view.settings.primary is None and view.settings.estimators is None:
+        yield Text(_why(view.primary.estimator, len(adopting)))
     named = len(table) <= _LABELLED
     figure, axes = canvas(1.1 + 0.3 * len(table) if named else 3.4)
     heights = np.ones(len(table)) if named else table["units"].to_numpy()
@@ -58,7 +58,7 @@ def _why(primary: str, cohorts: int) -> str:
             "Units adopt on different dates, so the answer compares each cohort with untreated "
             "units only. Two-way fixed effects would also compare it with units already treated."
         )
-    if primary.startswith("synthetic"):
+    if primary in ("synthetic_control", "synthetic_did"):
         return (
             "Very few units are treated, so the answer compares them with a blend of untreated "
             "units. It judges chance by running the same method on those or, where they are few, "
@@ -72,12 +72,11 @@ def _why(primary: str, cohorts: int) -> str:
     return "The treated adopt on one date, so the answer compares their change with the others'."
 
 
-def trends(view: View) -> Iterator[Block]:
-    if "trends" not in view.findings or view.answer is None:
-        return
+@shows("trends")
+def trends(view: View, table: pd.DataFrame) -> Iterator[Block]:
     names, scale = dates(view), view.scale
     figure, axes = canvas(3.4)
-    for index, (_, line) in enumerate(view.findings["trends"].groupby("first")):
+    for index, (_, line) in enumerate(table.groupby("first")):
         first, last = line["first"].iloc[0], line["last"].iloc[0]
         if first == len(names):
             label, colour = "Never treated", CONTROL
@@ -88,7 +87,7 @@ def trends(view: View) -> Iterator[Block]:
         marker = "o" if len(names) <= 16 or line["mean"].hasnans else ""
         mean = line["mean"] * scale.factor
         axes.plot(line["position"], mean, color=colour, marker=marker, markersize=3, label=label)
-    axes.set_ylabel(f"Mean {short(view.answer.outcome, 28)}{', %' if scale.points else ''}")
+    axes.set_ylabel(scale.levels(f"Mean {short(view.primary.outcome, 28)}"))
     timeline(axes, view)
     legend_above(axes)
     caption = (

@@ -6,29 +6,29 @@ from math import isfinite
 import pandas as pd
 from matplotlib.axes import Axes
 
-from whymake.report.blocks import Block, Details, Plot, View
+from whymake.report.blocks import Block, Details, Plot, View, shows
 from whymake.report.figures.style import CONTROL, INK, MUTED, TREATED, panels
 from whymake.report.panel.timeline import legend_above, mark_adoption, timeline
 from whymake.report.reading import finding
 from whymake.report.scale import Scale
 from whymake.report.wording import short
+from whymake.spec import checks
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.findings import Findings
 from whymake.spec.words import count
 
 
-def section(view: View) -> Iterator[Block]:
+@shows("synthetic_path")
+def section(view: View, paths: pd.DataFrame) -> Iterator[Block]:
     """The primary method is unfolded, or the first if neither is."""
-    if "synthetic_path" not in view.findings or view.answer is None:
-        return
-    primary = view.answer.estimator
-    names = sorted(view.findings["synthetic_path"]["estimator"].unique(), key=primary.__ne__)
+    primary = view.primary.estimator
+    names = sorted(paths["estimator"].unique(), key=primary.__ne__)
     for name in names:
         own = view.findings.where(estimator=name)
-        plots = [_paths(view, own, name, view.answer.outcome), _donors(view, own, name)]
+        plots = [_paths(view, own, name, view.primary.outcome), _donors(view, own, name)]
         yield Details(ESTIMATORS[name].title, plots, open=name == names[0])
         if name == primary:
-            yield from finding(view, "pre_fit")
+            yield from finding(view, checks.PRE_FIT)
 
 
 def _paths(view: View, own: Findings, name: str, outcome: str) -> Plot:
@@ -38,7 +38,7 @@ def _paths(view: View, own: Findings, name: str, outcome: str) -> Plot:
     figure, (levels, gaps) = panels(2, columns=1, height=2.4, sharex=True)
     levels.plot(x, y["actual"], color=TREATED, label="Treated")
     levels.plot(x, y["synthetic"], color=CONTROL, label="Synthetic control")
-    levels.set_ylabel(short(outcome, 24) + (", %" if scale.points else ""))
+    levels.set_ylabel(scale.levels(short(outcome, 24)))
     caption = (
         "The synthetic control should track the treated up to the dashed line. The later gap is "
         "the effect."

@@ -6,21 +6,13 @@ import pandas as pd
 
 from whymake.report.blocks import Block, Bullets, Callout, Details, Grid, Heading, Plot, Text, View
 from whymake.report.figures.style import CONTROL, MUTED, TREATED, panels
-from whymake.report.scale import Scale, exact
-from whymake.report.scenarios import paths
-from whymake.report.scenarios.wording import (
-    chance,
-    counterfactual,
-    mean,
-    model_warnings,
-    of_scenario,
-    scale_of,
-    statements,
-)
-from whymake.report.wording import joined, short
+from whymake.report.scale import Scale, chance, exact
+from whymake.report.scenarios import paths, wording
+from whymake.report.scenarios.wording import counterfactual, scale_of
+from whymake.report.wording import short
 from whymake.spec.findings import Findings
 from whymake.spec.settings.scenarios import Scenario
-from whymake.spec.words import number
+from whymake.spec.words import joined, number
 
 _KINDS = {
     "counterfactual": "These rows (counterfactual)",
@@ -32,7 +24,7 @@ _MOST_CURVES = 6
 
 def summary(view: View) -> Iterator[Block]:
     """The opening screen, for the whole run."""
-    found = list(statements(view.findings, view.settings))
+    found = list(wording.statements(view.findings, view.settings))
     for each in found:
         if found[1:]:
             yield Heading(f"`{each.name}`", 4)
@@ -45,7 +37,9 @@ def summary(view: View) -> Iterator[Block]:
             yield Callout(each.benefit, "firm", "Is it worth it?")
         yield from (Callout(message, "warn", "Warning.") for message in each.warnings)
     if found:
-        yield from (Callout(text, "warn", "Warning.") for text in model_warnings(view.findings))
+        yield from (
+            Callout(text, "warn", "Warning.") for text in wording.model_warnings(view.findings)
+        )
         yield Text(
             "This assumes that the graph is right, that no common cause is left out of it, and "
             "that the change leaves every other mechanism as it is. The data cannot confirm that.",
@@ -65,7 +59,7 @@ def section(view: View) -> Iterator[Block]:
 
 
 def _one(name: str, scenario: Scenario, view: View) -> Iterator[Block]:
-    own = of_scenario(view.findings, name)
+    own = wording.of_scenario(view.findings, name)
     if "unreliable" in set(own["scenarios"]["verdict"]):
         yield Callout(
             "A check failed, so none of these numbers is an answer.", "bad", "Unreliable."
@@ -83,8 +77,8 @@ def _moves(own: Findings) -> str:
     first = own["scenarios"].iloc[0]
     rows, changed = round(first["rows"]), round(first["rows_changed"])
     moves = joined(
-        f"`{row.variable}` goes from {mean(row.observed, scale_of(row.type))} to "
-        f"{mean(row.predicted, scale_of(row.type))}"
+        f"`{row.variable}` goes from {scale_of(row.type).level(row.observed)} to "
+        f"{scale_of(row.type).level(row.predicted)}"
         for row in own["scenario_moves"].itertuples()
     )
     whom = "all" if changed == rows else f"{changed:,} of the"
@@ -100,8 +94,8 @@ def _changes(table: pd.DataFrame) -> Grid:
         lines.append(
             {
                 "Variable": row.variable,
-                "Observed": mean(row.observed, scale),
-                "Predicted": mean(row.predicted, scale),
+                "Observed": scale.level(row.observed),
+                "Predicted": scale.level(row.predicted),
                 "Counterfactual change": scale.estimate(row.change, row.ci_low, row.ci_high) + unit,
                 "Intervention's interval": scale.interval(other.ci_low, other.ci_high) + unit,
                 "Per cent": row.percent,
@@ -110,8 +104,8 @@ def _changes(table: pd.DataFrame) -> Grid:
         )
     shares = any(scale_of(kind).points for kind in table["type"])
     points = " Shares change in percentage points (pp)." * shares
-    return Grid(
-        pd.DataFrame(lines),
+    return Grid.of(
+        lines,
         "Means per row, with 95% intervals. The last two columns give the change as a share of the "
         f"observed mean, and summed over all rows.{points}",
     )
@@ -130,7 +124,7 @@ def _benefits(table: pd.DataFrame, values: Mapping[str, float]) -> Grid:
     ]
     worths = joined(f"{exact(value)} for each unit of `{name}`" for name, value in values.items())
     caption = f"Totals with 95% intervals, counting {worths}. That and the cost are taken as known."
-    return Grid(pd.DataFrame(lines), caption)
+    return Grid.of(lines, caption)
 
 
 def _sweep(name: str, scenario: Scenario, own: Findings) -> Plot:

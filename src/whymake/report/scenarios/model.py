@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from whymake.report.blocks import Block, Details, Grid, Plot, Text, View
+from whymake.report.blocks import Block, Details, Grid, Plot, Text, View, shows
 from whymake.report.figures.drawing import draw
 from whymake.report.figures.style import CONTROL, GRID, canvas
 from whymake.report.wording import short
+from whymake.spec.checks import NOISE_INDEPENDENCE
 from whymake.spec.words import count, number
 
 _MECHANISMS = {"empirical": "As observed", "lag": "An earlier value"}
 _CELL = 0.92
 
 
-def section(view: View) -> Iterator[Block]:
+@shows("mechanisms")
+def section(view: View, mechanisms: pd.DataFrame) -> Iterator[Block]:
     """For the whole run."""
-    if "mechanisms" not in view.findings:
-        return
     edges, method = view.findings["model_edges"], view.findings["model"].iloc[0]
     signs = ("+" if slope > 0 else "−" if slope < 0 else "" for slope in edges["slope"])
     pairs = zip(signs, edges["strength"], strict=True)
@@ -35,7 +35,7 @@ def section(view: View) -> Iterator[Block]:
         "are what scenarios change.",
     )
     yield Details("Each arrow's strength and slope", [_arrows(edges)])
-    yield _mechanisms(view)
+    yield _mechanisms(mechanisms, view.findings["checks"])
     yield Text(
         f"The mechanisms are fitted to {count(int(method['rows']), 'row')}. For the intervals they "
         f"are chosen and fitted again {view.settings.model.resamples:,} times, with random weights "
@@ -54,9 +54,8 @@ def _arrows(edges: pd.DataFrame) -> Grid:
     )
 
 
-def _mechanisms(view: View) -> Grid:
-    table, checks = view.findings["mechanisms"], view.findings["checks"]
-    noise = checks[checks["check"] == "noise_independence"].set_index("outcome")["status"]
+def _mechanisms(table: pd.DataFrame, checks: pd.DataFrame) -> Grid:
+    noise = checks[checks["check"] == NOISE_INDEPENDENCE.name].set_index("outcome")["status"]
     noisy = table["variable"].where(table["mechanism"] != "deterministic")
     shapes = table["shape"].mask(
         ~table["chosen"] & (table["shape"] != ""), table["shape"] + " (as set)"
@@ -70,8 +69,8 @@ def _mechanisms(view: View) -> Grid:
         "If linear": table["linear_fit"].map("{:.3f}".format, "ignore"),
         "Status": noisy.map(noise),
     }
-    return Grid(
-        pd.DataFrame(frame),
+    return Grid.of(
+        frame,
         "The fit is R² on held-out rows, on the mechanism's own scale, or else the share of "
         "deviance removed. For “zero or”, it and the shape are those of whether a row is zero. The "
         "status is that of the test that the noise is independent of the causes.",

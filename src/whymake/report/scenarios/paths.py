@@ -62,8 +62,8 @@ def _table(paths: pd.DataFrame, scale: Scale) -> Grid:
     }
     if paths["per_unit"].notna().all():
         table["Slope"] = [scale.figure(float(f"{v:.3g}")) for v in paths["per_unit"]]
-    return Grid(
-        pd.DataFrame(table),
+    return Grid.of(
+        table,
         f"Each path's part of the change{scale.within}, with a 95% interval if it has any noise. "
         "What two paths do only together is counted in the lower of their rows.",
     )

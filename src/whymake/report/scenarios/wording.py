@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
-from whymake.report.scale import Scale, exact
-from whymake.report.wording import check_names, joined
+from whymake.report.scale import Scale, chance, exact
+from whymake.report.wording import check_names
+from whymake.spec.checks import NOISE_INDEPENDENCE
 from whymake.spec.contrasts import scenario_label
+from whymake.spec.outcomes import BINARY, NUMBER
 from whymake.spec.settings.scenarios import Change, Scenario
 from whymake.spec.settings.study import Settings
-from whymake.spec.words import count, number
+from whymake.spec.words import count, joined, number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -85,7 +87,7 @@ def of_scenario(findings: Findings, name: str) -> Findings:
 
 def model_warnings(findings: Findings) -> list[str]:
     checks = findings["checks"]
-    doubted = (checks["check"] == "noise_independence") & (checks["status"] == "warn")
+    doubted = (checks["check"] == NOISE_INDEPENDENCE.name) & (checks["status"] == "warn")
     return list(checks.loc[doubted, "message"])
 
 
@@ -95,15 +97,7 @@ def counterfactual(table: pd.DataFrame) -> pd.DataFrame:
 
 def scale_of(kind: str) -> Scale:
     """By a variable's type: shares move in percentage points."""
-    return Scale(kind in ("yes/no", "categorical"))
-
-
-def mean(value: float, scale: Scale) -> str:
-    return scale.figure(value) + "%" * scale.points
-
-
-def chance(share: float) -> str:
-    return "over 99%" if share > 0.99 else "under 1%" if share < 0.01 else f"{share:.0%}"
+    return Scale(BINARY if kind in ("yes/no", "categorical") else NUMBER)
 
 
 def condition(scenario: Scenario) -> str:
@@ -131,7 +125,7 @@ def _result(row: dict[Any, Any]) -> str:
     change, interval = scale.pair(row["change"], row["ci_low"], row["ci_high"])
     share = isfinite(row["percent"]) and not scale.points
     percent = f", or {number(row['percent'])}%" if share else ""
-    after, before = mean(row["predicted"], scale), mean(row["observed"], scale)
+    after, before = scale.level(row["predicted"]), scale.level(row["observed"])
     verb = "have been" if scale.points else "have averaged"
     return (
         f"{'the rate of ' * scale.points}`{row['variable']}` would {verb} {after} rather than "
