@@ -4,6 +4,7 @@ Each is the whole folder, less `.whymake/` and `.snakemake/`. To keep the archiv
 were emptied, in the report and notebooks too. MLflow's paths were set to `/studies/NAME`.
 """
 
+import json
 import shutil
 import sqlite3
 import tarfile
@@ -24,6 +25,8 @@ from whymake.pipeline import metrics
 from whymake.pipeline.layout import Layout
 from whymake.pipeline.publish import publish
 from whymake.pipeline.tracking import track
+from whymake.report import markup
+from whymake.report.notebook import BROKE, PUBLISH
 from whymake.spec.assets import asset
 from whymake.spec.folder import Run, save
 from whymake.spec.inventory import INVENTORY, read_inventory
@@ -109,6 +112,23 @@ def test_a_study_opens_reruns_and_compares(study, name, tmp_path, capsys):
 
     assert track(study, study / "results", "new") is None
     assert sorted(reports(study)) == sorted([before["report.html"], b"new"])
+
+
+@pytest.mark.parametrize("name", ESTIMATES)
+def test_its_executed_notebooks_still_show_every_section(studies, name, monkeypatch):
+    """The manual has users copy them, so the names that they import are public."""
+    monkeypatch.chdir(studies / name / "results" / "notebooks")
+    monkeypatch.setattr(markup, "picture", lambda figure: "<svg/>")  # Most of the time, otherwise.
+    for path in Path().glob("*.ipynb"):
+        scope = {}
+        for cell in json.loads(path.read_bytes())["cells"]:
+            if cell["cell_type"] == "code":
+                shown = []
+                token = PUBLISH.set(shown.append)
+                exec("".join(cell["source"]), scope)
+                PUBLISH.reset(token)
+                assert BROKE not in str(shown)
+                assert len(shown) >= len(cell["outputs"]), cell["source"]
 
 
 @pytest.mark.parametrize("name", ["dose"])

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
 from whymake.report.blocks import Block, Details, Grid, Heading, Plot, Text, View
+from whymake.report.figures.plots import zero_line
 from whymake.report.figures.style import CONTROL, GRID, MUTED, PRIMARY, SERIES, TREATED, canvas
 from whymake.report.reading import featured, finding, fixed, methods, percent, statuses
 from whymake.report.wording import short
@@ -41,7 +42,7 @@ def _propensities(bins: pd.DataFrame) -> Plot:
     edges = [*bins["low"], bins["high"].iloc[-1]]
     axes.stairs(bins["treated"], edges, fill=True, color=TREATED, label="Treated")
     axes.stairs(-bins["control"], edges, fill=True, color=CONTROL, label="Control")
-    axes.axhline(0, color=MUTED, linewidth=0.7)
+    zero_line(axes)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.yaxis.set_major_formatter(lambda share, _: f"{100 * abs(share):.4g}%")
     axes.set(xlabel="Predicted chance of treatment", ylabel="Share of the arm")
@@ -98,7 +99,7 @@ def _love(means: pd.DataFrame, name: str, limit: float) -> Plot:
     terms, at = own["term"][order], np.arange(len(order))
     figure, axes = canvas(1.35 + 0.24 * len(terms))
     axes.axvspan(-limit, limit, color=GRID)
-    axes.axvline(0, color=MUTED, linewidth=0.7)
+    zero_line(axes, upright=True)
     before = own["before"][order]
     axes.plot(before, at, "o", color=MUTED, markersize=9, fillstyle="none", label="Unadjusted")
     looks = zip(cycle(SERIES[:2] + SERIES[3:]), cycle("s^vDP"))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from whymake.report.blocks import Block, Bullets, Callout, Grid, Plot, Text, View, shows
+from whymake.report.figures.plots import zero_line
 from whymake.report.figures.style import CONTROL, MUTED, PRIMARY, TREATED, canvas
 from whymake.report.scale import Scale, places_for, to_places
 from whymake.report.wording import short
@@ -97,7 +98,7 @@ def _waterfall(parts: pd.DataFrame, final: float | None, answer: Answer, scale: 
     texts = [sign + to_places(size, places) for sign, size in zip(signs, sizes, strict=True)]
     axes.bar_label(drawn, texts, padding=3, fontsize=8.5)
     axes.vlines((starts + sizes)[:-1], at[:-1] + 0.32, at[1:] - 0.32, MUTED, linewidth=0.7)
-    axes.axvline(0, color=MUTED, linewidth=0.7)
+    zero_line(axes, upright=True)
     axes.set_yticks(at, labels)
     axes.margins(x=0.1)
     axes.set(xlabel=scale.axis, ylim=(len(bars) - 0.4, -0.6))

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from whymake.report.blocks import Block, Bullets, Callout, Details, Grid, Heading, Plot, Text, View
-from whymake.report.figures.style import CONTROL, MUTED, TREATED, panels
+from whymake.report.figures.plots import zero_line
+from whymake.report.figures.style import CONTROL, TREATED, panels
 from whymake.report.scale import Scale, chance, exact
 from whymake.report.scenarios import paths, wording
 from whymake.report.scenarios.wording import counterfactual, scale_of
@@ -137,7 +138,7 @@ def _sweep(name: str, scenario: Scenario, own: Findings) -> Plot:
         scale = scale_of(types[variable])
         x, y = curve["value"], scale.factor * curve["change"]
         ends = scale.factor * curve[["ci_low", "ci_high"]].to_numpy().T
-        axes.axhline(0, color=MUTED, linewidth=0.7)
+        zero_line(axes)
         axes.fill_between(x, *ends, color=CONTROL, alpha=0.2, linewidth=0)
         axes.plot(x, y, "o-", color=CONTROL)
         asked, beyond = x == float(change.amount), curve["beyond"].astype(bool)

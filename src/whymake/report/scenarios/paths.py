@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from whymake.report.blocks import Block, Details, Grid, Heading, Plot, Text
-from whymake.report.figures.style import CONTROL, INK, MUTED, PRIMARY, TREATED, canvas
+from whymake.report.figures.plots import zero_line
+from whymake.report.figures.style import CONTROL, INK, PRIMARY, TREATED, canvas
 from whymake.report.scale import Scale
 from whymake.report.scenarios.wording import counterfactual, scale_of
 from whymake.report.wording import short
@@ -91,7 +92,7 @@ def _bars(name: str, outcome: Any, total: pd.Series, paths: pd.DataFrame, scale:
     places = np.arange(len(labels))
     axes.barh(places, changes, 0.6, color=[*[CONTROL] * len(paths), PRIMARY, TREATED])
     axes.errorbar(changes[:-1], places[:-1], xerr=np.abs(margins), fmt="none", color=INK, capsize=2)
-    axes.axvline(0, color=MUTED, linewidth=0.7)
+    zero_line(axes, upright=True)
     axes.set_yticks(places, labels)
     axes.invert_yaxis()
     axes.set_xlabel(f"Change in {short(outcome.variable, 28)}{scale.within}")
