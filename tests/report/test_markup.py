@@ -13,6 +13,7 @@ from whymake.report import blocks as b
 from whymake.report.figures.style import canvas
 from whymake.report.markup import MOST_ROWS, inline
 from whymake.report.notebook import BROKE, Report
+from whymake.spec.contrasts import Contrast
 
 RUN = made.run(made.answer())
 
@@ -111,7 +112,8 @@ def test_sections_cannot_read_individual_rows():
 
 
 def test_sections_repeat_by_comparison_by_outcome_or_not_at_all():
-    run = made.run(*(made.answer(outcome=o, contrast=c) for o in "yz" for c in "abc"))
+    contrasts = [Contrast("none", arm) for arm in "abc"]
+    run = made.run(*(made.answer(outcome=o, contrast=c) for o in "yz" for c in contrasts))
 
     def section(view):
         yield b.Text(f"[{len(view.findings['estimates'])}]")

@@ -30,8 +30,9 @@ def whiskers(
 ) -> None:
     """Points with intervals. The three columns are the estimate and its two ends."""
     middle, low, high = values.replace([-np.inf, np.inf], nan).to_numpy(float).T
-    look = {"color": INK, "markersize": 4} | look
-    (axes.vlines if upright else axes.hlines)(places, low, high, look["color"], linewidth=1.1)
+    colour = look.setdefault("color", INK)
+    look.setdefault("markersize", 4)
+    (axes.vlines if upright else axes.hlines)(places, low, high, colour, linewidth=1.1)
     axes.plot(*((places, middle) if upright else (middle, places)), "o", **look)
 
 
