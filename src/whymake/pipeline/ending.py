@@ -24,6 +24,8 @@ class Ending:
 
     @classmethod
     def of(cls, run: "Run") -> Self:
+        from whymake.report.scenarios.wording import sentences
+
         notices = list(run.findings["notices"]["message"])
         errors = []
         missing = {(a.outcome, a.contrast, a.estimator) for a in run.answers if a.estimate is None}
@@ -33,7 +35,7 @@ class Ending:
                 errors.append(f"The primary estimator {problem}")
             elif row.status == "failed":
                 notices.append(problem)
-        findings = [*_answers(run), *_scenarios(run)]
+        findings = [*_answers(run), *sentences(run.findings, run.settings)]
         return cls(findings, list(dict.fromkeys(notices)), list(dict.fromkeys(errors)))
 
     @classmethod
@@ -66,9 +68,3 @@ def _answers(run: "Run") -> Iterator[tuple[str, str]]:
         failed = checks[checks["check"].isin(answer.failed) & (checks["status"] == "fail")]
         lines = [" ".join([*ruling(answer), *unchecked]), *(f"- {m}" for m in failed["message"])]
         yield headline(answer, run.settings), "\n".join(lines)
-
-
-def _scenarios(run: "Run") -> Iterator[tuple[str, str]]:
-    from whymake.report.scenarios.wording import sentences
-
-    return sentences(run.findings, run.settings)

@@ -55,7 +55,7 @@ class Progress(logging.Handler):
             return not (error and isinstance(error.__context__, JobFailed))
         if level >= logging.ERROR:  # After a job's failure, a bare error only says so again.
             return bool(event) or not self.failures
-        # Until it executes, Snakemake may be answering a question, such as `--list-resources`.
+        # Until it executes, Snakemake may be at another task, such as `--unlock`.
         return level >= logging.WARNING or not self._executing
 
     def _note_failure(self, rule: str, logs: list[str], said: str | None) -> None:
