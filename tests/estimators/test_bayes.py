@@ -1,6 +1,8 @@
 import tracemalloc
 
+import arviz
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy import stats
@@ -9,8 +11,9 @@ import whymake
 from tests.simulate import X, confounded
 from tests.support import row, study
 from whymake.estimators import bayes as estimator
-from whymake.estimators.bayes.diagnostics import diagnose
-from whymake.estimators.bayes.model import Draws, Regressors
+from whymake.estimators.bayes import sampler
+from whymake.estimators.bayes.diagnostics import diagnose, draws_table
+from whymake.spec.posterior import write_posterior
 from whymake.spec.settings.adjustment import Bayes
 
 NAMES = {"treatment": "t", "outcome": "y"}
@@ -20,7 +23,7 @@ def test_the_posterior_matches_quadrature_under_a_prior_that_matters():
     frame, _ = confounded(40)
     priors = {
         "t": {"dist": "Normal", "mu": 0, "sigma": 0.5},
-        "a": {"dist": "Normal", "mu": 0, "sigma": 2},
+        "a": {"dist": "StudentT", "nu": 1e6, "mu": 0, "sigma": 2},  # Normal, in a block of its own.
         "Intercept": {"dist": "Normal", "mu": 0, "sigma": 10},
         "sigma": {"dist": "Exponential", "lam": 0.5},
     }
@@ -84,8 +87,7 @@ def test_a_long_chain_is_averaged_in_little_memory(monkeypatch):
 
 def test_chains_that_disagree_fail_the_gate():
     draws = np.random.default_rng(0).normal(size=(4, 500, 2)) + np.arange(4)[:, None, None]
-    regressors = Regressors(np.ones((1, 2)), ("Intercept", "t"), ("Intercept", "t"))
-    found = diagnose(draws[..., 1], Draws(draws, None, {}), regressors, Bayes())
+    found = diagnose({"effect": draws[..., 1], "Intercept": draws[..., 0]}, {}, 0, Bayes())
     assert row(found["checks"], check="convergence")["status"] == "fail"
 
 
@@ -124,3 +126,78 @@ def test_draws_keep_within_the_bounds_of_their_priors():
     )
     # The data favour a positive effect, so the posterior piles up against the upper bound.
     assert -2.5 < bounded.ci_low < bounded.ci_high < -2
+
+
+def test_a_machine_with_no_compiler_gets_the_same_posterior(monkeypatch):
+    flags = sampler.flags() | {"cxx": ""}
+    monkeypatch.setattr(sampler, "flags", lambda: flags)
+    monkeypatch.setattr(sampler, "_compiled", {})
+    bayes, plain = (
+        whymake.estimate(confounded(300)[0], **NAMES, confounders=X, estimator=name)
+        for name in ("bayes", "regression")
+    )
+    assert bayes.estimate == pytest.approx(plain.estimate, abs=0.1 * plain.se)
+    assert bayes.se == pytest.approx(plain.se, rel=0.1)
+
+
+def opened(findings, path):
+    write_posterior(findings, path)
+    return arviz.from_netcdf(path)
+
+
+def test_arviz_opens_the_valid_fit_under_any_column_names(tmp_path):
+    rng = np.random.default_rng(0)
+    slopes = {"km/h": 30, "km_h": -2, "net pay é": 0.5, "chain": 4, "sigma": 1}
+    frame = pd.DataFrame(rng.normal(size=(400, 5)), columns=list(slopes))
+    frame["t"] = rng.binomial(1, 0.5, 400)
+    frame["y"] = 100 + 2 * frame.t + frame[list(slopes)] @ pd.Series(slopes) + rng.normal(size=400)
+    frame["collider"] = frame.t + frame.y + rng.normal(size=400)
+    graph = [f'"{name}" -> {node}' for name in slopes for node in "ty"]
+    graph += ["t -> y", "t -> collider", "y -> collider"]
+    found = study(frame, question=NAMES, graph=graph, estimators=["bayes"]).findings
+    valid, wrong = (row(found["estimates"], adjustment=each) for each in ("valid", "everything"))
+    assert abs(valid["estimate"] - wrong["estimate"]) > 1
+
+    data = opened(found, tmp_path / "posterior.nc")
+    effect = data.posterior["effect"]
+    assert dict(effect.sizes) == {"chain": 4, "draw": 1000}
+    assert effect.mean().item() == pytest.approx(valid["estimate"])
+    assert effect.quantile(0.025).item() == pytest.approx(valid["ci_low"])
+    means = {name: each.mean().item() for name, each in data.posterior.data_vars.items()}
+    truth = {"effect": 2, "t": 2, "sigma": 1, "Intercept": frame.y.mean(), "km_h_": 30, "km_h": -2}
+    truth |= {"net pay é": 0.5, "chain_": 4, "sigma (coefficient)": 1}
+    assert means == pytest.approx(truth, abs=0.3)
+    assert data.posterior["km_h_"].attrs["long_name"] == "km/h"
+    assert arviz.rhat(data)["effect"].item() == pytest.approx(
+        row(found["posterior"], adjustment="valid", parameter="effect")["r_hat"]
+    )
+    assert len(arviz.summary(data)) == len(truth)
+    assert data.sample_stats["diverging"].dtype == bool
+    assert data.sample_stats["energy"].shape == (4, 1000)
+
+
+def test_the_file_holds_each_outcome_and_mixes_the_imputations(tmp_path):
+    frame, _ = confounded(300)
+    frame = frame.assign(cost=-10 * frame.y, a=frame.a.mask(frame.index % 3 > 0))
+    question, data = {"treatment": "t", "outcome": ["y", "cost"]}, {"missing": "impute"}
+    options = {"bayes": {"draws": 500, "tune": 300}}
+    found = study(frame, question=question, confounders=X, data=data, estimators=options).findings
+    effects = opened(found, tmp_path / "posterior.nc").posterior["effect"]
+    for each in found["estimates"].itertuples():
+        effect = effects.sel(comparison=f"{each.outcome}: {each.contrast}")
+        assert effect.mean().item() == pytest.approx(each.estimate, abs=0.1 * each.se)
+        # Every fifth draw is one imputation's, so Rubin's rules can be applied to the file.
+        fits = effect.to_numpy().reshape(-1, 5)
+        variance = fits.var(axis=0).mean() + (1 + 1 / 5) * fits.mean(axis=0).var(ddof=1)
+        assert np.sqrt(variance) == pytest.approx(each.se, rel=0.05)
+
+
+def test_there_is_no_file_without_bayes(tmp_path):
+    found = study(confounded(100)[0], question=NAMES, confounders=X, estimators=["naive"]).findings
+    write_posterior(found, tmp_path / "posterior.nc")
+    assert not list(tmp_path.iterdir())
+
+
+def test_only_the_first_coefficients_of_a_wide_model_are_stored():
+    chains = dict.fromkeys(["effect", *map(str, range(1000))], np.zeros((4, 1000)))
+    assert list(draws_table(chains)["parameter"].unique()) == list(chains)[:125]

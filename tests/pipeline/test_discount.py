@@ -5,6 +5,7 @@ import shutil
 from tests.pipeline.support import contents, make_study, snakemake, tracked
 from tests.support import ROOT
 from whymake.spec.folder import load
+from whymake.spec.inventory import read_inventory
 from whymake.spec.load import read_settings
 
 
@@ -24,6 +25,7 @@ def test_one_worker_with_a_cold_compile_cache_gives_the_bytes_of_four_with_a_war
         threads = {"OMP_NUM_THREADS": cores, "OPENBLAS_NUM_THREADS": cores}
         snakemake(study, "--cores", cores, env=caches | threads | {"PYTHONHASHSEED": cores})
     assert contents(one / "results") == contents(four / "results")
+    assert "posterior.nc" in read_inventory(four / "results")
 
     run = load(four)
     (answer,) = run.answers

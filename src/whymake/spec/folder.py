@@ -15,6 +15,7 @@ from whymake.spec.findings import Conclusion, Findings
 from whymake.spec.inventory import absent, own_files
 from whymake.spec.load import read_settings, write_settings
 from whymake.spec.migration import migrate_answer, migrate_table
+from whymake.spec.posterior import write_posterior
 from whymake.spec.results import FORMAT
 from whymake.spec.settings.study import Settings
 from whymake.spec.tables import TABLES, kept_as
@@ -61,6 +62,7 @@ def save(run: Run, folder: Path) -> None:
         else:
             home = folder if name in kept_as("private") else folder / "tables"
             table.to_parquet(home / f"{name}.parquet", index=False)
+    write_posterior(run.findings, folder / "posterior.nc")
     write_settings(run.settings, folder / "params.yaml")
     write_json(_summary(run), folder / "summary.json")
     write_json(run.manifest, folder / "manifest.json")

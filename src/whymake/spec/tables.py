@@ -109,6 +109,8 @@ TABLES: Mapping[str, Schema] = {
         posterior=f"parameter:str prior:str mean sd {_CI} r_hat ess_bulk ess_tail",
         predictive="kind:str x observed low median high",
         ratios=f"measure:str estimate {_CI} note:str untreated_mean treated_mean",
+        sample_stats="chain:int draw:int diverging:bool energy n_steps:int step_size "
+        "tree_depth:int acceptance_rate",
         sampler="draws:int tune:int chains:int divergences:int",
         splits="split:int estimate se",
         standardised_means="treated:bool mean se",

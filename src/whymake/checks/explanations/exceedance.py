@@ -15,7 +15,7 @@ def exceedance(decision: Decision, checks: Checks) -> Findings:
     rows = []
     for adjustment, draws in effects.groupby("adjustment", sort=False)["value"]:
         row = bayes.where(adjustment=str(adjustment))["estimates"].iloc[0]
-        # Under imputation the draws are the first table's, so they take the pooled mean and spread.
+        # Under imputation the draws take the mean and spread that Rubin's rules gave the estimate.
         pooled = row["estimate"] + row["se"] * (draws - draws.mean()) / draws.std()
         rows.append((adjustment, decision.threshold, (pooled > decision.threshold).mean()))
     table = pd.DataFrame(rows, columns=["adjustment", "threshold", "probability"])

@@ -9,7 +9,7 @@ from whymake.data.sample import Sample
 from whymake.estimators import regression
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Task
-from whymake.estimators.bayes.diagnostics import diagnose
+from whymake.estimators.bayes.diagnostics import diagnose, draws_table, named
 from whymake.estimators.bayes.model import INTERCEPT, SIGMA, Draws, Regressors, sample_model
 from whymake.estimators.bayes.predictive import predictive_checks
 from whymake.spec.errors import NotApplicable, StudyError, did_you_mean
@@ -49,7 +49,8 @@ def estimate(task: Task[Sample], options: Bayes) -> Fit:
         raise NotApplicable(f"`{sample.outcome}` has one value in all {len(sample):,} rows.")
     logit = sample.binary and options.link != "identity"
     regressors = Regressors.of(regression.regressors(sample, options.terms))
-    prior, posterior, note = sample_model(regressors, sample, options, logit, task.rng("bayes"))
+    rng = task.rng("bayes")
+    prior, posterior, statistics, note = sample_model(regressors, sample, options, logit, rng)
     if logit:
         effect = _risk_difference(task, regressors, posterior)
         note = f"{regression.LOGIT_NOTE} {note}".strip()
@@ -66,14 +67,13 @@ def estimate(task: Task[Sample], options: Bayes) -> Fit:
         estimand=regression.ESTIMAND,
         note=note,
     )
-    if task.quick:
-        return Fit(result, posterior=True)
-    predictive = predictive_checks(sample, regressors, prior, posterior, task.rng("predictive"))
-    return Fit(
-        result,
-        diagnose(effect, posterior, regressors, options) + Findings.of(predictive=predictive),
-        posterior=True,
-    )
+    chains = named(effect, posterior, regressors)
+    findings = Findings.of(draws=draws_table(chains), sample_stats=statistics)
+    if not task.quick:
+        predictive = predictive_checks(sample, regressors, prior, posterior, task.rng("predictive"))
+        findings += diagnose(chains, posterior.priors, int(statistics["diverging"].sum()), options)
+        findings += Findings.of(predictive=predictive)
+    return Fit(result, findings, posterior=True)
 
 
 def _risk_difference(task: Task[Sample], regressors: Regressors, posterior: Draws) -> np.ndarray:

@@ -1,4 +1,6 @@
-"""Whether the chains converged, and the draws that the report plots."""
+"""The draws that are stored, and whether the chains converged."""
+
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -9,35 +11,42 @@ from whymake.spec.checks import CONVERGENCE
 from whymake.spec.findings import Findings
 from whymake.spec.results import LEVEL
 from whymake.spec.settings.adjustment import Bayes
+from whymake.spec.settings.priors import Prior
 
 EFFECT = "effect"
-_SUMMARISED, _PLOTTED = 30, 4
+_SUMMARISED, _MOST_STORED = 32, 500_000
 _R_HAT, _BAD_R_HAT = 1.01, 1.05
 _ESS, _BAD_ESS = 400, 100
 _BAD_DIVERGENCES = 0.01
 
 
-def diagnose(
-    effect: np.ndarray, posterior: Draws, regressors: Regressors, options: Bayes
-) -> Findings:
+def named(effect: np.ndarray, posterior: Draws, regressors: Regressors) -> dict[str, np.ndarray]:
+    """Each parameter by chain and draw. The effect comes first, and the controls last."""
     chains = {EFFECT: effect} | ({} if posterior.sigma is None else {SIGMA: posterior.sigma})
-    for i, name in enumerate(regressors.names[:_SUMMARISED]):
+    for i, name in enumerate(regressors.names):
         chains[f"{name} (coefficient)" if name in chains else name] = posterior.coefficients[..., i]
-    summary = _summarise(chains)
-    summary.insert(1, "prior", [str(posterior.priors.get(name, "")) for name in chains])
-    # The treatment's coefficient would only repeat the effect.
-    plotted = [name for name in chains if name != regressors.names[1] or name == EFFECT]
-    chain, draw = np.indices(effect.shape, np.int32).reshape(2, -1)
-    draws = pd.concat(
-        pd.DataFrame({"parameter": n, "chain": chain, "draw": draw, "value": chains[n].ravel()})
-        for n in plotted[:_PLOTTED]
+    return chains
+
+
+def draws_table(chains: dict[str, np.ndarray]) -> pd.DataFrame:
+    """As many parameters as a small file has room for, and always the treatment's."""
+    chain, draw = np.indices(chains[EFFECT].shape, np.int32).reshape(2, -1)
+    return pd.concat(
+        pd.DataFrame({"parameter": name, "chain": chain, "draw": draw, "value": values.ravel()})
+        for name, values in islice(chains.items(), max(_MOST_STORED // len(draw), 4))
     )
+
+
+def diagnose(
+    chains: dict[str, np.ndarray], priors: dict[str, Prior], divergences: int, options: Bayes
+) -> Findings:
+    summary = _summarise(dict(islice(chains.items(), _SUMMARISED)))
+    summary.insert(1, "prior", [str(priors.get(name, "")) for name in summary["parameter"]])
     sampler = options.model_dump(include={"chains", "draws", "tune"})
     return Findings.of(
-        _convergence(summary, posterior.divergences, effect.size),
+        _convergence(summary, divergences, chains[EFFECT].size),
         posterior=summary,
-        draws=draws,
-        sampler=pd.DataFrame([sampler | {"divergences": posterior.divergences}]),
+        sampler=pd.DataFrame([sampler | {"divergences": divergences}]),
     )
 
 

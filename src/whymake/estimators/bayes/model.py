@@ -17,7 +17,7 @@ from whymake.spec.settings.priors import Prior
 INTERCEPT, SIGMA = "Intercept", "sigma"
 _WIDTH = 2.5
 """Of the default priors, in standard deviations of the outcome per one of the covariate."""
-_PRIOR_DRAWS = 200
+_PRIOR_DRAWS, _MOST_DENSE = 200, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +45,12 @@ class Draws:
     sigma: np.ndarray | None
     priors: dict[str, Prior]
     """By parameter, defaults included."""
-    divergences: int = 0
 
 
 def sample_model(
     regressors: Regressors, sample: Sample, options: Bayes, logit: bool, rng: np.random.Generator
-) -> tuple[Draws, Draws, str]:
-    """Draws from the prior and from the posterior, and a note on any approximation."""
+) -> tuple[Draws, Draws, pd.DataFrame, str]:
+    """Prior and posterior draws, the sampler's statistics, and a note on any approximation."""
     x, spread = regressors.centred, 1.0 if logit else float(sample.y.std())
     scale = _WIDTH * spread / np.sqrt(np.einsum("ij,ij->j", x, x) / len(x))
     centre = np.zeros(len(scale))
@@ -69,14 +68,13 @@ def sample_model(
         priors[SIGMA] = options.priors.get(SIGMA) or _half_t(1.0)
         described[SIGMA] = options.priors.get(SIGMA) or _half_t(unit)
 
-    def unpack(drawn: Mapping[str, np.ndarray], divergences: int = 0) -> Draws:
+    def unpack(drawn: Mapping[str, np.ndarray]) -> Draws:
         parts = (np.atleast_3d(drawn[name]) @ to.T for name, to in maps.items())
         sigma = None if logit else unit * drawn[SIGMA]
-        return Draws(centre + sum(parts), sigma, described, divergences)
+        return Draws(centre + sum(parts), sigma, described)
 
-    seed = int(rng.integers(2**31))
-    prior, posterior, divergences = _run(likelihood, maps, priors, options, seed)
-    return unpack(prior), unpack(posterior, divergences), likelihood.note
+    prior, posterior, statistics = _run(likelihood, maps, priors, options, int(rng.integers(2**31)))
+    return unpack(prior), unpack(posterior), statistics, likelihood.note
 
 
 def _normal(mu: float, sigma: float) -> Prior:
@@ -92,11 +90,19 @@ def _blocks(
 ) -> tuple[dict[str, np.ndarray], dict[str, Prior]]:
     """The model's terms, each as a map from its parameters to coefficients, and their priors.
 
-    Coefficients with default priors form one standard normal block. Rotating it leaves that
-    prior as it is and makes the posterior uncorrelated, which the sampler needs to be quick.
+    Coefficients with normal priors about zero, as the defaults are, form one standard normal
+    block. Rotating it leaves that prior as it is and makes the posterior uncorrelated, which the
+    sampler needs to be quick.
     """
     owners, identity = np.array(regressors.owners), np.eye(len(scale))
-    named = [name for name in dict.fromkeys(owners) if name in options.priors and name != SIGMA]
+    named = []
+    for name in dict.fromkeys(owners):
+        if name == SIGMA or not (prior := options.priors.get(name)):
+            continue
+        if prior.dist == "Normal" and prior.parameters["mu"] == 0:
+            scale = np.where(owners == name, prior.parameters["sigma"], scale)
+        else:
+            named.append(name)
     maps = {f"block({i})": identity[:, owners == name] for i, name in enumerate(named)}
     priors = {f"block({i})": options.priors[name] for i, name in enumerate(named)}
     if (rest := ~np.isin(owners, named)).any():
@@ -114,17 +120,18 @@ def _run(
     priors: dict[str, Prior],
     options: Bayes,
     seed: int,
-) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray], int]:
+) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray], pd.DataFrame]:
     import bambi
+    import pytensor
     import pytensor.tensor as pt
 
-    from whymake.estimators.bayes import density, sampler
+    from whymake.estimators.bayes import sampler
 
     counts = "trials" in likelihood.response
     given = {name: bambi.Prior(prior.dist, **prior.parameters) for name, prior in priors.items()}
     # An array, so that the sampler takes it for data.
     folded = pt.as_tensor(np.array([likelihood.folded, 0.0]))
-    with density.compiling(), warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), pytensor.config.change_flags(**sampler.flags()):
         model = bambi.Model(
             f"{'p(events, trials)' if counts else 'y'} ~ 0 + {' + '.join(maps)}",
             pd.DataFrame(likelihood.response),
@@ -137,6 +144,7 @@ def _run(
         model.build()
         structure = (counts, repr(priors), *(to.shape[1] for to in maps.values()))
         settings = options.model_dump(include={"draws", "tune", "chains"})
-        posterior, diverged = sampler.sample(model.backend.model, structure, seed=seed, **settings)
+        dense = len(maps) > 1 and likelihood.x.shape[1] <= _MOST_DENSE
+        sampled = sampler.sample(model.backend.model, structure, dense, seed=seed, **settings)
         prior = model.prior_predictive(_PRIOR_DRAWS, var_names=list(priors), random_seed=seed)
-    return {name: prior.prior[name].values for name in priors}, posterior, diverged
+    return {name: prior.prior[name].values for name in priors}, *sampled

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from whymake.estimators.base import Fit, Means
+from whymake.spec.findings import Findings
 from whymake.spec.results import Estimate
 from whymake.stats.intervals import rebuilt, wald
 
@@ -19,7 +20,19 @@ def pool(fits: Sequence[Fit]) -> Fit:
         fits[0],
         estimate=_pool_estimates([fit.estimate for fit in fits]),
         means=_pool_means(means) if len(means) == len(fits) else None,
+        findings=_mix_draws(fits) if fits[0].posterior else fits[0].findings,
     )
+
+
+def _mix_draws(fits: Sequence[Fit]) -> Findings:
+    """The pooled posterior is a mixture, so each chain takes its draws from the fits in turn."""
+    mixed = Findings.merge(
+        Findings({name: table[table["draw"] % len(fits) == turn]})
+        for turn, fit in enumerate(fits)
+        for name, table in fit.findings.tables.items()
+        if "draw" in table
+    )
+    return Findings({**fits[0].findings.tables, **mixed.tables})
 
 
 def _pool_estimates(estimates: Sequence[Estimate]) -> Estimate:
