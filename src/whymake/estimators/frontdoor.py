@@ -24,6 +24,7 @@ from whymake.spec.settings.base import NoOptions
 from whymake.stats.intervals import infer, rebuilt
 from whymake.stats.least_squares import LeastSquares
 from whymake.stats.normal_equations import independent
+from whymake.stats.splines import hinge_terms, quantile_knots
 
 _KNOTS = (0, 1, 3, 5, 9)
 _SHOWN = 20
@@ -87,8 +88,7 @@ def _outcome_model(
     if mediators.shape[1] == 0:
         return None
     z = standardise(mediators)[:, 1:]
-    cuts = np.quantile(z, np.linspace(0, 1, knots + 2)[1:-1], axis=0)
-    basis = np.hstack([z, *(np.abs(z - cut) for cut in cuts)])
+    basis = np.hstack([z, *(hinge_terms(each, quantile_knots(each, knots)).T for each in z.T)])
     basis = basis[:, independent(basis)]
     x = np.hstack([basis, basis * sample.t[:, None], base])
     if len(x) < 3 * x.shape[1] or len(independent(x)) < x.shape[1]:

@@ -12,6 +12,8 @@ from whymake.stats.products import crossed, gram, times
 _PENALTIES = 10.0 ** np.arange(-3, 7.1, 0.25)
 _STILL = 0.01
 """A step in the linear predictor so short that the curvature need not be worked out again."""
+_LAST = 0.4
+"""A last step of up to this length is taken without a look at the loss."""
 UNPENALISED = 1e-9
 """Keeps the fit finite when a column separates the classes, and changes nothing otherwise."""
 
@@ -51,13 +53,14 @@ def fit_glm(
             return coefficients + step
         change = times(x, step.T).T
         size, moved = 1.0, np.abs(change).max()
-        if moved > family.safe_step:
+        gain = np.vdot(gradient, step)
+        if moved > (_LAST if gain < tolerance * (1 + loss) else family.safe_step):
             before = loss * (1 + 1e-12)
             for size in 0.5 ** np.arange(30):
                 if (loss := loss_at(coefficients + size * step, eta + size * change)) <= before:
                     break
         coefficients, eta = coefficients + size * step, eta + size * change
-        if np.vdot(gradient, step) < tolerance * (1 + loss):
+        if gain < tolerance * (1 + loss):
             break
     return coefficients
 

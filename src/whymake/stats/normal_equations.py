@@ -1,7 +1,7 @@
 """Least squares from cross-products, so that a tall table is never copied.
 
-Every decision on whether columns are collinear is made here, with one tolerance. For robust
-errors, which need the rows, see `least_squares`.
+Every decision on whether columns are collinear is made here, with one default tolerance. For
+robust errors, which need the rows, see `least_squares`.
 """
 
 from dataclasses import dataclass, replace
@@ -73,7 +73,9 @@ def inverse(products: np.ndarray, *, rescale: bool = True) -> np.ndarray:
     return root @ root.T
 
 
-def whitener(products: np.ndarray, *, rescale: bool = True) -> np.ndarray:
+def whitener(
+    products: np.ndarray, *, rescale: bool = True, tolerance: float = COLLINEAR
+) -> np.ndarray:
     """The map from columns with these cross-products to as many orthonormal ones as their rank.
 
     Rescaling makes the columns' units irrelevant. Turn it off if they already share a scale, on
@@ -82,7 +84,7 @@ def whitener(products: np.ndarray, *, rescale: bool = True) -> np.ndarray:
     scale = np.sqrt(np.diag(products).clip(min=0)) if rescale else np.ones(len(products))
     scale = np.where(scale > 0, scale, np.inf)
     sizes, axes = np.linalg.eigh(products / np.outer(scale, scale))
-    kept = sizes > COLLINEAR * sizes.max(initial=0)
+    kept = sizes > tolerance * sizes.max(initial=0)
     return axes[:, kept] / np.sqrt(sizes[kept]) / scale[:, None]
 
 

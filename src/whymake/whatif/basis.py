@@ -23,6 +23,8 @@ MOST_TERMS = 150
 """Beyond the linear ones."""
 ROWS_PER_TERM = 10
 
+_NEGLIGIBLE = 1e-12
+"""The terms of a spline with many knots are so alike that the usual tolerance would drop some."""
 _OFF_PLANE = 1e-4
 _BLOCK, _KEPT = 8192, 50_000
 
@@ -223,7 +225,7 @@ class Basis:
 
     @cached_property
     def _whitening(self) -> np.ndarray:
-        return whitener(self._gram)
+        return whitener(self._gram, tolerance=_NEGLIGIBLE)
 
     def _in_blocks(self, inputs: np.ndarray) -> Iterator[np.ndarray]:
         """The terms for a few rows at a time, which stay in the processor's cache."""
