@@ -28,6 +28,11 @@ class Link:
     """Of the inverse, given its result."""
 
 
+def _softplus(z: np.ndarray) -> np.ndarray:
+    """log(1 + eᶻ), quicker than by `np.logaddexp`."""
+    return np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z)))
+
+
 IDENTITY = Link("identity", lambda y: y, lambda z: z, np.ones_like)
 ROOT = Link("square root", np.sqrt, lambda z: np.maximum(z, 0) ** 2, lambda y: 2 * np.sqrt(y))
 LOG = Link("log", np.log, lambda z: np.exp(z.clip(-200, 200)), lambda y: y)
@@ -35,7 +40,7 @@ LOGIT = Link("logit", logit, lambda z: expit(z.clip(-30, 30)), lambda y: y * (1 
 SOFTPLUS = Link(
     "softplus",
     lambda y: y + np.log(-np.expm1(-_SHARPNESS * y)) / _SHARPNESS,
-    lambda z: np.logaddexp(0, np.maximum(_SHARPNESS * z, -30)) / _SHARPNESS,
+    lambda z: _softplus(np.maximum(_SHARPNESS * z, -30)) / _SHARPNESS,
     lambda y: -np.expm1(-_SHARPNESS * y),
 )
 """For rates that add up, yet stay positive."""
@@ -98,7 +103,7 @@ class Bernoulli(Family):
     link, safe_step = LOGIT, 0.4
 
     def loss(self, y: np.ndarray, eta: np.ndarray) -> np.ndarray:
-        return np.maximum(eta, 0) + np.log1p(np.exp(-np.abs(eta))) - y * eta
+        return _softplus(eta) - y * eta
 
     def derivatives(self, y: np.ndarray, eta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         mean = expit(eta)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice, pairwise
 from math import isfinite
 from typing import Self
@@ -87,11 +88,11 @@ class WhatIf:
     def equations(self) -> Mapping[str, Equation]:
         return self.propagation.equations
 
-    @property
+    @cached_property
     def swept(self) -> str | None:
         return next((name for name, c in self.scenario.changes.items() if c.sweep), None)
 
-    @property
+    @cached_property
     def sweep(self) -> list[float]:
         """The scenario's own number among the others."""
         if self.swept is None:
