@@ -128,6 +128,19 @@ def test_draws_keep_within_the_bounds_of_their_priors():
     assert -2.5 < bounded.ci_low < bounded.ci_high < -2
 
 
+def test_a_very_vague_prior_and_a_very_tight_one_can_stand_together():
+    frame, _ = confounded(300)
+    sigmas = {"t": 1e9, "a": 1e-6}
+    priors = {name: {"dist": "Normal", "mu": 0, "sigma": sigma} for name, sigma in sigmas.items()}
+    found = study(
+        frame, question=NAMES, confounders=["a"], estimators={"bayes": {"priors": priors}}
+    )
+    plain = sm.OLS(frame.y, sm.add_constant(frame.t)).fit()
+    result = row(found.findings["estimates"], estimator="bayes")
+    assert result["estimate"] == pytest.approx(plain.params.t, abs=0.1 * plain.bse.t)
+    assert row(found.findings["checks"], check="convergence")["status"] == "pass"
+
+
 def test_a_machine_with_no_compiler_gets_the_same_posterior(monkeypatch):
     flags = sampler.flags() | {"cxx": ""}
     monkeypatch.setattr(sampler, "flags", lambda: flags)

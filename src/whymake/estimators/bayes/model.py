@@ -99,8 +99,10 @@ def _blocks(
     for name in dict.fromkeys(owners):
         if name == SIGMA or not (prior := options.priors.get(name)):
             continue
-        if prior.dist == "Normal" and prior.parameters["mu"] == 0:
-            scale = np.where(owners == name, prior.parameters["sigma"], scale)
+        own, given = owners == name, prior.parameters
+        # Chains start a standard deviation out, which under a vague prior is too far.
+        if prior.dist == "Normal" and not given["mu"] and given["sigma"] < 10 * scale[own].min():
+            scale = np.where(own, given["sigma"], scale)
         else:
             named.append(name)
     maps = {f"block({i})": identity[:, owners == name] for i, name in enumerate(named)}
