@@ -15,6 +15,13 @@ use rule prepare as check with:
         "Checking: {params.title}"
 
 
+use rule prepare as check_primary with:
+    output:
+        JOBS.output("check_primary"),
+    message:
+        "Testing the answer on this table"
+
+
 use rule prepare as calibrate with:
     output:
         JOBS.output("calibrate-.+"),

@@ -10,7 +10,7 @@ import pandas as pd
 
 from whymake.analysis.designs.base import Comparison, Prepared, Shared
 from whymake.analysis.preparation import why_not
-from whymake.checks.models.plasmode import Plasmode
+from whymake.checks.self_test.plasmode import Plasmode
 from whymake.estimators.base import Task
 from whymake.estimators.inference.widening import widened
 from whymake.spec.capabilities import ESTIMATORS
@@ -44,6 +44,8 @@ def calibrate(
             if "backdoor" not in comparison.samples:
                 raise NotApplicable("Outcomes can be simulated only if all confounders are known.")
             task = next(prepared.tasks(comparison, "backdoor", shared))
+            if task.shared is None:
+                raise NotApplicable("An arm has too few rows to fit a model to simulate from.")
             plasmode = Plasmode.of(task, calibration.effect)
         except NotApplicable as reason:
             if job == 0:

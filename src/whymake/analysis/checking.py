@@ -1,11 +1,12 @@
 """The steps that check the design, and each estimator's fit."""
 
 import logging
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from whymake.analysis.designs.base import Comparison, Prepared, Shared
-from whymake.analysis.estimation import Fitted
+from whymake.analysis.estimation import Fitted, primary_row
 from whymake.analysis.preparation import why_not
 from whymake.checks.base import FittedEstimator
 from whymake.spec.capabilities import ESTIMATORS
@@ -59,6 +60,7 @@ def check(
     checks: Checks,
     shared: Shared | None = None,
     only: Collection[Check] = CHECKS.values(),
+    stage: Stage = "fit",
 ) -> Findings:
     """The checks and refuters of one estimator."""
     strategy = ESTIMATORS[estimator].strategy
@@ -67,14 +69,34 @@ def check(
         if fit := fitted.fits.get((comparison.outcome, comparison.contrast.label)):
             task = next(prepared.tasks(comparison, strategy, shared))
             subject = prepared.subject(comparison, strategy, checks, estimator)
-            found = run_checks("fit", subject, FittedEstimator(task, estimator, options, fit), only)
-            parts.append(found.tag(**comparison.labels, estimator=estimator))
+            found = run_checks(stage, subject, FittedEstimator(task, estimator, options, fit), only)
+            parts.append(found.tag(**comparison.labels))
+    return Findings.merge(parts)
+
+
+def check_primary(
+    prepared: Prepared,
+    shared: Shared,
+    fitted: Sequence[Fitted],
+    candidates: Mapping[str, Model],
+    checks: Checks,
+    only: Collection[Check] = CHECKS.values(),
+) -> Findings:
+    """The checks that are made only for the estimator that gives each answer."""
+    found, parts = Findings.merge(each.findings for each in fitted), []
+    fits = dict(zip(candidates, fitted, strict=True))
+    for comparison in prepared.comparisons:
+        name = primary_row(found.where(**comparison.labels)["estimates"], comparison)["estimator"]
+        one = replace(prepared, comparisons=(comparison,))
+        parts.append(
+            check(one, fits[name], name, candidates[name], checks, shared, only, "primary")
+        )
     return Findings.merge(parts)
 
 
 def run_checks(stage: Stage, subject: Subject, given: Any, checks: Iterable[Check]) -> Findings:
     """Those of them that apply. One that cannot run is recorded, never taken for a pass."""
-    own = subject.estimator if stage == "fit" else ""
+    own = subject.estimator if stage in ("fit", "primary") else ""
     parts = (part for check in checks for part in _run(check, stage, subject, given))
     return Findings.merge(part.tag(estimator=own) for part in parts)
 

@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from whymake.analysis.checking import run_checks
+from whymake.analysis.corrections import corrected
 from whymake.analysis.designs.base import Comparison, Prepared
-from whymake.analysis.estimation import Fitted
+from whymake.analysis.estimation import Fitted, primary_row
 from whymake.checks.decision import Decision
-from whymake.checks.models.misspecification import allow_for_misspecification
 from whymake.spec.capabilities import ESTIMATORS, gates_of
 from whymake.spec.check import Check, Status, Subject
 from whymake.spec.checks import CHECKS
@@ -40,16 +40,16 @@ def conclude(
     if not prepared.comparisons:
         return Conclusion([], findings)
     for comparison in prepared.comparisons:
-        row = _primary_row(findings.where(**comparison.labels)["estimates"], comparison, primary)
+        row = primary_row(findings.where(**comparison.labels)["estimates"], comparison, primary)
         modelled = comparison.contrast.dose or not prepared.study.randomised
-        if modelled and row["estimator"] not in informed:
-            findings = allow_for_misspecification(findings, row)
+        if row["estimator"] not in informed:
+            findings = corrected(findings, row, modelled=modelled)
     estimates = _tidy(findings["estimates"], len(prepared.comparisons), listed)
     findings = Findings({**findings.tables, "estimates": estimates})
     answers = []
     for comparison in prepared.comparisons:
         mine = findings.where(**comparison.labels)
-        row = _primary_row(mine["estimates"], comparison, primary)
+        row = primary_row(mine["estimates"], comparison, primary)
         own = threshold_for(threshold, comparison.outcome)
         name = row["estimator"]
         decision = Decision(mine, name, own, comparison.kind)
@@ -100,23 +100,6 @@ def _tidy(estimates: pd.DataFrame, family: int, listed: bool) -> pd.DataFrame:
         n=table["n"].astype("Int64"),
         interval=table["interval"].astype(object).where(table["interval"].notna(), ""),
     ).drop(columns="dof")
-
-
-def _primary_row(estimates: pd.DataFrame, comparison: Comparison, named: str | None) -> pd.Series:
-    """The named estimator's row, or else that of the first in the ranking that applies.
-
-    A failure is not passed over: choosing by the results is what a primary is there to prevent.
-    """
-    rows = estimates[estimates["adjustment"] != "everything"].set_index("estimator", drop=False)
-    names = [named] if named else [name for name in comparison.ranking if name in rows.index]
-    usable = may_answer(rows := rows.loc[names])
-    return (usable if len(usable) else rows).iloc[0]
-
-
-def may_answer(estimates: pd.DataFrame) -> pd.DataFrame:
-    """The rows whose method applies, with all the adjustment that the graph asks for."""
-    wrong = estimates["adjustment"].isin(["partial", "everything"])
-    return estimates[(estimates["status"] != "not_applicable") & ~wrong]
 
 
 def _answer(

@@ -64,6 +64,26 @@ def estimate(
     return Fitted(Findings.merge(parts), fits)
 
 
+def primary_row(
+    estimates: pd.DataFrame, comparison: Comparison, named: str | None = None
+) -> pd.Series:
+    """The named estimator's row, or else that of the first in the ranking that applies.
+
+    A failure is not passed over: choosing by the results is what a primary is there to prevent.
+    """
+    rows = estimates[estimates["adjustment"] != "everything"].set_index("estimator", drop=False)
+    ranked = [name for name in comparison.ranking if name in rows.index]
+    names = [named] if named else ranked or list(rows.index)
+    usable = may_answer(rows := rows.loc[names])
+    return (usable if len(usable) else rows).iloc[0]
+
+
+def may_answer(estimates: pd.DataFrame) -> pd.DataFrame:
+    """The rows whose method applies, with all the adjustment that the graph asks for."""
+    wrong = estimates["adjustment"].isin(["partial", "everything"])
+    return estimates[(estimates["status"] != "not_applicable") & ~wrong]
+
+
 def usual_adjustment(estimator: str) -> Adjustment:
     return "none" if estimator == "naive" else "valid"
 

@@ -36,3 +36,8 @@ def check(
             found = Findings.of(*(check.result("not_evaluated", reason) for check in due))
             parts.append(found.tag(**comparison.labels, estimator=estimator))
     return Findings.merge(parts)
+
+
+def check_primary(reason: str, **_: object) -> Findings:
+    """No rows, so that its gates are recorded as not evaluated."""
+    return Findings.notice(reason)

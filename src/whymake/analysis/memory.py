@@ -1,15 +1,13 @@
 """The plan's steps run in memory, with no files written."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from whymake.analysis.conclusion import may_answer
+from whymake.analysis.estimation import may_answer
 from whymake.data.table import Table
 from whymake.spec.capabilities import ESTIMATORS, gates_of
-from whymake.spec.check import Check
 from whymake.spec.checks import CHECKS, LINEAR_MODEL
 from whymake.spec.findings import Conclusion
 from whymake.spec.plan import SOURCE, plan
@@ -36,12 +34,12 @@ class Steps:
             decisive.add(LINEAR_MODEL)  # Its estimate widens the interval.
         only = [check for check in CHECKS.values() if check in decisive]
         diagnosed = self._run("diagnose", only=only)
-        conclude = self._steps["conclude"]
         for name in estimators:
-            own = [self.result(f"estimate-{name}"), self._run(f"check-{name}", only=only)]
-            settings = {**conclude.settings, "primary": name}
-            step = replace(conclude, settings=settings, inputs={"prepared": "prepare"})
-            yield step.run(self.result, parts=[diagnosed, *own], only=only)
+            fitted = self.result(f"estimate-{name}")
+            own = {"candidates": {name: self._settings.chosen[name]}, "fitted": [fitted]}
+            parts = [diagnosed, fitted, self._run(f"check-{name}", only=only)]
+            parts.append(self._run("check_primary", only=only, **own))
+            yield self._run("conclude", only=only, primary=name, parts=parts)
 
     def primary(self) -> str:
         """The estimator that a whole run would answer with. No later one in the ranking is run."""
@@ -55,7 +53,7 @@ class Steps:
                 return name
         return names[0]
 
-    def _run(self, name: str, **more: Collection[Check]) -> Any:
+    def _run(self, name: str, **more: Any) -> Any:
         # As in the pipeline: a threaded BLAS adds up in an order that depends on the cores.
         with threadpool_limits(1, "blas"):
             for earlier in self._steps[name].after:

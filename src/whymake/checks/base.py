@@ -23,6 +23,10 @@ class FittedEstimator(Generic[S]):
 
     def refit(self, sample: S, seed: int) -> Estimate:
         """Fit every model again on other data, keeping only the choices that tuning made."""
+        task = replace(self.task, sample=sample, seed=seed, shared=None)
+        return replace(self, options=self.fit.tuned or self.options).fit_to(task).estimate
+
+    def fit_to(self, task: Task[S]) -> Fit:
+        """The same method on another task, without its tables."""
         estimate = resolve(f"estimators.{ESTIMATORS[self.estimator].module}:estimate")
-        task = replace(self.task, sample=sample, seed=seed, shared=None, quick=True)
-        return estimate(task, self.fit.tuned or self.options).estimate
+        return estimate(replace(task, quick=True), self.options)

@@ -44,7 +44,7 @@ class Job:
     @property
     def expendable(self) -> bool:
         """It concerns one estimator, so the run can go on without it."""
-        return self.kind in ("estimate", "check")
+        return self.kind in ("estimate", "check", "check_primary")
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,22 @@ from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import StudyError
 
 _MB_PER_THREAD, _MOST_THREADS = 5, 8
-_FITTING = ("share", "estimate", "check", "diagnose", "calibrate", "heterogeneity", "scenarios")
+_FITTING = (
+    "share",
+    "estimate",
+    "check",
+    "check_primary",
+    "diagnose",
+    "calibrate",
+    "heterogeneity",
+    "scenarios",
+)
 _THREADED = ("share", "estimate-boosting", "calibrate", "heterogeneity", "scenarios")
 _CROWDED_MB = 1000
 _SLOW = ("estimate-bayes", "calibrate", "heterogeneity", "scenarios")
 _FIRST = (
     *("prepare", "validate", "estimate-bayes", "share", "calibrate", "heterogeneity", "scenarios"),
-    *("estimate-boosting", "check-boosting", "estimate", "check-aipw"),
+    *("estimate-boosting", "check-boosting", "estimate", "check_primary", "check-aipw"),
     *("notebook-checks", "notebook-methods"),
 )
 

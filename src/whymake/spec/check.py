@@ -10,8 +10,9 @@ from whymake.spec.outcomes import SCALARS, OutcomeKind
 from whymake.spec.settings.checks import Checks
 
 Status = Literal["pass", "warn", "fail", "not_evaluated"]
-Stage = Literal["design", "fit", "threshold"]
-"""What a check's function is given: the `Task`, a `FittedEstimator`, or the `Decision`."""
+Stage = Literal["design", "fit", "primary", "threshold"]
+"""A check's function is given the `Task`, each `FittedEstimator`, that of the primary estimator
+alone, or the `Decision`."""
 
 
 @dataclass(frozen=True)

@@ -291,6 +291,16 @@ PLACEBO_TREATMENT, PERMUTED_OUTCOME, RANDOM_COMMON_CAUSE, DATA_SUBSET = (
     for name in ("placebo_treatment", "permuted_outcome", "random_common_cause", "data_subset")
 )
 
+# The primary estimator's fit
+
+SELF_TEST = Check(
+    "self_test",
+    "Self-test",
+    "below",
+    Procedure("primary", "checks.self_test.adjustment:self_test", BACKDOOR),
+    gate=True,
+)
+
 # The answer against the threshold
 
 AGREEMENT = _simple("agreement", "Agreement", "threshold", "models.agreement:agreement", BACKDOOR)

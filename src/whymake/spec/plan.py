@@ -37,12 +37,14 @@ class Step:
         groups = [(n,) if isinstance(n, str) else n for n in self.inputs.values()]
         return [name for group in groups for name in group]
 
-    def run(self, result_of: Callable[[str], Any], **more: Any) -> Any:
+    def run(self, result_of: Callable[[str], Any], **given: Any) -> Any:
+        """Arguments that are `given` take the place of its own settings and inputs."""
         inputs = {
             argument: result_of(n) if isinstance(n, str) else [result_of(each) for each in n]
             for argument, n in self.inputs.items()
+            if argument not in given
         }
-        return resolve(f"analysis.{self.function}")(**self.settings, **inputs, **more)
+        return resolve(f"analysis.{self.function}")(**{**self.settings, **inputs, **given})
 
 
 def plan(settings: Settings) -> list[Step]:
@@ -129,6 +131,13 @@ def _estimation(settings: Settings) -> Iterator[Step]:
             {**given, "checks": settings.checks},
             {**inputs, "fitted": f"estimate-{name}"},
         )
+    candidates = {n: o for n, o in settings.chosen.items() if settings.primary in (None, n)}
+    yield Step(
+        "check_primary",
+        "checking:check_primary",
+        {"candidates": candidates, "checks": settings.checks},
+        {**both, "fitted": tuple(f"estimate-{name}" for name in candidates)},
+    )
 
 
 def _detours(settings: Settings) -> tuple[str, ...]:

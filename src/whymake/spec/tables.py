@@ -125,6 +125,7 @@ TABLES: Mapping[str, Schema] = {
         benchmarks="covariate:str treatment_share outcome_share equal_share adjusted times",
         bias_scale="model:str scale randomised:bool",
         calibration="repetitions:int truth bias bias_error rmse coverage width power",
+        corrections=f"{_CI} reason:str",
         calibration_runs=f"repetition:int truth estimate {_CI}",
         confusion="target:str actual:int predicted:int rows cut",
         counterfactuals=f"group:str state:str mean {_CI}",

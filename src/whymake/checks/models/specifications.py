@@ -67,6 +67,7 @@ def _by_arms(
 ) -> Iterator[tuple[str, float, Estimate]]:
     models = task.shared if in_use else fit_nuisances(task, Learners(folds=3, repeats=1))
     rows = kept if in_use else slice(None)
+    assert models.outcome
     propensities, outcomes = (m.predictions[..., rows] for m in (models.propensity, models.outcome))
     e = propensities.mean(axis=0)
     trims = {int((np.minimum(e, 1 - e) >= trim).sum()): trim for trim in reversed(_TRIMS)}

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from whymake.checks.models.plasmode import simulated_outcome
+from whymake.checks.self_test.plasmode import simulated_outcome
 from whymake.data.sample import Sample
 from whymake.estimators.nuisance.learners import additive_fit
 

@@ -1,6 +1,8 @@
 """The cross-fitted models that a dose's effect is built from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -40,6 +42,10 @@ class DoseModels:
     tuned: Aipw
     """The simplest candidates that predict as well as any."""
 
+    def for_another_outcome(self) -> Self:
+        """What stands when the outcome is simulated: the dose's own models."""
+        return replace(self, surface=None, expected=None)
+
 
 def share(task: Task[Sample], learners: Learners) -> DoseModels | None:
     try:
@@ -50,9 +56,13 @@ def share(task: Task[Sample], learners: Learners) -> DoseModels | None:
 
 def dose_models(task: Task[Sample], options: Aipw) -> DoseModels:
     """The shared fits where they serve, and otherwise new ones on the same folds."""
-    if task.shared:
-        return task.shared if options == Aipw() else _fit(task, options, task.shared.splits)
-    return _fit(task, options, _splits(task, Learners(folds=2 if task.quick else None)))
+    if not (shared := task.shared):
+        return _fit(task, options, _splits(task, Learners(folds=2 if task.quick else None)))
+    if options != Aipw():
+        return _fit(task, options, shared.splits)
+    if shared.surface is None and shared.expected is None:
+        return _with_outcome(task, options, shared, _regressor(task, shared.splits))
+    return shared
 
 
 def _splits(task: Task[Sample], learners: Learners) -> np.ndarray:
@@ -68,7 +78,7 @@ def _splits(task: Task[Sample], learners: Learners) -> np.ndarray:
     return splits(sample, once, task.rng("folds"))
 
 
-def _fit(task: Task[Sample], options: Aipw, folds: np.ndarray) -> DoseModels:
+def _regressor(task: Task[Sample], folds: np.ndarray) -> Callable[..., CrossFit]:
     sample, x = task.sample, with_level_means(task.sample)
     encoder = Encoder.learn(x)
     z = encoder(x)
@@ -82,31 +92,46 @@ def _fit(task: Task[Sample], options: Aipw, folds: np.ndarray) -> DoseModels:
         data = replace(training(sample, z[:, :0] if blind else z, y), weights=sample.w * rows)
         return cross_fit(sample, data, candidates, folds, task.rng("stopping", name))
 
-    fits = {"dose": regress("dose", sample.t, options.propensity)}
-    centre, heap, others = fits["dose"].mean, None, ~_heap(sample)
+    return regress
+
+
+def _fit(task: Task[Sample], options: Aipw, folds: np.ndarray) -> DoseModels:
+    sample, regress = task.sample, _regressor(task, folds)
+    dose = regress("dose", sample.t, options.propensity)
+    centre, heap, others = dose.mean, None, ~_heap(sample)
     if not others.all():
         centre = regress("centre", sample.t, options.propensity, others).mean
         learner = options.propensity if isinstance(options.propensity, str) else "auto"
         heap = regress("heap", 1.0 - others, learner).mean
     spread = regress("spread", np.abs(sample.t - centre), options.propensity, others).mean
-    surface = expected = None
-    if not sample.doses:
-        pilot = _pilot(task, sample.t - fits["dose"].mean)
-        fits["outcome"] = regress("outcome", sample.y - pilot * sample.t, options.outcome)
-        expected = fits["outcome"].mean + pilot * fits["dose"].mean
-    if sample.doses or not task.quick:
-        surface, fit = fit_surface(task, options.outcome, folds)
-        fits.setdefault("outcome", fit)
-    best = {"propensity": fits["dose"].best.replace("linear", "logistic")}
-    best["outcome"] = fits["outcome"].best
-    return DoseModels(
-        folds,
-        fits["dose"].mean,
+    density, table = (
         GeneralisedPropensity.of(sample, centre, spread, heap),
-        surface,
-        expected,
-        pd.concat(fit.table.assign(target=name) for name, fit in fits.items()),
-        options.model_copy(update={k: v for k, v in best.items() if getattr(options, k) == "auto"}),
+        dose.table.assign(target="dose"),
+    )
+    tuned = _tuned(options, "propensity", dose.best.replace("linear", "logistic"))
+    models = DoseModels(folds, dose.mean, density, None, None, table, tuned)
+    return _with_outcome(task, options, models, regress)
+
+
+def _with_outcome(
+    task: Task[Sample], options: Aipw, models: DoseModels, regress: Callable[..., CrossFit]
+) -> DoseModels:
+    sample, fit = task.sample, None
+    if not sample.doses:
+        pilot = _pilot(task, sample.t - models.centre)
+        fit = regress("outcome", sample.y - pilot * sample.t, options.outcome)
+        models = replace(models, expected=fit.mean + pilot * models.centre)
+    if sample.doses or not task.quick:
+        surface, whole = fit_surface(task, options.outcome, models.splits)
+        models, fit = replace(models, surface=surface), fit or whole
+    assert fit
+    table = pd.concat([models.table, fit.table.assign(target="outcome")])
+    return replace(models, table=table, tuned=_tuned(models.tuned, "outcome", fit.best))
+
+
+def _tuned(options: Aipw, model: str, best: str) -> Aipw:
+    return (
+        options.model_copy(update={model: best}) if getattr(options, model) == "auto" else options
     )
 
 

@@ -55,7 +55,7 @@ class Balancer:
         sample = task.sample
         if not cls.is_needed(task):
             return None
-        x = np.column_stack([treatment, _columns(sample)])
+        x = np.column_stack([treatment, balanced_columns(sample)])
         if not _can_fit(x):
             return None
         return cls(LeastSquares(x, sample.y, sample.w, sample.cluster), treatment.shape[1])
@@ -105,7 +105,7 @@ def _can_fit(x: np.ndarray) -> bool:
     return len(x) - x.shape[1] > _FEWEST_DOF and len(independent(x)) == x.shape[1]
 
 
-def _columns(sample: Sample) -> np.ndarray:
+def balanced_columns(sample: Sample) -> np.ndarray:
     """Every covariate column or, where numbers are too many, their leading principal components."""
     columns = Tails.of(sample.x).columns(sample.x)
     x, numeric = columns.values, columns.numeric

@@ -1,6 +1,7 @@
 """The cross-fitted propensity and outcome models of a two-armed comparison."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,22 @@ class Nuisances:
     splits: np.ndarray
     """The outcome model's folds."""
     propensity: CrossFit
-    outcome: CrossFit
+    outcome: CrossFit | None
+
+    def for_another_outcome(self) -> Self:
+        """What stands when the outcome is simulated: one split, and its propensities."""
+        propensity = replace(self.propensity, predictions=self.propensity.predictions[:1])
+        once = self.learners.model_copy(update={"repeats": 1})
+        return type(self)(once, self.splits[:1], propensity, None)
+
+    def for_another_treatment(self, sample: Sample) -> Self:
+        """What stands when an experiment's arms are drawn again: one prediction for both arms."""
+        assert self.outcome
+        shares = np.array(sample.arms) / len(sample)
+        pooled = np.tile(shares @ self.outcome.predictions[0], (1, 2, 1))
+        return replace(
+            self.for_another_outcome(), outcome=replace(self.outcome, predictions=pooled)
+        )
 
 
 def fit_nuisances(task: Task[Sample], learners: Learners) -> Nuisances:
@@ -51,7 +67,7 @@ def propensity_model(task: Task[Sample], choice: str | Learner = "auto") -> Cros
 
 def outcome_model(task: Task[Sample], choice: str | Learner = "auto") -> CrossFit:
     """The shared fit where it serves, and otherwise a new one on the same folds."""
-    if task.shared and choice == "auto":
+    if task.shared and task.shared.outcome and choice == "auto":
         return task.shared.outcome
     return _outcome(task, choice, task_splits(task))
 

@@ -1,0 +1,149 @@
+"""The self-test of an answer by adjustment, or of an experiment."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit, logit
+
+from whymake.checks.base import FittedEstimator
+from whymake.checks.refuters.alterations import shuffled_treatment
+from whymake.checks.self_test import judgement
+from whymake.checks.self_test.plasmode import Plasmode
+from whymake.data.features import standardise
+from whymake.data.sample import Sample
+from whymake.estimators.base import Task
+from whymake.estimators.inference.widening import widened
+from whymake.estimators.nuisance.balancing import balanced_columns
+from whymake.estimators.nuisance.models import bounded, fit_nuisances, propensity_model
+from whymake.estimators.population.tilting import target
+from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.checks import BALANCE
+from whymake.spec.errors import NotApplicable
+from whymake.spec.findings import Findings
+from whymake.spec.outcomes import NUMBER
+from whymake.spec.seeds import derive
+from whymake.spec.settings.adjustment import Aipw, Regression
+from whymake.spec.settings.checks import Checks
+from whymake.spec.settings.learners import Learners
+from whymake.stats.glm import logistic
+
+Fitted = FittedEstimator[Sample]
+_ROWS, _ROWS_PER_COLUMN = 10_000, 20
+_TREATMENTS, _CHEAP_PAIRS, _MOST_ASSIGNMENTS = 12, 10, 600
+_KNOWN = "outcomes simulated from these rows with a known effect"
+
+
+def self_test(fitted: Fitted, checks: Checks) -> Findings:
+    judgement.require_wanted(checks)
+    task, result, method = fitted.task, fitted.fit.estimate, ESTIMATORS[fitted.estimator]
+    if not result.se > 0:
+        raise NotApplicable("The estimate has no noise to measure an error by.")
+    if not method.refutable:  # Too slow to refit, so the same model is fitted by least squares.
+        same = Regression(**fitted.options.model_dump(include=set(Regression.model_fields)))
+        fitted = replace(fitted, estimator="regression", options=same)
+    if (task.randomised or not task.sample.covariates) and not (task.sample.dose and method.shared):
+        excesses, rows = _on_fewer_rows_first(fitted, _reassigned, judgement.undercovers)
+        remedy = "Get more rows in the smaller arm, or cap the outcome's largest values."
+        return judgement.by_coverage(result, excesses, f"new assignments of the arms{rows}", remedy)
+    weighting = method.singly_robust and BALANCE in method.gates
+    test = _redrawn_treatments if weighting else _redrawn_outcomes
+    errors, rows = _on_fewer_rows_first(fitted, test, judgement.is_biased)
+    remedy = "Use `primary: aipw` with its default models."
+    if fitted.options == Aipw():
+        remedy = "Compare `regression`, adjust for fewer columns, or ask for `estimand: ato`."
+    return judgement.by_bias(result, errors, _KNOWN + rows, remedy)
+
+
+def _on_fewer_rows_first(
+    fitted: Fitted, test: Callable[[Fitted], np.ndarray], flawed: Callable[[np.ndarray], bool]
+) -> tuple[np.ndarray, str]:
+    """A large table is tried in part, and whole only if the part shows a flaw."""
+    task, sample = fitted.task, fitted.task.sample
+    most = max(_ROWS, _ROWS_PER_COLUMN * sample.width)
+    if len(sample) > 2 * most:
+        part = sample.subsample(most, task.rng("self-test rows"))
+        with suppress(NotApplicable):
+            small = replace(task, sample=part, shared=None, quick=True)
+            if task.shared and not sample.dose:
+                small = replace(small, shared=fit_nuisances(small, Learners(folds=2, repeats=1)))
+            fit = fitted.fit_to(small)
+            if not flawed(found := test(replace(fitted, task=small, fit=fit))):
+                return found, f" (in {len(part):,} of the {len(sample):,})"
+    return test(fitted), ""
+
+
+def _reassigned(fitted: Fitted) -> np.ndarray:
+    """Outcomes stay as they are, so no new arm has any effect."""
+    task, draw = fitted.task, shuffled_treatment(fitted.task.sample)
+    if fitted.estimator == "boosting":  # The same formula, from models that need no refit.
+        fitted = replace(fitted, estimator="aipw", options=Aipw())
+    if task.shared and not task.sample.dose:
+        task = replace(task, shared=task.shared.for_another_treatment(task.sample))
+        if fitted.estimator == "aipw":
+            fitted = replace(fitted, options=Aipw())
+
+    def excesses() -> Iterator[float]:
+        for index in range(_MOST_ASSIGNMENTS):
+            sample = draw(task.rng("assignment", index))
+            with suppress(NotApplicable):
+                fit = fitted.fit_to(replace(task, sample=sample))
+                yield judgement.excess(widened(fit, sample).estimate)
+
+    return judgement.until_settled(excesses())
+
+
+def _redrawn_outcomes(fitted: Fitted) -> np.ndarray:
+    """Refit on the truth plus, and then minus, the same noise. The pair's mean error is bias."""
+    task, plasmode = fitted.task, _plasmode(fitted)
+    learnt = ESTIMATORS[fitted.estimator].shared
+    again = replace(task, shared=task.shared and task.shared.for_another_outcome())
+
+    def error(pair: int, side: int) -> float:
+        sample = plasmode.draw(task.rng("plasmode", pair), side)
+        fit = fitted.fit_to(replace(again, sample=sample))
+        # Yes/no draws cancel only in part, so what their noise adds is taken out as well.
+        loadings = fit.noise.loadings if fit.noise else plasmode.loadings
+        return fit.estimate.estimate - loadings @ (sample.y - plasmode.means[2]) - plasmode.effect
+
+    pairs = range(_CHEAP_PAIRS if task.sample.binary and not learnt else 1)
+    return np.array([error(p, 1) + error(p, -1) for p in pairs]) / 2 / fitted.fit.estimate.se
+
+
+def _redrawn_treatments(fitted: Fitted) -> np.ndarray:
+    """With the real treatment, chance imbalance would count as bias. Outcomes need no noise."""
+    task, sample, plasmode = fitted.task, fitted.task.sample, _plasmode(fitted)
+    chance, units, errors = _rival_propensity(task), sample.groups, []
+    if np.isin(np.bincount(units, sample.t) / np.bincount(units), (0, 1)).all():
+        chance = (np.bincount(units, chance) / np.bincount(units))[units]
+    else:
+        units = np.arange(len(sample))
+    for index in range(_TREATMENTS):
+        t = 1.0 * (task.rng("treatment", index).random(units.max() + 1)[units] < chance)
+        drawn = sample.with_column(sample.treatment, t)
+        drawn = drawn.with_column(sample.outcome, np.choose(t.astype(int), plasmode.means[:2]))
+        weights = sample.w * target(t, chance, task.estimand)
+        with suppress(NotApplicable):
+            result = fitted.refit(replace(drawn, declared=NUMBER), derive(task.seed, index))
+            effects = plasmode.means[1] - plasmode.means[0]
+            errors.append(result.estimate - np.average(effects, weights=weights))
+    if 2 * len(errors) < _TREATMENTS:
+        raise NotApplicable("Most simulated treatments left an arm too small to fit.")
+    return np.array(errors) / fitted.fit.estimate.se
+
+
+def _plasmode(fitted: Fitted) -> Plasmode:
+    """An estimator that picks its own population is given one effect for every row."""
+    asked = fitted.fit.estimate.estimand in (fitted.task.estimand, "constant_effect")
+    return Plasmode.of(fitted.task, varying=asked)
+
+
+def _rival_propensity(task: Task[Sample]) -> np.ndarray:
+    """The learnt propensity and, where the rows allow, what it shrank of each covariate."""
+    sample, chance = task.sample, bounded(task, propensity_model(task).mean)
+    x = balanced_columns(sample)
+    if _ROWS_PER_COLUMN * x.shape[1] > min(sample.arms) or not np.ptp(chance):
+        return chance
+    x = standardise(np.column_stack([logit(chance), x]))
+    return bounded(task, expit(x @ logistic(x, sample.t, sample.w)))
