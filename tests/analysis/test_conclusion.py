@@ -73,7 +73,7 @@ def test_a_gate_that_breaks_or_says_nothing_is_named_and_never_passed(monkeypatc
 
 def test_the_gates_on_arms_are_not_passed_for_a_dose():
     frame, _ = confounded(300)
-    frame["t"] = frame["a"] + np.random.default_rng(0).normal(size=300)
+    frame["t"] = frame["a"] + np.sin(np.arange(300))
     found = study(frame, question=NAMES, confounders=X, estimators=["aipw"], **QUICK)
     assert {"balance", "effective_sample_size"} <= set(found.answers[0].unchecked)
 

@@ -14,7 +14,7 @@ from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.learners import Learners
 
 CHECKS = Checks()
-QUICK = {"checks": {"repetitions": 0}, "learners": {"repeats": 1}}
+QUICK = {"checks": {"repetitions": 0, "self_test": False}, "learners": {"repeats": 1}}
 NSW = ["age", "educ", "black", "hisp", "marr", "nodegree", "re74", "re75"]
 
 

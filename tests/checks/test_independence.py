@@ -11,6 +11,8 @@ from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.graph.adjustment import valid_sets
 from whymake.graph.read import read_graph
+from whymake.spec.check import Subject
+from whymake.spec.checks import CHECKS
 from whymake.spec.settings.checks import Checks
 
 GRAPH = "z -> t -> y; c -> t, y"
@@ -162,7 +164,7 @@ def test_nothing_testable_is_not_evaluated(frame, graph, reason):
 def test_without_a_graph():
     sample = Sample(simulate(), "t", "y", ("c",))
     assert row(graph_check(Task(sample), Checks())["checks"]).status == "not_evaluated"
-    assert not graph_check(Task(sample, randomised=True), Checks()).tables
+    assert not CHECKS["graph"].applies(Subject(sample, "backdoor", Checks(), randomised=True))
 
 
 def test_a_wide_graph_is_capped_and_still_tests_what_matters():

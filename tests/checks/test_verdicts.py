@@ -7,7 +7,7 @@ import pytest
 from tests.checks.support import CHECKS, NSW, QUICK, only, task_of
 from tests.simulate import X, confounded
 from tests.support import public, row, study
-from whymake.checks.confounding.negative_control import negative_control
+from whymake.checks.confounding.negative_control import judge_controls
 
 QUESTION = {"treatment": "t", "outcome": "y"}
 SALES = "visits -> discount -> sales\nvisits -> sales\ndiscount -> is_loyal <- sales"
@@ -122,8 +122,8 @@ def test_a_negative_control_sees_a_confounder_that_was_left_out(shape):
     frame, _ = confounded(2000)
     frame["before"] = shape(frame["a"] + np.random.default_rng(1).normal(size=2000))
     checks = CHECKS.model_copy(update={"negative_controls": ("before",)})
-    assert only(negative_control(task_of(frame, ["b", "c"]), checks)).status == "fail"
-    assert only(negative_control(task_of(frame, X), checks)).status == "pass"
+    assert only(judge_controls(task_of(frame, ["b", "c"]), checks)).status == "fail"
+    assert only(judge_controls(task_of(frame, X), checks)).status == "pass"
 
 
 @pytest.mark.parametrize(
@@ -136,7 +136,7 @@ def test_a_rare_negative_control(rows, treated, events, status):
     event = (at < events[1]) | (at >= rows - events[0])
     frame = pd.DataFrame({"t": at < treated, "y": at % 7, "before": event})
     checks = CHECKS.model_copy(update={"negative_controls": ("before",)})
-    assert only(negative_control(task_of(frame, []), checks)).status == status
+    assert only(judge_controls(task_of(frame, []), checks)).status == status
 
 
 def test_a_negative_control_that_is_adjusted_for_is_no_pass():

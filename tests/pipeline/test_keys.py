@@ -37,15 +37,18 @@ def touched(study, change):
     ("settings", "steps"),
     [
         ({"question": {"threshold": 3}}, {"conclude"}),
-        ({"primary": "ipw"}, {"validate", "conclude"}),
+        ({"primary": "ipw"}, {"validate", "check_primary", "conclude"}),
         (
             {"estimators": {"ipw": {"propensity": "logistic"}}},
-            {"validate", "estimate-ipw", "check-ipw", "conclude"},
+            {"validate", "estimate-ipw", "check-ipw", "check_primary", "conclude"},
         ),
-        ({"estimators": {"aipw": {}}}, {"validate", "estimate-aipw", "check-aipw", "conclude"}),
+        (
+            {"estimators": {"aipw": {}}},
+            {"validate", "estimate-aipw", "check-aipw", "check_primary", "conclude"},
+        ),
         (
             {"learners": {"folds": 3}},
-            {"share", "diagnose", "estimate-ipw", "check-ipw", "conclude"},
+            {"share", "diagnose", "estimate-ipw", "check-ipw", "check_primary", "conclude"},
         ),
     ],
 )
@@ -114,7 +117,7 @@ def test_a_learner_of_the_users_own_is_known_by_its_code(study, monkeypatch):
     (study / "homemade.py").write_text("class Model: ...\n")
     edit(study, estimators={"ipw": {"propensity": {"learner": "homemade.Model"}}})
     steps = touched(study, lambda: (study / "homemade.py").write_text("class Model: pass\n"))
-    assert steps == {"validate", "estimate-ipw", "check-ipw", "conclude"}
+    assert steps == {"validate", "estimate-ipw", "check-ipw", "check_primary", "conclude"}
 
 
 def test_every_dependency_is_in_the_keys_unless_it_cannot_change_a_result():

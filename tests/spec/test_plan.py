@@ -29,6 +29,7 @@ def test_an_estimators_options_touch_no_other_estimator():
         "validate",
         "estimate-ipw",
         "check-ipw",
+        "check_primary",
         "conclude",
     }
 

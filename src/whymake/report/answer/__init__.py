@@ -14,11 +14,11 @@ from whymake.report.figures.style import INK, MUTED, PRIMARY, canvas
 from whymake.report.headline import headline, ruling
 from whymake.report.markup import BADGES
 from whymake.report.notebook import narrow
-from whymake.report.reading import bad_controls, own_row, vetoes
+from whymake.report.reading import bad_controls, checks_on, own_row, vetoes
 from whymake.report.scale import Scale
 from whymake.report.wording import check_names, comparison, method_names, opening, whose
 from whymake.spec.capabilities import ESTIMATORS
-from whymake.spec.checks import CONFOUNDING
+from whymake.spec.checks import CONFOUNDING, SELF_TEST
 from whymake.spec.contrasts import INDICATOR, PER_UNIT
 from whymake.spec.errors import listing
 from whymake.spec.results import Answer
@@ -48,6 +48,11 @@ def _single(view: View, answer: Answer) -> Iterator[Block]:
     if found := threats(view, answer):
         yield Heading("What went wrong" if answer.failed else "What most threatens it", 4)
         yield Bullets(found[:MOST])
+    checks = checks_on(view.findings, answer.estimator)
+    for message in checks["message"][
+        checks["check"].eq(SELF_TEST.name) & checks["status"].eq("pass")
+    ]:
+        yield Text(f"{SELF_TEST.title}: {message}", "small")
     for sentence in unchecked(view, answer):
         yield Callout(sentence, "plain", "Not checked.")
     yield from _side_by_side(view, answer)

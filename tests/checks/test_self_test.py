@@ -1,0 +1,88 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import whymake
+from benchmarks._rough.adjustment import small_levels, weak_confounders
+from benchmarks._shared import gated
+from tests.checks.support import only
+from tests.simulate import X, confounded
+from tests.support import row
+from whymake.checks.self_test import judgement
+from whymake.estimators import naive
+from whymake.estimators.nuisance import encoding
+from whymake.estimators.nuisance.balancing import Balancer
+from whymake.stats.intervals import rebuilt, wald
+
+NAMES = {"treatment": "t", "outcome": "y"}
+RESULT = wald(1.0, 0.5, n=100, estimand="ate", interval="")
+
+
+def tried(frame, **settings):
+    settings = {"question": NAMES, "confounders": X, "learners": {"repeats": 1}} | settings
+    (found,) = gated(frame, settings)
+    return row(found.findings["checks"], check="self_test"), found
+
+
+@pytest.mark.parametrize("case", [small_levels, weak_confounders])
+def test_it_catches_the_bias_that_balancing_and_level_means_remove(monkeypatch, case):
+    frame, settings, _ = case(np.random.default_rng(0))
+    mended, _ = tried(frame, **settings)
+    monkeypatch.setattr(Balancer, "is_needed", lambda task: False)
+    monkeypatch.setattr(encoding, "_MOST_MEANS", 0)
+    broken, found = tried(frame, **settings)
+    assert mended.value < broken.value / 2
+    assert broken.status == "fail" or "self-test" in found.findings["estimates"]["interval"].item()
+
+
+@pytest.mark.parametrize("estimator", ["aipw", "regression", "standardization", "ipw", "matching"])
+@pytest.mark.parametrize("binary", [False, True])
+def test_a_sound_estimator_is_not_vetoed_nor_much_widened(estimator, binary):
+    frame, _ = confounded(600)
+    if binary:
+        frame["y"] = np.random.default_rng(0).binomial(1, expit(frame.a + frame.t - 1))
+    check, _ = tried(frame, estimators=[estimator])
+    assert check.value < 1 and check.estimator == estimator
+
+
+def test_a_flexible_rival_shows_up_a_straight_line():
+    frame, _ = confounded(4000, curved=True, varying=True, strength=2.5)
+    check, found = tried(frame, estimators=["regression"])
+    assert check.status == "fail" and "self_test" in found.answers[0].failed
+
+
+@pytest.mark.parametrize(("narrowing", "status"), [(1, "pass"), (2, "warn"), (6, "fail")])
+def test_new_assignments_restore_an_experiments_interval(monkeypatch, narrowing, status):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"t": np.arange(200) % 2, "y": rng.normal(size=200)})
+    honest = naive.estimate
+
+    def overconfident(task, options):
+        fit = honest(task, options)
+        return replace(fit, estimate=rebuilt(replace(fit.estimate, se=fit.estimate.se / narrowing)))
+
+    monkeypatch.setattr(naive, "estimate", overconfident)
+    check, found = tried(frame, confounders=[], estimators=["naive"])
+    assert check.status == status
+    if status != "fail":
+        width = found.answers[0].ci_high - found.answers[0].ci_low
+        assert width == pytest.approx(2 * 1.97 * frame.y.std() * np.sqrt(4 / 200), rel=0.15)
+
+
+def test_a_bias_extends_only_the_side_that_it_calls_for():
+    found = judgement.by_bias(RESULT, np.array([2.0]), "problems", "")
+    assert only(found).status == "warn"
+    assert found["corrections"]["ci_low"].item() == pytest.approx(RESULT.ci_low - 1)
+    assert found["corrections"]["ci_high"].item() < RESULT.ci_high
+    assert only(judgement.by_bias(RESULT, np.array([4.0, -2.0]), "problems", "")).status == "pass"
+
+
+def test_switched_off_it_is_named_beside_the_answer():
+    frame, _ = confounded(200)
+    result = whymake.estimate(
+        frame, **NAMES, confounders=X, estimator="regression", checks={"self_test": False}
+    )
+    assert "self_test" in result.unchecked
