@@ -79,3 +79,5 @@ class Fit:
     """The interval is Bayesian, so it allows for small counts already."""
     noise: Noise | None = None
     """Lets the interval allow for a skewed outcome. Left out, it is that of two weighted means."""
+    contributions: np.ndarray | None = None
+    """Each row's contribution to the estimate's error. Left out, the noise gives them."""

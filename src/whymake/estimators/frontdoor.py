@@ -78,7 +78,7 @@ def _fit(task: Task[Sample]) -> Fit:
     shape = "linear" if k == len(mediators.names) else "a spline"
     note = f"The outcome is modelled as {shape} in the mediators."
     findings = Findings.of(_overlap(sample, basis, base), mediators=table)
-    return Fit(replace(result, note=note), findings)
+    return Fit(replace(result, note=note), findings, contributions=influence / len(sample))
 
 
 def _outcome_model(

@@ -15,7 +15,12 @@ _NORMAL_ENOUGH = (0.2, 0.3)
 
 
 def widened(fit: Fit, sample: Sample) -> Fit:
-    """With the allowance that its kind of outcome declares. The noise has then done its work."""
+    """With the allowance that its kind of outcome declares.
+
+    The fit is stored, so only the products of its noise are kept, in a quarter of the room.
+    """
+    if noise := fit.noise:
+        fit = replace(fit, contributions=(noise.loadings * noise.residuals).astype(np.float32))
     return replace(resolve(sample.kind.widening)(fit, sample), noise=None)
 
 

@@ -48,8 +48,9 @@ def _fit(task: Task[Sample]) -> Fit:
         interval=ratio.errors,
         dof=ratio.dof,
     )
+    contributions = sample.step * ratio.contributions
     if task.quick:
-        return Fit(result)
+        return Fit(result, contributions=contributions)
 
     low, high = sorted(float(sample.step * end) for end in ratio.anderson_rubin)
     intervals = [("Wald", result.ci_low, result.ci_high), ("Anderson–Rubin", low, high)]
@@ -63,7 +64,7 @@ def _fit(task: Task[Sample]) -> Fit:
         first_stage=_stages(instruments),
         iv_intervals=pd.DataFrame(intervals, columns=["method", "ci_low", "ci_high"]),
     )
-    return Fit(replace(result, note=_JACKKNIFE * jackknife), findings)
+    return Fit(replace(result, note=_JACKKNIFE * jackknife), findings, contributions=contributions)
 
 
 def _stages(instruments: Instruments) -> pd.DataFrame:

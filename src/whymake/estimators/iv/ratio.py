@@ -26,6 +26,7 @@ class Ratio:
     f: float
     """The first stage's."""
     errors: str
+    contributions: np.ndarray
 
     @classmethod
     def of(cls, instruments: Instruments, *, jackknife: bool) -> Self:
@@ -58,7 +59,7 @@ class Ratio:
             error, errors = left.standard_errors[0], "robust (HC1)"
         f = (max(slope, 0) / stage.se) ** 2 if stage.se > 1e-6 * abs(slope) else np.inf
         dof = stage.dof if sample.cluster is None else left.infer(pick, "").dof
-        return cls(value, slope, variance, error / abs(slope), dof, f, errors)
+        return cls(value, slope, variance, error / abs(slope), dof, f, errors, terms[:, 0] / slope)
 
     def widened(self, dispersion: float) -> Self:
         variance = self.variance * [[dispersion, 1], [1, 1]]
