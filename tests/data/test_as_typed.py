@@ -7,12 +7,12 @@ import pytest
 from tests.data.support import cohort, customers, notices, opened
 from whymake.data.panel.periods import order_periods
 from whymake.data.panel.selection import PanelIndex
+from whymake.data.series import number_periods
 from whymake.data.table import Table
 from whymake.estimators.arms import entry_for
 from whymake.spec.errors import StudyError
 from whymake.spec.settings.panel import PanelDesign
 from whymake.spec.settings.question import Question
-from whymake.whatif.timeline import number_periods
 
 CLEAN = customers()
 VERSIONS = np.resize(["1.1", "1.10", "1.9"], 120)

@@ -6,8 +6,8 @@ from pytest import approx
 from scipy.signal import lfilter
 
 from tests.whatif.support import agrees, ask, change, margin
+from whymake.data.series import number_periods
 from whymake.spec.errors import StudyError
-from whymake.whatif.timeline import number_periods
 
 LAGS = {"time": "day", "lags": {"x before": {"column": "x"}, "y before": {"column": "y"}}}
 GRAPH = "x, x before, y before -> y"

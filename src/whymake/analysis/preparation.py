@@ -89,5 +89,5 @@ def why_not(estimator: str, comparison: Comparison) -> str | None:
     if comparison.weighted and not method.weights:
         return "It cannot use row weights, which this study has."
     if comparison.clustered and not method.clusters:
-        return "It cannot allow for clusters, so its interval would be too narrow."
+        return "It cannot allow for clusters or a series, so its interval would be too narrow."
     return None

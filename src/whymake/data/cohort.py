@@ -12,6 +12,7 @@ from whymake.data.rows.arms import compared, read_treatment, remove_other_arms
 from whymake.data.rows.outcome import constant_outcome, read_outcome
 from whymake.data.rows.selection import RowSelection
 from whymake.data.sample import Sample
+from whymake.data.series import independent_units
 from whymake.data.table import Table
 from whymake.data.table.labels import as_category
 from whymake.spec.contrasts import Contrast
@@ -41,6 +42,8 @@ class Cohort:
     kind: OutcomeKind
     other_arms: bool = False
     """The table has more arms than the two of a contrast."""
+    period: np.ndarray | None = None
+    """Each row's period, if the clusters are blocks of a series."""
 
     def members(self, contrast: Contrast) -> np.ndarray:
         """Which rows are in one of the contrast's arms."""
@@ -60,6 +63,7 @@ class Cohort:
             dose=contrast.dose,
             declared=self.kind,
             doses=contrast.doses,
+            period=self.period,
         )
         if not contrast.dose:
             treated = self.frame[self.treatment] == contrast.treated
@@ -102,10 +106,11 @@ def select_cohort(
     frame, weights, cluster = settle(
         selection, [outcome], covariates, [treatment], extra, imputes=[outcome, *covariates]
     )
+    cluster, period = independent_units(selection, cluster)
     if is_constant(frame[outcome]):
         raise constant_outcome(frame[outcome])
     if not dose:
-        _validate_arms(selection, frame[treatment], frame[outcome], contrasts, cluster)
+        _validate_arms(selection, frame[treatment], frame[outcome], contrasts, cluster, period)
         frame[treatment] = as_category(frame[treatment])
     elif is_constant(frame[treatment]):
         raise StudyError(f"All rows that are left have the same `{treatment}`.")
@@ -125,7 +130,17 @@ def select_cohort(
     findings = selection.findings(by_arm=not dose) + Findings.notice(*notices)
     kind = kind_of(frame[outcome].to_numpy())
     return Cohort(
-        frame, treatment, outcome, kept, contrasts, weights, cluster, findings, kind, other_arms
+        frame,
+        treatment,
+        outcome,
+        kept,
+        contrasts,
+        weights,
+        cluster,
+        findings,
+        kind,
+        other_arms,
+        period,
     )
 
 
@@ -135,6 +150,7 @@ def _validate_arms(
     outcome: pd.Series,
     contrasts: Sequence[Contrast],
     cluster: np.ndarray | None,
+    period: np.ndarray | None,
 ) -> None:
     """Each arm needs two independent units with an outcome, or it has no variance."""
     for arm in compared(contrasts):
@@ -147,12 +163,18 @@ def _validate_arms(
                 "arms with `question.control` and `question.treated`."
             )
         clusters = np.inf if cluster is None else np.count_nonzero(np.bincount(cluster[rows]))
+        if clusters == 1 and period is not None:
+            raise StudyError(
+                f"All rows whose `{arms.name}` is `{arm}` lie in one short stretch of "
+                f"`{selection.data.time}`, so the treatment cannot be told from whatever else "
+                "happened then. It takes a longer stretch, or several."
+            )
         if clusters == 1:
             raise StudyError(
                 f"All rows whose `{arms.name}` is `{arm}` share one `{selection.data.cluster}`, so "
                 "the treatment cannot be told from that cluster. It takes several in each arm."
             )
-        if clusters < 10:
+        if clusters < 10 and period is None:
             selection.notices.append(
                 f"The arm `{arm}` has only {clusters} clusters, so intervals may be too narrow."
             )

@@ -38,6 +38,8 @@ class Sample:
     """The factor in `weights` that makes these rows stand in for others that were left out."""
     declared: OutcomeKind | None = None
     """The outcome's kind, as read from all its rows. Left out, these rows decide."""
+    period: np.ndarray | None = None
+    """Each row's period, if the clusters are blocks of a series."""
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -102,6 +104,7 @@ class Sample:
             weights=None if self.weights is None else self.weights[rows],
             cluster=None if self.cluster is None else self.cluster[rows],
             selection=None if self.selection is None else self.selection[rows],
+            period=None if self.period is None else self.period[rows],
         )
 
     def subsample(self, most: int, rng: np.random.Generator) -> Self:

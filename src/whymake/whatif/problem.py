@@ -10,6 +10,7 @@ import pandas as pd
 from whymake.data.rows import select_rows
 from whymake.data.rows.selection import ALL
 from whymake.data.rows.where import filter_columns
+from whymake.data.series import number_periods
 from whymake.data.table import Table
 from whymake.graph.read import match_columns, read_graph
 from whymake.spec.errors import StudyError, did_you_mean, listing
@@ -21,7 +22,7 @@ from whymake.spec.words import count
 from whymake.whatif.questions import WhatIf
 from whymake.whatif.resampling import FEWEST_UNITS, BayesianBootstrap
 from whymake.whatif.structure import Equation, Structure
-from whymake.whatif.timeline import number_periods, with_lags
+from whymake.whatif.timeline import with_lags
 from whymake.whatif.variables import Observed
 
 FEWEST_ROWS = 20

@@ -13,8 +13,10 @@ from whymake.data.cohort import Cohort, select_cohort
 from whymake.data.imputation import announced, impute
 from whymake.data.rows.where import filter_columns
 from whymake.data.sample import Sample
+from whymake.data.series import FEWEST_BLOCKS, MOST_BLOCKS
 from whymake.data.table import Table
 from whymake.estimators.base import Task
+from whymake.estimators.nuisance.learners import additive_residuals
 from whymake.estimators.nuisance.models import fit_nuisances
 from whymake.graph.effect import Route
 from whymake.spec.contrasts import Contrast
@@ -24,6 +26,11 @@ from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
 from whymake.spec.seeds import derive
 from whymake.spec.settings.learners import Learners
+from whymake.stats.dependence import missed_by_blocks
+
+_BLOCK_COUNTS = np.array([n for n in range(FEWEST_BLOCKS, MOST_BLOCKS + 1) if not MOST_BLOCKS % n])
+_MISSED = 0.04
+"""The share of the variance that may lie between blocks, where their errors do not see it."""
 
 
 def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
@@ -57,6 +64,8 @@ def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
         parts.append(Findings.notice(*coded).tag(outcome=outcome))
         for contrast in cohort.contrasts:
             drawn = draw(completed, contrast, routes, study, fit=fit)
+            if fit and cohort.period is not None:
+                drawn = _in_blocks(drawn, routes, str(study.data.time))
             comparisons.append(_compare(drawn, cohort, contrast, routes, by_arm))
             parts.append(drawn.findings.tag(**comparisons[-1].labels))
     return Prepared(study, tuple(comparisons), Findings.merge(parts), dag)
@@ -71,6 +80,26 @@ def share(task: Task[Any], strategy: Strategy, learners: Learners) -> Any:
         return fit_nuisances(task, learners)
     except NotApplicable:  # Each estimator that needs them gives the reason in its own row.
         return None
+
+
+def _in_blocks(drawn: Drawn, routes: Routes, time: str) -> Drawn:
+    """Join neighbouring blocks until they outlast the autocorrelation, or few are left."""
+    first = drawn.samples[0]
+    if routes.open:
+        first = _along(first, *next(iter(routes.open.items())))
+    assert first.period is not None and first.cluster is not None
+    periods = len(np.unique(first.period))
+    # A short series does not show its autocorrelation well, so blocks have a least length too.
+    counts = _BLOCK_COUNTS[max(periods ** (2 / 3), FEWEST_BLOCKS) >= _BLOCK_COUNTS]
+    missed = missed_by_blocks(*additive_residuals(first), first.period, counts)
+    count = int(max(counts[missed <= _MISSED], default=FEWEST_BLOCKS))
+    cluster = first.cluster // (MOST_BLOCKS // count)
+    notice = Findings.notice(
+        f"The {periods:,} periods of `{time}` are cut into {count} blocks, which count as the "
+        "clusters in folds, intervals and checks."
+    )
+    samples = tuple(replace(sample, cluster=cluster) for sample in drawn.samples)
+    return replace(drawn, samples=samples, findings=drawn.findings + notice)
 
 
 def _compare(

@@ -101,9 +101,9 @@ def settle(
     The covariates and `extra` columns leave the selection, so that none is held in two forms.
     """
     table, data = selection.table, selection.data
-    needed = [*numbers, *covariates, *labels, *filter(None, [data.weights, data.cluster])]
+    needed = [*numbers, *covariates, *labels, *data.structural]
     if data.missing == "impute":
-        spared = {*imputes} - {data.weights, data.cluster}
+        spared = {*imputes} - {*data.structural}
         needed = [
             name for name in needed if name not in spared or not selection.frame[name].count()
         ]
@@ -112,6 +112,7 @@ def settle(
         refuse_copies([selection.frame[name] for name in covariates], data.imputations)
     weights = _weights(selection, data.weights) if data.weights else None
     cluster = _clusters(selection, data.cluster) if data.cluster else None
+    selection.time = table.as_typed(selection.frame[data.time]) if data.time else None
     columns = {name: selection.frame[name] for name in labels}
     columns |= {name: as_number(selection.frame[name], table) for name in numbers}
     for name in dict.fromkeys([*covariates, *extra]):

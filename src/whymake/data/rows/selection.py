@@ -30,10 +30,12 @@ class RowSelection:
         self.table, self.data = replace(table, data=data), data
         _check_names(table, data)
         where = Filter.parse(data.where, table.columns) if data.where else None
-        design = filter(None, [arm, data.weights, data.cluster, *(where.columns if where else ())])
+        design = [*filter(None, [arm]), *data.structural, *(where.columns if where else ())]
         self.frame, self.notices = self.table.read([*columns, *design])
         if self.frame.empty:
             raise StudyError("The table has no rows.")
+        self.time: pd.Series | None = None
+        """The column `data.time`, once the rows are settled."""
         self._size = len(self.frame)
         self._losses: list[tuple[str, pd.Index]] = []
         for name in where.matched if where else ():
@@ -162,6 +164,7 @@ def _check_names(table: Table, data: Data) -> None:
         "numeric": data.numeric,
         "weights": [data.weights],
         "cluster": [data.cluster],
+        "time": [data.time],
     }
     for key, names in named.items():
         for name in filter(None, names):

@@ -62,6 +62,27 @@ def additive_fit(sample: Sample, *treatments: np.ndarray) -> np.ndarray:
     return learn_one(spline, data)(z, (np.array(treatments) - centre) / spread)
 
 
+def additive_residuals(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+    """What splines leave of the treatment, times the weights, and of the outcome.
+
+    Their product is each row's part in the error of a partially linear estimate. Of a treatment
+    with instruments, only what those explain counts. Unlike trees, splines learn no single unit.
+    """
+
+    def left(target: np.ndarray, *more: str) -> np.ndarray:
+        x = sample.frame[[*sample.covariates, *more]]
+        if not x.shape[1]:
+            return target - np.average(target, weights=sample.w)
+        encoder = Encoder.learn(x)
+        z, spline = encoder(x), recipes(encoder, "spline", arms=False, seed=0)["spline"]
+        return target - learn_one(spline, training(sample, z, target))(z, None)
+
+    loadings = left(sample.t)
+    if sample.instruments:
+        loadings = loadings - left(sample.t, *sample.instruments)
+    return sample.w * loadings, left(sample.y, sample.treatment, *sample.instruments)
+
+
 def flexible_fit(sample: Sample, rng: np.random.Generator) -> tuple[Encoder, Score]:
     """Splines, then boosted trees: a function from encoded covariates and arms to mean outcomes."""
     encoder = Encoder.learn(sample.x)

@@ -57,10 +57,11 @@ def _propensities(bins: pd.DataFrame) -> Plot:
 def weights(view: View) -> Iterator[Block]:
     if (rows := view.findings["weights"]).empty or "balance" not in view.findings:
         return
+    data = view.settings.data
     table = {
         "Method": methods(rows),
         "Arm": rows["arm"],
-        "Clusters" if view.settings.data.cluster else "Rows": rows["units"].astype(int),
+        "Clusters" if data.cluster or data.time else "Rows": rows["units"].astype(int),
         "Effective size": rows["effective"].round().astype(int),
         "Heaviest row": percent(rows["largest"], 2),
         "Heaviest five": percent(rows["largest_five"], 2),

@@ -56,6 +56,9 @@ class Data(Model):
     """Column of sampling weights."""
     cluster: str | None = None
     """Column that groups rows which are not independent."""
+    time: str | None = None
+    """Column of dates or numbers that puts the rows of a series in order. Folds, intervals and
+    checks then go by blocks of neighbouring periods."""
     trim: float = Field(0.0, ge=0, lt=0.5)
     """Leave out rows whose propensity is within this distance of 0 or 1. This changes the
     population that the answer describes."""
@@ -64,6 +67,11 @@ class Data(Model):
     def coded(self) -> tuple[str, ...]:
         """The columns whose numbers are known to be codes."""
         return (*self.categorical, *filter(None, [self.cluster]))
+
+    @property
+    def structural(self) -> tuple[str, ...]:
+        """The columns that say how the rows were drawn, and that no row may lack."""
+        return tuple(filter(None, [self.weights, self.cluster, self.time]))
 
     @field_validator("source")
     @classmethod

@@ -114,7 +114,8 @@ class CausalModel(Model):
     mechanisms: dict[str, Shape] = {}
     """How a node depends on its causes. With `auto`, the default, held-out rows decide."""
     time: str | None = None
-    """The column that puts the rows in order. Resampling then goes by blocks of periods."""
+    """The column that puts the rows in order. Resampling then goes by blocks of periods. Left out,
+    `data.time`."""
     lags: dict[str, Lag] = {}
     """Nodes that are earlier values of a column, within each `data.cluster` if there is one."""
     block: int | None = Field(None, ge=1)

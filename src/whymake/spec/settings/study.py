@@ -109,6 +109,16 @@ class Settings(Study):
             return {name: {} if given is None else given for name, given in value.items()} or None
         return value
 
+    @model_validator(mode="before")
+    @classmethod
+    def _default_time(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and given.get("scenarios")):
+            return given
+        data, model = given.get("data"), given.get("model", {})
+        if isinstance(data, dict) and isinstance(model, dict) and data.get("time"):
+            return given | {"model": model | {"time": model.get("time") or data["time"]}}
+        return given
+
     @model_validator(mode="after")
     def _blocks_agree(self) -> Self:
         if problems := [*self._basis_problems(), *self._question_problems()]:
@@ -136,6 +146,8 @@ class Settings(Study):
                 "`heterogeneity` and `checks.calibration` need `graph` or `confounders`, "
                 "not a `design`."
             )
+        if self.data.time and self.data.time != getattr(self.design, "time", self.data.time):
+            problems.append("`design.time` puts a panel's rows in order. Remove `data.time`.")
         if self.design and self.data.trim:
             problems.append("`data.trim` needs `graph` or `confounders`, not a `design`.")
         return problems
