@@ -6,6 +6,8 @@ snippet of tracking.md, in real studies.
 
 import re
 import shutil
+import subprocess
+import sys
 from functools import cache
 
 import pytest
@@ -186,5 +188,22 @@ def test_a_section_of_ones_own(monkeypatch):
 def test_the_estimator_that_shows_how_to_add_one():
     frame = discount.table().astype(float)
     task = Task(Sample(frame, "discount", "sales", ("visits",)), "att", quick=True)
-    result = run_python("architecture.md")["estimate"](task, NoOptions()).estimate
+    exec(snippets(DOCS / "architecture.md", "python")[0], names := {})
+    result = names["estimate"](task, NoOptions()).estimate
     assert result.ci_low < discount.EFFECT < result.ci_high
+
+
+def test_the_check_that_shows_how_to_add_one(tmp_path):
+    """Two files of a copy of the source are written as the recipe says, and no other."""
+    source = shutil.copytree(ROOT / "src/whymake", tmp_path / "whymake")
+    _, function, declaration = snippets(DOCS / "architecture.md", "python")
+    (source / "checks/small_arms.py").write_text(function, "utf-8")
+    with (source / "spec/checks.py").open("a", encoding="utf-8") as file:
+        file.write(declaration)
+    study = (
+        "import whymake; from whymake.data.examples.discount import table; "
+        "print(whymake.estimate(table().head(40), treatment='discount', outcome='sales', "
+        "confounders=[], estimator='naive'))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", study], cwd=tmp_path, text=True)
+    assert "`small_arms` failed" in printed and "Collect more." in printed

@@ -9,19 +9,18 @@ from whymake.report.reading import checks_on
 from whymake.report.scale import exact
 from whymake.report.wording import check_title
 from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.checks import CHECKS
 from whymake.spec.load import as_yaml
 from whymake.spec.words import joined
 
+_SIDES: dict[str | None, str] = {"below": "≤\u00a0", "above": "≥\u00a0"}
 _TALLY = {
     "fail": "failed",
     "warn": "gave a warning",
     "not_evaluated": "could not be evaluated",
     "pass": "passed",
 }
-_COLUMNS = (
-    "The value is what a check measures, with shares as fractions of 1. Some checks want it under "
-    "the limit, and others over."
-)
+_COLUMNS = "The value is what a check measures, with shares as fractions of 1."
 
 
 def checks(view: View) -> Iterator[Block]:
@@ -62,10 +61,16 @@ def _table(rows: pd.DataFrame) -> pd.DataFrame:
             + rows["gate"].map({True: " (gate)", False: ""}),
             "Status": rows["status"],
             "Value": rows["value"].astype(object).mask(slight, "≈ 0"),
-            "Limit": rows["limit"].map(lambda limit: exact(float(f"{limit:.3g}")), "ignore"),
+            "Limit": list(map(_limit, rows["check"], rows["limit"])),
             "Finding": rows["message"],
         }
     )
+
+
+def _limit(check: str, limit: float) -> str | float:
+    """With the side of it that passes."""
+    side = _SIDES.get(CHECKS[check].passes, "") if check in CHECKS else ""
+    return limit if pd.isna(limit) else side + exact(float(f"{limit:.3g}"))
 
 
 def reproduction(view: View) -> Iterator[Block]:
