@@ -61,6 +61,7 @@ def check(
     shared: Shared | None = None,
     only: Collection[Check] = CHECKS.values(),
     stage: Stage = "fit",
+    scales: Mapping[str, str] | None = None,
 ) -> Findings:
     """The checks and refuters of one estimator."""
     strategy = ESTIMATORS[estimator].strategy
@@ -68,7 +69,7 @@ def check(
     for comparison in prepared.comparisons:
         if fit := fitted.fits.get((comparison.outcome, comparison.contrast.label)):
             task = next(prepared.tasks(comparison, strategy, shared))
-            subject = prepared.subject(comparison, strategy, checks, estimator)
+            subject = prepared.subject(comparison, strategy, checks, estimator, scales)
             found = run_checks(stage, subject, FittedEstimator(task, estimator, options, fit), only)
             parts.append(found.tag(**comparison.labels))
     return Findings.merge(parts)
@@ -81,6 +82,7 @@ def check_primary(
     candidates: Mapping[str, Model],
     checks: Checks,
     only: Collection[Check] = CHECKS.values(),
+    scales: Mapping[str, str] | None = None,
 ) -> Findings:
     """The checks that are made only for the estimator that gives each answer."""
     found, parts = Findings.merge(each.findings for each in fitted), []
@@ -89,7 +91,7 @@ def check_primary(
         name = primary_row(found.where(**comparison.labels)["estimates"], comparison)["estimator"]
         one = replace(prepared, comparisons=(comparison,))
         parts.append(
-            check(one, fits[name], name, candidates[name], checks, shared, only, "primary")
+            check(one, fits[name], name, candidates[name], checks, shared, only, "primary", scales)
         )
     return Findings.merge(parts)
 

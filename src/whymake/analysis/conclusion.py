@@ -1,6 +1,6 @@
 """The last step: weigh stored estimates and checks against the threshold. Fits nothing."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from math import isfinite
 
 import numpy as np
@@ -32,6 +32,7 @@ def conclude(
     checks: Checks,
     informed: Collection[str] = (),
     only: Collection[Check] = CHECKS.values(),
+    scales: Mapping[str, str] | None = None,
 ) -> Conclusion:
     """The `informed` estimators have a prior on the effect, and keep the interval that it gives."""
     findings = Findings.merge(
@@ -53,7 +54,9 @@ def conclude(
         own = threshold_for(threshold, comparison.outcome)
         name = row["estimator"]
         decision = Decision(mine, name, own, comparison.kind)
-        subjects = {s: prepared.subject(comparison, s, checks, name) for s in comparison.samples}
+        subjects = {
+            s: prepared.subject(comparison, s, checks, name, scales) for s in comparison.samples
+        }
         found = Findings.merge(
             run_checks("threshold", subject, decision, only) for subject in subjects.values()
         )

@@ -35,6 +35,8 @@ class Subject:
     settings: Checks
     randomised: bool = False
     estimator: str = ""
+    scale: str | None = None
+    """The outcome's, if it is stated. Only the stages `primary` and `threshold` are told."""
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,7 @@ def plan(settings: Settings) -> list[Step]:
             "listed": settings.estimators is not None,
             "checks": settings.checks,
             "informed": _informed(settings),
+            "scales": settings.scales,
         },
         {"prepared": "prepare", "parts": parts},
     )
@@ -135,7 +136,7 @@ def _estimation(settings: Settings) -> Iterator[Step]:
     yield Step(
         "check_primary",
         "checking:check_primary",
-        {"candidates": candidates, "checks": settings.checks},
+        {"candidates": candidates, "checks": settings.checks, "scales": settings.scales},
         {**both, "fitted": tuple(f"estimate-{name}" for name in candidates)},
     )
 

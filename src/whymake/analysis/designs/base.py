@@ -78,10 +78,16 @@ class Prepared:
         return design_of(self.study)
 
     def subject(
-        self, comparison: Comparison, strategy: Strategy, checks: Checks, estimator: str = ""
+        self,
+        comparison: Comparison,
+        strategy: Strategy,
+        checks: Checks,
+        estimator: str = "",
+        scales: Mapping[str, str] | None = None,
     ) -> Subject:
         sample = comparison.samples[strategy][0]
-        return Subject(sample, strategy, checks, self.study.randomised, estimator)
+        scale = (scales or {}).get(comparison.outcome)
+        return Subject(sample, strategy, checks, self.study.randomised, estimator, scale)
 
     def tasks(
         self, comparison: Comparison, strategy: Strategy, shared: "Shared | None" = None

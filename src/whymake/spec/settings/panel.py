@@ -23,6 +23,10 @@ class PanelDesign(Model):
     comparison: Literal["never_treated", "not_yet_treated"] = "never_treated"
     """Whom `staggered_did` and the event study compare with. Where every unit is treated in the
     end, it is always those not yet treated."""
+    absent: Literal["zero", "missing"] | None = None
+    """What it means that a unit has no row in a period: an outcome of 0, as in a table added up
+    from sales or events, or one that is not known. Left out, it is not known, and the
+    `absent_rows` check fails if the gaps look like zeros."""
 
     @model_validator(mode="after")
     def _columns_differ(self) -> Self:

@@ -15,6 +15,7 @@ from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.data import Data
 from whymake.spec.settings.heterogeneity import Heterogeneity
 from whymake.spec.settings.learners import Learners
+from whymake.spec.settings.outcomes import Outcome
 from whymake.spec.settings.question import Question
 from whymake.spec.settings.report import ReportSettings
 from whymake.spec.settings.scenarios import CausalModel, Scenario
@@ -68,6 +69,8 @@ class Study(Model):
 class Settings(Study):
     """One study."""
 
+    outcomes: dict[str, Outcome] = Field({}, max_length=500)
+    """What is known of each outcome, by name."""
     estimators: Estimators | None = None
     """Left out: every default estimator that applies."""
     primary: str | None = None
@@ -93,6 +96,11 @@ class Settings(Study):
             if name == self.primary
             or (method.default and method.strategy in self.declared.strategies and self._may(name))
         }
+
+    @property
+    def scales(self) -> dict[str, str]:
+        """The outcomes whose scale is stated."""
+        return {name: each.scale for name, each in self.outcomes.items() if each.scale}
 
     def _may(self, name: str) -> bool:
         """Only a graph can justify an instrument or a front door."""
@@ -154,7 +162,9 @@ class Settings(Study):
 
     def _question_problems(self) -> list[str]:
         if self.question is None:
-            return [] if self.scenarios else ["Give a `question`, or `scenarios`."]
+            if not self.scenarios:
+                return ["Give a `question`, or `scenarios`."]
+            return ["`outcomes` describes those of a `question`."] if self.outcomes else []
         problems = []
         outcomes, threshold = self.question.outcome, self.question.threshold
         if self.question.treatment is None and self.declared.needs_treatment:
@@ -163,6 +173,7 @@ class Settings(Study):
             problems.append("The treatment and each outcome must be different columns.")
         by_column: dict[str, tuple[Iterable[str], Sequence[str]]] = {
             "question.threshold": (threshold if isinstance(threshold, dict) else {}, outcomes),
+            "outcomes": (self.outcomes, outcomes),
             "report.units": (self.report.units, outcomes),
             "report.labels": (self.report.labels, (*outcomes, self.question.treatment or "")),
         }
