@@ -16,6 +16,7 @@ CUTOFF: tuple[Strategy, ...] = ("cutoff",)
 GRAPHS = BACKDOOR + ROUTES
 _REGRESSIONS = ("did", "fixed_effects", "random_effects")
 _SYNTHETIC = ("synthetic_control", "synthetic_did")
+_CONTROLLED = (*_REGRESSIONS, "imputation_did", "staggered_did", *_SYNTHETIC)
 
 
 def _adjusts(subject: Subject) -> bool:
@@ -36,6 +37,14 @@ def _fuzzy(subject: Subject) -> bool:
 
 def _staggered(subject: Subject) -> bool:
     return len(subject.sample.starts) > 1
+
+
+def _scale_is_open(subject: Subject) -> bool:
+    return subject.scale is None and not (subject.sample.y < 0).any()
+
+
+def _may_hide_zeros(subject: Subject) -> bool:
+    return subject.sample.omitted.absent is not None and not (subject.sample.y <= 0).any()
 
 
 def _overidentified(subject: Subject) -> bool:
@@ -66,6 +75,45 @@ GRAPH = Check(
     Procedure(
         "design", "checks.confounding.graph:graph_check", GRAPHS, when=lambda s: not s.randomised
     ),
+    gate=True,
+)
+ABSENT_ROWS = Check(
+    "absent_rows",
+    "Absent rows",
+    "above",
+    Procedure("primary", "checks.panel.omissions:absent_rows", PANEL, when=_may_hide_zeros),
+    gate=True,
+)
+ADOPTION_DATES = Check(
+    "adoption_dates",
+    "Dates of adoption",
+    None,
+    Procedure(
+        "primary",
+        "checks.panel.omissions:adoption_dates",
+        PANEL,
+        when=lambda s: s.sample.omitted.earliest is not None,
+    ),
+    gate=True,
+)
+SWITCHES_OFF = Check(
+    "switches_off",
+    "Treatment that switches off",
+    None,
+    Procedure(
+        "primary",
+        "checks.panel.omissions:switches_off",
+        PANEL,
+        when=lambda s: s.sample.omitted.later_spells is not None,
+    ),
+    gate=True,
+)
+SCALE = Check(
+    "scale",
+    "Amounts or percentages",
+    "below",
+    Procedure("primary", "checks.panel.scale:in_proportions", PANEL, _CONTROLLED, _scale_is_open),
+    Procedure("threshold", "checks.panel.scale:scale", PANEL, _CONTROLLED, _scale_is_open),
     gate=True,
 )
 PRE_TRENDS = Check(

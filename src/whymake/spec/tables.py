@@ -165,6 +165,7 @@ TABLES: Mapping[str, Schema] = {
         donors_left_out="donor:str estimate",
         event_study=f"time:int {_ESTIMATE} units:int",
         pre_trend=f"measure:str {_ESTIMATE} limit",
+        scales=f"scale:str estimate {_CI} limit doubted:bool",
         trend_sensitivity="bias breakdown allowed",
         trends="first:int last:int position:int period:str mean units:int",
     ),

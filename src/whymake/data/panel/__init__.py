@@ -16,6 +16,18 @@ def rounding(y: np.ndarray) -> float:
 
 
 @dataclass(frozen=True, eq=False)
+class Omissions:
+    """What the table leaves open, or the panel leaves out. Each is None where there is none."""
+
+    absent: np.ndarray | None = None
+    """The unit-periods that have no row, unless the study says what that means."""
+    earliest: np.ndarray | None = None
+    """How early each unit may have adopted, where absent rows count as zeros."""
+    later_spells: np.ndarray | None = None
+    """The outcome in treated rows that follow a switch-off, and NaN elsewhere."""
+
+
+@dataclass(frozen=True, eq=False)
 class Panel:
     """One outcome. Each matrix has a row for each unit and a column for each period, in order.
 
@@ -37,6 +49,8 @@ class Panel:
     not_yet: bool = False
     """Units that adopt later are wanted as controls, even if some never adopt."""
     negative_controls: Mapping[str, np.ndarray] = field(default_factory=dict)
+    omitted: Omissions = Omissions()
+    """Of the study's whole panel. A part of it has none."""
 
     def __len__(self) -> int:
         return int(self.seen.sum())
@@ -129,6 +143,7 @@ class Panel:
             weights=None if self.weights is None else self.weights[units][:, kept],
             cluster=None if self.cluster is None else self.cluster[units],
             negative_controls=cut(self.negative_controls),
+            omitted=Omissions(),
         )
 
     def only(self, cells: np.ndarray) -> Self:

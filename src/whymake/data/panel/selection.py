@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from whymake.data.panel import Panel
+from whymake.data.panel import Omissions, Panel
 from whymake.data.panel.periods import label, order_periods
+from whymake.data.panel.zeros import with_zeros, zero_cells
 from whymake.data.rows import Rows, select_rows
 from whymake.data.rows.kinds import as_floats, as_number, is_text
 from whymake.data.rows.outcome import constant_outcome
@@ -23,6 +24,8 @@ from whymake.spec.words import count
 MOST_PERIODS = 20_000
 SPARSEST = 20
 """The most unit-periods that a large panel may span for each row that it has."""
+SMALL, SMALL_WITH_ZEROS = 10**6, 10**7
+"""Up to so many unit-periods, a panel may be as sparse as it likes."""
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,16 @@ class Adoption:
     """It adopts, and is later untreated again."""
     unsure: np.ndarray
     """It adopted during a gap in its rows."""
+    earliest: np.ndarray
+    """The first of the dates of adoption that its rows allow."""
 
     @classmethod
-    def of(cls, status: np.ndarray) -> Self:
+    def of(cls, status: np.ndarray, zeros: np.ndarray | None = None) -> Self:
         """From units by periods of 1, 0, or NaN where there is no row.
 
         A unit that adopts during a gap joins the last cohort known to have adopted in that gap, so
-        that a missing row does not turn a common date into a staggered one.
+        that a missing row does not turn a common date into a staggered one. Where absent rows are
+        `zeros`, gaps are common: one may open a unit's rows, or hide a whole cohort's date.
         """
         length = status.shape[1]
         time = np.arange(length)
@@ -55,9 +61,18 @@ class Adoption:
         adopts = (first < length) & (last >= 0)
         unsure = adopts & (first - last > 1)
         known = np.append(-1, np.unique(first[adopts & ~unsure]))
+        if zeros is not None:
+            for date in np.unique(first[unsure]):
+                if last[unsure & (first == date)].max() >= known[known <= date].max():
+                    known = np.union1d(known, [date])
         nearest = known[np.searchsorted(known, first, side="right") - 1]
+        if zeros is not None:
+            unsure |= (first < length) & (last < 0) & (nearest > 0) & zeros[:, 0]
+            adopts |= unsure
         start = np.where(unsure & (nearest > last), nearest, first)
-        return cls(start, stop, (first < length) & ~adopts, adopts & (stop < length), unsure)
+        earliest = np.append(known, length)[np.searchsorted(known, last, side="right")]
+        always, switched = (first < length) & ~adopts, adopts & (stop < length)
+        return cls(start, stop, always, switched, unsure, np.minimum(earliest, start))
 
 
 class PanelIndex:
@@ -79,7 +94,8 @@ class PanelIndex:
             )
         self.units = label(units)
         self.shape = (len(self.units), len(self.periods))
-        if np.prod(self.shape) > max(SPARSEST * len(frame), 10**6):
+        small = SMALL_WITH_ZEROS if design.absent == "zero" else SMALL
+        if np.prod(self.shape) > max(SPARSEST * len(frame), small):
             raise StudyError(
                 f"{count(len(frame), 'row')} are spread over {count(self.shape[0], 'unit')} and "
                 f"{count(self.shape[1], 'period')}, so units hardly share a period. Round "
@@ -87,12 +103,29 @@ class PanelIndex:
             )
         self.cells = pd.Series(unit * self.shape[1] + time, frame.index)
         self.status = frame[question.treatment]
+        self.absent = np.isnan(self.spread(self.status))
+        """Where the table has no row. One that is left out, or has blanks, is not absent."""
+        if self.absent.any() and design.absent != "missing":
+            listed = _keys_of(table, lenient, keys)
+            times = pd.Series(time, frame[design.time]).groupby(level=0).first()
+            rows = pd.Index(units).get_indexer(listed[design.unit])
+            columns = times.index.get_indexer(listed[design.time])
+            inside = (rows >= 0) & (columns >= 0)
+            self.absent[rows[inside], times.to_numpy()[columns[inside]]] = False
 
     def spread(self, values: pd.Series) -> np.ndarray:
         """A column as a matrix of units by periods, with categories as their codes."""
         matrix = np.full(self.shape, np.nan)
         matrix.flat[self.cells.loc[values.index].to_numpy()] = as_floats(values)
         return matrix
+
+
+def _keys_of(table: Table, data: Data, keys: Sequence[str]) -> pd.DataFrame:
+    """The unit and period of every row. If those repeat, as with a row for each product, the
+    filter picks one panel out of several, and only its rows count."""
+    every = select_rows(table, data.model_copy(update={"where": None}), labels=keys).frame
+    several = data.where and every.duplicated().any()
+    return select_rows(table, data, labels=keys).frame if several else every
 
 
 def select_panel(
@@ -107,21 +140,24 @@ def select_panel(
 ) -> tuple[Panel, Findings]:
     """One outcome's panel, with the `attrition` table and notices."""
     treatment = str(question.treatment)
+    # Without its zeros, a count may have just one value or two, and is still a number.
+    counted = design.absent == "zero" and question.event is None
     rows = select_rows(
         table,
         data,
+        numbers=[outcome] * counted,
         covariates=covariates,
         labels=[design.unit, design.time],
         extra=negative_controls,
         arm=treatment,
         question=question,
-        outcome=outcome,
+        outcome=None if counted else outcome,
     )
     frame = rows.frame
-    if frame[outcome].min() == frame[outcome].max():
-        raise constant_outcome(frame[outcome])
     repeats = _repeats(rows, layout, design, [treatment, outcome, *covariates])
-    adoption = Adoption.of(layout.spread(layout.status))
+    status = layout.spread(layout.status)
+    zeros, notices = zero_cells(layout.absent) if design.absent == "zero" else (None, Findings())
+    adoption = Adoption.of(status, zeros)
     coded = [name for name in covariates if is_text(frame[name])]
     weights = None if rows.weights is None else layout.spread(pd.Series(rows.weights, frame.index))
     panel = Panel(
@@ -138,6 +174,11 @@ def select_panel(
             name: layout.spread(as_number(frame[name], table)) for name in negative_controls
         },
     )
+    listed = panel
+    if zeros is not None:
+        panel = with_zeros(panel, zeros, data.weights)
+    if np.nanmin(panel.y) == np.nanmax(panel.y):
+        raise constant_outcome(frame[outcome])
     time = np.arange(panel.length)
     soon = panel.ever[:, None] & ~panel.d & (time >= panel.start[:, None] - design.anticipation)
     losses = {
@@ -151,10 +192,27 @@ def select_panel(
     at = layout.cells.loc[frame.index]
     lost = {why: np.broadcast_to(cells, layout.shape).ravel()[at] for why, cells in losses.items()}
     rows.selection.remove({"exact repeat of another row": at.duplicated(), **lost})
-    panel = panel.take(panel.seen.any(axis=1), panel.seen.any(axis=0))
+    added = int((panel.seen & ~listed.seen).sum())
+    later = listed.only((status == 1) & (time >= adoption.stop[:, None]))
+    panel = _used(panel, design, layout.absent, adoption.earliest, later)
     if panel.count(np.arange(len(panel.y))) == len(panel.y):
         panel = replace(panel, cluster=None)
-    return panel, rows.findings + _notices(panel, adoption, repeats)
+    return panel, rows.findings + _notices(panel, adoption, repeats, added) + notices
+
+
+def _used(
+    panel: Panel, design: PanelDesign, absent: np.ndarray, earliest: np.ndarray, later: Panel
+) -> Panel:
+    """The units and periods that have rows left, with what the checks must know of the rest."""
+    units, periods = panel.seen.any(axis=1), panel.seen.any(axis=0)
+    kept, cells = panel.take(units, periods), np.ix_(units, periods)
+    earliest = np.searchsorted(np.flatnonzero(periods), earliest[units])
+    omitted = Omissions(
+        absent[cells] if design.absent is None and absent[cells].any() else None,
+        earliest if design.absent == "zero" and (earliest < kept.start).any() else None,
+        later.y[cells] if later.seen[cells].any() else None,
+    )
+    return replace(kept, omitted=omitted)
 
 
 def _repeats(rows: Rows, layout: PanelIndex, design: PanelDesign, columns: Sequence[str]) -> int:
@@ -207,8 +265,10 @@ def _need_both_arms(panel: Panel, adoption: Adoption, treatment: str) -> None:
         )
 
 
-def _notices(panel: Panel, adoption: Adoption, repeats: int) -> Findings:
+def _notices(panel: Panel, adoption: Adoption, repeats: int, zeros: int) -> Findings:
     counted = {
+        "Counted as 0, by `design.absent`: {} with no row. Units and periods that have no row at "
+        "all are not added.": (zeros, "unit-period"),
         "Counted once: {} that only repeated another.": (repeats, "row"),
         "Left out, for want of a period before adoption: {} already treated when first seen.": (
             adoption.always.sum(),

@@ -1,0 +1,147 @@
+"""Whether the rows that a panel lacks, or leaves out, would change its answer."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.stats import pearsonr
+
+from whymake.checks.base import FittedEstimator
+from whymake.checks.panel.reach import margin, matters, reaching, shifted
+from whymake.data.panel import Panel
+from whymake.data.panel.zeros import outside_span
+from whymake.spec.checks import ABSENT_ROWS, ADOPTION_DATES, SWITCHES_OFF
+from whymake.spec.findings import Findings
+from whymake.spec.settings.checks import Checks
+from whymake.spec.words import count, number
+from whymake.stats.two_way import additive, ratio
+
+ALPHA, SUSPECT = 0.001, 0.05
+"""How rarely gaps at random may fail the gate, and may widen the interval."""
+MANY_GAPS = 0.05
+"""From this share of the unit-periods on, leaving out zeros changes what the outcome means."""
+NEAR_ZERO = 0.35
+"""The coefficient of variation within units from which 0 is among an amount's likely values."""
+MOST_LEFT_OUT = 0.2
+"""Beyond this share of the treated rows in later spells, first spells do not stand for all."""
+
+
+def absent_rows(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
+    """An outcome that comes near 0 and never reaches it, with gaps where it is small."""
+    panel, own, absent = fitted.task.sample, fitted.fit.estimate, fitted.task.sample.omitted.absent
+    assert absent is not None
+    gaps = absent & ~np.logical_or(*outside_span(absent))
+    p = _gaps_where_small(panel, gaps) if gaps.any() and _nears_zero(panel, gaps) else 1.0
+    lacking = f"There is no row for {count(int(absent.sum()), 'unit-period')}"
+    if p > SUSPECT:
+        message = f"{lacking}. The gaps do not look like zeros, so they count as unknown."
+        return Findings.of(ABSENT_ROWS.result("pass", message, p, ALPHA))
+    shift = _shift(panel, replace(panel, y=np.where(absent, 0.0, panel.y)))
+    fails = p < ALPHA and (matters(shift, own) or gaps.sum() > MANY_GAPS * panel.y.size)
+    widens = not fails and matters(shift, own)
+    message = (
+        f"{lacking}. The outcome is never 0, and the gaps fall where it is small, as when a table "
+        "lists only the periods in which something happened. Counting them as zeros would move the "
+        f"estimate by about {number(shift)}{', and the interval allows for that' * widens}. Set "
+        "`design.absent: zero` if they are zeros, or `design.absent: missing` if they are unknown."
+    )
+    found = Findings.of(ABSENT_ROWS.result("fail" if fails else "warn", message, p, ALPHA))
+    reason = "widened in case absent rows are zeros"
+    return found + reaching(own, shifted(own, shift), reason) if widens else found
+
+
+def _nears_zero(panel: Panel, gaps: np.ndarray) -> bool:
+    """The units with gaps often have the least that can be counted, or they vary widely."""
+    rows = panel.seen.sum(axis=1)
+    mass, least = gaps.sum(axis=1) * (rows > 1), np.nanmin(panel.y)
+    if not mass.any():
+        return False
+    ones = np.average((panel.y == least).sum(axis=1) / rows, weights=mass)
+    variation = np.nanvar(panel.y, axis=1) * ratio(rows, rows - 1.0) / np.nanmean(panel.y, 1) ** 2
+    counts = ones > 0.05 and np.isclose(panel.y, 2 * least).any()
+    return bool(counts or np.average(variation, weights=mass) > NEAR_ZERO**2)
+
+
+def _gaps_where_small(panel: Panel, gaps: np.ndarray) -> float:
+    """The p-value of more gaps going with a smaller outcome, over units or over periods. In
+    either, treated and untreated rows are taken apart."""
+    unit, period = np.indices(gaps.shape, sparse=True)
+    usual = np.nanmean(panel.y, axis=1, keepdims=True)
+    found = [1.0]
+    # A unit's first and last rows cannot be gaps.
+    rank = panel.seen.cumsum(axis=1)
+    inner = gaps | panel.seen & (rank > 1) & (rank < rank[:, -1:])
+    for key, y in ((unit, panel.y), (period, panel.y / usual)):
+        group = (2 * key + panel.d).ravel()
+        rows, total, cells, lacking = (
+            np.bincount(group, each.ravel()) for each in (panel.seen, np.nan_to_num(y), inner, gaps)
+        )
+        kept = (rows > 0) & (cells > 0)
+        level, share = np.log(total[kept] / rows[kept]), lacking[kept] / cells[kept]
+        if kept.sum() > 3 and level.std() > 1e-9 and share.std() > 1e-9:
+            found.append(2 * pearsonr(level, share, alternative="less").pvalue)
+    return float(min(found))
+
+
+def adoption_dates(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
+    """A zero with no row does not say whether the unit was treated. The answer takes each
+    adoption to be as late as the rows allow, and this takes it to be as early."""
+    panel, own = fitted.task.sample, fitted.fit.estimate
+    assert panel.omitted.earliest is not None
+    earlier = replace(panel, start=panel.omitted.earliest)
+    shift, units = _shift(panel, earlier), int((earlier.start < panel.start).sum())
+    message = (
+        f"Absent rows hide whether or when {count(units, 'unit')} adopted. The earliest dates "
+        f"that are possible would move the estimate by about {number(shift)}, "
+    )
+    if not matters(shift, own):
+        return Findings.of(ADOPTION_DATES.result("pass", f"{message}which is little.", abs(shift)))
+    message += (
+        "and the interval allows for that. To narrow it, give the table a row for each unit's "
+        "period of adoption and for the last period, with an outcome of 0 where need be."
+    )
+    found = Findings.of(ADOPTION_DATES.result("warn", message, abs(shift)))
+    return found + reaching(own, shifted(own, shift), "widened for unknown dates of adoption")
+
+
+def switches_off(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
+    """The answer is about first spells. Can it stand for the later ones too?"""
+    panel, own = fitted.task.sample, fitted.fit.estimate
+    later = panel.omitted.later_spells
+    assert later is not None
+    lost = int(np.isfinite(later).sum())
+    treated = lost + int((panel.seen & panel.d).sum())
+    shift = _shift(panel, replace(panel, y=np.where(panel.seen, panel.y, later)))
+    message = (
+        "The treatment switches off and on again. The estimate is the effect in each unit's first "
+        f"spell, and leaves out {lost:,} of {count(treated, 'treated row')}. "
+    )
+    moved = f"With them it would move by about {number(shift)}"
+    if lost / treated > MOST_LEFT_OUT or abs(shift) > margin(own):
+        message += (
+            f"It is not the average effect. {moved}, if no effect lingers between spells. To ask "
+            "about first spells, remove each unit's rows from its first switch-off on, in the "
+            "table or with `data.where`. To ask what starting did, keep the treatment at 1 from "
+            "each unit's first adoption on."
+        )
+        return Findings.of(SWITCHES_OFF.result("fail", message, lost / treated))
+    if not matters(shift, own):
+        message += f"{moved}, which is little."
+        return Findings.of(SWITCHES_OFF.result("pass", message, lost / treated))
+    message += f"{moved}, and the interval allows for that."
+    found = Findings.of(SWITCHES_OFF.result("warn", message, lost / treated))
+    return found + reaching(own, shifted(own, shift), "widened for later spells")
+
+
+def _shift(panel: Panel, other: Panel) -> float:
+    """How the mean gap between treated rows and their imputed outcomes differs in a fuller panel.
+
+    Covariates are not known in the added rows, and a weight there is the unit's mean weight.
+    """
+    usual = ratio(panel.w.sum(axis=1), panel.seen.sum(axis=1))[:, None]
+    weights, effects = np.where(panel.seen, panel.w, usual), []
+    for each in (panel, other):
+        y, w = np.nan_to_num(each.y), weights * each.seen
+        untreated = w * ~each.d
+        target = w * each.d * np.outer(untreated.any(axis=1), untreated.any(axis=0))
+        effects.append(ratio(np.vdot(target, y - additive(untreated, untreated * y)), target.sum()))
+    return float(effects[1] - effects[0])

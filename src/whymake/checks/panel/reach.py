@@ -1,0 +1,32 @@
+"""Widening the answer's interval to reach another reading of the same table."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from whymake.spec.findings import Findings
+from whymake.spec.results import Estimate
+
+HARMLESS = 0.2
+"""A bias of this share of a 95% interval's half-width takes its coverage only to 93%."""
+
+
+def margin(result: Estimate) -> float:
+    return (result.ci_high - result.ci_low) / 2
+
+
+def matters(shift: float, result: Estimate) -> bool:
+    return abs(shift) > HARMLESS * margin(result)
+
+
+def shifted(result: Estimate, shift: float) -> Estimate:
+    ends = {key: getattr(result, key) + shift for key in ("estimate", "ci_low", "ci_high")}
+    return replace(result, **ends)
+
+
+def reaching(own: Estimate, other: Estimate, reason: str) -> Findings:
+    """Only the end on the other estimate's side moves."""
+    lower = other.estimate < own.estimate
+    low, high = (other.ci_low, own.ci_high) if lower else (own.ci_low, other.ci_high)
+    table = pd.DataFrame({"ci_low": [low], "ci_high": [high], "reason": [reason]})
+    return Findings.of(corrections=table)
