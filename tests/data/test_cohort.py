@@ -237,6 +237,38 @@ def test_covariates_that_add_nothing_are_left_out_with_a_notice():
     assert "`zone` is a copy of `region`" in notices(result)
 
 
+def sessions(n=3000):
+    """Each starts at some time in a year, and its length confounds the treatment."""
+    rng = np.random.default_rng(0)
+    start, length = 1.7e9 + rng.integers(0, 3e7, n), rng.normal(size=n)
+    t = (length + rng.normal(size=n) > 0).astype(int)
+    end = start + (300 + 60 * length).round()
+    return pd.DataFrame({"start": start, "end": end, "t": t, "y": t + length + rng.normal(size=n)})
+
+
+def test_a_confounder_that_is_the_gap_between_two_times_is_not_dropped_as_a_copy():
+    frame = sessions()
+    with pytest.raises(StudyError, match="`end` is too nearly a copy of `start`"):
+        cohort(frame, ["start", "end"], numeric=["start", "end"])
+    frame["length"] = frame["end"] - frame["start"]
+    assert cohort(frame, ["start", "length"], numeric="start").covariates == ("start", "length")
+    # Beside the length itself, the end adds nothing.
+    kept = cohort(frame, ["start", "length", "end"], numeric=["start", "end"]).covariates
+    assert kept == ("start", "length")
+    kept = cohort(frame, ["start", "end", "length"], numeric=["start", "end"]).covariates
+    assert kept == ("start", "length")
+
+
+@pytest.mark.parametrize("levels", [4, 10**6])
+def test_a_copy_that_differs_by_rounding_is_still_left_out(levels):
+    rng, n = np.random.default_rng(0), 5000
+    x = rng.integers(0, levels, n) / (0.7 * levels)
+    t = (np.sin(9 * x) + rng.normal(size=n) > 0).astype(int)
+    frame = pd.DataFrame({"x": x, "t": t, "y": t + np.sin(9 * x) + rng.normal(size=n)})
+    frame = frame.assign(single=x.astype(np.float32).astype(float), scaled=1.8 * x + 32)
+    assert cohort(frame, ["x", "single", "scaled"]).covariates == ("x",)
+
+
 def test_the_limit_on_categories():
     frame = customers(12_000).assign(x=np.arange(12_000) // 2)
     with pytest.raises(StudyError, match="6,000 categories, and the limit is 5,000"):

@@ -9,7 +9,7 @@ import pandas as pd
 from whymake.data.outliers import tamed
 from whymake.data.rows.kinds import as_floats, is_text
 from whymake.spec.errors import StudyError, listing
-from whymake.stats.normal_equations import COLLINEAR, inverse
+from whymake.stats.normal_equations import COLLINEAR, inverse, solve
 from whymake.stats.products import correlation
 
 
@@ -25,12 +25,19 @@ def prune(
         # Blanks that are yet to be imputed must not hide a copy of the treatment or outcome.
         found = _combinations(frame[[*varying, *roles]].dropna(), varying, list(roles))
         copies |= {name: found[name] for name in roles if name in found}
+    kept = [name for name in varying if name not in copies and not is_text(frame[name])]
     for name, sources in copies.items():
         relation = "a copy of" if len(sources) == 1 else "an exact combination of"
         if name in roles:
             raise StudyError(
                 f"The {roles[name]} `{name}` is {relation} {listing(sources)}, so adjusting would "
                 "leave no effect to find. Adjust only for what comes before the treatment."
+            )
+        if _remainder_confounds(frame, name, sources, kept, list(roles)):
+            raise StudyError(
+                f"`{name}` is too nearly {relation} {listing(sources)} to be adjusted for as well, "
+                "yet the small difference goes with the treatment and the outcome. Replace it by "
+                "that difference, such as a duration in place of an end time."
             )
         reasons[name] = f"is {relation} {listing(sources)}"
     notices = [
@@ -75,6 +82,35 @@ def refuse_separation(
             f"`{column.name}` separates the arms of {label} completely: no treated row has a "
             f"control like it, so its effect cannot be told from the treatment's.{cutoff}"
         )
+
+
+def _remainder_confounds(
+    frame: pd.DataFrame, name: str, sources: list[str], kept: list[str], targets: list[str]
+) -> bool:
+    """Whether what its sources leave of a column is more than rounding, is not among the numbers
+    that are `kept`, and goes with every target."""
+    if is_text(frame[name]):
+        return False
+    rows = frame[[*sources, name]]
+    x = np.column_stack([as_floats(rows[each]) for each in sources])
+    own = as_floats(rows[name])
+    left = _residuals(x, _residuals(x, own))  # The second pass takes out the first one's rounding.
+    if left.std() < 1e-12 * np.abs(own).max():
+        return False
+    # Among few distinct values, rounding is a function of them, and can go with anything.
+    if 0.5 < rows.duplicated(sources).mean() == rows.duplicated().mean():
+        return False
+    others = np.column_stack([as_floats(frame[each]) for each in [*targets, *sources, *kept]])
+    seen = ~np.isnan(others[:, : len(targets)]).any(axis=1)
+    y, x = np.hsplit(others[seen], [len(targets)])
+    x = np.nan_to_num(x - np.nanmean(x, axis=0))
+    scores = _residuals(x, left[seen])[:, None] * _residuals(x, y)
+    return bool((np.abs(scores.sum(axis=0)) > 3 * np.linalg.norm(scores, axis=0)).all())
+
+
+def _residuals(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    x, y = x - x.mean(axis=0), y - y.mean(axis=0)
+    return y - x @ solve(x, y)
 
 
 def _copies(
