@@ -205,6 +205,22 @@ def test_the_file_holds_each_outcome_and_mixes_the_imputations(tmp_path):
         assert np.sqrt(variance) == pytest.approx(each.se, rel=0.05)
 
 
+def test_a_prior_is_shown_beside_its_own_column_and_nothing_is_logged(caplog):
+    frame = confounded(200)[0].rename(columns={"a": "effect"})
+    bayes = {"priors": {"effect": {"dist": "Normal", "mu": 0, "sigma": 0.5}}}
+    found = study(frame, question=NAMES, confounders=["effect"], estimators={"bayes": bayes})
+    priors = found.findings["posterior"].set_index("parameter")["prior"]
+    assert (priors["effect"], priors["effect (coefficient)"]) == ("", "Normal(mu=0, sigma=0.5)")
+    assert not [record for record in caplog.records if record.name.startswith("pymc")]
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_the_self_test_is_made_under_the_default_link(binary):
+    frame, _ = confounded(400, binary=binary)
+    found = study(frame, question=NAMES, confounders=X, estimators=["bayes"]).findings
+    assert row(found["checks"], check="self_test")["status"] == "pass"
+
+
 def test_there_is_no_file_without_bayes(tmp_path):
     found = study(confounded(100)[0], question=NAMES, confounders=X, estimators=["naive"]).findings
     write_posterior(found, tmp_path / "posterior.nc")

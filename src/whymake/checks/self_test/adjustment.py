@@ -41,7 +41,8 @@ def self_test(fitted: Fitted, checks: Checks) -> Findings:
     if not result.se > 0:
         raise NotApplicable("The estimate has no noise to measure an error by.")
     if not method.refutable:  # Too slow to refit, so the same model is fitted by least squares.
-        same = Regression(**fitted.options.model_dump(include=set(Regression.model_fields)))
+        given = fitted.options.model_dump(include=set(Regression.model_fields), exclude_none=True)
+        same = Regression(**{"link": task.sample.kind.link} | given)
         fitted = replace(fitted, estimator="regression", options=same)
     if (task.randomised or not task.sample.covariates) and not (task.sample.dose and method.shared):
         excesses, rows = _on_fewer_rows_first(fitted, _reassigned, judgement.undercovers)

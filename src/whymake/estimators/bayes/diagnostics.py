@@ -5,7 +5,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from whymake.estimators.bayes.model import SIGMA, Draws, Regressors
+from whymake.estimators.bayes.model import EFFECT, SIGMA, Draws, Regressors
 from whymake.spec.check import CheckResult, Status
 from whymake.spec.checks import CONVERGENCE
 from whymake.spec.findings import Findings
@@ -13,7 +13,6 @@ from whymake.spec.results import LEVEL
 from whymake.spec.settings.adjustment import Bayes
 from whymake.spec.settings.priors import Prior
 
-EFFECT = "effect"
 _SUMMARISED, _MOST_STORED = 32, 500_000
 _R_HAT, _BAD_R_HAT = 1.01, 1.05
 _ESS, _BAD_ESS = 400, 100
@@ -23,9 +22,9 @@ _BAD_DIVERGENCES = 0.01
 def named(effect: np.ndarray, posterior: Draws, regressors: Regressors) -> dict[str, np.ndarray]:
     """Each parameter by chain and draw. The effect comes first, and the controls last."""
     chains = {EFFECT: effect} | ({} if posterior.sigma is None else {SIGMA: posterior.sigma})
-    for i, name in enumerate(regressors.names):
-        chains[f"{name} (coefficient)" if name in chains else name] = posterior.coefficients[..., i]
-    return chains
+    return chains | {
+        name: posterior.coefficients[..., i] for i, name in enumerate(regressors.names)
+    }
 
 
 def draws_table(chains: dict[str, np.ndarray]) -> pd.DataFrame:

@@ -1,7 +1,9 @@
 """The bambi model: its terms, their priors, and draws of the coefficients."""
 
+import logging
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,7 +16,7 @@ from whymake.estimators.bayes.likelihood import Likelihood, binary, gaussian
 from whymake.spec.settings.adjustment import Bayes
 from whymake.spec.settings.priors import Prior
 
-INTERCEPT, SIGMA = "Intercept", "sigma"
+EFFECT, INTERCEPT, SIGMA = _RESERVED = "effect", "Intercept", "sigma"
 _WIDTH = 2.5
 """Of the default priors, in standard deviations of the outcome per one of the covariate."""
 _PRIOR_DRAWS, _MOST_DENSE = 200, 30
@@ -35,7 +37,8 @@ class Regressors:
         # A prior on a number is one on its slope, not on the indicators of its far-out values.
         pairs = zip(columns.names, columns.owners, strict=True)
         owners = (name if owner in columns.names else owner for name, owner in pairs)
-        return cls(centred, (INTERCEPT, *columns.names), (INTERCEPT, *owners))
+        names = (f"{name} (coefficient)" if name in _RESERVED else name for name in columns.names)
+        return cls(centred, (INTERCEPT, *names), (INTERCEPT, *owners))
 
 
 @dataclass(frozen=True)
@@ -148,5 +151,18 @@ def _run(
         settings = options.model_dump(include={"draws", "tune", "chains"})
         dense = len(maps) > 1 and likelihood.x.shape[1] <= _MOST_DENSE
         sampled = sampler.sample(model.backend.model, structure, dense, seed=seed, **settings)
-        prior = model.prior_predictive(_PRIOR_DRAWS, var_names=list(priors), random_seed=seed)
+        with _quiet("pymc"):
+            prior = model.prior_predictive(_PRIOR_DRAWS, var_names=list(priors), random_seed=seed)
     return {name: prior.prior[name].values for name in priors}, *sampled
+
+
+@contextmanager
+def _quiet(library: str) -> Iterator[None]:
+    """Log only its warnings. PyMC would print the names of what it draws."""
+    logger = logging.getLogger(library)
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
