@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import networkx as nx
 
 from whymake.graph.dag import Dag
+from whymake.graph.related import with_related
 from whymake.spec.errors import StudyError, did_you_mean
 
 MOST_NODES = 1_000
@@ -19,11 +20,15 @@ TAGS = {
 }
 """What a node can be marked as, and the field of `Dag` that records it."""
 
+RELATED = "related"
+"""The mark of nodes that may be related in any way. A value names their group."""
+
 FLAGS = ("true", "false", "yes", "no")
 """The values that make an attribute a mark. Any other is a position, a colour or the like."""
 
 _NO = ("no", "false", "0")
-_KNOWN = (*TAGS, "observed", "adjusted")
+_YES = ("yes", "true", "1")
+_KNOWN = (*TAGS, RELATED, "observed", "adjusted")
 _DRAWING = re.compile(
     r"\w*(label|tooltip|clip)|id|name|constraint|decorate|fixedsize|labelfloat|nojustify|pin|regular"
 )
@@ -39,6 +44,7 @@ class GraphBuilder:
         self.edges: dict[tuple[str, str], int] = {}
         self.hidden: dict[frozenset[str], str] = {}
         self.tagged: dict[str, set[str]] = {group: set() for group in TAGS.values()}
+        self.group_of: dict[str, str] = {}
 
     def error(self, line: int, problem: str) -> StudyError:
         if not line:
@@ -60,11 +66,18 @@ class GraphBuilder:
             denied = str(value).lower() in _NO
             if key == "observed" and denied:
                 self.tagged["unmeasured"].add(name)
+            elif key == RELATED and not denied:
+                self._relate(name, str(value), line)
             elif key in TAGS and not denied:
                 self.tagged[TAGS[key]].add(name)
             elif str(value).lower() in FLAGS and key not in _KNOWN and not _DRAWING.fullmatch(key):
                 hint = did_you_mean(key, _KNOWN) or " Remove it, or write `latent` if unmeasured."
                 raise self.error(line, f"`{key}`, on `{name}`, is not a known mark.{hint}")
+
+    def _relate(self, name: str, value: str, line: int) -> None:
+        group = f"(related variables{'' if value.lower() in _YES else f': {value}'})"
+        if self.group_of.setdefault(name, group) != group:
+            raise self.error(line, f"`{name}` is in two `related` groups. Make them one group.")
 
     def link(self, left: str, arrow: str, right: str, line: int) -> None:
         """Join two nodes by `->`, `<-` or `<->`. Any other arrow has no known direction."""
@@ -112,4 +125,8 @@ class GraphBuilder:
         groups = {key: frozenset(map(name.__getitem__, of)) for key, of in self.tagged.items()}
         groups["unmeasured"] |= groups["selected"]
         lines = {name[node]: line for node, line in self.lines.items()}
-        return Dag(graph, hidden=frozenset(self.hidden.values()), lines=lines, **groups)
+        related: dict[str, list[str]] = {}
+        for node, group in self.group_of.items():
+            related.setdefault(group, []).append(name[node])
+        dag = Dag(graph, hidden=frozenset(self.hidden.values()), lines=lines, **groups)
+        return with_related(dag, related) if related else dag

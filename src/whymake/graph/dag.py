@@ -28,10 +28,21 @@ class Dag:
     """These two are the roles that the graph's author tagged, if any."""
     lines: Mapping[str, int] = field(default_factory=dict)
     """Where each node first appears in the graph's text."""
+    related: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Each group that may be related in any way, by the unmeasured node that stands for that."""
 
     @property
     def measured(self) -> list[str]:
         return [node for node in self.graph if node not in self.unmeasured]
+
+    @property
+    def drawn(self) -> nx.DiGraph:
+        """Without the nodes that stand for groups."""
+        return nx.restricted_view(self.graph, self.related, [])
+
+    @property
+    def group_of(self) -> dict[str, str]:
+        return {node: group for group, members in self.related.items() for node in members}
 
     def descendants(self, node: str) -> set[str]:
         return nx.descendants(self.graph, node)

@@ -8,6 +8,7 @@ import networkx as nx
 from whymake.graph.adjustment import adjustment_set
 from whymake.graph.dag import Dag
 from whymake.graph.effect import Effect, Route
+from whymake.graph.related import require_baseline
 from whymake.graph.roles import OUTCOME, TREATMENT, roles, route_roles
 from whymake.graph.routes import front_door, instruments
 from whymake.graph.tables import path_table, role_tables, route_table
@@ -35,6 +36,7 @@ def identify(
     """Every way to the effect on `outcome`, which may be one of a study's several `outcomes`."""
     effect = Effect(dag, treatment, outcome)
     _check_tags(dag, treatment, {outcome, *outcomes})
+    require_baseline(dag, treatment, outcome)
     _check_order(effect)
     adjustment, instrument, door = adjustment_set(effect), instruments(effect), front_door(effect)
     described = dict(roles(effect, adjustment))

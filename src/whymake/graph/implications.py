@@ -33,7 +33,7 @@ def independencies(effect: Effect, *, other_arms: bool = False) -> Iterator[Inde
         selected.add(_ARMS)
     separation = Separation.of(graph)
     order = _in_time(effect)
-    measured = set(order)
+    measured, group_of = set(order), effect.dag.group_of
     leaky = effect.spurious.connected(effect.treatment, effect.held(effect.causes))
 
     def stakes(node: str) -> list[bool]:
@@ -41,7 +41,7 @@ def independencies(effect: Effect, *, other_arms: bool = False) -> Iterator[Inde
 
     for later in sorted(order, key=stakes):
         for earlier in sorted(order[: order.index(later)], key=lambda node: node not in leaky):
-            if graph.has_edge(earlier, later):
+            if graph.has_edge(earlier, later) or group_of.get(earlier) in graph.pred[later]:
                 continue
             allowed = separation.ancestors([earlier, later, *selected]) & measured
             allowed -= {earlier, later}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
-from whymake.graph.builder import FLAGS, TAGS, GraphBuilder
+from whymake.graph.builder import FLAGS, RELATED, TAGS, GraphBuilder
 from whymake.graph.dag import Dag
 from whymake.spec.errors import StudyError, did_you_mean
 
@@ -78,6 +78,11 @@ class Tokens:
         yield Token("end", "", self.builder.last_line)
 
 
+def as_node(name: str) -> str:
+    """A name as it is typed in a graph."""
+    return name if name.isidentifier() else '"' + re.sub(r'["\\]', r"\\\g<0>", name) + '"'
+
+
 def _unquote(text: str) -> str:
     inner = text[1:-1]
     return re.sub(r'\\(?:(["\\])|\n)', r"\1", inner) if text[0] == '"' else inner
@@ -92,6 +97,7 @@ _ARROW_TEXT = re.compile(
     rf"|(?P<word>(?!['“‘]){_LETTER}+(?:[^\S\n]+(?!#|//|{_CIRCLED}){_LETTER}+)*)|(?P<other>.)"
 )
 _ENDS = ("\n", ";", "end")
+_MARKS = (*TAGS, RELATED)
 _IGNORED = ("pos", "adjusted", "observed", "label")
 
 
@@ -132,8 +138,8 @@ def _group(tokens: Tokens) -> tuple[list[Token], bool]:
         tokens.need("a closing `}`", "}")
     marks = tokens.attributes()
     for mark in marks:
-        if mark not in TAGS and mark not in _IGNORED:
-            hint = did_you_mean(mark, TAGS) or (
+        if mark not in _MARKS and mark not in _IGNORED:
+            hint = did_you_mean(mark, _MARKS) or (
                 " Write marks in full, as `[unmeasured]`. A name with square brackets needs quotes."
             )
             raise tokens.builder.error(names[0].line, f"`[{mark}]` is not a known mark.{hint}")

@@ -11,7 +11,7 @@ import networkx as nx
 from whymake.data.table.labels import tidy
 from whymake.graph.builder import GraphBuilder
 from whymake.graph.dag import Dag
-from whymake.graph.parsers import ARROW, QUOTED, read_arrows, read_braces
+from whymake.graph.parsers import ARROW, QUOTED, as_node, read_arrows, read_braces
 from whymake.spec.errors import StudyError, did_you_mean
 
 _PREAMBLE = r"(?:\s|(?:#|//).*|/\*(?s:.*?)\*/)*+"
@@ -52,7 +52,7 @@ def match_columns(dag: Dag, columns: Sequence[str]) -> None:
         lines.append(f"The graph's node `{node}`{place} is not a column of the table.{hint}")
     if len(missing) > _SHOWN:
         lines.append(f"The same goes for {len(missing) - _SHOWN:,} more.")
-    name = missing[0] if missing[0].isidentifier() else f'"{missing[0]}"'
+    name = as_node(missing[0])
     lines.append(f"If a variable is unmeasured, say so in the graph: `{name} [unmeasured]`.")
     raise StudyError("\n".join(lines))
 

@@ -13,7 +13,7 @@ OUTCOME: Role = "outcome", "The effect is measured on it."
 
 
 def roles(effect: Effect, adjustment: Collection[str] | None) -> Iterator[tuple[str, Role]]:
-    """Every node but those that stand for a two-headed arrow."""
+    """Every node but those that stand for a two-headed arrow or a group."""
     dag, treatment, outcome = effect.dag, effect.treatment, effect.outcome
     chosen = set(effect.ancestral if adjustment is None else adjustment)
     held = effect.held(chosen)
@@ -74,6 +74,8 @@ def roles(effect: Effect, adjustment: Collection[str] | None) -> Iterator[tuple[
             )
         if node in to_outcome:
             return "outcome cause", f"It reaches the outcome only through {blockers(node)}."
+        if node in dag.group_of:
+            return "bystander", "It bears on the treatment and the outcome only through its group."
         return "bystander", "It causes neither the treatment nor the outcome."
 
     def blockers(node: str) -> str:
@@ -93,7 +95,7 @@ def roles(effect: Effect, adjustment: Collection[str] | None) -> Iterator[tuple[
             return later(node)
         return adjusted(node) if node in chosen else left_out(node)
 
-    return ((node, role(node)) for node in dag.graph if node not in dag.hidden)
+    return ((node, role(node)) for node in dag.drawn if node not in dag.hidden)
 
 
 def route_roles(

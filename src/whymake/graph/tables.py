@@ -19,20 +19,22 @@ def drawing_tables(
     dag: Dag, roles: Mapping[str, str] | None = None, adjusted: Collection[str] = ()
 ) -> Findings:
     """`nodes`, and `edges`, whose `kind` is `arrow`, or `hidden` for a two-headed one."""
+    graph, group_of = dag.drawn, dag.group_of
     nodes = [
         (
             node,
             (roles or {}).get(node, "unmeasured" if node in dag.unmeasured else "variable"),
             node in adjusted,
             node not in dag.unmeasured,
+            group_of.get(node, ""),
         )
-        for node in dag.graph
+        for node in graph
         if node not in dag.hidden
     ]
-    edges = [(*edge, "arrow") for edge in dag.graph.edges if edge[0] not in dag.hidden]
-    edges += [(*dag.graph.succ[node], "hidden") for node in dag.graph if node in dag.hidden]
+    edges = [(*edge, "arrow") for edge in graph.edges if edge[0] not in dag.hidden]
+    edges += [(*graph.succ[node], "hidden") for node in graph if node in dag.hidden]
     return Findings.of(
-        nodes=pd.DataFrame(nodes, columns=["node", "role", "adjusted", "measured"]),
+        nodes=pd.DataFrame(nodes, columns=["node", "role", "adjusted", "measured", "group"]),
         edges=pd.DataFrame(edges, columns=["source", "target", "kind"]),
     )
 

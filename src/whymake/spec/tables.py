@@ -47,7 +47,7 @@ _PER_FIT = f"{_PER_ESTIMATOR} adjustment:str"
 
 _CI = "ci_low ci_high"
 _ESTIMATE = f"estimate se {_CI}"
-_NODES = "node:str role:str adjusted:bool measured:bool"
+_NODES = "node:str role:str adjusted:bool measured:bool group:str"
 _EDGES = "source:str target:str kind:str"
 _OBSERVED = "observed observed_low observed_high"
 

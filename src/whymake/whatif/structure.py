@@ -93,6 +93,11 @@ class Structure:
             )
         reached = moved | {*changed}
         sources = {*changed} | (moved & self.lags.keys())
+        if grouped := [node for node in self.dag.group_of if node in sources]:
+            raise StudyError(
+                f"It changes `{grouped[0]}`, which is marked `related`, so the graph does not say "
+                "what else in its group would follow. Remove the mark from it, and draw its arrows."
+            )
         order = self._order(reached, {*filters, *self.dag.selected})
         equations, held, entangled = {}, {}, False
         for place, node in enumerate(order):

@@ -14,6 +14,7 @@ from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.graph.effect import Effect
 from whymake.graph.implications import Independence, independencies, with_arrows
+from whymake.graph.parsers import as_node
 from whymake.graph.routes import are_instruments, is_front_door
 from whymake.spec.check import Status
 from whymake.spec.checks import GRAPH
@@ -80,6 +81,7 @@ def graph_check(task: Task[Sample], checks: Checks) -> Findings:
         (r for r, s in zip(results, statuses, strict=True) if s == status), key=lambda r: r.excess
     )
     message = _message(status, worst, len(results), culprits or failures)
+    message += _grouping(effect, culprits or failures)
     if len(claims) > MOST_TESTS or len(failures) == MOST_FAILURES:
         message += " The graph implies more; those that bear most on the answer came first."
     if sample is not task.sample:
@@ -168,6 +170,19 @@ def _message(
     return (
         f"The graph says that `{claim.cause}` and `{claim.effect}` are unrelated{given}, but "
         f"their correlation is {size}. Adding {missing} would explain the data. {consequence}"
+    )
+
+
+def _grouping(effect: Effect, arrows: list[Independence]) -> str:
+    """The advice for baseline variables that are related, whose arrows need not be drawn."""
+    pairs = [{arrow.cause, arrow.effect} for arrow in arrows]
+    names = effect.ordered({n for pair in pairs if pair.issubset(effect.earlier) for n in pair})
+    if not names:
+        return ""
+    typed = ", ".join(map(as_node, names))
+    return (
+        f" To let baseline variables be related in any way, mark them all in the graph, as in "
+        f"`{typed} [related]`."
     )
 
 

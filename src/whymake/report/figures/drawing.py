@@ -9,6 +9,7 @@ import pandas as pd
 
 from whymake.report.blocks import Svg
 from whymake.report.figures.style import BAD, INK, MUTED
+from whymake.report.wording import opening
 
 if TYPE_CHECKING:
     from pygraphviz import AGraph
@@ -43,6 +44,8 @@ def draw(nodes: pd.DataFrame, edges: pd.DataFrame, name: str = "graph", caption:
     """The tables of `drawing_tables`. A `label` column in `edges` is written on the arrows."""
     import pygraphviz
 
+    if "group" not in nodes:  # As in results stored by 0.2.0.
+        nodes = nodes.assign(group="")
     if "label" not in edges:
         nodes, edges = _bundled(nodes, edges.assign(label=""))
     total = len(nodes)
@@ -63,6 +66,11 @@ def draw(nodes: pd.DataFrame, edges: pd.DataFrame, name: str = "graph", caption:
             color=INK if node.adjusted else MUTED,
             penwidth="2.2" if node.adjusted else "0.8",
         )
+    grouped = nodes[nodes["group"] != ""].groupby("group", sort=False)["node"]
+    for place, (group, members) in enumerate(grouped):
+        label = _label(opening(str(group)[1:-1]))
+        box = {"style": "rounded,dashed", "color": MUTED, "labelloc": "t", "label": label}
+        graph.add_subgraph([ids[node] for node in members], f"cluster{place}", **box)
     roles = dict(zip(nodes["node"], nodes["role"], strict=True))
     for edge in edges.itertuples():
         style = {"label": _label(edge.label)} if isinstance(edge.label, str) and edge.label else {}
@@ -74,6 +82,8 @@ def draw(nodes: pd.DataFrame, edges: pd.DataFrame, name: str = "graph", caption:
     notes = [caption or "Each arrow runs from a cause to its effect."]
     if (edges["kind"] == "hidden").any():
         notes.append("A dashed two-headed arrow is a hidden common cause.")
+    if len(grouped):
+        notes.append("The variables in a dashed frame may be related to each other in any way.")
     if len(nodes) < total:
         notes.append(f"To stay legible, the drawing leaves out {total - len(nodes):,} nodes.")
     return Svg(_fitted(graph), name, " ".join(notes))
@@ -121,7 +131,7 @@ def _bundled(nodes: pd.DataFrame, edges: pd.DataFrame) -> tuple[pd.DataFrame, pd
         links[target].add((kind, "from", source))
     groups: dict[object, list[str]] = {}
     for node in nodes.itertuples():
-        key = node.role, node.adjusted, frozenset(links[node.node])
+        key = node.role, node.adjusted, node.group, frozenset(links[node.node])
         groups.setdefault(key, []).append(node.node)
     names = {node: node for node in links}
     for group in groups.values():
