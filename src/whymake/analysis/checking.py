@@ -9,6 +9,7 @@ from whymake.analysis.designs.base import Comparison, Prepared, Shared
 from whymake.analysis.estimation import Fitted, primary_row
 from whymake.analysis.preparation import why_not
 from whymake.checks.base import FittedEstimator
+from whymake.data.table import Table
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.check import Check, Stage, Subject
 from whymake.spec.checks import CHECKS
@@ -62,6 +63,7 @@ def check(
     only: Collection[Check] = CHECKS.values(),
     stage: Stage = "fit",
     scales: Mapping[str, str] | None = None,
+    table: Table | None = None,
 ) -> Findings:
     """The checks and refuters of one estimator."""
     strategy = ESTIMATORS[estimator].strategy
@@ -70,8 +72,8 @@ def check(
         if fit := fitted.fits.get((comparison.outcome, comparison.contrast.label)):
             task = next(prepared.tasks(comparison, strategy, shared))
             subject = prepared.subject(comparison, strategy, checks, estimator, scales)
-            found = run_checks(stage, subject, FittedEstimator(task, estimator, options, fit), only)
-            parts.append(found.tag(**comparison.labels))
+            given = FittedEstimator(task, estimator, options, fit, table)
+            parts.append(run_checks(stage, subject, given, only).tag(**comparison.labels))
     return Findings.merge(parts)
 
 
@@ -81,18 +83,19 @@ def check_primary(
     fitted: Sequence[Fitted],
     candidates: Mapping[str, Model],
     checks: Checks,
+    table: Table,
     only: Collection[Check] = CHECKS.values(),
     scales: Mapping[str, str] | None = None,
 ) -> Findings:
     """The checks that are made only for the estimator that gives each answer."""
     found, parts = Findings.merge(each.findings for each in fitted), []
     fits = dict(zip(candidates, fitted, strict=True))
+    table = replace(table, data=prepared.study.data)
     for comparison in prepared.comparisons:
         name = primary_row(found.where(**comparison.labels)["estimates"], comparison)["estimator"]
         one = replace(prepared, comparisons=(comparison,))
-        parts.append(
-            check(one, fits[name], name, candidates[name], checks, shared, only, "primary", scales)
-        )
+        own = (fits[name], name, candidates[name])
+        parts.append(check(one, *own, checks, shared, only, "primary", scales, table))
     return Findings.merge(parts)
 
 

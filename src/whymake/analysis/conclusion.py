@@ -57,9 +57,10 @@ def conclude(
         subjects = {
             s: prepared.subject(comparison, s, checks, name, scales) for s in comparison.samples
         }
-        found = Findings.merge(
-            run_checks("threshold", subject, decision, only) for subject in subjects.values()
-        )
+        found, left = Findings(), list(only)
+        for subject in subjects.values():  # A check that several strategies have is made once.
+            found += run_checks("threshold", subject, decision, left)
+            left = [check for check in left if not check.functions("threshold", subject)]
         if row["status"] == "ok":
             found += _silent_gates(subjects[ESTIMATORS[name].strategy], (mine + found)["checks"])
         findings += found.tag(**comparison.labels)

@@ -1,12 +1,14 @@
 """What a check of one estimator's fit is given."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic
+from typing import Any, Generic, Self
 
+from whymake.data.table import Table
 from whymake.estimators.base import Fit, S, Task
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.lazy import resolve
 from whymake.spec.results import Estimate
+from whymake.spec.settings.adjustment import Regression
 from whymake.spec.settings.base import Model
 
 
@@ -18,8 +20,17 @@ class FittedEstimator(Generic[S]):
     estimator: str
     options: Model
     fit: Fit
+    table: Table | None = None
+    """The user's own, by which a check of the primary estimator can name a row."""
     unaltered: dict[int, Any] = field(default_factory=dict, init=False, compare=False)
     """Refits on so many of the real rows, which the refuters share."""
+
+    def refittable(self) -> Self:
+        """Itself or, if it is too slow to refit, the same model by least squares."""
+        if ESTIMATORS[self.estimator].refutable:
+            return self
+        same = Regression(**self.options.model_dump(include=set(Regression.model_fields)))
+        return replace(self, estimator="regression", options=same)
 
     def refit(self, sample: S, seed: int) -> Estimate:
         """Fit every model again on other data, keeping only the choices that tuning made."""

@@ -44,6 +44,14 @@ class Running:
         """Distances on the score's own scale."""
         return self.design.cutoff + distance * (1 if self.design.treated_side == "above" else -1)
 
+    def take(self, rows: np.ndarray) -> Self:
+        """These rows, by position or mask."""
+        return replace(
+            self.about(self.y, rows),
+            t=None if self.t is None else self.t[rows],
+            covariates=None if self.covariates is None else self.covariates.iloc[rows],
+        )
+
     def about(self, y: np.ndarray, rows: np.ndarray) -> Self:
         """A sharp design for another outcome, on these rows."""
         return replace(

@@ -21,6 +21,8 @@ _FEW_ROWS = 0.02
 """More strays than `_MOST_CODES` share one indicator, if they are at most this share of rows."""
 _TELLING = 10
 """The range of fewer distinct values than this says less about how far the next could lie."""
+APART = 3.0
+_SHORTEST_RUN, _LONGEST_RUN, _ROUNDING = 3, 20_000, 1e-3
 
 
 def far_out(x: pd.DataFrame, distance: float = CLEAR) -> dict[str, Bands]:
@@ -47,6 +49,31 @@ def tamed(values: np.ndarray, distance: float = CLEAR) -> np.ndarray:
     return np.where(within(values, bands).any(axis=0), usual(values, bands), values)
 
 
+def standing_apart(sizes: np.ndarray, most: int) -> np.ndarray:
+    """Positions of the largest sizes, `most` at most, if each is `APART` times all the rest.
+
+    They are judged together, so that none masks another. In a Pareto tail of index a, the k
+    largest stand so far apart with probability APART^(-ak), so a long tail seldom has several.
+    """
+    top = np.argpartition(sizes, -most - 1)[-most - 1 :]
+    top = top[np.argsort(-sizes[top], kind="stable")]
+    above, below = sizes[top[:-1]], sizes[top[1:]]
+    gaps = np.flatnonzero((above > APART * below) & (below > 1e-12 * above))
+    return top[: gaps.max(initial=-1) + 1]
+
+
+def totals(values: np.ndarray) -> np.ndarray:
+    """Positions of subtotals: each the sum of the run above it, or each of the run below it."""
+    above, below = _subtotals(values), len(values) - 1 - _subtotals(values[::-1])
+    return above if len(above) >= len(below) else below
+
+
+def off_mode(values: np.ndarray) -> np.ndarray:
+    """Marks the values other than the commonest, such as the purchases among many zeros."""
+    distinct, counts = np.unique(values[systematic(len(values), 1999)], return_counts=True)
+    return values != distinct[counts.argmax()]
+
+
 def label(band: tuple[float, float]) -> str:
     return " to ".join(f"{end:.12g}" for end in dict.fromkeys(band))
 
@@ -65,6 +92,21 @@ def notices(frame: pd.DataFrame, covariates: Sequence[str]) -> Iterator[str]:
             "Such a value gets an indicator of its own, and is not taken as a quantity. If it "
             "stands for a blank, list it in `data.blanks`."
         )
+
+
+def _subtotals(values: np.ndarray) -> np.ndarray:
+    """Small counts often add up by chance, so the runs must cover the table, but for a few rows
+    such as a grand total and a mean."""
+    found, start = [], 0
+    while len(values) - start > _SHORTEST_RUN:
+        run = values[start : start + _LONGEST_RUN]
+        sums, cells = run.cumsum()[_SHORTEST_RUN - 1 : -1], run[_SHORTEST_RUN:]
+        towers = abs(cells) > np.maximum.accumulate(abs(run))[_SHORTEST_RUN - 1 : -1]
+        if not (equal := towers & (abs(cells - sums) <= _ROUNDING * abs(sums))).any():
+            return np.zeros(0, int)
+        found.append(start + _SHORTEST_RUN + int(equal.argmax()))
+        start = found[-1] + 1
+    return np.array(found, int)
 
 
 def _bands(values: np.ndarray, distance: float) -> Bands:

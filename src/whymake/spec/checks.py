@@ -61,6 +61,14 @@ def _simple(
 
 # The design
 
+LEAKAGE = Check(
+    "leakage",
+    "Leakage",
+    "below",
+    Procedure("design", "checks.leakage:leakage", GRAPHS, when=_adjusts),
+    Procedure("design", "checks.leakage:in_panel", PANEL, when=_adjusts),
+    gate=True,
+)
 OVERLAP = Check(
     "overlap",
     "Overlap",
@@ -161,7 +169,7 @@ ALLOCATION = Check(
         "design",
         "checks.arms.allocation:allocation",
         BACKDOOR,
-        when=lambda s: s.settings.allocation,
+        when=lambda s: s.settings.allocation or (s.randomised and not s.sample.dose),
     ),
     gate=True,
 )
@@ -341,6 +349,16 @@ PLACEBO_TREATMENT, PERMUTED_OUTCOME, RANDOM_COMMON_CAUSE, DATA_SUBSET = (
 
 # The primary estimator's fit
 
+INFLUENCE = Check(
+    "influence",
+    "Influence",
+    "below",
+    Procedure("primary", "checks.influence:of_rows", GRAPHS),
+    Procedure("primary", "checks.influence:at_cutoff", CUTOFF),
+    Procedure("primary", "checks.influence:in_panel", PANEL),
+    Procedure("threshold", "checks.influence:influence", GRAPHS + CUTOFF + PANEL),
+    gate=True,
+)
 SELF_TEST = Check(
     "self_test",
     "Self-test",

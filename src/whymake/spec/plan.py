@@ -137,7 +137,7 @@ def _estimation(settings: Settings) -> Iterator[Step]:
         "check_primary",
         "checking:check_primary",
         {"candidates": candidates, "checks": settings.checks, "scales": settings.scales},
-        {**both, "fitted": tuple(f"estimate-{name}" for name in candidates)},
+        {**both, "fitted": tuple(f"estimate-{name}" for name in candidates), "table": SOURCE},
     )
 
 

@@ -132,6 +132,7 @@ TABLES: Mapping[str, Schema] = {
         dose_reach="dose unreached",
         e_values="value to_interval",
         fit="target:str measure:str value",
+        influence=f"left_out:str units:int {_ESTIMATE}",
         fit_bins="target:str predicted actual spread se",
         flexible_estimate=f"{_ESTIMATE} firm:bool",
         holes="hole:str lacks:str rows:int share real:bool",

@@ -38,6 +38,10 @@ class Reader(Protocol):
         """Where the user finds this row, such as `line 12`."""
         return f"row {row + 1:,}"
 
+    def places(self, rows: Sequence[int]) -> list[str]:
+        """The same for several rows, which are in order."""
+        return list(map(self.place, rows))
+
     def text(self, row: int, column: int) -> str:
         """One cell as it was typed."""
         cell = next(self.read([column]))[row].as_py()

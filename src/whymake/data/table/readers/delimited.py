@@ -80,7 +80,11 @@ class Delimited(Reader):
         return passed_over(self._notes)
 
     def place(self, row: int) -> str:
-        return f"line {self._record(row)[0]:,}"
+        return self.places([row])[0]
+
+    def places(self, rows: Sequence[int]) -> list[str]:
+        lines = islice((line for line, cells in self._body() if not _empty(cells)), rows[-1] + 1)
+        return [f"line {line:,}" for row, line in enumerate(lines) if row in rows]
 
     def text(self, row: int, column: int) -> str:
         return self._record(row)[1][column].strip()
