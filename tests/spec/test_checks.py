@@ -3,6 +3,7 @@ import pytest
 
 from whymake.spec.capabilities import ESTIMATORS, gates_of
 from whymake.spec.checks import CHECKS
+from whymake.spec.designs import DESIGNS
 from whymake.spec.lazy import resolve
 from whymake.spec.outcomes import BINARY, KINDS, NUMBER, kind_of
 
@@ -25,3 +26,8 @@ def test_an_outcome_is_yes_or_no_only_with_no_other_value():
     assert kind_of(np.array([0, 1, np.nan])) == BINARY
     assert {kind_of(np.array([0, 1, other])) for other in (-1, 0.5, 2)} == {NUMBER}
     assert all(callable(resolve(kind.widening)) for kind in KINDS.values())
+
+
+def test_every_strategy_lists_its_assumptions():
+    listed = {s for procedure in CHECKS["assumptions"].procedures for s in procedure.strategies}
+    assert listed == {strategy for design in DESIGNS.values() for strategy in design.strategies}

@@ -103,7 +103,7 @@ def _observe(table: Table, names: Sequence[str], seed: int) -> tuple[Observed, l
             "`--columns`."
         )
     data = table.data.model_copy(update={"missing": "drop"})
-    rows = select_rows(replace(table, data=data), data, covariates=names)
+    rows = select_rows(replace(table, data=data), data, covariates=names, note_unused=False)
     size, most = len(rows.frame), CausalModel().rows
     if size < FEWEST_ROWS:
         raise StudyError(f"Discovery takes at least {FEWEST_ROWS} complete rows, not {size}.")
@@ -130,7 +130,7 @@ def _observe(table: Table, names: Sequence[str], seed: int) -> tuple[Observed, l
         )
     if rows.cluster is not None:
         notices.append("The tests treat rows as independent, so clusters can add false edges.")
-    return observed, [notice for notice in notices if not notice.startswith("Unused")]
+    return observed, notices
 
 
 def _lines(edges: Sequence[Edge], names: Sequence[str]) -> Iterator[str]:

@@ -30,8 +30,7 @@ def _rows(problem: Problem, study: Study) -> Findings:
     """Beside a question, whose own rows and columns are accounted for, only what differs."""
     if study.question is None:
         return problem.findings
-    notices = problem.findings["notices"]["message"]
-    kept = [message for message in notices if not message.startswith("Unused columns")]
+    kept = list(problem.findings["notices"]["message"])
     if problem.findings["attrition"]["removed"].any():
         kept.append(f"The scenarios use {count(len(problem.whole), 'row')}.")
     return Findings.notice(*kept)

@@ -52,7 +52,7 @@ def estimate(task: Task[Sample], options: Standardization) -> Fit:
     observed, *altered = (design(t, x) for t in (sample.t, *conditions))
     kept = _estimable(sample, observed, altered, population)
     observed, altered = observed[:, kept], [each[:, kept] for each in altered]
-    logit = options.link == "logit" or (options.link is None and sample.binary)
+    logit = (options.link or sample.kind.link) == "logit"
     model = _Logit(sample) if logit else _Linear(sample)
     if task.quick or estimand == "average_slope":
         model.fit(observed, sample.y, sample.w)

@@ -10,9 +10,6 @@ from whymake.spec.results import Answer
 from whymake.spec.settings.study import Settings
 from whymake.spec.words import joined
 
-_PERIODS = ("hour", "day", "week", "month", "quarter", "year")
-"""Names of a time column that can stand in a sentence, as `post` or `date` cannot."""
-
 
 def title(settings: Settings) -> str:
     if settings.report.title or settings.question is None:
@@ -35,7 +32,8 @@ def headline(answer: Answer, settings: Settings) -> str:
     else:
         verb, sign = ("lowers", -1) if high < 0 else ("raises", 1)
         size, interval = scale.pair(sign * answer.estimate, *sorted([sign * low, sign * high]))
-        finding = f"{verb} {target} by an estimated {size}{scale.unit} {_average(settings)}"
+        average = settings.declared.average(settings.design)
+        finding = f"{verb} {target} by an estimated {size}{scale.unit} {average}"
     finding += f" (95% interval {interval})"
     return f"{opening(whose(answer.estimand, settings))}, {cause} {finding}."
 
@@ -73,15 +71,7 @@ def _named(column: str, settings: Settings) -> str:
 
 def _treatment(settings: Settings) -> str:
     name = settings.question and settings.question.treatment
-    return _named(name, settings) if name else "crossing the cutoff"
-
-
-def _average(settings: Settings) -> str:
-    design = settings.design
-    if design and design.kind == "panel":
-        period = f"`{design.time}`" if design.time.lower() in _PERIODS else "period"
-        return f"for the average `{design.unit}` and {period}"
-    return "on average"
+    return _named(name, settings) if name else settings.declared.treatment
 
 
 def _target(answer: Answer, settings: Settings) -> str:
@@ -98,7 +88,7 @@ def _cause(answer: Answer, settings: Settings) -> str:
     treatment = _treatment(settings)
     if answer.compared.per_unit:
         return f"one more unit of {treatment}"
-    if answer.compared == INDICATOR or settings.kind != "adjustment":
+    if answer.compared == INDICATOR or not settings.declared.named_arms:
         return treatment
     control, treated = answer.compared.names
     return f"setting {treatment} to `{treated}` rather than `{control}`"

@@ -3,6 +3,8 @@
 A failed gate is named in this order. Those at the end judge nothing, and only make tables.
 """
 
+from typing import get_args
+
 from whymake.spec.check import CHECKS, Check, Procedure, Stage, Subject
 from whymake.spec.designs import Strategy
 from whymake.spec.outcomes import BINARY
@@ -434,5 +436,5 @@ Check(
     "assumptions",
     "Assumptions",
     None,
-    *(Procedure("design", f"checks.assumptions:{s}", (s,)) for s in GRAPHS + PANEL + CUTOFF),
+    *(Procedure("design", f"checks.assumptions:{s}", (s,)) for s in get_args(Strategy)),
 )

@@ -1,8 +1,8 @@
 """The kinds of study, and the identification strategies that each offers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from whymake.spec.settings.base import Model
 from whymake.spec.settings.discontinuity import DiscontinuityDesign
@@ -24,9 +24,20 @@ class Design:
     """From most to least robust: the order in which the primary estimator is chosen."""
     chapters: tuple[str, ...]
     """The report's notebooks between those on the study and on the record."""
-    needs_treatment: bool = True
+    treatment: str = ""
+    """What the treatment is called, if the question need not name a column for it."""
+    named_arms: bool = True
+    """The arms are values of that column, and so worth a mention."""
+    average: Callable[[Any], str] = lambda settings: "on average"
+    """What an effect is the average over."""
     local: str = ""
     """Whom a local effect describes."""
+
+
+def _unit_and_period(design: PanelDesign) -> str:
+    # A time column such as `post` or `date` cannot stand in the sentence.
+    named = design.time.lower() in ("hour", "day", "week", "month", "quarter", "year")
+    return f"for the average `{design.unit}` and {f'`{design.time}`' if named else 'period'}"
 
 
 DESIGNS = {
@@ -59,6 +70,7 @@ DESIGNS = {
             *("synthetic_control", "random_effects", "pre_post"),
         ),
         ("panel", "methods"),
+        average=_unit_and_period,
     ),
     "discontinuity": Design(
         DiscontinuityDesign,
@@ -68,7 +80,8 @@ DESIGNS = {
         },
         ("local_linear",),
         ("discontinuity", "methods"),
-        needs_treatment=False,
+        treatment="crossing the cutoff",
+        named_arms=False,
         local="at the cutoff",
     ),
 }

@@ -52,7 +52,7 @@ class Problem:
         if study.data.trim and study.question is None:
             raise StudyError("`data.trim` needs a `question`: scenarios have no propensity.")
         structure = _structure(table, str(study.graph), model)
-        whole, findings = _observe(table, structure, model)
+        whole, findings = _observe(table, structure, model, alone=study.question is None)
         observed = _sample(whole, model, study.seed)
         priced = _priced(model, structure, observed)
         outcomes = model.outcomes or priced or (study.question.outcome if study.question else ())
@@ -130,12 +130,14 @@ def _structure(table: Table, graph: str, model: CausalModel) -> Structure:
     return structure
 
 
-def _observe(table: Table, structure: Structure, model: CausalModel) -> tuple[Observed, Findings]:
+def _observe(
+    table: Table, structure: Structure, model: CausalModel, *, alone: bool
+) -> tuple[Observed, Findings]:
+    """Unless the scenarios are `alone`, the question names the unused columns."""
     nodes = [node for node in structure.dag.measured if node not in model.lags]
     names = list(dict.fromkeys([*nodes, *structure.lags.values()]))
-    rows = select_rows(
-        table, table.data, covariates=names, labels=[model.time] if model.time else []
-    )
+    labels = [model.time] if model.time else []
+    rows = select_rows(table, table.data, covariates=names, labels=labels, note_unused=alone)
     frame, findings = rows.frame, rows.findings
     observed = Observed.of(rows, names, table.data.numeric)
     if model.time:

@@ -55,7 +55,7 @@ def select_rows(
     arm: str | None = None,
     question: Question | None = None,
     outcome: str | None = None,
-    imputes: Sequence[str] | None = None,
+    note_unused: bool = True,
 ) -> Rows:
     """Apply `data.where` and `data.missing`.
 
@@ -64,10 +64,9 @@ def select_rows(
     no rows. Attrition is counted by the column `arm`.
 
     Given a `question`, its two-valued treatment, if it has one, and its `outcome` become floats
-    by `control`, `treated` and `event`. A caller that can impute names in `imputes` the columns
-    whose blanks are to stay under `missing: impute`.
+    by `control`, `treated` and `event`.
     """
-    if data.missing == "impute" and imputes is None:
+    if data.missing == "impute":
         raise StudyError(
             "`missing: impute` is for a `question` with a `graph` or `confounders`: imputation "
             "has no model of a panel, a cutoff or scenarios. Set `data.missing` to `drop`."
@@ -76,12 +75,13 @@ def select_rows(
     selection = RowSelection(table, data, [*numbers, *covariates, *labels, *extra], arm)
     for name in labels:
         selection.keep_apart(name)
-    selection.note_unused(besides=question.outcome if question else ())
+    if note_unused:
+        selection.note_unused(besides=question.outcome if question else ())
     if question and question.treatment:
         read_indicator(selection, question.treatment, question)
     if question and outcome:
         read_outcome(selection, outcome, question)
-    frame, weights, cluster = settle(selection, numbers, covariates, labels, extra, imputes or ())
+    frame, weights, cluster = settle(selection, numbers, covariates, labels, extra, imputes=())
     for name in labels:
         if is_text(frame[name]) and name not in (*covariates, *extra):
             frame[name] = frame[name].astype(object)

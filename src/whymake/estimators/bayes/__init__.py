@@ -47,7 +47,7 @@ def estimate(task: Task[Sample], options: Bayes) -> Fit:
     require_arms(sample, rows=2)
     if np.ptp(sample.y) == 0:
         raise NotApplicable(f"`{sample.outcome}` has one value in all {len(sample):,} rows.")
-    logit = sample.binary and options.link != "identity"
+    logit = (options.link or sample.kind.link) == "logit"
     regressors = Regressors.of(regression.regressors(sample, options.terms))
     rng = task.rng("bayes")
     prior, posterior, statistics, note = sample_model(regressors, sample, options, logit, rng)

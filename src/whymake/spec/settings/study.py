@@ -167,7 +167,7 @@ class Settings(Study):
             return ["`outcomes` describes those of a `question`."] if self.outcomes else []
         problems = []
         outcomes, threshold = self.question.outcome, self.question.threshold
-        if self.question.treatment is None and self.declared.needs_treatment:
+        if self.question.treatment is None and not self.declared.treatment:
             problems.append("`question.treatment` is required.")
         if self.question.treatment in outcomes or len(set(outcomes)) < len(outcomes):
             problems.append("The treatment and each outcome must be different columns.")
