@@ -6,10 +6,8 @@ from sklearn import metrics
 from tests.checks.support import CHECKS, task_of
 from tests.simulate import X, confounded
 from tests.support import public, row, study
-from whymake.checks.explanations.counterfactual import counterfactuals
-from whymake.checks.explanations.fit import held_out_fit
-from whymake.checks.explanations.gap import naive_gap
-from whymake.checks.explanations.importance import importance
+from whymake.checks.explanations.effect import counterfactuals, naive_gap
+from whymake.checks.explanations.prediction import held_out_fit, importance
 from whymake.estimators.regression import normal_equations
 
 

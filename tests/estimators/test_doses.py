@@ -7,8 +7,8 @@ from tests.steps import fitted
 from tests.support import row, study
 from whymake.checks.overlap.doses import dose_overlap
 from whymake.data.sample import Sample
-from whymake.estimators import dose
 from whymake.estimators.base import Task
+from whymake.estimators.dose.models import share
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.learners import Learners
 
@@ -141,7 +141,7 @@ def walled():
 )
 def test_overlap_fails_when_many_rows_could_not_have_had_a_dose(frame, doses, status):
     sample = Sample(frame, "t", "y", tuple(X), dose=True, doses=doses)
-    shared = dose.share(Task(sample, quick=True), Learners(folds=2))
+    shared = share(Task(sample, quick=True), Learners(folds=2))
     checks = dose_overlap(Task(sample, shared=shared), Checks())["checks"]
     assert checks["status"].tolist() == [status]
 

@@ -106,6 +106,14 @@ def test_the_users_own_files_stay_where_they_are(new, layout):
     assert (layout.results / "empty").is_dir() and (layout.results / "link").is_symlink()
 
 
+def test_a_dropped_posterior_is_removed_and_the_users_own_is_kept(new, empty, tmp_path):
+    publish([folder(tmp_path / "bayes", OLD | {"posterior.nc": b"old"})], empty)
+    assert publish(new, empty) is None and shown(empty) == NEW
+    folder(empty.results, mine := {"posterior.nc": b"mine"})
+    assert "results.yours-1" in publish(new, empty)
+    assert (shown(empty), aside(empty)) == (NEW, mine)
+
+
 def test_edits_are_moved_away_though_size_and_time_are_the_same(new, layout):
     edits = {"summary.json": b"OLD", "tables/gone.parquet": b"OLD"}
     for number, mine in enumerate([edits, {"report.html": b"NEW"}], 1):

@@ -23,7 +23,7 @@ def validate(sample: Sample, options: Aipw) -> None:
 
 def estimate(task: Task[Sample], options: Aipw) -> Fit:
     if task.sample.dose:
-        return resolve("estimators.dose:estimate")(task, options)
+        return resolve("estimators.dose.effect:estimate")(task, options)
     models = {
         "propensity": propensity_model(task, options.propensity),
         "outcome": outcome_model(task, options.outcome),

@@ -421,16 +421,12 @@ COLLINEAR_PARENTS = Check("collinear_parents", "Collinear causes", "below")
 Check("data", "Data", None, Procedure("design", "checks.explanations.rows:describe", GRAPHS))
 _simple("description", "Description", "design", "panel.description:describe", PANEL)
 _simple("bins", "Bins", "design", "discontinuity.bins:binned", CUTOFF)
-_simple("naive_gap", "Naive gap", "design", "explanations.gap:naive_gap", BACKDOOR)
-_simple("held_out_fit", "Held-out fit", "design", "explanations.fit:held_out_fit", BACKDOOR)
-_simple("importance", "Importance", "design", "explanations.importance:importance", BACKDOOR)
-_simple("exceedance", "Exceedance", "threshold", "explanations.exceedance:exceedance", BACKDOOR)
+_simple("naive_gap", "Naive gap", "design", "explanations.effect:naive_gap", BACKDOOR)
+_simple("held_out_fit", "Held-out fit", "design", "explanations.prediction:held_out_fit", BACKDOOR)
+_simple("importance", "Importance", "design", "explanations.prediction:importance", BACKDOOR)
+_simple("exceedance", "Exceedance", "threshold", "explanations.effect:exceedance", BACKDOOR)
 _simple(
-    "counterfactuals",
-    "Counterfactuals",
-    "design",
-    "explanations.counterfactual:counterfactuals",
-    BACKDOOR,
+    "counterfactuals", "Counterfactuals", "design", "explanations.effect:counterfactuals", BACKDOOR
 )
 Check(
     "assumptions",

@@ -75,7 +75,7 @@ def share(task: Task[Any], strategy: Strategy, learners: Learners) -> Any:
     if strategy != "backdoor":
         return None
     if task.sample.dose:
-        return resolve("estimators.dose:share")(task, learners)
+        return resolve("estimators.dose.models:share")(task, learners)
     try:
         return fit_nuisances(task, learners)
     except NotApplicable:  # Each estimator that needs them gives the reason in its own row.

@@ -235,3 +235,11 @@ def _of_neighbours(
         shares = weights[~held][nearest, None]
         means[held] = (shares * values[~held][nearest]).sum(axis=1) / shares.sum(axis=1)
     return means
+
+
+def evenness(values: np.ndarray) -> float:
+    """The factor by which a negligible size shrinks: 1 for a number or an even split.
+
+    Doubling a rare event's odds hardly moves a correlation or a standardised difference.
+    """
+    return float(2 * values.std()) if ((values == 0) | (values == 1)).all() else 1.0

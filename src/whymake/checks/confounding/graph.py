@@ -7,8 +7,7 @@ from math import prod
 
 import pandas as pd
 
-from whymake.checks.confounding.dependence import Conditions, Dependence
-from whymake.checks.confounding.rarity import evenness
+from whymake.checks.confounding.dependence import Conditions, Dependence, evenness
 from whymake.data.redundancy import determined
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task

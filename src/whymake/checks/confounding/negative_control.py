@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import stdtr
 
 from whymake.checks.base import FittedEstimator
-from whymake.checks.confounding.rarity import evenness
+from whymake.checks.confounding.dependence import evenness
 from whymake.data.sample import Sample
 from whymake.estimators import aipw, regression
 from whymake.estimators.base import Fit, Task

@@ -50,7 +50,7 @@ def gap(view: View, parts: pd.DataFrame) -> Iterator[Block]:
     named = parts[parts["part"] == "covariate"]
     told = named[named["amount"].abs() >= 0.1 * named["amount"].abs().max()].head(_TOLD)
     yield Bullets([_sentence(row, answer, scale) for _, row in told.iterrows()])
-    yield _waterfall(parts, final, answer, scale)
+    yield _waterfall(parts, final, scale)
 
 
 def _adjusts(answer: Answer) -> bool:
@@ -73,7 +73,7 @@ def _sentence(row: pd.Series, answer: Answer, scale: Scale) -> str:
     return f"{who} {how} goes with {goes} `{answer.outcome}`. {push}"
 
 
-def _waterfall(parts: pd.DataFrame, final: float | None, answer: Answer, scale: Scale) -> Plot:
+def _waterfall(parts: pd.DataFrame, final: float | None, scale: Scale) -> Plot:
     level = parts["amount"].iloc[0]
     bars = [("Unadjusted difference", 0.0, level, MUTED)]
     steps = [

@@ -67,7 +67,7 @@ def stratification(view: View, strata: pd.DataFrame) -> Iterator[Block]:
     if (total := strata["strata"].iloc[0]) > len(strata):
         yield Text(f"Only {len(strata)} of the {total:,} strata are shown.", "small")
     if len(strata) > 1:
-        yield _strata_plot(view, strata, scale)
+        yield _strata_plot(strata, scale)
     both_arms = (strata["treated"] > 0) & (strata["control"] > 0)
     effects = np.where(both_arms, scale.estimates(strata, "effect"), "discarded")
     table = {
@@ -82,7 +82,7 @@ def stratification(view: View, strata: pd.DataFrame) -> Iterator[Block]:
     yield grid if len(strata) <= _LABELLED else Details("Each stratum in figures", [grid])
 
 
-def _strata_plot(view: View, strata: pd.DataFrame, scale: Scale) -> Plot:
+def _strata_plot(strata: pd.DataFrame, scale: Scale) -> Plot:
     labelled = len(strata) <= _LABELLED
     height = 1.2 + 0.24 * min(len(strata), _LABELLED)
     figure, (effects, sizes, shares) = panels(3, 3, height, sharey=True, width_ratios=[2, 1, 1])
