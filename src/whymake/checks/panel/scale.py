@@ -3,7 +3,7 @@
 Trends cannot be parallel on both scales if the groups differ in level and the controls move.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -28,6 +28,7 @@ DOUBTED, REJECTED = 0.05, 0.01
 """One-sided levels at which evidence against proportions lifts the veto, and the widening too."""
 _SLIGHT = 1e-6
 _ALIKE = "The answer is much the same whether units move by a common amount or a common percentage."
+_BOTH = "The interval holds whether units move by a common amount or a common percentage."
 _ADDITIVE = (
     "Untreated, large and small units moved by the same amount and not by the same percentage, "
     "as the answer assumes."
@@ -99,7 +100,7 @@ def in_proportions(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     if not (imputation.defined and matters(imputation.stake, own)):
         return Findings.of(SCALE.result("pass", _ALIKE))
     tests = _nonadditivity(panel, imputation.y, imputation.untreated)
-    if any(_rejects(*test, REJECTED) and _allows_levels(*test[:2]) for test in tests):
+    if any(t.rejects_percentages(REJECTED) and not t.rejects_amounts(DOUBTED) for t in tests):
         return Findings.of(SCALE.result("pass", _ADDITIVE))
     fit = imputation.in_proportions
     steady = panel.y - fit + _row_means(fit, imputation.untreated)
@@ -111,13 +112,15 @@ def in_proportions(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     dof = max(controls - 1, 1)
     if max(controls, panel.count(panel.ever)) > placebo.FEW:  # Or the past has shown that noise.
         other = _with_variance(other, max(added, 0.0) * critical(dof) ** 2)
+    if own.ci_low <= other.ci_low and other.ci_high <= own.ci_high:
+        return Findings.of(SCALE.result("pass", _BOTH))
     table = pd.DataFrame(
         [(e.estimate, e.ci_low, e.ci_high) for e in (own, other)],
         columns=["estimate", "ci_low", "ci_high"],
     ).assign(
         scale=["absolute", "relative"],
         limit=max(critical(dof, 1 - ALPHA) * se, margin(own), margin(other)),
-        doubted=[False, any(_rejects(*test, DOUBTED) for test in tests)],
+        doubted=[False, _doubted(tests)],
     )
     reason = "widened toward the estimate in proportions"
     return Findings.of(scales=table) + reaching(own, other, reason)
@@ -129,13 +132,39 @@ def _with_variance(result: Estimate, squared_margin: float) -> Estimate:
     return replace(result, ci_low=result.estimate - below, ci_high=result.estimate + above)
 
 
-def _nonadditivity(panel: Panel, y: np.ndarray, w: np.ndarray) -> list[tuple[float, float, float]]:
-    """Tukey's test on the untreated rows: do larger units move more? It is made between units,
-    and between cohorts, which only the periods before adoption can show.
+@dataclass(frozen=True)
+class Nonadditivity:
+    """Tukey's test on the untreated rows: do larger units move more?"""
 
-    Each gives a slope, its error, and the slope to expect of proportions. That would be 1, were it
-    not for the noise in the units' and periods' levels. A common amount gives 0.
-    """
+    slope: float
+    """It is 0 if they move by a common amount."""
+    se: float
+    expected: float
+    """The slope of a common percentage: 1, less the share of noise in the estimated levels."""
+
+    @property
+    def informative(self) -> bool:
+        return self.expected > max(0.5, 1.5 * self.se)
+
+    def rejects_percentages(self, alpha: float) -> bool:
+        return self.informative and self.slope + self._chance(alpha) < self.expected
+
+    def rejects_amounts(self, alpha: float) -> bool:
+        return self.slope > self._chance(alpha)
+
+    def _chance(self, alpha: float) -> float:
+        return critical(level=1 - 2 * alpha) * self.se
+
+
+def _doubted(tests: list[Nonadditivity]) -> bool:
+    """The untreated rows speak against percentages, or could have spoken for them and did not."""
+    tests = [test for test in tests if test.informative]
+    silent = bool(tests) and not any(test.rejects_amounts(ALPHA) for test in tests)
+    return silent or any(test.rejects_percentages(DOUBTED) for test in tests)
+
+
+def _nonadditivity(panel: Panel, y: np.ndarray, w: np.ndarray) -> list[Nonadditivity]:
+    """Between units, and between cohorts, which only the periods before adoption can show."""
     rows, columns = levels(w, w * y)
     left = y - np.add.outer(rows, columns)
     centre = np.average(columns, weights=w.sum(axis=0))
@@ -168,7 +197,8 @@ def _nonadditivity(panel: Panel, y: np.ndarray, w: np.ndarray) -> list[tuple[flo
         spare = max(counts.sum() - (counts > 0).sum() - w.any(axis=0).sum(), 0)
         if spare > 2:
             se = np.sqrt(variance * counts.sum() / spare) / spread
-            tests.append((slope, se * critical(spare) / critical(), 1 - blurred / spread))
+            se *= critical(spare) / critical()
+            tests.append(Nonadditivity(slope, se, 1 - blurred / spread))
     return tests
 
 
@@ -177,14 +207,6 @@ def _persistence(residuals: np.ndarray) -> float:
     rho = np.vdot(residuals[:, 1:], residuals[:, :-1]) / (np.vdot(residuals, residuals) or 1.0)
     rho = np.clip(rho + 2 / residuals.shape[1] * (residuals.shape[1] > 4), 0, 0.9)
     return float((1 + rho) / (1 - rho))
-
-
-def _rejects(slope: float, se: float, expected: float, alpha: float) -> bool:
-    return expected > 0.5 and slope + critical(level=1 - 2 * alpha) * se < expected
-
-
-def _allows_levels(slope: float, se: float) -> bool:
-    return slope < critical() * se
 
 
 def scale(decision: Decision, checks: Checks) -> Findings:
@@ -210,9 +232,9 @@ def scale(decision: Decision, checks: Checks) -> Findings:
         else "The untreated rows do not settle it for amounts, so the interval reaches both. "
     )
     message += (
-        "For percentages, analyse a column with the outcome's logarithm or, if it has zeros, with "
-        "its ratio to each unit's size. If you know that they move by the same amount, set "
-        f"`outcomes.{own['outcome']}.scale: absolute`."
+        f"If you know it to be amounts, set `outcomes.{own['outcome']}.scale: absolute`. For "
+        "percentages, analyse a column with the outcome's logarithm or, if it has zeros, its ratio "
+        "to each unit's size, and state that setting for the new column."
     )
     row = SCALE.result("fail" if fails else "warn", message, gap, own["limit"])
     return Findings.of(row).tag(estimator=decision.primary)
