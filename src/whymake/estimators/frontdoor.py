@@ -32,14 +32,15 @@ _CLOSE, _DETERMINED = 0.8, 0.95
 
 
 def estimate(task: Task[Sample], options: NoOptions) -> Fit:
-    return with_needed_curves(_fit, task)
+    return with_needed_curves(straight_fit, task)
 
 
 def refitter(task: Task[Sample], options: NoOptions) -> Refitter | None:
-    return straight_refitter(_fit, task)
+    return straight_refitter(straight_fit, task)
 
 
-def _fit(task: Task[Sample]) -> Fit:
+def straight_fit(task: Task[Sample]) -> Fit:
+    """With the controls as straight lines."""
     sample = task.sample
     require_arms(sample, rows=10)
     base = np.column_stack([sample.t, controls(sample).values])
@@ -68,6 +69,8 @@ def _fit(task: Task[Sample]) -> Fit:
     # Few or unequal clusters, or a small arm, leave the error itself uncertain.
     dof = min(result.dof, carried.infer(pick, estimand).dof)
     result = rebuilt(replace(result, dof=dof))
+    if task.quick:
+        return Fit(result, contributions=influence / len(sample))
 
     shown = dict(zip(mediators.names[:_SHOWN], mediators.values.T[:_SHOWN], strict=True))
     moved = {name: replace(carried, y=y).infer(pick, estimand) for name, y in shown.items()}

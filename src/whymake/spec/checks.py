@@ -366,6 +366,7 @@ SELF_TEST = Check(
     "Self-test",
     "below",
     Procedure("primary", "checks.self_test.adjustment:self_test", BACKDOOR),
+    Procedure("primary", "checks.self_test.routes:self_test", ROUTES),
     gate=True,
 )
 

@@ -1,6 +1,6 @@
 """The self-test of an answer by adjustment, or of an experiment."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,12 +11,13 @@ from whymake.checks.base import FittedEstimator
 from whymake.checks.refuters.alterations import shuffled_treatment
 from whymake.checks.self_test import judgement
 from whymake.checks.self_test.plasmode import Plasmode
+from whymake.checks.self_test.subsample import on_fewer_rows_first
 from whymake.data.features import standardise
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.inference.widening import widened
 from whymake.estimators.nuisance.balancing import balanced_columns
-from whymake.estimators.nuisance.models import bounded, fit_nuisances, propensity_model
+from whymake.estimators.nuisance.models import bounded, propensity_model
 from whymake.estimators.population.tilting import target
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.checks import BALANCE
@@ -26,11 +27,10 @@ from whymake.spec.outcomes import NUMBER
 from whymake.spec.seeds import derive
 from whymake.spec.settings.adjustment import Aipw, Regression
 from whymake.spec.settings.checks import Checks
-from whymake.spec.settings.learners import Learners
 from whymake.stats.glm import logistic
 
 Fitted = FittedEstimator[Sample]
-_ROWS, _ROWS_PER_COLUMN = 10_000, 20
+_ROWS_PER_COLUMN = 20
 _TREATMENTS, _CHEAP_PAIRS, _MOST_ASSIGNMENTS = 12, 10, 600
 _KNOWN = "outcomes simulated from these rows with a known effect"
 
@@ -45,34 +45,16 @@ def self_test(fitted: Fitted, checks: Checks) -> Findings:
         same = Regression(**{"link": task.sample.kind.link} | given)
         fitted = replace(fitted, estimator="regression", options=same)
     if (task.randomised or not task.sample.covariates) and not (task.sample.dose and method.shared):
-        excesses, rows = _on_fewer_rows_first(fitted, _reassigned, judgement.undercovers)
+        excesses, rows = on_fewer_rows_first(fitted, _reassigned, judgement.undercovers)
         remedy = "Get more rows in the smaller arm, or cap the outcome's largest values."
         return judgement.by_coverage(result, excesses, f"new assignments of the arms{rows}", remedy)
     weighting = method.singly_robust and BALANCE in method.gates
     test = _redrawn_treatments if weighting else _redrawn_outcomes
-    errors, rows = _on_fewer_rows_first(fitted, test, judgement.is_biased)
+    errors, rows = on_fewer_rows_first(fitted, test, judgement.is_biased)
     remedy = "Use `primary: aipw` with its default models."
     if fitted.options == Aipw():
         remedy = "Compare `regression`, adjust for fewer columns, or ask for `estimand: ato`."
     return judgement.by_bias(result, errors, _KNOWN + rows, remedy)
-
-
-def _on_fewer_rows_first(
-    fitted: Fitted, test: Callable[[Fitted], np.ndarray], flawed: Callable[[np.ndarray], bool]
-) -> tuple[np.ndarray, str]:
-    """A large table is tried in part, and whole only if the part shows a flaw."""
-    task, sample = fitted.task, fitted.task.sample
-    most = max(_ROWS, _ROWS_PER_COLUMN * sample.width)
-    if len(sample) > 2 * most:
-        part = sample.subsample(most, task.rng("self-test rows"))
-        with suppress(NotApplicable):
-            small = replace(task, sample=part, shared=None, quick=True)
-            if task.shared and not sample.dose:
-                small = replace(small, shared=fit_nuisances(small, Learners(folds=2, repeats=1)))
-            fit = fitted.fit_to(small)
-            if not flawed(found := test(replace(fitted, task=small, fit=fit))):
-                return found, f" (in {len(part):,} of the {len(sample):,})"
-    return test(fitted), ""
 
 
 def _reassigned(fitted: Fitted) -> np.ndarray:

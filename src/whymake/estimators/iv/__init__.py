@@ -23,14 +23,15 @@ _JACKKNIFE = "Each row's treatment is predicted without its own (the jackknife).
 
 
 def estimate(task: Task[Sample], options: NoOptions) -> Fit:
-    return with_needed_curves(_fit, task)
+    return with_needed_curves(straight_fit, task)
 
 
 def refitter(task: Task[Sample], options: NoOptions) -> Refitter | None:
-    return straight_refitter(_fit, task)
+    return straight_refitter(straight_fit, task)
 
 
-def _fit(task: Task[Sample]) -> Fit:
+def straight_fit(task: Task[Sample]) -> Fit:
+    """With the controls as straight lines."""
     sample, instruments = task.sample, Instruments.of(task.sample)
     several = len(instruments) > 1
     jackknife = len(instruments) > _FEW or (several and instruments.effective_f < STRONG)
@@ -49,8 +50,6 @@ def _fit(task: Task[Sample]) -> Fit:
         dof=ratio.dof,
     )
     contributions = sample.step * ratio.contributions
-    if task.quick:
-        return Fit(result, contributions=contributions)
 
     low, high = sorted(float(sample.step * end) for end in ratio.anderson_rubin)
     intervals = [("Wald", result.ci_low, result.ci_high), ("Anderson–Rubin", low, high)]
@@ -58,6 +57,9 @@ def _fit(task: Task[Sample]) -> Fit:
     # An F statistic that rests on few clusters must be larger to say as much.
     if jackknife or f < STRONG * (critical(ratio.dof) / critical()) ** 2:
         result = replace(result, ci_low=low, ci_high=high, interval="Anderson–Rubin")
+    if task.quick:
+        return Fit(result, contributions=contributions)
+
     findings = Findings.of(
         strength_check(f, listing(sample.instruments)),
         *checks,
