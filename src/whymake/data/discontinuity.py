@@ -8,7 +8,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from whymake.data.rows import select_rows
+from whymake.data.rows import Rows, select_rows
+from whymake.data.rows.where import date_readings
+from whymake.data.scores import heaps, is_series, levelled
 from whymake.data.table import Table
 from whymake.spec.errors import StudyError
 from whymake.spec.findings import Findings
@@ -17,6 +19,8 @@ from whymake.spec.settings.data import Data
 from whymake.spec.settings.discontinuity import DiscontinuityDesign
 from whymake.spec.settings.question import Question
 from whymake.spec.words import count, number
+
+_RECURRING = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +39,13 @@ class Running:
     cluster: np.ndarray | None = None
     covariates: pd.DataFrame | None = None
     """Columns that should not jump at the cutoff. They may have blanks."""
+    heaped: np.ndarray | None = None
+    """The row lies on a heap of the score, if there are any."""
+    series: bool = False
+    """The score may be time, so that neighbours may have correlated errors."""
+    levelled: "Running | None" = None
+    """The rows with each heap cut down to its neighbours' count, if their density is to be tested
+    in place of these."""
 
     @cached_property
     def kind(self) -> OutcomeKind:
@@ -42,7 +53,13 @@ class Running:
 
     def score(self, distance: np.ndarray) -> np.ndarray:
         """Distances on the score's own scale."""
-        return self.design.cutoff + distance * (1 if self.design.treated_side == "above" else -1)
+        return self.design.origin + distance * (1 if self.design.treated_side == "above" else -1)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """These rows, by position or mask, without the covariates."""
+        names = ("distance", "eligible", "y", "w", "t", "cluster", "heaped")
+        parts = {name: own[rows] for name in names if (own := getattr(self, name)) is not None}
+        return replace(self, covariates=None, levelled=None, **parts)
 
     def take(self, rows: np.ndarray) -> Self:
         """These rows, by position or mask."""
@@ -54,16 +71,11 @@ class Running:
 
     def about(self, y: np.ndarray, rows: np.ndarray) -> Self:
         """A sharp design for another outcome, on these rows."""
-        return replace(
-            self,
-            distance=self.distance[rows],
-            eligible=self.eligible[rows],
-            y=y[rows],
-            w=self.w[rows],
-            t=None,
-            cluster=None if self.cluster is None else self.cluster[rows],
-            covariates=None,
-        )
+        return replace(self, y=y, t=None).take(rows)
+
+    @property
+    def off_heaps(self) -> np.ndarray:
+        return np.ones(len(self.y), bool) if self.heaped is None else ~self.heaped
 
 
 def select_running(
@@ -79,24 +91,28 @@ def select_running(
         raise StudyError(
             "The score, the outcome, the treatment and each covariate must be different columns."
         )
+    dated = isinstance(design.cutoff, str)
     rows = select_rows(
         table,
         data,
         question=question,
         outcome=outcome,
-        numbers=[design.running],
+        numbers=[] if dated else [design.running],
+        labels=[design.running] if dated else [],
         extra=covariates,
         arm=treatment,
     )
-    frame = rows.frame
-    distance = frame[design.running].to_numpy(float) - design.cutoff
+    score = rows.frame[design.running]
+    scores = _days(score, design, data) if dated else score.to_numpy(float)
+    frame, distance = rows.frame, scores - design.origin
     distance *= 1 if design.treated_side == "above" else -1
     eligible = distance >= 0 if design.ties == "treated" else distance > 0
     if eligible.all() or not eligible.any():
-        low, high = map(number, frame[design.running].agg(["min", "max"]))
+        ends = [*frame[design.running].iloc[[scores.argmin(), scores.argmax()]], design.cutoff]
+        low, high, cutoff = ends if dated else map(number, ends)
         raise StudyError(
             f"`{design.running}` runs from {low} to {high}, so all rows are on one side of "
-            f"{number(design.cutoff)}. Correct `design.cutoff`."
+            f"{cutoff}. Correct `design.cutoff`."
         )
     t = None if treatment is None else frame[treatment].to_numpy(float)
     if t is not None and (t != eligible).all():
@@ -113,7 +129,41 @@ def select_running(
         None if t is None or (t == eligible).all() else t,
         rows.cluster,
         frame[list(covariates)],
+        series=dated or is_series(scores),
     )
-    ties = int(np.sum(distance == 0))
+    if not dated and (heaped := heaps(scores, rows.cluster)).any():
+        running = _with_heaps(running, scores, heaped, rows)
+    ties = int(np.sum(running.distance == 0))
     notice = f"{count(ties, 'row')} exactly at the cutoff count as {design.ties} (`design.ties`)."
     return running, rows.findings + (Findings.notice(notice) if ties else Findings())
+
+
+def _with_heaps(running: Running, scores: np.ndarray, heaped: np.ndarray, rows: Rows) -> Running:
+    """Heaps that recur come from rounding. A lone one may be bunching at the cutoff."""
+    design, even = running.design, running.take(levelled(scores, heaped))
+    if design.heaps == "keep":
+        recur = len(np.unique(scores[heaped])) >= _RECURRING
+        return replace(running, heaped=heaped, levelled=even if recur else None)
+    if len(np.unique(running.eligible[~heaped])) < 2:
+        raise StudyError("One side of the cutoff has only heaps. Set `design.heaps: keep`.")
+    rows.selection.remove({f"on a heap of {design.running}": heaped})
+    assert running.covariates is not None
+    return replace(running.take(~heaped), covariates=running.covariates[~heaped], levelled=even)
+
+
+def _days(column: pd.Series, design: DiscontinuityDesign, data: Data) -> np.ndarray:
+    """From a cutoff that is a date."""
+    text = column.dtype == object
+    found = date_readings(column.astype("category") if text else column, data.day_first)
+    if not found:
+        raise StudyError(
+            f"`design.cutoff` is a date, but `{design.running}` does not hold dates throughout. "
+            "Correct one of them."
+        )
+    if len(found) > 1:
+        raise StudyError(
+            f"The dates in `{design.running}` can be read in two ways. Set `data.day_first` to "
+            "true (31/01/2024) or false (01/31/2024)."
+        )
+    cutoff = pd.Timestamp(design.cutoff).tz_localize(None)
+    return ((found[0].dt.tz_localize(None) - cutoff) / pd.Timedelta(days=1)).to_numpy(float)

@@ -39,15 +39,15 @@ def refitter(task: Task[Sample], options: NoOptions) -> Refitter | None:
     return straight_refitter(straight_fit, task)
 
 
-def straight_fit(task: Task[Sample]) -> Fit:
-    """With the controls as straight lines."""
+def straight_fit(task: Task[Sample], sizes: tuple[int, ...] = _KNOTS) -> Fit:
+    """With the controls as straight lines. `sizes` are the numbers of knots to try."""
     sample = task.sample
     require_arms(sample, rows=10)
     base = np.column_stack([sample.t, controls(sample).values])
     mediators = one_hot(sample.frame[list(sample.mediators)])
     mediators = mediators.keep(independent(mediators.values))
     typical, typical_influence = weighted_mean(sample.t, population(task))
-    models = (_outcome_model(sample, base, mediators.values, knots) for knots in _KNOTS)
+    models = (_outcome_model(sample, base, mediators.values, knots) for knots in sizes)
     usable = [model for model in models if model]
     if not usable:
         raise NotApplicable(

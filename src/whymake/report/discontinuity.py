@@ -31,9 +31,10 @@ _SIDES = {"control": ("Untreated side", CONTROL), "treated": ("Treated side", TR
 @shows("cutoff_bins")
 def jump(view: View, bins: pd.DataFrame) -> Iterator[Block]:
     design, scale = _design(view), view.scale
+    cutoff = design.cutoff if isinstance(design.cutoff, str) else exact(design.cutoff)
     yield Text(
         f"Rows whose `{design.running}` is {'at or ' * (design.ties == 'treated')}"
-        f"{design.treated_side} {exact(design.cutoff)} are on the treated side."
+        f"{design.treated_side} {cutoff} are on the treated side."
     )
     fuzzy = bool(bins["fuzzy"].any())
     figure, grid = panels(1 + fuzzy, height=3.4)
@@ -61,7 +62,7 @@ def jump(view: View, bins: pd.DataFrame) -> Iterator[Block]:
 
 
 def continuity(view: View) -> Iterator[Block]:
-    yield from finding(view, checks.MANIPULATION)
+    yield from finding(view, checks.MANIPULATION, checks.HEAPING)
     if "cutoff_density" in view.findings:
         figure, axes = canvas(2.6)
         for side, (label, colour) in _SIDES.items():
@@ -100,9 +101,9 @@ def stability(view: View) -> Iterator[Block]:
         whiskers(axes, rows[x], rows[_INTERVAL] * scale.factor, color=MUTED)
         axes.axhline(0, color=INK, linewidth=0.8)
         axes.locator_params("x", nbins=4)
-        axes.set_xlabel("Bandwidth" if x == "bandwidth" else f"Cutoff on {short(design.running)}")
+        axes.set_xlabel("Bandwidth" if x == "bandwidth" else f"Cutoff on {_score(design, 30)}")
         if "bandwidths" in shown:
-            own = view.findings["bandwidths"].query("factor == 1").assign(cutoff=design.cutoff)
+            own = view.findings["bandwidths"].query("factor == 1").assign(cutoff=design.origin)
             whiskers(axes, own[x], own[_INTERVAL] * scale.factor, color=PRIMARY)
     grid[0].set_ylabel(f"Effect{scale.within}")
     yield Plot(
@@ -118,9 +119,14 @@ def _design(view: View) -> DiscontinuityDesign:
     return view.settings.design
 
 
+def _score(design: DiscontinuityDesign, longest: int) -> str:
+    dated = isinstance(design.cutoff, str)
+    return f"days from {design.cutoff}" if dated else short(design.running, longest)
+
+
 def _mark_cutoff(axes: Axes, design: DiscontinuityDesign) -> None:
-    axes.axvline(design.cutoff, color=MUTED, linestyle=DASHES, linewidth=1)
-    axes.set_xlabel(short(design.running, 60))
+    axes.axvline(design.origin, color=MUTED, linestyle=DASHES, linewidth=1)
+    axes.set_xlabel(_score(design, 60))
 
 
 def _results(results: pd.DataFrame, scale: Scale) -> Grid:

@@ -278,8 +278,20 @@ BANDWIDTH_SENSITIVITY = _simple(
     "discontinuity.stability:bandwidth_sensitivity",
     CUTOFF,
 )
-PLACEBO_CUTOFFS = _simple(
-    "placebo_cutoffs", "Placebo cutoffs", "fit", "discontinuity.stability:placebo_cutoffs", CUTOFF
+PLACEBO_CUTOFFS = Check(  # The self-test gives its row.
+    "placebo_cutoffs", "Placebo cutoffs", "below", Procedure("primary", "", CUTOFF)
+)
+HEAPING = Check(
+    "heaping",
+    "Heaping",
+    "below",
+    Procedure(
+        "fit",
+        "checks.discontinuity.heaping:heaping",
+        CUTOFF,
+        when=lambda s: s.sample.heaped is not None,
+    ),
+    gate=True,
 )
 STAGGERED_ADOPTION = Check(
     "staggered_adoption",
@@ -367,6 +379,7 @@ SELF_TEST = Check(
     "below",
     Procedure("primary", "checks.self_test.adjustment:self_test", BACKDOOR),
     Procedure("primary", "checks.self_test.routes:self_test", ROUTES),
+    Procedure("primary", "checks.self_test.cutoff:self_test", CUTOFF),
     gate=True,
 )
 

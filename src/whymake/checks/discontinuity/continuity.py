@@ -28,7 +28,7 @@ _LEVELS = 10
 
 def manipulation(task: Task[Running], checks: Checks) -> Findings:
     """Cattaneo, Jansson and Ma's test, and the counts next to the cutoff, must both see a jump."""
-    sample = task.sample
+    sample = task.sample.levelled or task.sample
     sides = split(sample, weighted=False)
     tried = density.bandwidths(sides)
     counted = [density.count_step(sides, sample.cluster, width) for width in tried]

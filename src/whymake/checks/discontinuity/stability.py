@@ -1,6 +1,4 @@
-"""Whether the estimate rests on enough, and stands when the bandwidth or the cutoff moves."""
-
-from dataclasses import replace
+"""Whether the estimate rests on enough, and stands when the bandwidth moves."""
 
 import numpy as np
 import pandas as pd
@@ -12,10 +10,9 @@ from whymake.estimators.discontinuity.jump import effect
 from whymake.estimators.discontinuity.sides import split
 from whymake.estimators.iv.instruments import strength_check
 from whymake.spec.check import Status
-from whymake.spec.checks import BANDWIDTH_SENSITIVITY, FEW_EVENTS, MASS_POINTS, PLACEBO_CUTOFFS
+from whymake.spec.checks import BANDWIDTH_SENSITIVITY, FEW_EVENTS, MASS_POINTS
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
-from whymake.spec.results import LEVEL
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.discontinuity import LocalLinear
 from whymake.spec.words import count, number
@@ -27,7 +24,7 @@ _TOO_FEW, _FEW = 5, 15
 
 def mass_points(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
     """A coarse score widens the interval, so it is no reason for a veto."""
-    sample, bandwidths = fitted.task.sample, _bandwidths(fitted)
+    sample, bandwidths = fitted.task.sample, bandwidths_of(fitted)
     fewest = min(len(side.within(bandwidths.main).distinct) for side in split(sample))
     facts = f"Within the bandwidth, the sparser side has {count(fewest, 'distinct score')}"
     if fewest >= _FEW:
@@ -45,7 +42,7 @@ def mass_points(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
 
 def few_events(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
     """A yes/no outcome's variance near the cutoff is learnt from its rarer value."""
-    sample, reach = fitted.task.sample, _bandwidths(fitted).main / 2
+    sample, reach = fitted.task.sample, bandwidths_of(fitted).main / 2
     halves = (side.within(max(reach, side.holding(1))) for side in split(sample))
     near = (sample.y[side.rows].astype(int) for side in halves)
     fewest = min(int(np.bincount(y, minlength=2).min()) for y in near)
@@ -62,7 +59,7 @@ def uptake(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
     """In a fuzzy design, the cutoff is an instrument, and may be a weak one."""
     sample = fitted.task.sample
     assert sample.t is not None
-    found = effect(sample.about(sample.t, np.ones(len(sample.t), bool)), _bandwidths(fitted))
+    found = effect(sample.about(sample.t, np.ones(len(sample.t), bool)), bandwidths_of(fitted))
     return Findings.of(strength_check(found.z**2, "the cutoff"))
 
 
@@ -72,7 +69,7 @@ def bandwidth_sensitivity(fitted: FittedEstimator[Running], checks: Checks) -> F
     rows = []
     for factor in _FACTORS:
         try:
-            found = effect(fitted.task.sample, _bandwidths(fitted).times(factor))
+            found = effect(fitted.task.sample, bandwidths_of(fitted).times(factor))
         except NotApplicable:
             continue
         width = found.bandwidths.main
@@ -100,42 +97,8 @@ def bandwidth_sensitivity(fitted: FittedEstimator[Running], checks: Checks) -> F
     return Findings.of(check, bandwidths=table)
 
 
-def placebo_cutoffs(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
-    """Look for jumps where there should be none: at the thirds of each side, on its rows alone."""
-    sample, rows = fitted.task.sample, []
-    for members in (~sample.eligible, sample.eligible):
-        side = sample.about(sample.y, members)
-        for cut in np.unique(np.quantile(side.distance, [1 / 3, 2 / 3])):
-            moved = replace(side, distance=side.distance - cut, eligible=side.distance >= cut)
-            if min(moved.eligible.sum(), (~moved.eligible).sum()) < 10:
-                continue
-            try:
-                found = effect(moved)
-            except NotApplicable:
-                continue
-            rows.append((sample.score(cut), found.estimate, *found.interval, found.z))
-    if not rows:
-        raise NotApplicable("Each side has too few distinct scores to try another cutoff.")
-    table = pd.DataFrame(rows, columns=["cutoff", "estimate", "ci_low", "ci_high", "z"])
-    worst, limit = table.loc[table["z"].idxmax()], critical(level=1 - (1 - LEVEL) / len(table))
-    if worst["z"] <= limit:
-        status: Status = "pass"
-        message = (
-            f"At {len(table)} made-up cutoffs, the largest jump is {worst['z']:.1f} standard "
-            "errors, which is within chance."
-        )
-    else:
-        status = "warn"
-        message = (
-            f"The outcome also jumps, by {number(worst['estimate'])}, at "
-            f"{number(worst['cutoff'])}, where no rule applies. So a jump need not mean an "
-            "effect. Look for other rules on the same score."
-        )
-    check = PLACEBO_CUTOFFS.result(status, message, worst["z"], limit)
-    return Findings.of(check, placebo_cutoffs=table.drop(columns="z"))
-
-
-def _bandwidths(fitted: FittedEstimator[Running]) -> Bandwidths:
+def bandwidths_of(fitted: FittedEstimator[Running]) -> Bandwidths:
+    """Those that the answer used."""
     tuned = fitted.fit.tuned
     assert isinstance(tuned, LocalLinear) and tuned.bandwidth and tuned.bias_bandwidth
     return Bandwidths(tuned.bandwidth, tuned.bias_bandwidth)

@@ -1,12 +1,13 @@
 """The self-test of an instrument or a front door: a wild bootstrap, whose true effect is known.
 
-Each draw gives the residuals of every row, or cluster, a random sign. The truth is linear in the
-controls, so no draw is searched for curves.
+Each draw gives the residuals of every row, or cluster, a random sign. The truth is linear, so no
+draw is searched for curves.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -46,10 +47,11 @@ def _excesses(fitted: FittedEstimator[Sample]) -> np.ndarray:
     task = replace(fitted.task, quick=True)
     sample = replace(task.sample, declared=NUMBER)
     if fitted.estimator == "iv":
-        method, truth = iv.straight_fit, fitted.fit.estimate.estimate
-        draw = _instrumented(sample, truth / sample.step)
+        instruments, truth = Instruments.of(sample), fitted.fit.estimate.estimate
+        method = partial(iv.straight_fit, known=instruments)
+        draw = _instrumented(instruments, truth / sample.step)
     else:
-        method, (draw, truth) = frontdoor.straight_fit, _mediated(sample)
+        method, (draw, truth) = partial(frontdoor.straight_fit, sizes=(0,)), _mediated(sample)
 
     def excesses() -> Iterator[float]:
         for index in range(_MOST_DRAWS):
@@ -60,15 +62,15 @@ def _excesses(fitted: FittedEstimator[Sample]) -> np.ndarray:
     return judgement.until_settled(excesses())
 
 
-def _instrumented(sample: Sample, slope: float) -> Draw:
+def _instrumented(instruments: Instruments, slope: float) -> Draw:
     """Davidson and MacKinnon's (2010): both equations share a sign, which keeps the confounding."""
-    instruments = Instruments.of(sample)
+    sample = instruments.sample
     t, root = instruments.net(sample.t), instruments.span.root
     on_treatment = (t - instruments.fitted(t)) / root
     on_outcome = instruments.net(sample.y - slope * sample.t) / root + slope * on_treatment
 
     def draw(rng: np.random.Generator) -> Sample:
-        flips = _flips(sample, rng)
+        flips = _flips(instruments.units, rng)
         drawn = sample.with_column(sample.treatment, sample.t + flips * on_treatment)
         return drawn.with_column(sample.outcome, sample.y + flips * on_outcome)
 
@@ -87,13 +89,13 @@ def _mediated(sample: Sample) -> tuple[Draw, float]:
     merged = replace(sample, mediators=sample.mediators[:1])
 
     def draw(rng: np.random.Generator) -> Sample:
-        moved, noise = (_flips(sample, rng) * each for each in (on_index, on_outcome))
+        moved, noise = (_flips(sample.groups, rng) * each for each in (on_index, on_outcome))
         drawn = merged.with_column(merged.mediators[0], index.y + moved)
         return drawn.with_column(sample.outcome, sample.y + moved + noise)
 
     return draw, sample.step * index.coefficients[0]
 
 
-def _flips(sample: Sample, rng: np.random.Generator) -> np.ndarray:
+def _flips(units: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The multiple of each residual to add, which turns it round in half of the units."""
-    return rng.choice([-2, 0], sample.groups.max() + 1)[sample.groups]
+    return rng.choice([-2, 0], units.max() + 1)[units]

@@ -229,10 +229,10 @@ def _compare_dates(
     matching = is_text(column) and not ordering and not isinstance(other, pd.Series)
     if matching and finder(column.cat.categories)(other):
         return None
-    if not (sides := _dates(column, day_first)):
+    if not (sides := date_readings(column, day_first)):
         return None
     if isinstance(other, pd.Series):
-        answers = [compare(a, b) for a in sides for b in _dates(other, day_first)]
+        answers = [compare(a, b) for a in sides for b in date_readings(other, day_first)]
     else:
         answers = [
             compare(dates.dt.to_period(when.freq) if isinstance(when, pd.Period) else dates, when)
@@ -250,7 +250,8 @@ def _compare_dates(
     return answers[0]
 
 
-def _dates(column: pd.Series, day_first: bool | None) -> list[pd.Series]:
+def date_readings(column: pd.Series, day_first: bool | None) -> list[pd.Series]:
+    """The column as dates, once for each way in which it can be read."""
     if not is_text(column):
         return [column] if is_date(column) else []
     found = readings(list(column.cat.categories), day_first)

@@ -6,6 +6,7 @@ from math import inf
 import numpy as np
 
 from whymake.data.discontinuity import Running
+from whymake.estimators.discontinuity.autocorrelation import correlated_error
 from whymake.estimators.discontinuity.bandwidth import Bandwidths, choose, pilot_bandwidth
 from whymake.estimators.discontinuity.remainder import allowance, is_coarse
 from whymake.estimators.discontinuity.sides import Side, split, squares
@@ -32,6 +33,10 @@ class Jump:
     """Too few scores lie near the cutoff for the bias to vanish."""
     allowance: float
     """For the bias that is then left after the correction."""
+    loadings: np.ndarray
+    """The weight that the corrected estimate puts on each row's outcome."""
+    inflation: float
+    """How many times as large autocorrelation makes the errors."""
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -95,17 +100,22 @@ def _jump(sample: Running, sides: tuple[Side, Side], y: np.ndarray, bandwidths: 
         correction = carrying / max(carrying - 1, 1)
         dof = min(units - 1, effective_dof(influence[1], cluster), carrying)
     se, robust_se = (np.sqrt(correction * squares(each, cluster)) for each in influence)
+    on_rows, inflation = np.bincount(np.concatenate(rows), np.concatenate(loadings), len(y)), 1.0
+    if sample.series and robust_se and (found := correlated_error(sample, y, on_rows, bandwidths)):
+        inflation, dof = max(found[0] / robust_se, 1.0), (found[1] if found[0] > robust_se else dof)
     return Jump(
         values[0],
-        se,
+        se * inflation,
         values[1],
-        robust_se,
+        robust_se * inflation,
         float(dof),
         bandwidths,
         (len(sides[0].within(main).rows), len(sides[1].within(main).rows)),
         np.array(lines),
         is_coarse(sides, bias),
         allowance(sides, y, sample.cluster, bias),
+        on_rows,
+        inflation,
     )
 
 

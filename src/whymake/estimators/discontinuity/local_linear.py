@@ -32,12 +32,19 @@ def estimate(task: Task[Running], options: LocalLinear) -> Fit:
             f"The interval is centred on the bias-corrected {number(found.corrected)}, whose "
             f"standard error is {number(found.robust_se)}."
         )
+    interval = "robust bias-corrected" + ("" if sample.cluster is None else ", clustered")
+    if found.inflation > 1:
+        interval += ", autocorrelation-robust"
+        note += (
+            f" Neighbouring values of `{sample.design.running}` have correlated errors, which "
+            f"makes the standard error {number(found.inflation, 2)} times as large."
+        )
     result = Estimate(
         float(found.estimate),
         float(found.robust_se if found.biased else found.se),
         float(found.interval[0]),
         float(found.interval[1]),
-        interval="robust bias-corrected" + ("" if sample.cluster is None else ", clustered"),
+        interval=interval,
         n=len(sample.y),
         estimand="local",
         note=note,

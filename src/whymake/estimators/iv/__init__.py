@@ -30,9 +30,10 @@ def refitter(task: Task[Sample], options: NoOptions) -> Refitter | None:
     return straight_refitter(straight_fit, task)
 
 
-def straight_fit(task: Task[Sample]) -> Fit:
-    """With the controls as straight lines."""
-    sample, instruments = task.sample, Instruments.of(task.sample)
+def straight_fit(task: Task[Sample], known: Instruments | None = None) -> Fit:
+    """With the controls as straight lines. `known` are of these rows with other responses."""
+    sample = task.sample
+    instruments = Instruments.of(sample) if known is None else replace(known, sample=sample)
     several = len(instruments) > 1
     jackknife = len(instruments) > _FEW or (several and instruments.effective_f < STRONG)
     ratio, checks = Ratio.of(instruments, jackknife=jackknife), []

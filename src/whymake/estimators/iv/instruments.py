@@ -65,7 +65,7 @@ class Instruments:
         whole = self.basis @ (net @ self.basis)
         if not leave_out:
             return whole
-        own = np.einsum("ij,ij->i", self.basis, self.sums(net, self._units)[self._units])
+        own = np.einsum("ij,ij->i", self.basis, self.sums(net, self.units)[self.units])
         return self.net((whole - own) / self.span.root)
 
     def sums(self, net: np.ndarray, units: np.ndarray) -> np.ndarray:
@@ -73,7 +73,7 @@ class Instruments:
         return sparse.csr_array((net, (units, np.arange(len(net))))) @ self.basis
 
     @cached_property
-    def _units(self) -> np.ndarray:
+    def units(self) -> np.ndarray:
         """Clusters, unless leaving out a row's cluster would leave out its examiner too."""
         groups = self.sample.groups
         named = self.sample.frame[list(self.sample.instruments)].select_dtypes("category")
@@ -86,8 +86,8 @@ class Instruments:
     def regression(self, y: np.ndarray) -> LeastSquares:
         """On the instruments, then the controls."""
         x = np.hstack([self.columns.values, self.controls])
-        clustered = self._units.max() + 1 < len(y)
-        return LeastSquares(x, y, self.sample.w, self._units if clustered else None)
+        clustered = self.units.max() + 1 < len(y)
+        return LeastSquares(x, y, self.sample.w, self.units if clustered else None)
 
     @cached_property
     def effective_f(self) -> float:
