@@ -56,22 +56,15 @@ class Running:
         return self.design.origin + distance * (1 if self.design.treated_side == "above" else -1)
 
     def take(self, rows: np.ndarray) -> Self:
-        """These rows, by position or mask, without the covariates."""
+        """These rows, by position or mask."""
         names = ("distance", "eligible", "y", "w", "t", "cluster", "heaped")
         parts = {name: own[rows] for name in names if (own := getattr(self, name)) is not None}
-        return replace(self, covariates=None, levelled=None, **parts)
-
-    def take(self, rows: np.ndarray) -> Self:
-        """These rows, by position or mask."""
-        return replace(
-            self.about(self.y, rows),
-            t=None if self.t is None else self.t[rows],
-            covariates=None if self.covariates is None else self.covariates.iloc[rows],
-        )
+        covariates = None if self.covariates is None else self.covariates.iloc[rows]
+        return replace(self, covariates=covariates, levelled=None, **parts)
 
     def about(self, y: np.ndarray, rows: np.ndarray) -> Self:
         """A sharp design for another outcome, on these rows."""
-        return replace(self, y=y, t=None).take(rows)
+        return replace(self, y=y, t=None, covariates=None).take(rows)
 
     @property
     def off_heaps(self) -> np.ndarray:
@@ -147,8 +140,7 @@ def _with_heaps(running: Running, scores: np.ndarray, heaped: np.ndarray, rows: 
     if len(np.unique(running.eligible[~heaped])) < 2:
         raise StudyError("One side of the cutoff has only heaps. Set `design.heaps: keep`.")
     rows.selection.remove({f"on a heap of {design.running}": heaped})
-    assert running.covariates is not None
-    return replace(running.take(~heaped), covariates=running.covariates[~heaped], levelled=even)
+    return replace(running.take(~heaped), levelled=even)
 
 
 def _days(column: pd.Series, design: DiscontinuityDesign, data: Data) -> np.ndarray:
