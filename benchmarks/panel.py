@@ -21,6 +21,7 @@ from whymake.estimators.panel.event_study import event_study
 from whymake.spec.capabilities import ESTIMATORS, gates_of
 from whymake.spec.check import Subject
 from whymake.spec.checks import PRE_TRENDS
+from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
 from whymake.spec.load import validate
 from whymake.spec.seeds import derive
@@ -192,39 +193,45 @@ def simulate(world: World, more: dict[str, Any], repetitions: int) -> tuple[str,
         if PRE_TRENDS in method.gates:
             task = replace(task, shared=event_study(task))
         trial = FittedEstimator(task, name, method.options(), estimate(task, method.options()))
-        result = trial.fit.estimate
-        ends = np.array([result.estimate, result.ci_low, result.ci_high]) - truth
-        rows.append((*ends, failed_gates(trial, settings.checks)))
-    return name, pd.DataFrame(rows, columns=["error", "low", "high", "failed"])
+        result, found = trial.fit.estimate, _gates(trial, settings.checks)
+        reach = found["corrections"]
+        low, high = min([result.ci_low, *reach["ci_low"]]), max([result.ci_high, *reach["ci_high"]])
+        ends = np.array([result.estimate, low, high]) - truth
+        rows.append((*ends, result.ci_high - result.ci_low, _failed(found)))
+    return name, pd.DataFrame(rows, columns=["error", "low", "high", "own_width", "failed"])
 
 
-def failed_gates(trial: FittedEstimator[Any], checks: Checks) -> set[str]:
+def _gates(trial: FittedEstimator[Any], checks: Checks) -> Findings:
     subject = Subject(trial.task.sample, "panel", checks, estimator=trial.estimator)
+    given = {"design": trial.task, "fit": trial, "primary": trial}
     gates = gates_of(trial.estimator)
-    found = run_checks("design", subject, trial.task, gates) + run_checks(
-        "fit", subject, trial, gates
-    )
+    return Findings.merge(run_checks(stage, subject, each, gates) for stage, each in given.items())
+
+
+def _failed(found: Findings) -> set[str]:
     return set(found["checks"].query("status == 'fail'")["check"])
 
 
 def main(repetitions: int = 500) -> None:
     def sound(title: str) -> tuple[str, ...]:
         name, found = simulate(*SOUND[title], repetitions)
+        width, stands = found["high"] - found["low"], ~found["failed"].map(bool)
         return (
             title,
             f"`{name}`",
             f"{found['error'].mean():.3f} ± {found['error'].sem():.3f}",
             percent((found["low"] <= 0) & (found["high"] >= 0)),
-            f"{(found['high'] - found['low']).mean():.2f}",
-            percent(found["failed"].map(bool)),
+            f"{width[stands].mean():.2f}",
+            f"{width[stands].sum() / found['own_width'][stands].sum() - 1:.1%}",
+            percent(~stands),
         )
 
     def faulty(gate: str, fault: str, world: World, more: dict[str, Any]) -> tuple[str, ...]:
         name, found = simulate(world, more, repetitions // 5)
         return f"`{gate}`", fault, f"`{name}`", percent([gate in each for each in found["failed"]])
 
-    headers = ["Sound study", "Primary", "Bias", "Coverage, %", "Width", "A gate failed, %"]
-    show(headers, map(sound, SOUND))
+    headers = ["Sound study", "Primary", "Bias", "Coverage, %", "Width", "Added by checks"]
+    show([*headers, "A gate failed, %"], map(sound, SOUND))
     show(["Gate", "Planted fault", "Estimator", "It failed, %"], starmap(faulty, FAULTS))
 
 

@@ -16,9 +16,12 @@ from benchmarks._rough.panels import (
 from benchmarks._shared import gated
 from benchmarks.panel import COMMON, FAULTS, ONE, STAGGERED, World, simulate
 from benchmarks.rough import judge
-from tests.panels import fit, run, settings
+from tests.panels import fit, panel_of, run, settings
 from tests.support import row
 from whymake.data.examples import single_market
+from whymake.estimators.base import Task
+from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.lazy import resolve
 
 # One treated unit's steady drift is caught only about half the time, as the benchmark shows.
 PLAIN = [fault for fault in FAULTS if fault[2] != replace(ONE, drift=0.5)]
@@ -62,7 +65,10 @@ def test_the_breakdown_drift_brings_the_interval_to_the_threshold(name):
     found = run(frame, estimators=[name], question=question)
     drift = row(found.findings["checks"], check="trend_sensitivity")["value"]
     corrected = frame.assign(y=frame["y"] - drift * frame["time"] * (frame["unit"] < 40))
-    assert fit(corrected, name)["ci_low"] == approx(-0.5)
+    # Left to the checks, the drift that was put in would widen the interval.
+    task, method = Task(panel_of(corrected), "att"), ESTIMATORS[name]
+    own = resolve(f"estimators.{method.module}:estimate")(task, method.options()).estimate
+    assert own.ci_low == approx(-0.5)
 
 
 def test_a_donor_hit_by_something_else_is_named():
@@ -96,12 +102,14 @@ def test_placebos_in_space_rank_the_estimate(effect, status):
     assert (check["value"] == approx(1 / 31)) == (status == "pass")
 
 
-def test_a_small_drift_fails_if_it_decides_the_verdict():
-    frame = World(8, {5: 10_000}, 10_000, drift=0.02).draw(0)[0]
+def test_a_small_drift_widens_the_interval_that_it_would_spoil():
+    frame, truth = World(8, {5: 10_000}, 10_000, drift=0.02).draw(0)
     question = {"treatment": "d", "outcome": "y", "threshold": 1.03}
-    (answer,) = run(frame, estimators=["did"], question=question).answers
-    assert answer.ci_low > answer.threshold
-    assert answer.failed == ["pre_trends"]
+    found = run(frame, estimators=["did"], question=question)
+    (answer,), result = found.answers, row(found.findings["estimates"])
+    assert "drift before adoption" in result["interval"]
+    assert answer.estimate - 2 * result["se"] > answer.threshold > truth > answer.ci_low
+    assert answer.verdict == "inconclusive"
 
 
 def test_a_regression_is_judged_by_its_own_trends():
@@ -110,7 +118,7 @@ def test_a_regression_is_judged_by_its_own_trends():
     (default,) = run(frame, covariates=["size"]).answers
     assert default.estimate == approx(truth, abs=0.3)
     (fixed,) = run(frame, covariates=["size"], estimators=["fixed_effects"]).answers
-    assert fixed.failed == ["pre_trends"]
+    assert "pre_trends" in fixed.failed
 
 
 @pytest.mark.parametrize("world", [COMMON, ONE])

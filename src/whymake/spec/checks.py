@@ -138,6 +138,12 @@ PRE_TRENDS = Check(
         (*_REGRESSIONS, "imputation_did"),
         when=_adjusts,
     ),
+    Procedure(
+        "primary",
+        "checks.panel.trends:allow_for_drift",
+        PANEL,
+        (*_REGRESSIONS, "imputation_did", "staggered_did"),
+    ),
 )
 PRE_FIT = _simple(
     "pre_fit", "Fit before treatment", "fit", "panel.synthetic:pre_fit", PANEL, *_SYNTHETIC
@@ -380,6 +386,7 @@ SELF_TEST = Check(
     Procedure("primary", "checks.self_test.adjustment:self_test", BACKDOOR),
     Procedure("primary", "checks.self_test.routes:self_test", ROUTES),
     Procedure("primary", "checks.self_test.cutoff:self_test", CUTOFF),
+    Procedure("primary", "checks.self_test.panel:self_test", PANEL),
     gate=True,
 )
 

@@ -14,7 +14,7 @@ from whymake.estimators.base import Task
 from whymake.estimators.panel import placebo
 from whymake.estimators.panel.covariates import adjusted_outcome
 from whymake.estimators.panel.event_study import EventStudy, event_study, tabulate
-from whymake.spec.check import Check, CheckResult, Status
+from whymake.spec.check import CheckResult, Status
 from whymake.spec.checks import PLACEBO_TIME, PRE_TRENDS, TREND_SENSITIVITY
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
@@ -22,7 +22,9 @@ from whymake.spec.results import Estimate
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 
-SLOPE_ALPHA, LEADS_ALPHA = 0.025, 0.015
+SLOPE_ALPHA, LEADS_ALPHA = 0.01, 0.005
+DOUBT_ALPHA = 0.025
+"""A drift that chance gives this rarely is allowed for in the interval, even if it is no veto."""
 _REMEDY = (
     "A difference in differences would count that as effect. Choose closer controls, add "
     "`covariates` that explain it, or set `design.anticipation` if units respond early."
@@ -49,8 +51,26 @@ def regression_pre_trends(fitted: FittedEstimator[Panel], checks: Checks) -> Fin
     trends are tested again with only the covariates' changes taken out."""
     panel = fitted.task.sample
     plain = replace(panel, y=adjusted_outcome(panel), numbers={}, categories={})
-    found = pre_trends(replace(fitted.task, sample=plain, shared=None), checks)
-    return Findings.of(checks=found["checks"], pre_trend=found["pre_trend"])
+    task = replace(fitted.task, sample=plain, shared=None)
+    task = replace(task, shared=event_study(task))
+    found, wider = pre_trends(task, checks), allow_for_drift(replace(fitted, task=task), checks)
+    return Findings.of(checks=found["checks"], pre_trend=found["pre_trend"]) + wider
+
+
+def allow_for_drift(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
+    """Reach the interval that there would be, had a drift that looks real carried on."""
+    slope, result = event_study(fitted.task).slope, fitted.fit.estimate
+    if slope is None or not _looks_real(slope) or not isfinite(result.ci_low):
+        return Findings()
+    centre = result.estimate - slope.estimate * fitted.fit.findings["drift"]["bias"].iloc[0]
+    # With few treated units, the longer side has been stretched for a drift already.
+    margin = min(result.estimate - result.ci_low, result.ci_high - result.estimate)
+    reach = pd.DataFrame({"ci_low": [centre - margin], "ci_high": [centre + margin]})
+    return Findings.of(corrections=reach.assign(reason="widened for the drift before adoption"))
+
+
+def _looks_real(slope: Estimate) -> bool:
+    return abs(slope.estimate) > by_chance(slope, DOUBT_ALPHA)
 
 
 def _drift(study: EventStudy, slope: Estimate, checks: Checks) -> CheckResult:
@@ -61,10 +81,14 @@ def _drift(study: EventStudy, slope: Estimate, checks: Checks) -> CheckResult:
         f"{number(abs(slope.estimate))} a period on their controls"
     )
     carried = f"Carried on, that would move the estimate by {number(bias)}"
+    allowed = "An answer that assumes parallel trends has its interval extended that far."
+    if status == "pass" and _looks_real(slope):
+        message = f"{found}, which chance seldom gives, but can. {carried}. {allowed}"
+        return PRE_TRENDS.result("warn", message, abs(slope.estimate), limit)
     message = {
         "pass": f"{found}, within the {number(limit)} that chance allows. That does not prove "
         "that they would have stayed in step.",
-        "warn": f"{found}, which is beyond chance. {carried}, a small part of it.",
+        "warn": f"{found}, which is beyond chance. {carried}, a small part of it. {allowed}",
         "fail": f"{found}, where chance allows {number(limit)}. {carried}. {_REMEDY}",
     }[status]
     return PRE_TRENDS.result(status, message, abs(slope.estimate), limit)
@@ -121,14 +145,16 @@ def trend_sensitivity(decision: Decision, checks: Checks) -> Findings:
     table = pd.DataFrame(
         {"bias": [per_drift], "breakdown": [sign * breakdown], "allowed": [sign * allowed]}
     )
-    gate = PLACEBO_TIME if synthetic else PRE_TRENDS
-    already = (mine["checks"]["check"].eq(gate.name) & mine["checks"]["status"].eq("fail")).any()
-    vetoes = [] if already or evidence.empty else _decisive(gate, evidence.iloc[0], sign, breakdown)
+    rows = mine["checks"]
+    undecided = (
+        synthetic and not rows["status"][rows["check"] == PLACEBO_TIME.name].eq("fail").any()
+    )
+    vetoes = _decisive(evidence.iloc[0], sign, breakdown) if undecided and len(evidence) else []
     return Findings.of(check, *vetoes, trend_sensitivity=table).tag(estimator=decision.primary)
 
 
-def _decisive(gate: Check, slope: pd.Series, sign: float, breakdown: float) -> list[CheckResult]:
-    """A real drift fails its gate, however small, if the verdict would not survive it."""
+def _decisive(slope: pd.Series, sign: float, breakdown: float) -> list[CheckResult]:
+    """A real drift from a synthetic control fails, however small, if the verdict rests on it."""
     drift, limit = sign * slope["estimate"], max(slope["limit"], breakdown)
     if drift <= limit:
         return []
@@ -137,4 +163,4 @@ def _decisive(gate: Check, slope: pd.Series, sign: float, breakdown: float) -> l
         f"which is beyond chance, and {number(breakdown)} would be enough to change the verdict. "
         "Choose closer controls, or add `covariates` that explain the drift."
     )
-    return [gate.result("fail", message, drift, limit)]
+    return [PLACEBO_TIME.result("fail", message, drift, limit)]

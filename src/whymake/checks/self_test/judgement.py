@@ -59,11 +59,13 @@ def by_coverage(result: Estimate, excesses: np.ndarray, problems: str, remedy: s
     return by_factor(result, float(factor), found, remedy)
 
 
-def by_factor(result: Estimate, factor: float, found: str, remedy: str) -> Findings:
+def by_factor(
+    result: Estimate, factor: float, found: str, remedy: str, *, may_veto: bool = True
+) -> Findings:
     """`factor` is how many times wider the interval had to be, or 1 if it held."""
     if factor <= 1:
         return _findings("pass", f"{found}.", factor)
-    if factor > HOPELESS:
+    if may_veto and factor > HOPELESS:
         message = f"{found}: it would have to be {number(factor, 2)} times as wide. {remedy}"
         return _findings("fail", message, factor)
     low, high = (

@@ -6,13 +6,16 @@ A unit's size is its mean outcome before adoption, where none of those is negati
 from dataclasses import replace
 
 import numpy as np
-from scipy.stats import linregress
 
 from whymake.estimators.panel import placebo
 from whymake.estimators.panel.block import DonorPanel
+from whymake.spec.results import LEVEL
+from whymake.stats.intervals import critical
 
 UNLIKE = 1.5
 """Beyond this many times the median donor, or as small a part of it, a size is unlike theirs."""
+_POWERS, _ON_FLOOR = np.linspace(0, 2.2, 12), (0.25, 0.5, 0.75, 0.9)
+"""The powers of size that a variance may grow with, and the shares of donors on its floor."""
 
 
 def sizes_of(before: np.ndarray) -> np.ndarray | None:
@@ -33,22 +36,28 @@ def excess(block: DonorPanel) -> float:
 
 
 def expected_noise(paths: np.ndarray, donors: np.ndarray, start: int) -> np.ndarray | None:
-    """Each unit's noise about the mean donor, up to a factor, as a power of its size.
-
-    The donors show the power (Ferman and Pinto 2019). It is taken one standard error high, and
-    as 1 where they are too few.
-    """
+    """Each unit's noise about the mean donor, up to a factor, as the donors show it to depend on
+    size (Ferman and Pinto 2019). Where they are too few, it is in proportion to size."""
     sizes = sizes_of(paths[:, :start])
     if sizes is None:
         return None
     steps = np.ma.masked_invalid(np.diff(paths[donors]))
-    noise = np.sqrt(((steps - np.ma.median(steps, axis=0)) ** 2).mean(axis=1).filled(0.0))
-    x, y, power = np.log(sizes[donors][noise > 0]), np.log(noise[noise > 0]), 1.0
-    if len(x) > placebo.FEW and np.ptp(x) > 0:
-        line = linregress(x, y)
-        power = np.clip(line.slope + line.stderr, 0, 1)
-    own = sizes**power
+    squares = ((steps - np.ma.median(steps, axis=0)) ** 2).mean(axis=1).filled(0.0)
+    shown, own = donors[squares > 0], sizes
+    if len(shown) > placebo.FEW and np.ptp(sizes[shown]) > 0:
+        own = np.sqrt(_variances(sizes, shown, squares[squares > 0]))
     return np.hypot(own, np.linalg.norm(own[donors]) / len(donors))
+
+
+def _variances(sizes: np.ndarray, donors: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """A floor plus a power of size: of those that fit the donors, the one that is noisiest for the
+    largest unit. A power alone, fitted mostly to units on the floor, would fall short for it."""
+    floors = np.append(0, np.quantile(sizes[donors], _ON_FLOOR))[:, None]
+    shapes = np.vstack([sizes**power + floors**power for power in _POWERS])
+    shapes *= np.mean(squares / shapes[:, donors], axis=1, keepdims=True)
+    deviances = np.log(shapes[:, donors]).sum(axis=1)
+    plausible = shapes[deviances <= deviances.min() + critical(level=2 * LEVEL - 1) ** 2]
+    return plausible[plausible[:, sizes.argmax()].argmax()]
 
 
 def without_shared_growth(block: DonorPanel) -> DonorPanel:
