@@ -10,7 +10,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from pydantic import ValidationError
 
 from tests.data.support import customers
 from whymake.data.source import database, fetch, statement
@@ -116,11 +115,11 @@ def test_a_mistyped_path_makes_no_database(tmp_path, get, source, monkeypatch):
     assert not list(tmp_path.glob("typo*"))
 
 
-def test_a_database_needs_a_query_and_a_query_a_database(get):
+def test_a_database_needs_a_query_and_a_url(get):
     with pytest.raises(StudyError, match=r"data\.query"):
         get(SQLITE, None)
-    with pytest.raises(ValidationError, match="database URL"):
-        Data(source="shop.db", query="select 1")
+    with pytest.raises(StudyError, match=DUCKDB):
+        get("my shop.duckdb", "select 1")
 
 
 def test_a_query_is_run_afresh_unless_pinned_or_dry(tmp_path, get, monkeypatch):

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from whymake.analysis.scoring import Scorer
-from whymake.data.source import fetch
+from whymake.data.source import fetch, local_files
 from whymake.data.table import Table
 from whymake.pipeline.console import say
 from whymake.pipeline.layout import Layout
@@ -59,12 +59,12 @@ def export_scores(study: Path, table: str, out: Path) -> None:
     if out.suffix not in (".csv", ".parquet"):
         raise StudyError(f"`--out` must end in .csv or .parquet, and `{out}` does not.")
     layout = Layout(study)
-    kept = {
-        "the table to score": Path(table),
-        "the study's table": study / load(study).settings.data.source,
-        "results/, where it would pass for part of a later run": layout.results,
-    }
-    for what, path in kept.items():
+    kept = [
+        ("the table to score", Path(table)),
+        *(("the study's table", path) for path in local_files(load(study).settings.data, study)),
+        ("results/, where it would pass for part of a later run", layout.results),
+    ]
+    for what, path in kept:
         if out.resolve().is_relative_to(path.expanduser().resolve()):
             raise StudyError(f"`{out}` would write into {what}. Name another file with `--out`.")
     if os.path.lexists(out) and not (out.is_file() and _receipt(layout, out).exists()):
@@ -99,9 +99,9 @@ def _scorer(run: Run, study: Path) -> Scorer:
     data = run.settings.data
     snapshot = fetch(data, study, Layout(study).sources)
     if snapshot.sha256 != run.manifest["data"]["sha256"]:
+        what = "The result of `data.query`" if snapshot.inputs else f"`{data.source}`"
         raise StudyError(
-            f"`{data.source}` has changed since the results were made. Restore it, or run the "
-            "study again."
+            f"{what} has changed since the results were made. Restore it, or run the study again."
         )
     scorer = Scorer.refit(Table.open(snapshot, data), run.settings)
     if not scorer.reproduces(run.effects):

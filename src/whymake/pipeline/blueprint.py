@@ -65,7 +65,7 @@ class Blueprint:
         jobs = _analysis(settings, snapshot, keys.key(code["analysis"], versions))
         manifest = {
             "seed": settings.seed,
-            "data": {"source": settings.data.source, "sha256": snapshot.sha256},
+            "data": _provenance(settings, snapshot),
             "code": code,
             "versions": versions | keys.learners(settings),
             "steps": {name: job.key for name, job in jobs.items()},
@@ -124,6 +124,14 @@ class Blueprint:
                 pending.add(name)
                 stack += [*job.needs, *job.after]
         return pending
+
+
+def _provenance(settings: Settings, snapshot: Snapshot) -> dict[str, Any]:
+    """The source as typed, the table's checksum, and those of the files that a query read."""
+    found = {**settings.data.model_dump(mode="json", include={"source"}), "sha256": snapshot.sha256}
+    if snapshot.inputs:
+        found["sources"] = {name: each.sha256 for name, each in snapshot.inputs.items()}
+    return found
 
 
 def _analysis(settings: Settings, snapshot: Snapshot, software: str) -> dict[str, Job]:

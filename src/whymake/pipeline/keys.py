@@ -22,7 +22,7 @@ LIBRARIES = (
     *("networkx", "numba", "numpy", "nutpie", "pandas", "papermill", "pillow", "pyarrow"),
     *("pydantic", "pyfixest", "pygraphviz", "pymc", "pytensor", "python-calamine"),
     *("pyreadstat", "scikit-learn", "scipy", "statsmodels", "whymake", "xarray"),
-    *("h5netcdf", "h5py"),
+    *("h5netcdf", "h5py", "duckdb"),
 )
 """The packages whose version can change a result."""
 

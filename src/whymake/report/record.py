@@ -83,6 +83,10 @@ def reproduction(view: View) -> Iterator[Block]:
     marks = {
         "Seed": str(view.settings.seed),
         "SHA-256 of the data": manifest.get("data", {}).get("sha256"),
+        **{
+            f"SHA-256 of the source {name}": value
+            for name, value in manifest.get("data", {}).get("sources", {}).items()
+        },
         **{f"Hash of the {part} code": value for part, value in manifest.get("code", {}).items()},
     }
     yield Code("\n".join(f"{label}: {value}" for label, value in marks.items() if value))

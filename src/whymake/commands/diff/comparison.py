@@ -148,8 +148,10 @@ def _checks(run: Run) -> dict[Labels, ResultValue]:
 
 def _inputs(run: Run) -> dict[Labels, str]:
     used = run.estimates.dropna(subset="n").groupby(["outcome", "contrast"], sort=False)["n"].max()
+    # The result of a query over files follows from them and the settings.
+    checksums = run.manifest["data"].get("sources") or {"sha256": run.manifest["data"]["sha256"]}
     facts = {
-        "Data": {"sha256": run.manifest["data"]["sha256"][:12]},
+        "Data": {name: sha256[:12] for name, sha256 in checksums.items()},
         "Rows": {", ".join(labels): f"{int(n):,}" for labels, n in used.items()},
         "Graph": _graph(run),
         "Adjustment set": {

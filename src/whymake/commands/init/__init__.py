@@ -52,7 +52,7 @@ def _create(study: Path, draft: Draft) -> list[str]:
     files = {
         "params.yaml": draft.params.encode(),
         "Snakefile": asset("workflow/study.smk").read_bytes(),
-        "dvc.yaml": _pipeline(draft.table).encode(),
+        "dvc.yaml": _pipeline(draft.tables).encode(),
         "metrics.json": b"{}\n",  # Or DVC would show the first commit's metrics as errors.
         **profiles,
     }
@@ -66,16 +66,16 @@ def _create(study: Path, draft: Draft) -> list[str]:
             ours.append(name)
         elif name != "metrics.json":
             notes.append(f"Your {name} was kept, in place of whymake's.")
-    notes += ignore(study / ".gitignore", draft.table)
+    notes += ignore(study / ".gitignore", draft.tables)
     for name, source in draft.copies.items():
         if not (study / name).exists():
             (study / name).parent.mkdir(exist_ok=True)
             (shutil.copytree if source.is_dir() else shutil.copyfile)(source, study / name)
-            if name == draft.table:
+            if name in draft.tables:
                 notes.append(f"The table was copied to {name}, and the study reads that copy.")
             else:
                 ours.append(name)
-    return notes + version(study.resolve(), ours, draft.table)
+    return notes + version(study.resolve(), ours, draft.tables)
 
 
 def _refuse_clashes(study: Path, draft: Draft) -> None:
@@ -93,8 +93,8 @@ def _refuse_clashes(study: Path, draft: Draft) -> None:
             raise StudyError(f"`{study / name}` exists, and differs from `{source}`. Rename one.")
 
 
-def _pipeline(table: str | None) -> str:
-    """dvc.yaml. With the table as a dependency, each result records which version it came from."""
+def _pipeline(tables: Sequence[str]) -> str:
+    """dvc.yaml. With each table as a dependency, each result records which version it came from."""
     text = (TEMPLATES / "dvc.yaml.in").read_text(encoding="utf-8")
-    deps = f"    deps:\n      - {scalar(table)}\n" if table else ""
+    deps = "    deps:\n" * bool(tables) + "".join(f"      - {scalar(table)}\n" for table in tables)
     return text.replace("    params:\n", f"{deps}    params:\n")

@@ -26,8 +26,8 @@ class Draft:
     """The text of params.yaml."""
     copies: dict[str, Path] = field(default_factory=dict)
     """Other files, by their path in the study."""
-    table: str | None = None
-    """The path in the study of a table for DVC to keep."""
+    tables: tuple[str, ...] = ()
+    """The paths in the study of tables for DVC to keep."""
     todo: list[str] = field(default_factory=list)
     """What the user must settle before the study can run."""
 
@@ -74,7 +74,8 @@ def adopt(study: Path) -> Draft:
     """The study whose params.yaml is already written."""
     from whymake.spec.load import read_settings
 
-    source = study / read_settings(study / "params.yaml").data.source
-    inside = source.exists() and source.resolve().is_relative_to(study.resolve())
-    table = source.resolve().relative_to(study.resolve()).as_posix() if inside else None
-    return Draft((study / "params.yaml").read_bytes().decode(errors="replace"), table=table)
+    sources = read_settings(study / "params.yaml").data.sources.values()
+    paths = (study / str(each.source) for each in sources)
+    root, found = study.resolve(), dict.fromkeys(path.resolve() for path in paths if path.exists())
+    tables = tuple(path.relative_to(root).as_posix() for path in found if path.is_relative_to(root))
+    return Draft((study / "params.yaml").read_bytes().decode(errors="replace"), tables=tables)

@@ -95,7 +95,7 @@ def from_table(
             columns, (levels, todo) = table.columns, _try(table, question, confounders)
 
     draft = _place(study, source)
-    data = [f"  source: {scalar(draft.table or source)}"]
+    data = [f"  source: {scalar(next(iter(draft.tables), source))}"]
     if source.removeprefix(PUBLIC).startswith(("http://", "https://")):
         data.append(f'  sha256: "{snapshot.sha256}"')
     names = {key: _node(given[key]) for key in ("treatment", "outcome")}
@@ -115,9 +115,9 @@ def _place(study: Path, source: str) -> Draft:
     if not path.exists():
         return Draft("")
     if path.is_relative_to(study.resolve()):
-        return Draft("", table=path.relative_to(study.resolve()).as_posix())
+        return Draft("", tables=(path.relative_to(study.resolve()).as_posix(),))
     home = f"data/{Path(source).name or path.name}"
-    return Draft("", {home: path}, home)
+    return Draft("", {home: path}, (home,))
 
 
 def _try(

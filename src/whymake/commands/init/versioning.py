@@ -27,18 +27,18 @@ _BRACES = (
 )
 
 
-def version(study: Path, ours: Sequence[str], table: str | None) -> list[str]:
+def version(study: Path, ours: Sequence[str], tables: Sequence[str]) -> list[str]:
     """`ours` are the study's own files. The study runs even if this fails."""
     logging.getLogger("dvc").setLevel(logging.CRITICAL)
     notes: list[str] = []
     try:
-        notes += _set_up(study, ours, table)
+        notes += _set_up(study, ours, tables)
     except Exception as error:  # DVC lets its libraries' errors through.
         notes.append(f"The study will run, but git and DVC are not fully set up. {error}")
     return notes
 
 
-def _set_up(study: Path, ours: Sequence[str], table: str | None) -> Iterator[str]:
+def _set_up(study: Path, ours: Sequence[str], tables: Sequence[str]) -> Iterator[str]:
     """A repository that was there before gains commits, and its settings are left alone."""
     outer = git(study, "rev-parse", "--show-toplevel", check=False)
     theirs = outer and (
@@ -54,24 +54,25 @@ def _set_up(study: Path, ours: Sequence[str], table: str | None) -> Iterator[str
         yield _stand_in(root, unset)
 
     ignores = study / _IGNORE
-    fresh = not ignores.is_symlink() and ignores.read_bytes() == _with_patterns(b"", table)
+    fresh = not ignores.is_symlink() and ignores.read_bytes() == _with_patterns(b"", tables)
     ours = [*ours, _IGNORE] if fresh else ours
     committed = git(study, "ls-tree", "-r", "--name-only", "HEAD", *ours, check=False).splitlines()
     paths = [study / name for name in ours if name not in committed] + _dvc(study, root)
     if set("{}") & set(str(study)):
         yield _BRACES
-    elif table and not (
-        (study / f"{table}.dvc").exists() or git(study, "ls-files", "--", f":(literal){table}")
-    ):
-        dvc_add(study / table)
-        paths.append(study / f"{table}.dvc")
+    else:
+        for table in tables:
+            kept = (study / f"{table}.dvc").exists()
+            if not (kept or git(study, "ls-files", "--", f":(literal){table}")):
+                dvc_add(study / table)
+                paths.append(study / f"{table}.dvc")
     start = git(root, "rev-parse", "--verify", "HEAD", check=False)
     if specs := [f":(literal){path.relative_to(root)}" for path in paths]:
         git(root, "add", "--force", "--", *specs)
         # Staging would not do: `dvc exp run --temp` can lose a params.yaml that is not committed.
         git(root, *author, "commit", "--quiet", "--message", _MESSAGE, "--only", "--", *specs)
     if not ignores.is_symlink():
-        _commit_patterns(study, table, author)
+        _commit_patterns(study, tables, author)
     if theirs and start != git(root, "rev-parse", "HEAD"):
         yield "What whymake added, and nothing else, was committed to your git repository."
         if unset:
@@ -96,7 +97,7 @@ def _dvc(study: Path, root: Path) -> list[Path]:
     return new
 
 
-def _commit_patterns(study: Path, table: str | None, author: Sequence[str]) -> None:
+def _commit_patterns(study: Path, tables: Sequence[str], author: Sequence[str]) -> None:
     """Commit whymake's lines of .gitignore, and none that the user has yet to commit."""
     if git(study, "rev-parse", "--verify", "MERGE_HEAD", check=False):
         raise StudyError("Finish the merge that is under way, and run `whymake init` again.")
@@ -107,7 +108,7 @@ def _commit_patterns(study: Path, table: str | None, author: Sequence[str]) -> N
         apart("checkout-index", f"--prefix={scratch}/last/", _IGNORE, check=False)
         last = Path(scratch, "last", name)
         before = last.read_bytes() if last.exists() else b""
-        if (after := _with_patterns(before, table)) == before:
+        if (after := _with_patterns(before, tables)) == before:
             return
         copy.write_bytes(after)
         blob = apart("hash-object", "-w", "--path", _IGNORE, str(copy))
@@ -130,12 +131,12 @@ def _stand_in(root: Path, unset: Mapping[str, str]) -> str:
     return f"{_UNKNOWN} commits here are by `whymake`. {_NAME} --global`."
 
 
-def _with_patterns(gitignore: bytes, table: str | None) -> bytes:
+def _with_patterns(gitignore: bytes, tables: Sequence[str]) -> bytes:
     """A .gitignore, followed by those of whymake's patterns that it lacks."""
     text = (TEMPLATES / "gitignore").read_text(encoding="utf-8")
-    if table:
-        literal = re.sub(r"[\\*?\[ ]", r"\\\g<0>", table)
-        text += f"\n# The study's table, which DVC keeps\n/{literal}\n"
+    if tables:
+        literals = (re.sub(r"[\\*?\[ ]", r"\\\g<0>", table) for table in tables)
+        text += "\n# The study's table, which DVC keeps\n" + "".join(f"/{x}\n" for x in literals)
     # A line with `!` may undo any pattern above it.
     last = takewhile(lambda line: not line.startswith(b"!"), reversed(gitignore.splitlines()))
     present = {line.removeprefix(b"/") for line in last}
@@ -147,7 +148,7 @@ def _with_patterns(gitignore: bytes, table: str | None) -> bytes:
     return b"\n".join([*blocks, *added]) if added else gitignore
 
 
-def ignore(path: Path, table: str | None) -> list[str]:
+def ignore(path: Path, tables: Sequence[str]) -> list[str]:
     """Keep the table, the results and the working files out of git, in every clone."""
     if path.is_symlink():
         return [
@@ -155,7 +156,7 @@ def ignore(path: Path, table: str | None) -> list[str]:
             "`whymake init` again, or `git add --all` will commit the results."
         ]
     before = path.read_bytes() if path.exists() else b""
-    added = _with_patterns(before, table).removeprefix(before)
+    added = _with_patterns(before, tables).removeprefix(before)
     with path.open("ab") as file:
         file.write(added)
     return ["whymake's patterns were added at the end of your .gitignore."] * bool(before and added)

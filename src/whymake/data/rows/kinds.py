@@ -52,6 +52,14 @@ def more_values_than(column: pd.Series, most: int) -> bool:
     return column.iloc[:1000].nunique() > most or column.nunique() > most
 
 
+def ends_with_total(column: pd.Series) -> bool:
+    if is_text(column) or is_date(column) or column.empty:
+        return False
+    last, above = column.iloc[-1], column.iloc[:-1]
+    towers = abs(last) > 5 * max(above.max(), -above.min())
+    return bool(towers and np.isfinite(last) and np.isclose(last, above.sum(), 1e-4, 0))
+
+
 def refusal(table: Table, column: pd.Series, rows: np.ndarray, problem: str) -> StudyError:
     """An error that quotes the first of these rows."""
     cell = table.cite(str(column.name), column.index[np.argmax(rows)])

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from whymake.data.rows.kinds import is_date, is_text, more_values_than
+from whymake.data.rows.kinds import ends_with_total, more_values_than
 from whymake.data.rows.where import Filter
 from whymake.data.table import Table
 from whymake.data.table.cells import kept_apart
@@ -142,11 +142,7 @@ class RowSelection:
 
     def _refuse_totals(self) -> None:
         for name, column in self.frame.items():
-            if is_text(column) or is_date(column):
-                continue
-            last, above = column.iloc[-1], column.iloc[:-1]
-            towers = abs(last) > 5 * max(above.max(), -above.min())
-            if towers and np.isfinite(last) and np.isclose(last, above.sum(), 1e-4, 0):
+            if ends_with_total(column):
                 raise StudyError(
                     f"`{name}` ends with {self.table.cite(str(name), self._size - 1)}, the sum of "
                     "the rows above. Remove this row of totals."

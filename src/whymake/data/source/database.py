@@ -9,7 +9,7 @@ import sqlalchemy
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError
 
 from whymake.data.source.credentials import explain
-from whymake.data.source.rows import arrow_table, in_fixed_order
+from whymake.data.source.rows import arrow_table, in_fixed_order, without_copies
 from whymake.data.source.statement import KEY, Statement
 from whymake.spec.errors import StudyError
 
@@ -67,7 +67,7 @@ class Query:
         if (keys := self.statement.order(table.column_names)) is not None:
             table = in_fixed_order(table, keys)
         asked = [i for i, name in enumerate(table.column_names) if not name.lower().startswith(KEY)]
-        pq.write_table(_without_copies(table.select(asked)), target)
+        pq.write_table(without_copies(table.select(asked)), target)
 
     def _run(self) -> pa.Table:
         with self._engine().connect() as connection:
@@ -115,12 +115,3 @@ class Query:
                 "starts at the study's folder, and after four at the root."
             )
         return path
-
-
-def _without_copies(table: pa.Table) -> pa.Table:
-    """`select *` over a join gives its key twice. Namesakes that differ are both kept."""
-    names = table.column_names
-    firsts = map(names.index, names)
-    return table.select(
-        [i for i, first in enumerate(firsts) if i == first or table[i] != table[first]]
-    )

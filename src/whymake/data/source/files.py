@@ -1,5 +1,6 @@
 """What a file's ending says about it, and which files of a folder make up its table."""
 
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -24,10 +25,10 @@ COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zip")
 
 
 def format_of(path: Path) -> Format:
-    """A snapshot's format. Parquet goes by many endings, so its own mark decides."""
+    """A file's format. Parquet goes by many endings, so its own mark decides."""
     if path.is_dir() or is_parquet(path):
         return "parquet"
-    return FORMATS.get(next(iter(path.suffixes), ""), "csv")
+    return FORMATS.get("." + ending(path.name)[1:].partition(".")[0], "csv")
 
 
 def is_parquet(path: Path) -> bool:
@@ -95,6 +96,17 @@ def refuse_logged(source: str, folder: str, exists: Callable[[str], bool]) -> No
         if "=" not in root.name:
             return
         root = root.parent
+
+
+def refuse_database(source: str, path: Path) -> None:
+    with path.open("rb") as file:
+        start = file.read(16)
+    for kind, mark in (("sqlite", rb"SQLite format 3\0"), ("duckdb", rb"(?=.*\0).{8}DUCK")):
+        if re.match(mark, start, re.DOTALL):
+            raise StudyError(
+                f"`{source}` is a database. Make `{kind}:///{source}` the only source, and select "
+                "its rows in `data.query`."
+            )
 
 
 def _is_hidden(step: str) -> bool:

@@ -25,13 +25,17 @@ def arrow_table(names: Sequence[str], batches: Iterable[Sequence[Sequence[Any]]]
         for piece, values in zip(pieces, zip(*batch, strict=True), strict=True):
             piece.append(arrow_column(values))
         rows, size = rows + len(batch), size + sum(piece[-1].nbytes for piece in pieces)
-        if rows > MOST_ROWS or size > MOST_BYTES:
-            raise StudyError(
-                f"The result of `data.query` passes the limit of {MOST_ROWS:,} rows or "
-                f"{MOST_BYTES / 1e9:g} GB. Select fewer columns or rows, and check that each join "
-                "has a condition."
-            )
+        refuse_size(rows, size)
     return pa.table(list(map(_joined, pieces)), names=list(names))
+
+
+def refuse_size(rows: int, size: int) -> None:
+    if rows > MOST_ROWS or size > MOST_BYTES:
+        raise StudyError(
+            f"The result of `data.query` passes the limit of {MOST_ROWS:,} rows or "
+            f"{MOST_BYTES / 1e9:g} GB. Select fewer columns or rows, and check that each join "
+            "has a condition."
+        )
 
 
 def _joined(chunks: list[pa.Array]) -> pa.ChunkedArray:
@@ -52,16 +56,30 @@ def in_fixed_order(table: pa.Table, keys: Sequence[int]) -> pa.Table:
     if not table.num_rows:
         return table
     ties = np.zeros(table.num_rows, np.int64)
-    for key in keys:
+    for key in (key for key in keys if _sortable(table.column(key))):
         ranks = np.asarray(pc.rank(table.column(key), tiebreaker="dense"))
         ties[1:] |= ranks[1:] != ranks[:-1]
     ties = ties.cumsum()
-    names = list(map(str, range(table.num_columns + 1)))
-    labelled = pa.table([ties, *table.columns], names)
+    filled = list(filter(_sortable, table.columns))
+    names = list(map(str, range(len(filled) + 1)))
+    labelled = pa.table([ties, *filled], names)
     order = np.asarray(pc.sort_indices(labelled, [(name, "ascending") for name in names]))
     # Unlike `Generator`, `RandomState` promises the same stream in every release of NumPy.
     order = order[np.random.RandomState(0).permutation(len(order))]
     return table.take(order[np.argsort(ties[order], kind="stable")])
+
+
+def _sortable(column: pa.ChunkedArray) -> bool:
+    return column.null_count < len(column) and not pa.types.is_nested(column.type)
+
+
+def without_copies(table: pa.Table) -> pa.Table:
+    """`select *` over a join gives its key twice. Namesakes that differ are both kept."""
+    names = table.column_names
+    firsts = map(names.index, names)
+    return table.select(
+        [i for i, first in enumerate(firsts) if i == first or table[i] != table[first]]
+    )
 
 
 def rows_checksum(path: Path) -> str:
@@ -87,6 +105,8 @@ def _plain(column: pa.ChunkedArray) -> tuple[str, list[np.ndarray]]:
         return "number", [np.where(np.isnan(values), np.nan, values).astype("<f8")]
     if pa.types.is_integer(column.type) or pa.types.is_duration(column.type):
         return "integer", [np.asarray(column.cast(pa.int64()), "<i8")]
+    if pa.types.is_nested(column.type):
+        return "nested", []
     texts = column.cast(pa.large_string()).combine_chunks()
     lists = pa.LargeListArray.from_arrays([0, len(texts)], texts)
     joined = pc.binary_join(lists, pa.scalar("", texts.type))[0].as_buffer()

@@ -3,11 +3,11 @@
 import hashlib
 import shutil
 import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from whymake.data.source.files import ending, parts
+from whymake.data.source.files import parts
 
 Writer = Callable[[Path], object]
 """Puts a file or a folder at the path that it is given. If it learns the file's ending on the
@@ -20,6 +20,8 @@ class Snapshot:
 
     path: Path
     sha256: str
+    inputs: Mapping[str, "Snapshot"] = field(default_factory=dict, compare=False)
+    """The sources of a query over files, by name. Local ones are the user's own, and no copies."""
 
 
 def checksum(path: Path) -> str:
@@ -71,7 +73,7 @@ class SnapshotCache:
         """The snapshot last remembered for this origin, if it is intact."""
         note = self._note(origin).read_bytes() if self._note(origin).exists() else b""
         sha256, name = note[:32].hex(), note[32:].decode(errors="replace")
-        return self.find(sha256, ending(name) if name else suffix) if len(sha256) == 64 else None
+        return self.find(sha256, name[64:] if name else suffix) if len(sha256) == 64 else None
 
     def _note(self, origin: str) -> Path:
         return self.folder / f"{hashlib.sha256(origin.encode()).hexdigest()}.origin"

@@ -51,7 +51,9 @@ class Statement:
         if first not in _READING:
             _refuse(f"starts with `{first[:40]}`" if first else "is empty")
         # These can follow `with`, and `into` makes a table or a file.
-        for before, word in pairwise(words):
+        for before, word, after in zip(words, words[1:], [*words[2:], ""], strict=False):
+            if (word, after) == ("into", "name") and "unpivot" in words and backend == "duckdb":
+                continue
             if word in keywords and (word == "into" or (word in _WRITING and before in "()")):
                 _refuse(f"has `{word}`")
         outermost = min(word.depth for word in found if word.text not in "();")

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import pandas as pd
@@ -38,15 +39,24 @@ _KINDS = (
 class Table:
     reader: Reader
     data: Data = Data(source="frame")  # noqa: RUF009 (it is frozen)
+    queried: bool = False
+    """A query made it from files, to which `data.blanks` applied. Its own 0 or -999 is a number."""
 
     @classmethod
     def open(cls, snapshot: Snapshot, data: Data) -> Self:
-        path = snapshot.path
-        kind = "parquet" if data.query else data.format or format_of(path)
+        if snapshot.inputs:
+            return cls(
+                resolve("data.table.readers.arrow:QueryResult")(snapshot.path, data), data, True
+            )
+        kind = "parquet" if data.query else data.format or format_of(snapshot.path)
+        return cls.from_file(snapshot.path, kind, data)
+
+    @classmethod
+    def from_file(cls, path: Path, kind: Format, data: Data) -> Self:
         if data.sheet and kind != "excel":
             raise StudyError(f"`data.sheet` is set, but `{data.source}` is not a workbook.")
         reader = resolve(f"data.table.readers.{_READERS[kind]}")
-        with _reading(data):
+        with reading(data):
             return cls(reader(path, data), data)
 
     @classmethod
@@ -71,9 +81,11 @@ class Table:
         names = list(dict.fromkeys(columns))
         positions = [self.position(name) for name in names]
         values, notices = {}, []
-        with _reading(self.data):
+        spent = self.queried and self.data.blanks
+        data = self.data.model_copy(update={"blanks": ()}) if spent else self.data
+        with reading(self.data):
             for name, raw in zip(names, self.reader.read(positions), strict=False):
-                values[name], said = interpret(name, raw, self.decimal, self.data)
+                values[name], said = interpret(name, raw, self.decimal, data)
                 notices += said
                 pa.default_memory_pool().release_unused()  # Or the table would be held twice.
             notices += self.reader.notices(positions) if names else []
@@ -87,8 +99,8 @@ class Table:
         name = str(column.name)
         if column.dtype.kind != "f" or name in self.data.numeric or not (column % 1).any():
             return column
-        with _reading(self.data):
-            labels = spellings(self.reader.spelt(self.position(name)), column)
+        with reading(self.data):
+            labels = spellings(next(self.reader.spelt([self.position(name)])), column)
         return column if labels is None else pd.Series(labels, column.index, name=name)
 
     @property
@@ -115,7 +127,7 @@ class Table:
 
 
 @contextmanager
-def _reading(data: Data) -> Iterator[None]:
+def reading(data: Data) -> Iterator[None]:
     """Each format's library has its own errors for a damaged file."""
     try:
         yield

@@ -40,6 +40,7 @@ def parent(run: Run, name: str, tags: Mapping[str, str]) -> Record:
     settings = flat_settings(run.settings)
     provenance = flatten({key: run.manifest[key] for key in ("code", "versions")})
     provenance["data.sha256"] = run.manifest["data"]["sha256"]
+    provenance |= flatten(run.manifest["data"].get("sources", {}), "data.sha256.")
     words = {key: value for key, value in facts.items() if isinstance(value, str)} | _vetoes(run)
     if _vetoes(run) and not run.answers:
         words["verdict"] = "unreliable"

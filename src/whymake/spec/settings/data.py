@@ -1,11 +1,11 @@
 """The `data` block."""
 
 import codecs
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, ValidationInfo, model_validator
 
-from whymake.spec.settings.address import PUBLIC, VARIABLE, doubtful_part, has_login
+from whymake.spec.settings.address import PUBLIC, doubtful_part, has_login
 from whymake.spec.settings.base import Model, Names
 
 Format = Literal[
@@ -13,18 +13,44 @@ Format = Literal[
 ]
 
 
-class Data(Model):
-    """Where the table is, and which of its rows to use."""
+def _without_secret(source: str, info: ValidationInfo) -> str:
+    if (info.context or {}).get("stored"):
+        return source
+    danger = (
+        "a password or token, which would be saved with the results. Put it in an environment "
+        "variable, and write `$TOKEN` or the like in its place."
+    )
+    if has_login(source):
+        raise ValueError(f"What stands before the `@` looks like {danger}")
+    if part := doubtful_part(source):
+        raise ValueError(
+            f"{part} could be {danger} If it is no secret, write `{PUBLIC}` before the address."
+        )
+    return source
+
+
+def _known_encoding(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise ValueError(f"`{encoding}` is no encoding. Try `cp1252` or `utf-16`.") from None
+    return codecs.lookup(encoding).name
+
+
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
+Address = Annotated[str, Field(min_length=1), AfterValidator(_without_secret)]
+Checksum = Annotated[str, Field(pattern=r"^[0-9a-fA-F]{64}$")]
+
+
+class Source(Model):
+    """One of a query's sources, with its own way of being read. The rest is as under `data`."""
 
     model_config = ConfigDict(hide_input_in_errors=True)
 
-    source: str = Field(min_length=1)
-    """A file, a folder of Parquet files, an http(s) or fsspec URL, a SQLAlchemy URL, or
-    `example:NAME`. `$NAME` stands for an environment variable: use it for passwords."""
-    query: str | None = None
-    """One read-only SQL statement that selects the table, when the source is a database."""
-    sha256: str | None = Field(None, pattern=r"^[0-9a-fA-F]{64}$")
-    """Checksum that the source's bytes, or a query's rows, must have."""
+    source: Address
+    """A file, a folder of Parquet files, an http(s) or fsspec URL, or `example:NAME`."""
+    sha256: Checksum | None = None
+    """Checksum that its bytes must have."""
     format: Format | None = None
     """Left out, the file's ending decides. `csv` stands for any delimited text."""
     sheet: str | None = None
@@ -37,11 +63,27 @@ class Data(Model):
     """The decimal mark. Left out, the file's own numbers decide."""
     day_first: bool | None = None
     """Whether `01/02/2024` is the first of February. Needed only where the dates do not show it."""
-    encoding: str = "utf-8"
+    encoding: Encoding | None = None
     """The encoding of a text file, such as `cp1252` or `utf-16`."""
     blanks: Names | None = None
     """What stands for an empty cell, such as `[NA, -999]`. Left out: `NA`, `NULL` and the other
     usual marks."""
+
+
+class Data(Source):
+    """Where the table is, and which of its rows to use."""
+
+    source: Address | Annotated[dict[str, Address | Source], Field(min_length=1)]  # type: ignore[assignment]
+    """A file, a folder of Parquet files, an http(s) or fsspec URL, a SQLAlchemy URL, or
+    `example:NAME`. `$NAME` stands for an environment variable: use it for passwords. For a `query`
+    over several files, a name for each."""
+    sha256: Checksum | None = None
+    """Checksum that the source's bytes, or a query's rows, must have."""
+    encoding: Encoding = "utf-8"
+    """The encoding of a text file, such as `cp1252` or `utf-16`."""
+    query: str | None = None
+    """One read-only SQL statement that selects the table. Over files it is in DuckDB's SQL, and a
+    lone file is the table `source`."""
     categorical: Names = ()
     """Columns whose numbers are category codes. Text columns are categorical anyway."""
     numeric: Names = ()
@@ -64,6 +106,17 @@ class Data(Model):
     population that the answer describes."""
 
     @property
+    def sources(self) -> dict[str, "Data"]:
+        """How to read each source as a table of its own, by the name that a query gives it."""
+        named = {"source": self.source} if isinstance(self.source, str) else self.source
+        shared = {"query": None, "sha256": None}
+        found = {}
+        for name, each in named.items():
+            own = {"source": each} if isinstance(each, str) else each.model_dump(exclude_none=True)
+            found[name] = self.model_copy(update=shared | own)
+        return found
+
+    @property
     def coded(self) -> tuple[str, ...]:
         """The columns whose numbers are known to be codes."""
         return (*self.categorical, *filter(None, [self.cluster]))
@@ -73,38 +126,17 @@ class Data(Model):
         """The columns that say how the rows were drawn, and that no row may lack."""
         return tuple(filter(None, [self.weights, self.cluster, self.time]))
 
-    @field_validator("source")
-    @classmethod
-    def _holds_no_secret(cls, source: str, info: ValidationInfo) -> str:
-        if (info.context or {}).get("stored"):
-            return source
-        danger = (
-            "a password or token, which would be saved with the results. Put it in an environment "
-            "variable, and write `$TOKEN` or the like in its place."
-        )
-        if has_login(source):
-            raise ValueError(f"What stands before the `@` looks like {danger}")
-        if part := doubtful_part(source):
-            raise ValueError(
-                f"{part} could be {danger} If it is no secret, write `{PUBLIC}` before the address."
-            )
-        return source
-
-    @field_validator("encoding")
-    @classmethod
-    def _is_known(cls, encoding: str) -> str:
-        try:
-            "".encode(encoding)
-        except LookupError:
-            raise ValueError(f"`{encoding}` is no encoding. Try `cp1252` or `utf-16`.") from None
-        return codecs.lookup(encoding).name
-
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
         if both := [name for name in self.numeric if name in self.categorical]:
             raise ValueError(f"`{both[0]}` cannot be both `categorical` and `numeric`.")
-        if self.query and "://" not in self.source and not VARIABLE.search(self.source):
+        names = list(self.sources)
+        if isinstance(self.source, dict) and not self.query:
+            joins = "".join(f" left join {name} using (id)" for name in names[1:2])
             raise ValueError(
-                "With a `query`, the `source` is a database URL, such as `sqlite:///sales.db`."
+                "Named sources need a `query` that makes one table of them, such as "
+                f"`select * from {names[0]}{joins}`."
             )
+        if len({name.lower() for name in names}) < len(names) or not all(names):
+            raise ValueError("Each source needs a name of its own, and SQL takes no note of case.")
         return self

@@ -26,9 +26,9 @@ class Reader(Protocol):
     def read(self, columns: Sequence[int]) -> Iterator[Column]:
         """These columns, by position. Each is let go once handed over, to spare memory."""
 
-    def spelt(self, column: int) -> Column:
-        """A column as text, if the file holds it so."""
-        return next(self.read([column]))
+    def spelt(self, columns: Sequence[int]) -> Iterator[Column]:
+        """These columns as text, if the file holds them so."""
+        return self.read(columns)
 
     def notices(self, columns: Sequence[int]) -> list[str]:
         """What was assumed in reading these columns, once they have been read."""

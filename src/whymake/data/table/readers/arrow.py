@@ -1,5 +1,6 @@
 """Parquet and Feather, which Arrow reads."""
 
+import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import unquote
@@ -16,21 +17,16 @@ from whymake.spec.settings.data import Data
 
 BATCH = 5
 """Columns that are read at a time."""
+NOTICES = b"whymake.notices"
 
 
 class Parquet(Reader):
     """A file, or a folder of them with Hive's `column=value` partitions."""
 
     def __init__(self, path: Path, data: Data) -> None:
-        files = [path / name for name in parts(path)] if path.is_dir() else [path]
-        if not files:
-            raise StudyError("The folder holds no Parquet files. Correct `data.source`.")
-        for file in files:
-            if not is_parquet(file):
-                name = data.source if file == path else file.relative_to(path)
-                raise StudyError(f"`{name}` is not a Parquet file. Check `data.source`.")
+        files = parquet_files(path, data)
         refuse_length(sum(pq.read_metadata(file).num_rows for file in files))
-        self.path, self.dataset = path, _dataset(path, files) if path.is_dir() else None
+        self.path, self.dataset = path, dataset(path, files) if path.is_dir() else None
         with pq.ParquetFile(files[0]) as first:
             self.fields = (self.dataset.schema if self.dataset else first.schema_arrow).names
             # Arrow takes these for 12 bytes of text.
@@ -51,7 +47,31 @@ class Parquet(Reader):
             return file.read(names).select(names).columns
 
 
-def _dataset(folder: Path, files: list[Path]) -> ds.Dataset:
+class QueryResult(Parquet):
+    """What a query over files gave. It holds the notices from reading them, by column."""
+
+    def notices(self, columns: Sequence[int]) -> list[str]:
+        said = json.loads(pq.read_schema(self.path).metadata[NOTICES])
+        return [
+            text for name in ("", *(self.names[c] for c in columns)) for text in said.get(name, ())
+        ]
+
+    def place(self, row: int) -> str:
+        return f"row {row + 1:,} of the query's result"
+
+
+def parquet_files(path: Path, data: Data) -> list[Path]:
+    files = [path / name for name in parts(path)] if path.is_dir() else [path]
+    if not files:
+        raise StudyError("The folder holds no Parquet files. Correct `data.source`.")
+    for file in files:
+        if not is_parquet(file):
+            name = data.source if file == path else file.relative_to(path)
+            raise StudyError(f"`{name}` is not a Parquet file. Check `data.source`.")
+    return files
+
+
+def dataset(folder: Path, files: list[Path]) -> ds.Dataset:
     """A partition is text, to be typed as a CSV's cells are, unless the files hold that column."""
     # Parts may differ: one has integers where another has floats, or a further column.
     held = pa.unify_schemas(list(map(pq.read_schema, files)), promote_options="permissive")

@@ -73,8 +73,8 @@ class Delimited(Reader):
     def read(self, columns: Sequence[int]) -> Iterator[Column]:
         return self._rows(columns, {c: self._kind(c) for c in columns})
 
-    def spelt(self, column: int) -> Column:
-        return next(self._rows([column], {column: pa.string()}))
+    def spelt(self, columns: Sequence[int]) -> Iterator[Column]:
+        return self._rows(columns, dict.fromkeys(columns, pa.string()))
 
     def notices(self, columns: Sequence[int]) -> list[str]:
         return passed_over(self._notes)
