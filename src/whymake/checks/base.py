@@ -29,7 +29,9 @@ class FittedEstimator(Generic[S]):
         """Itself or, if it is too slow to refit, the same model by least squares."""
         if ESTIMATORS[self.estimator].refutable:
             return self
-        same = Regression(**self.options.model_dump(include=set(Regression.model_fields)))
+        given = self.options.model_dump(include=set(Regression.model_fields), exclude_none=True)
+        sample: Any = self.task.sample
+        same = Regression(**{"link": sample.kind.link} | given)
         return replace(self, estimator="regression", options=same)
 
     def refit(self, sample: S, seed: int) -> Estimate:

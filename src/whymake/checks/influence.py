@@ -105,7 +105,7 @@ def in_panel(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     refit = _refit(fitted, rest)
     if not _carries(fitted.fit.estimate, refit):
         return _no_matter(len(names), "unit")
-    return _carried(fitted.fit.estimate, refit, joined(names.values(), _NAMED), len(names))
+    return _carried(fitted, refit, joined(names.values(), _NAMED), len(names))
 
 
 def influence(decision: Decision, checks: Checks) -> Findings:
@@ -211,7 +211,7 @@ def _without_rows(
     else:
         named = joined(table.reader.places(shown) + more, _NAMED)
         named = f"the stretch of time around {named}" if whole else named
-    return _carried(fitted.fit.estimate, refit, named, len(rows))
+    return _carried(fitted, refit, named, len(rows))
 
 
 def _refit(fitted: FittedEstimator[Any], rest: Any) -> Estimate:
@@ -235,17 +235,28 @@ def _carries(own: Estimate, refit: Estimate) -> bool:
     return move > low + 1e-9 * abs(own.estimate) or high**2 > 2 * low**2 + 1e-18 * own.estimate**2
 
 
-def _carried(own: Estimate, refit: Estimate, named: str, units: int) -> Findings:
-    """Suspects that lend the answer its precision may be sound, and a move within the refit's own
-    noise cannot tell. The interval then reaches the refit's, and so holds either way."""
+def _carried(fitted: FittedEstimator[Any], refit: Estimate, named: str, units: int) -> Findings:
     ends = {"ci_low": refit.ci_low, "ci_high": refit.ci_high}
     row = {"left_out": named, "units": units, "estimate": refit.estimate, "se": refit.se}
     findings = Findings.of(influence=pd.DataFrame([row | ends]))
-    chance = critical(refit.dof, _CHANCE) * refit.se
-    if refit.se > own.se and abs(refit.estimate - own.estimate) < chance:
+    if _is_in_doubt(fitted, refit):
         reason = {"reason": "widened to hold without the influential rows"}
         findings += Findings.of(corrections=pd.DataFrame([ends | reason]))
     return findings
+
+
+def _is_in_doubt(fitted: FittedEstimator[Any], refit: Estimate) -> bool:
+    """Whether the interval should reach the refit's, and so hold whichever is right.
+
+    Suspects that lend the answer its precision may be sound, and a move within the refit's own
+    noise cannot tell. And an interval allows for a wild outcome, but not for a wild dose.
+    """
+    own, sample = fitted.fit.estimate, fitted.task.sample
+    move = abs(refit.estimate - own.estimate)
+    if refit.se > own.se:
+        return move < critical(refit.dof, _CHANCE) * refit.se
+    dose = isinstance(sample, Sample) and sample.dose
+    return dose and move > own.se and own.ci_low < refit.estimate < own.ci_high
 
 
 def _none_apart(noun: str) -> Findings:

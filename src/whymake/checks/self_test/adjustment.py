@@ -25,7 +25,7 @@ from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.outcomes import NUMBER
 from whymake.spec.seeds import derive
-from whymake.spec.settings.adjustment import Aipw, Regression
+from whymake.spec.settings.adjustment import Aipw
 from whymake.spec.settings.checks import Checks
 from whymake.stats.glm import logistic
 
@@ -40,10 +40,7 @@ def self_test(fitted: Fitted, checks: Checks) -> Findings:
     task, result, method = fitted.task, fitted.fit.estimate, ESTIMATORS[fitted.estimator]
     if not result.se > 0:
         raise NotApplicable("The estimate has no noise to measure an error by.")
-    if not method.refutable:  # Too slow to refit, so the same model is fitted by least squares.
-        given = fitted.options.model_dump(include=set(Regression.model_fields), exclude_none=True)
-        same = Regression(**{"link": task.sample.kind.link} | given)
-        fitted = replace(fitted, estimator="regression", options=same)
+    fitted = fitted.refittable()
     if (task.randomised or not task.sample.covariates) and not (task.sample.dose and method.shared):
         excesses, rows = on_fewer_rows_first(fitted, _reassigned, judgement.undercovers)
         remedy = "Get more rows in the smaller arm, or cap the outcome's largest values."
