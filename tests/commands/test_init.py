@@ -154,6 +154,22 @@ def test_a_params_yaml_that_was_written_by_hand_is_adopted(work):
     assert git(work, "rev-list", "--count", "HEAD") == "1"
 
 
+def test_each_source_of_a_query_is_kept_by_dvc(work):
+    table().to_parquet("more.parquet")
+    (work / "params.yaml").write_text(
+        "data: {source: {a: table.csv, b: more.parquet}, query: from a union all from b}\n"
+        "question: {treatment: t, outcome: y}\nconfounders: [x]\n"
+    )
+    init()
+    stage = YAML(typ="safe").load(work / "dvc.yaml")["stages"]["analysis"]
+    assert stage["deps"] == ["table.csv", "more.parquet"]
+    assert git(work, "ls-files", "table.*", "more.*").split() == [
+        "more.parquet.dvc",
+        "table.csv.dvc",
+    ]
+    assert git(work, "status", "--porcelain") == ""
+
+
 @pytest.mark.parametrize("committed", [True, False])
 def test_work_in_progress_is_not_committed(work, committed):
     git(work, "init")

@@ -9,6 +9,7 @@ import pandas as pd
 
 from whymake.analysis.designs.base import Comparison
 from whymake.analysis.heterogeneity import fit_stack, payoff_of
+from whymake.data.rows.indicators import BLANK, flag_of, indicated, owner_of
 from whymake.data.rows.kinds import as_number
 from whymake.data.table import Table
 from whymake.data.table.labels import as_category, find
@@ -89,18 +90,24 @@ class Scorer:
 
 def _like(table: Table, study: pd.DataFrame, stack: Stack) -> tuple[pd.DataFrame, list[str]]:
     """The table's features, typed as they were in the study."""
-    frame, notices = table.read(stack.features.like.columns)
+    features = list(stack.features.like.columns)
+    frame, notices = table.read(owner_of(name, study) for name in features)
     if frame.empty:
         raise StudyError("The table to score has no rows.")
     for name, known in study[frame.columns].items():
+        category = isinstance(known.dtype, pd.CategoricalDtype)
+        flagged = BLANK in known.cat.categories if category else flag_of(str(name)) in study
+        if flagged:
+            column = as_category(frame[name]) if category else as_number(frame[name], table)
+            frame = frame.assign(**indicated(column))
         if (blanks := int(frame[name].isna().sum())) and not known.isna().any():
             notices.append(f"`{name}` is blank in {count(blanks, 'row')}, scored as typical ones.")
-        if isinstance(known.dtype, pd.CategoricalDtype):
+        if category:
             frame[name], strangers = _levels(as_category(frame[name]), known.dtype)
             if strangers:
                 notices.append(
                     f"`{name}` has {listing(strangers)}, which the study did not. Those rows are "
-                    "scored as if it were blank."
+                    f"scored as if it were {'unknown' if flagged else 'blank'}."
                 )
             continue
         frame[name] = values = as_number(frame[name], table)
@@ -112,7 +119,7 @@ def _like(table: Table, study: pd.DataFrame, stack: Stack) -> tuple[pd.DataFrame
                 f"`{name}` lies far outside the study's range in {count(far, 'row')}, whose "
                 "effects are guesses. Check its units."
             )
-    return frame, notices
+    return frame[features], notices
 
 
 def _levels(column: pd.Series, dtype: pd.CategoricalDtype) -> tuple[pd.Categorical, list[str]]:

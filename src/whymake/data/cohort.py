@@ -9,6 +9,7 @@ import pandas as pd
 from whymake.data.redundancy import is_constant, prune, refuse_separation
 from whymake.data.rows import settle
 from whymake.data.rows.arms import compared, read_treatment, remove_other_arms
+from whymake.data.rows.indicators import with_flags
 from whymake.data.rows.outcome import constant_outcome, read_outcome
 from whymake.data.rows.selection import RowSelection
 from whymake.data.sample import Sample
@@ -82,11 +83,13 @@ def select_cohort(
     *,
     every_arm: bool = False,
     spared: Sequence[str] = (),
+    flags: Sequence[str] | None = None,
 ) -> Cohort:
     """Read, type and validate the rows for one outcome. Blanks in `extra` columns cost no rows.
 
     With `every_arm`, the rows of arms that no contrast needs stay, as part of the population.
     `spared` covariates, such as instruments, are not adjusted for, so they may repeat the others.
+    `missing: indicator` applies to `flags`, or else to every covariate.
     """
     treatment = question.treatment
     assert treatment is not None
@@ -104,8 +107,15 @@ def select_cohort(
         remove_other_arms(selection, treatment, contrasts)
     read_outcome(selection, outcome, question)
     frame, weights, cluster = settle(
-        selection, [outcome], covariates, [treatment], extra, imputes=[outcome, *covariates]
+        selection,
+        [outcome],
+        covariates,
+        [treatment],
+        extra,
+        imputes=[outcome, *covariates],
+        flags=covariates if flags is None else flags,
     )
+    covariates, spared = with_flags(covariates, frame), with_flags(spared, frame)
     cluster, period = independent_units(selection, cluster)
     if is_constant(frame[outcome]):
         raise constant_outcome(frame[outcome])

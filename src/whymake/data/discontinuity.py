@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from whymake.data.rows import Rows, select_rows
+from whymake.data.rows.indicators import with_flags
 from whymake.data.rows.where import date_readings
 from whymake.data.scores import heaps, is_series, levelled
 from whymake.data.table import Table
@@ -78,6 +79,7 @@ def select_running(
     design: DiscontinuityDesign,
     outcome: str,
     covariates: Sequence[str],
+    flags: Sequence[str] = (),
 ) -> tuple[Running, Findings]:
     treatment = question.treatment
     if len({design.running, outcome, treatment, *covariates}) < 3 + len(covariates):
@@ -94,6 +96,7 @@ def select_running(
         labels=[design.running] if dated else [],
         extra=covariates,
         arm=treatment,
+        flags=flags,
     )
     score = rows.frame[design.running]
     scores = _days(score, design, data) if dated else score.to_numpy(float)
@@ -121,7 +124,7 @@ def select_running(
         np.ones(len(frame)) if rows.weights is None else rows.weights / rows.weights.mean(),
         None if t is None or (t == eligible).all() else t,
         rows.cluster,
-        frame[list(covariates)],
+        frame[list(with_flags(covariates, frame))],
         series=dated or is_series(scores),
     )
     if not dated and (heaped := heaps(scores, rows.cluster)).any():

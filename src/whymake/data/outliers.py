@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from whymake.data.rows.indicators import unfilled
 from whymake.spec.errors import listing
 from whymake.spec.words import count
 from whymake.stats.subsampling import systematic
@@ -80,7 +81,9 @@ def label(band: tuple[float, float]) -> str:
 
 def notices(frame: pd.DataFrame, covariates: Sequence[str]) -> Iterator[str]:
     """One for each set of such values, with the columns that hold it."""
-    x = pd.DataFrame({name: frame[name] for name in covariates if name in frame}, copy=False)
+    x = pd.DataFrame(
+        {name: unfilled(frame, name) for name in covariates if name in frame}, copy=False
+    )
     holders: dict[Bands, Mapping[str, int]] = {}
     for name, bands in far_out(x).items():
         found = int(within(x[name].to_numpy(float), bands).sum())

@@ -11,6 +11,7 @@ from whymake.analysis.designs.routes import Routes, find_routes, study_graph
 from whymake.data import outliers
 from whymake.data.cohort import Cohort, select_cohort
 from whymake.data.imputation import announced, impute
+from whymake.data.rows.indicators import with_flags
 from whymake.data.rows.where import filter_columns
 from whymake.data.sample import Sample
 from whymake.data.series import FEWEST_BLOCKS, MOST_BLOCKS
@@ -55,6 +56,7 @@ def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
             extra,
             every_arm=whole_population(routes.estimand, study),
             spared=routes.columns[len(routes.controls) :],
+            flags=routes.covariates,
         )
         rng = np.random.default_rng(derive(study.seed, "impute"))
         m = study.data.imputations
@@ -132,7 +134,7 @@ def _compare(
         {strategy: each[0].covariates for strategy, each in samples.items()},
         ranking if routes.estimand == "local" else tuple(sorted(ranking, key="iv".__eq__)),
         refusals,
-        routes.everything,
+        routes.everything and with_flags(routes.everything, first.frame),
         weighted=cohort.weights is not None,
         clustered=cohort.cluster is not None,
         other_arms=cohort.other_arms or by_arm,
@@ -143,7 +145,9 @@ def _compare(
 
 def _along(sample: Sample, strategy: Strategy, route: Route) -> Sample:
     """The sample with the route's own variables, less any that were dropped as redundant."""
-    kept = tuple(name for name in route.controls if name in sample.covariates)
+    kept = tuple(
+        name for name in with_flags(route.controls, sample.frame) if name in sample.covariates
+    )
     return replace(
         sample,
         covariates=kept,

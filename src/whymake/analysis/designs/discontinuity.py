@@ -32,7 +32,9 @@ def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
     covariates = list(dict.fromkeys([*study.covariates, *request.negative_controls]))
     comparisons, parts = [], []
     for outcome in question.outcome:
-        sample, found = select_running(table, study.data, question, design, outcome, covariates)
+        sample, found = select_running(
+            table, study.data, question, design, outcome, covariates, study.covariates
+        )
         comparison = Comparison(
             outcome,
             Contrast("untreated", "treated"),

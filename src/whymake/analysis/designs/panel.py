@@ -6,6 +6,7 @@ from typing import Any
 from whymake.analysis.designs.base import Comparison, Prepared, Request
 from whymake.data.panel import Panel
 from whymake.data.panel.selection import PanelIndex, select_panel
+from whymake.data.rows.indicators import with_flags
 from whymake.data.rows.where import filter_columns
 from whymake.data.table import Table
 from whymake.estimators.base import Task
@@ -92,7 +93,7 @@ def _compare(panel: Panel, outcome: str, request: Request) -> Comparison:
             f"Units adopt on {len(panel.starts):,} dates, so there is no one before and after. "
             "The staggered method makes this comparison for each date."
         )
-    asked = dict.fromkeys(request.study.covariates)
+    asked = with_flags(request.study.covariates, panel.covariates)
     absorbed = listing(name for name in asked if name not in panel.covariates)
     return Comparison(
         outcome,

@@ -7,6 +7,7 @@ import numpy as np
 
 from whymake.analysis.designs.routes import Routes
 from whymake.data.cohort import Cohort
+from whymake.data.rows.indicators import with_flags
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.models import propensity_model
@@ -47,7 +48,8 @@ def draw(
     if not fit:
         return Drawn((cohorts[0].sample(contrast),))
     # Mediators and instruments are covariates of the cohort too, but define no population.
-    controls = tuple(name for name in routes.controls if name in cohorts[0].covariates)
+    wanted = with_flags(routes.controls, cohorts[0].frame)
+    controls = tuple(name for name in wanted if name in cohorts[0].covariates)
     among = controls if whole_population(routes.estimand, study) else ()
     parts = [
         _reweighted(cohort, contrast, among, derive(study.seed, "selection", index))

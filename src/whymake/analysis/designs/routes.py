@@ -30,6 +30,12 @@ class Routes:
         return next(iter(self.open.values())).controls
 
     @property
+    def covariates(self) -> list[str]:
+        """Those that some route adjusts for, and that none has as an instrument or a mediator."""
+        special = {name for route in self.open.values() for name in route.variables}
+        return [name for name in self.columns if name not in special]
+
+    @property
     def columns(self) -> list[str]:
         """What the open routes need, the adjustment set first."""
         names = (name for r in self.open.values() for name in (*r.controls, *r.variables))

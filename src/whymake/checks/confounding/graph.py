@@ -9,6 +9,7 @@ import pandas as pd
 
 from whymake.checks.confounding.dependence import Conditions, Dependence, evenness
 from whymake.data.redundancy import determined
+from whymake.data.rows.indicators import with_flags
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.graph.effect import Effect
@@ -101,7 +102,7 @@ def _results(
     last, conditions = None, None
     shrink = {sample.treatment: evenness(task.sample.t), sample.outcome: evenness(task.sample.y)}
     for place, claim in enumerate(claims):
-        pair, given = [claim.cause, claim.effect], list(claim.given)
+        pair, given = [claim.cause, claim.effect], list(with_flags(claim.given, present))
         complete = present[pair + given].all(axis=1).to_numpy() & (sample.w > 0)
         frame = sample.frame[pair][complete]
         if conditions is None or last != (given, complete.tobytes()):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from whymake.checks.decision import Decision, amount, answers, clearance
+from whymake.data.rows.indicators import with_flags
 from whymake.data.sample import Sample
 from whymake.estimators import aipw, regression
 from whymake.estimators.arms import require_arms
@@ -53,6 +54,7 @@ def _sets(task: Task[Sample]) -> list[tuple[str, ...]]:
     others: list[tuple[str, ...]] = [()] if task.randomised else []
     if task.dag is not None:
         others = valid_sets(task.dag, sample.treatment, sample.outcome, _SETS)
+    others = [with_flags(names, sample.frame) for names in others]
     others = [names for names in others if set(names) != set(sample.covariates)]
     return [sample.covariates, *(n for n in others if set(n) <= set(sample.frame))][:_SETS]
 

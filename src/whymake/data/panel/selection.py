@@ -11,6 +11,7 @@ from whymake.data.panel import Omissions, Panel
 from whymake.data.panel.periods import label, order_periods
 from whymake.data.panel.zeros import with_zeros, zero_cells
 from whymake.data.rows import Rows, select_rows
+from whymake.data.rows.indicators import with_flags
 from whymake.data.rows.kinds import as_floats, as_number, is_text
 from whymake.data.rows.outcome import constant_outcome
 from whymake.data.table import Table
@@ -152,8 +153,9 @@ def select_panel(
         arm=treatment,
         question=question,
         outcome=None if counted else outcome,
+        flags=covariates,
     )
-    frame = rows.frame
+    frame, covariates = rows.frame, with_flags(covariates, rows.frame)
     repeats = _repeats(rows, layout, design, [treatment, outcome, *covariates])
     status = layout.spread(layout.status)
     zeros, notices = zero_cells(layout.absent) if design.absent == "zero" else (None, Findings())

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from whymake.data.rows.arms import read_indicator
+from whymake.data.rows.indicators import BLANK, flag_of, indicated
 from whymake.data.rows.kinds import (
     as_covariate,
     as_number,
@@ -24,6 +25,7 @@ from whymake.spec.errors import StudyError
 from whymake.spec.findings import Findings
 from whymake.spec.settings.data import Data
 from whymake.spec.settings.question import Question
+from whymake.spec.words import count
 
 FEW_CLUSTERS = 30
 
@@ -56,6 +58,7 @@ def select_rows(
     question: Question | None = None,
     outcome: str | None = None,
     note_unused: bool = True,
+    flags: Sequence[str] = (),
 ) -> Rows:
     """Apply `data.where` and `data.missing`.
 
@@ -64,7 +67,8 @@ def select_rows(
     no rows. Attrition is counted by the column `arm`.
 
     Given a `question`, its two-valued treatment, if it has one, and its `outcome` become floats
-    by `control`, `treated` and `event`.
+    by `control`, `treated` and `event`. `flags` are the covariates or `extra` columns
+    to which `missing: indicator` applies.
     """
     if data.missing == "impute":
         raise StudyError(
@@ -81,7 +85,9 @@ def select_rows(
         read_indicator(selection, question.treatment, question)
     if question and outcome:
         read_outcome(selection, outcome, question)
-    frame, weights, cluster = settle(selection, numbers, covariates, labels, extra, imputes=())
+    frame, weights, cluster = settle(
+        selection, numbers, covariates, labels, extra, imputes=(), flags=flags
+    )
     for name in labels:
         if is_text(frame[name]) and name not in (*covariates, *extra):
             frame[name] = frame[name].astype(object)
@@ -95,6 +101,7 @@ def settle(
     labels: Sequence[str],
     extra: Sequence[str],
     imputes: Sequence[str],
+    flags: Sequence[str],
 ) -> tuple[pd.DataFrame, np.ndarray | None, np.ndarray | None]:
     """Remove the rows that cannot be used, then give the typed frame, weights and clusters.
 
@@ -102,12 +109,10 @@ def settle(
     """
     table, data = selection.table, selection.data
     needed = [*numbers, *covariates, *labels, *data.structural]
-    if data.missing == "impute":
-        spared = {*imputes} - {*data.structural}
-        needed = [
-            name for name in needed if name not in spared or not selection.frame[name].count()
-        ]
-    selection.remove_blanks(needed, imputable=bool(imputes))
+    flags = [name for name in flags if name not in (*numbers, *labels, *data.structural)]
+    spared = {*{"impute": imputes, "indicator": flags}.get(data.missing, ())} - {*data.structural}
+    needed = [name for name in needed if name not in spared or not selection.frame[name].count()]
+    selection.remove_blanks(needed, imputable=bool(imputes), flags=flags)
     if data.missing == "impute":
         refuse_copies([selection.frame[name] for name in covariates], data.imputations)
     weights = _weights(selection, data.weights) if data.weights else None
@@ -126,8 +131,25 @@ def settle(
                 )
             if name not in data.categorical and (note := padding_note(column)):
                 selection.notices.append(note.strip())
+    for name in dict.fromkeys(flags if data.missing == "indicator" else ()):
+        columns |= _indicate(selection, columns[name])
     refuse_width({name: columns[name] for name in (*covariates, *extra)}, len(selection.frame))
     return pd.DataFrame(columns, selection.frame.index, copy=False), weights, cluster
+
+
+def _indicate(selection: RowSelection, column: pd.Series) -> dict[str, pd.Series]:
+    if not (blanks := int(column.isna().sum())):
+        return {}
+    flag = flag_of(str(column.name))
+    if flag in selection.table.columns:
+        raise StudyError(f"`missing: indicator` needs the name `{flag}`. Rename that column.")
+    done = f"the level `{BLANK}`" if is_text(column) else f"0 and the flag `{flag}`"
+    selection.notices.append(
+        f"`{column.name}` is blank in {count(blanks, 'row')} ({blanks / len(column):.1%}). This is "
+        f"taken to mean “none”, so they get {done}. If the values exist but are unknown, this "
+        "does not fully adjust for them."
+    )
+    return indicated(column)
 
 
 def _weights(selection: RowSelection, name: str) -> np.ndarray:

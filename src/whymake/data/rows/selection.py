@@ -21,6 +21,8 @@ SURELY_A_DOSE = 20
 """A treatment with more numbers than this is a dose, with no notice."""
 ALL, UNKNOWN = "all", "(blank)"
 """Arms in the attrition table: of a study without arms, and of rows that lack a treatment."""
+_STOPPING = ("stop", "indicator")
+"""The values of `data.missing` under which no row is dropped for a blank."""
 
 
 class RowSelection:
@@ -75,16 +77,18 @@ class RowSelection:
             new = {name: old.pop(name)[kept] for name in list(old)}
             self.frame = pd.DataFrame(new, self.frame.index, copy=False)
 
-    def remove_blanks(self, names: Sequence[str], *, imputable: bool = True) -> None:
-        """Apply `data.missing` to these columns."""
+    def remove_blanks(
+        self, names: Sequence[str], *, imputable: bool = True, flags: Sequence[str] = ()
+    ) -> None:
+        """Apply `data.missing` to these columns, of which `flags` could have an indicator."""
         blank = blanks(self.frame, names)
         if blank.empty:
             return
         rows = blank.any(axis=1)
         for name in blank.columns[blank.all()]:
             raise StudyError(f"`{name}` is empty in every row. Fill it in, or leave it out.")
-        if self.data.missing == "stop":
-            raise StudyError(self._blanks_message(blank, imputable))
+        if self.data.missing in _STOPPING:
+            raise StudyError(self._blanks_message(blank, imputable, flags))
         self.remove({f"no value for {name}": blank[name] for name in blank})
         self.notices.append(
             f"Dropped {rows.sum():,} of {count(len(rows), 'row')} ({rows.mean():.1%}) for empty "
@@ -111,7 +115,7 @@ class RowSelection:
         attrition = pd.DataFrame(steps, columns=["arm", "reason", "removed", "remaining"])
         return Findings.of(attrition=attrition) + Findings.notice(*self.notices)
 
-    def _blanks_message(self, blank: pd.DataFrame, imputable: bool) -> str:
+    def _blanks_message(self, blank: pd.DataFrame, imputable: bool, flags: Sequence[str]) -> str:
         names, rows = list(blank), blank.any(axis=1).sum()
         lines = [f"Empty cells affect {rows:,} of {count(len(blank), 'row')}:"]
         for index, name in enumerate(names[:12]):
@@ -120,7 +124,15 @@ class RowSelection:
         if names[12:]:
             lines.append(f"- and {listing(names[12:])}")
         policies = "`drop` or `impute`" if imputable else "`drop`"
-        return "\n".join([*lines, f"Fill them in, or set `data.missing` to {policies}."])
+        remedy = f"Fill them in, or set `data.missing` to {policies}."
+        if self.data.missing == "indicator":
+            remedy = (
+                "`missing: indicator` is only for the covariates of a question. Fill these in or "
+                f"leave their rows out, as `data.query` can, or set `data.missing` to {policies}."
+            )
+        elif any(name in flags for name in names):
+            remedy += " If a blank covariate means “none”, set it to `indicator`."
+        return "\n".join([*lines, remedy])
 
     def _filter(self, where: Filter) -> None:
         passed, columns = where.test(self.frame, self.table), list(where.columns)
@@ -129,7 +141,7 @@ class RowSelection:
         undecided = passed.isna()
         if undecided.any():
             rows = count(undecided.sum(), "row")
-            if self.data.missing == "stop":
+            if self.data.missing in _STOPPING:
                 name, cells = next(blanks(self.frame.loc[undecided, columns], columns).items())
                 raise StudyError(
                     f"`data.where` cannot judge {rows}: `{name}` has "

@@ -90,8 +90,9 @@ class Data(Source):
     """Columns that are true quantities, though they look like ids, dates or a few arms."""
     where: str | None = None
     """Row filter, such as `visits > 0 and region in ("north", "east")`."""
-    missing: Literal["stop", "drop", "impute"] = "stop"
-    """What to do about empty cells in the columns that the analysis needs."""
+    missing: Literal["stop", "drop", "impute", "indicator"] = "stop"
+    """What to do about empty cells in the columns that the analysis needs. With `indicator`, a
+    blank covariate means "none", and gets a flag."""
     imputations: int = Field(20, ge=2, le=200)
     """Number of completed tables that `missing: impute` pools."""
     weights: str | None = None
