@@ -171,6 +171,7 @@ def test_the_python_interface(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = run_python("results.md")
     assert len(names["run"].findings["balance"])
+    assert (tmp_path / "discounts" / "results" / "report.html").exists()
     assert names["result"].ci_low < discount.EFFECT < names["result"].ci_high
 
 

@@ -1,16 +1,17 @@
 """A study, or one answer, from Python."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from whymake.analysis.designs.base import Prepared
 from whymake.analysis.memory import Steps
 from whymake.analysis.result import Result
-from whymake.data.table import Table
+from whymake.data.table import AnyFrame, Table
 from whymake.spec.errors import StudyError, UnreliableWarning, listing
 from whymake.spec.findings import Conclusion
 from whymake.spec.load import validate
@@ -35,7 +36,7 @@ def inspect(table: Table, settings: Settings) -> Prepared:
 
 
 def estimate(
-    frame: pd.DataFrame,
+    frame: AnyFrame,
     *,
     treatment: str | None = None,
     outcome: str,
@@ -66,13 +67,13 @@ def estimate(
         "question": question,
         **settings,
     }
-    given["data"] = {"source": "frame", **(data or {})}
+    given["data"] = data
     table = Table.of(frame)
     if options and not estimator:
-        estimator = inspect(table, validate(given)).comparisons[0].ranking[0]
+        estimator = inspect(table, frame_settings(given)).comparisons[0].ranking[0]
     if estimator:
         given = {"estimators": {estimator: options}, "primary": estimator, **given}
-    study = validate(given)
+    study = frame_settings(given)
     _name_unused(study)
     steps = Steps(table, study)
     _require_one_comparison(steps.result("prepare"))
@@ -83,13 +84,32 @@ def estimate(
     return result
 
 
+def frame_settings(given: Mapping[str, Any]) -> Settings:
+    """Settings from keywords, in which `data` has no source."""
+    values = _plain(given)
+    if isinstance(data := {} if values.get("data") is None else values["data"], dict):
+        values["data"] = {"source": "frame", **data}
+        if data.get("query"):
+            raise StudyError("`data.query` cannot run on a frame. Pass the query's result instead.")
+    return validate(values)
+
+
+def _plain(value: Any) -> Any:
+    """With lists and numbers in place of pandas' and NumPy's, as in `frame.columns[2:]`."""
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple | np.ndarray | pd.Index | pd.Series):
+        return list(map(_plain, value))
+    return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
+
+
 def _name_unused(study: Settings) -> None:
     unused = [key for key in _WHOLE_STUDY if key in study.model_fields_set]
     unused += [f"checks.{key}" for key in _OTHER_CHECKS if getattr(study.checks, key)]
     if unused:
         warnings.warn(
             f"`estimate` runs one estimator and its gates, and makes no use of {listing(unused)}. "
-            "Run the study from a params.yaml for the rest.",
+            "Use `whymake.run` for the rest.",
             stacklevel=3,
         )
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from whymake.analysis.scoring import Scorer
 from whymake.data.source import fetch, local_files
-from whymake.data.table import Table
+from whymake.data.table import AnyFrame, Table
 from whymake.pipeline.console import say
 from whymake.pipeline.layout import Layout
 from whymake.pipeline.store import checksum
@@ -31,9 +31,7 @@ class ScoreWarning(UserWarning):
     """The scores were made, and there is something to know before they are used."""
 
 
-def score(
-    folder: str | os.PathLike[str], table: pd.DataFrame | str | os.PathLike[str]
-) -> pd.DataFrame:
+def score(folder: str | os.PathLike[str], table: AnyFrame | str | os.PathLike[str]) -> pd.DataFrame:
     """Predicted effects for a table, or a file of one, from the study in `folder`.
 
     There is a row for each `row` (its position, from 0), `outcome` and `contrast`. With a cost or
@@ -43,7 +41,7 @@ def score(
     if (study / "summary.json").exists():
         study = study.resolve().parent
     with TemporaryDirectory() as scratch, Layout(study).importable():
-        if isinstance(table, pd.DataFrame):
+        if not isinstance(table, str | os.PathLike):
             new = Table.of(table)
         else:
             data = Data(source=os.fspath(table), **run.settings.data.model_dump(include=_READING))

@@ -38,8 +38,12 @@ def table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:
     print("\n".join(line.rstrip() for line in drawn.get().splitlines()), file=console.file)
 
 
+def printable(message: str) -> str:
+    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", message)
+
+
 def _text(message: str, style: str = "") -> Text:
-    return Text(_CONTROL.sub("\N{REPLACEMENT CHARACTER}", message), style)
+    return Text(printable(message), style)
 
 
 def _console(error: bool = False) -> Console:

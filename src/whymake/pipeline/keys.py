@@ -65,11 +65,16 @@ def versions() -> dict[str, str]:
 def learners(settings: Any) -> dict[str, str]:
     """A hash of each further module that these settings take a learner from."""
     found = {}
-    for name in sorted(set(_modules(settings)) - {"sklearn", "lightgbm", ""}):
+    for name in further_modules(settings):
         if (spec := find_spec(name)) and (spec.has_location or spec.submodule_search_locations):
             homes = spec.submodule_search_locations
             found[name] = key(list(map(_hashes, homes)) if homes else _hash(str(spec.origin)))
     return found
+
+
+def further_modules(settings: Any) -> list[str]:
+    """Those that these settings take a learner from, besides whymake's own dependencies."""
+    return sorted(set(_modules(settings)) - {"sklearn", "lightgbm", ""})
 
 
 def _modules(value: Any) -> Iterator[str]:

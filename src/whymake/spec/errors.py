@@ -9,6 +9,10 @@ from whymake.spec.words import joined
 class StudyError(Exception):
     """Bad settings, data or graph. The message names the cause and the remedy."""
 
+    def _render_traceback_(self) -> list[str]:
+        """What IPython and Jupyter show: the message, with no frames of whymake's code."""
+        return [f"StudyError: {self}"]
+
 
 class NotApplicable(Exception):
     """A method or check cannot be used here. The message is the reason shown in its row."""

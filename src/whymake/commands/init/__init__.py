@@ -31,7 +31,7 @@ def init(
         draft = adopt(folder)
     else:
         draft = from_example(example or "discount")
-    notes = _create(folder, draft)
+    notes = create(folder, draft)
     say(f"Made a study in {folder.resolve()}.", "bold")
     for note in notes:
         say(note)
@@ -42,7 +42,7 @@ def init(
     say("\n  ".join(["\nNext:", *there, "whymake check", "whymake run"]))
 
 
-def _create(study: Path, draft: Draft) -> list[str]:
+def create(study: Path, draft: Draft) -> list[str]:
     """Write the study, and put it under git and DVC. Returns what the user should know."""
     _refuse_clashes(study, draft)
     profiles = {

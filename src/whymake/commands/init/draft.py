@@ -56,10 +56,10 @@ def from_example(name: str) -> Draft:
     folder = asset("examples") / name
     others = {path.name: path for path in sorted(folder.glob("[!.]*")) if path.is_file()}
     params = others.pop("params.yaml").read_text(encoding="utf-8")
-    return Draft(_with_varied_keys(params), others)
+    return Draft(with_varied_keys(params), others)
 
 
-def _with_varied_keys(params: str) -> str:
+def with_varied_keys(params: str) -> str:
     """Spell out the defaults that experiments vary: `dvc exp run -S` sets only keys that exist."""
     values = YAML(typ="safe").load(params)
     for block, defaults in _VARIED.items():

@@ -7,6 +7,7 @@ import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from importlib import import_module
 from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,6 +30,7 @@ _BRACES = (
 
 def version(study: Path, ours: Sequence[str], tables: Sequence[str]) -> list[str]:
     """`ours` are the study's own files. The study runs even if this fails."""
+    import_module("dvc")  # First, since it sets its own level as it loads.
     logging.getLogger("dvc").setLevel(logging.CRITICAL)
     notes: list[str] = []
     try:

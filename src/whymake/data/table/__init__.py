@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Protocol, Self, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -12,7 +12,7 @@ import pyarrow as pa
 from whymake.data.source.files import format_of
 from whymake.data.source.snapshots import Snapshot
 from whymake.data.table.cells import interpret, spellings
-from whymake.data.table.readers import Frame, Reader
+from whymake.data.table.readers import ArrowFrame, Frame, Reader
 from whymake.spec.errors import StudyError, did_you_mean, listing
 from whymake.spec.lazy import resolve
 from whymake.spec.settings.data import Data, Format
@@ -33,6 +33,13 @@ _KINDS = (
     "name its kind in `data.format`, or save it as one that is read: CSV, Parquet, Feather, Excel, "
     "Stata, SPSS, SAS, JSON or JSON Lines."
 )
+
+
+class PolarsFrame(Protocol):
+    def to_arrow(self) -> Any: ...
+
+
+AnyFrame: TypeAlias = pd.DataFrame | PolarsFrame
 
 
 @dataclass(frozen=True)
@@ -60,10 +67,16 @@ class Table:
             return cls(reader(path, data), data)
 
     @classmethod
-    def of(cls, frame: pd.DataFrame) -> Self:
-        if not isinstance(frame, pd.DataFrame):
-            raise StudyError(f"The table must be a pandas DataFrame, not {type(frame).__name__}.")
-        return cls(Frame(frame))
+    def of(cls, frame: AnyFrame) -> Self:
+        """Polars is known by what its frames can do, and is never imported."""
+        if isinstance(frame, pd.DataFrame):
+            return cls(Frame(frame))
+        if hasattr(frame, "to_arrow") and isinstance(table := frame.to_arrow(), pa.Table):
+            return cls(ArrowFrame(table))
+        hint = " Call its `collect()` first." if hasattr(frame, "collect") else ""
+        raise StudyError(
+            f"The table must be a pandas or Polars DataFrame, not {type(frame).__name__}.{hint}"
+        )
 
     @property
     def columns(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""What every reader does, and the reader of a frame in memory."""
+"""What every reader does, and the readers of frames in memory."""
 
 import datetime
 from collections.abc import Iterator, Sequence
@@ -61,6 +61,21 @@ class Frame(Reader):
 
     def place(self, row: int) -> str:
         return f"the row with index {self.frame.index[row]}"
+
+
+class ArrowFrame(Reader):
+    """A frame of Polars, or of any library that hands its columns to Arrow."""
+
+    decimal: str | None = None
+
+    def __init__(self, table: pa.Table) -> None:
+        self.table, self.names = table, table.column_names
+
+    def read(self, columns: Sequence[int]) -> Iterator[Column]:
+        return map(self.table.column, columns)
+
+    def place(self, row: int) -> str:
+        return f"the row with index {row}"
 
 
 def from_pandas(column: pd.Series) -> Column:
