@@ -128,5 +128,5 @@ class GraphBuilder:
         related: dict[str, list[str]] = {}
         for node, group in self.group_of.items():
             related.setdefault(group, []).append(name[node])
-        dag = Dag(graph, hidden=frozenset(self.hidden.values()), lines=lines, **groups)
+        dag = Dag(graph, hidden=frozenset(self.hidden.values()), lines=lines, related={}, **groups)
         return with_related(dag, related) if related else dag
