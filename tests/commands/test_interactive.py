@@ -162,6 +162,17 @@ def test_an_array_that_polars_shares_can_be_edited_afterwards():
     assert list(kept.load(["x"])["x"]) == [0.5, 1.5]
 
 
+def test_a_query_sees_the_frame_as_source_and_is_saved_with_it(quick, tmp_path):
+    frame, data = table(), {"query": "select x, t, 2 * y as y from source"}
+    study = whymake.run(frame, data=data, **QUICK)
+    assert study.answers[0].estimate == pytest.approx(2 * quick.answers[0].estimate)
+    asked = {**QUICK["question"], "confounders": ["x"], "estimator": "regression", "data": data}
+    assert whymake.estimate(pl.from_pandas(frame), **asked).estimate == study.answers[0].estimate
+    study.save(tmp_path / "study")
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "study/data/table.parquet"), frame)
+    assert whymake.load(tmp_path / "study").settings.data.query == data["query"]
+
+
 def test_polars_gives_the_same_numbers(quick):
     frame = pl.from_pandas(table())
     assert whymake.run(frame, **QUICK).answers == quick.answers
@@ -178,6 +189,7 @@ def test_polars_gives_the_same_numbers(quick):
         (table(), {"sead": 1}, "Did you mean `seed`"),
         (table(), {"outcome": "y"}, "Put `outcome` under `question`"),
         (table(), {"data": {"source": "a.csv"}}, "Remove `source` from `data`"),
+        (table(), {"data": {"query": "select z from source"}}, "`z`"),
         (table(), {"data": table()}, "`data`"),
         (table(), {"confounders": ["z"]}, "no column `z`"),
     ],

@@ -12,6 +12,7 @@ from whymake.analysis.designs.base import Prepared
 from whymake.analysis.memory import Steps
 from whymake.analysis.result import Result
 from whymake.data.table import AnyFrame, Table
+from whymake.data.table.frames import queried
 from whymake.spec.errors import StudyError, UnreliableWarning, listing
 from whymake.spec.findings import Conclusion
 from whymake.spec.load import validate
@@ -68,17 +69,17 @@ def estimate(
         **settings,
     }
     given["data"] = data
-    table = Table.of(frame)
-    if options and not estimator:
-        estimator = inspect(table, frame_settings(given)).comparisons[0].ranking[0]
-    if estimator:
-        given = {"estimators": {estimator: options}, "primary": estimator, **given}
-    study = frame_settings(given)
-    _name_unused(study)
-    steps = Steps(table, study)
-    _require_one_comparison(steps.result("prepare"))
-    (conclusion,) = steps.answers(primary := steps.primary())
-    result = Result.of(conclusion, steps.result(f"estimate-{primary}"))
+    with queried(Table.of(frame), frame_settings(given).data) as table:
+        if options and not estimator:
+            estimator = inspect(table, frame_settings(given)).comparisons[0].ranking[0]
+        if estimator:
+            given = {"estimators": {estimator: options}, "primary": estimator, **given}
+        study = frame_settings(given)
+        _name_unused(study)
+        steps = Steps(table, study)
+        _require_one_comparison(steps.result("prepare"))
+        (conclusion,) = steps.answers(primary := steps.primary())
+        result = Result.of(conclusion, steps.result(f"estimate-{primary}"))
     if result.verdict == "unreliable":
         warnings.warn(result.objection, UnreliableWarning, stacklevel=2)
     return result
@@ -89,8 +90,6 @@ def frame_settings(given: Mapping[str, Any]) -> Settings:
     values = _plain(given)
     if isinstance(data := {} if values.get("data") is None else values["data"], dict):
         values["data"] = {"source": "frame", **data}
-        if data.get("query"):
-            raise StudyError("`data.query` cannot run on a frame. Pass the query's result instead.")
     return validate(values)
 
 

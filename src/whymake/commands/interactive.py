@@ -74,7 +74,7 @@ def run(frame: "AnyFrame", **settings: Any) -> CheckedStudy:
     """
     from whymake.analysis.api import analyse, frame_settings
     from whymake.commands.save import save
-    from whymake.data.table.frames import frozen
+    from whymake.data.table.frames import frozen, queried
 
     if loose := [key for key in settings if key in Question.model_fields]:
         raise StudyError(
@@ -85,7 +85,8 @@ def run(frame: "AnyFrame", **settings: Any) -> CheckedStudy:
         raise StudyError(
             f"The table is a frame, and no file. Remove {listing(unused)} from `data`."
         )
-    found = analyse(table, valid)
+    with queried(table, valid.data) as rows:
+        found = analyse(rows, valid)
     manifest = {"seed": valid.seed, "code": keys.code(), "versions": keys.versions()}
     made = Run(found.answers, found.findings, valid, manifest)
     # Read back as a stored run is, so the two are alike, and editing these tables spoils no save.

@@ -1,13 +1,18 @@
-"""Keeping a frame as it was when it was analysed, and saving it so that it reads back the same."""
+"""A frame as a source: kept as it was, queried, and saved so that it reads back the same."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from whymake.data.source import fetch
 from whymake.data.table import AnyFrame, Table
 from whymake.data.table.readers import ArrowFrame, Column, Frame, Reader
+from whymake.spec.settings.data import Data
 
 
 def frozen(frame: AnyFrame) -> Table:
@@ -19,6 +24,18 @@ def frozen(frame: AnyFrame) -> Table:
     assert isinstance(reader, ArrowFrame)
     copy = reader.table.take(np.arange(len(reader.table)))  # Polars may share NumPy's memory.
     return Table(ArrowFrame(copy.rename_columns(names)))
+
+
+@contextmanager
+def queried(table: Table, data: Data) -> Iterator[Table]:
+    """The result of `data.query`, if there is one. It runs on a file, as a saved study's does."""
+    if not data.query:
+        yield table
+        return
+    data = data.model_copy(update={"source": "frame"})
+    with TemporaryDirectory() as scratch:
+        write_parquet(table, Path(scratch, "frame"))
+        yield Table.open(fetch(data, Path(scratch), Path(scratch, "sources")), data)
 
 
 def write_parquet(table: Table, path: Path) -> None:
