@@ -14,6 +14,9 @@ question:
 confounders: []       # a randomised experiment
 covariates: [months_since_order, past_spend, emails_last_month, new_customer, channel]
 
+checks:
+  allocation: {none: 1, newsletter: 1, coupon: 1}   # the split that was meant
+
 estimators:
   naive: {}
   regression: {}

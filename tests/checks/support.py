@@ -3,13 +3,18 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
+from whymake.analysis.memory import Steps
 from whymake.checks.base import FittedEstimator
 from whymake.data.sample import Sample
+from whymake.data.table import Table
+from whymake.data.table.readers.delimited import Delimited
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.models import fit_nuisances
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.lazy import resolve
+from whymake.spec.load import validate
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.learners import Learners
 
@@ -49,3 +54,16 @@ def copied(frame, times=10):
     """Each row several times over, and the cluster codes that say so."""
     rows = np.repeat(np.arange(len(frame)), times)
     return frame.iloc[rows], rows
+
+
+def judged(check, source, given):
+    """This one check's row and the answer, from a frame or a CSV file."""
+    settings = validate(given | {"data": {"source": "frame", **given.get("data", {})}})
+    frame = isinstance(source, pd.DataFrame)
+    steps = Steps(Table.of(source) if frame else Table(Delimited(source, settings.data)), settings)
+    name, own = steps.primary(), {"only": [check], "shared": {}}
+    fitted = steps.result(f"estimate-{name}")
+    chosen = {"candidates": {name: settings.chosen[name]}, "fitted": [fitted]}
+    parts = [fitted, steps._run("diagnose", **own), steps._run("check_primary", **own, **chosen)]
+    found = steps._run("conclude", only=[check], primary=name, parts=parts)
+    return only(found.findings.where(check=check.name)), found.answers[0]

@@ -1,5 +1,6 @@
 """Several arms and outcomes, the e-mail example, and what the report says of them."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -82,6 +83,26 @@ def test_allocation_counts_the_clusters_that_were_assigned():
     assert found["checks"]["status"].tolist() == ["pass"]
     with pytest.raises(StudyError, match="no entry for `old`"):
         allocation(assigned(9, 9), Checks(allocation={"a": 1, "new": 1}))
+
+
+@pytest.mark.parametrize(
+    ("treated", "control", "several", "warns"),
+    [
+        (6024, 5301, False, True),
+        (5040, 5000, False, False),
+        (6030, 3970, False, False),
+        (300, 9700, False, False),
+        (3000, 4000, True, False),
+        (3000, 4000, False, True),
+    ],
+)
+def test_an_undeclared_split_is_unchecked_and_an_unusual_one_warns(
+    treated, control, several, warns
+):
+    task = replace(assigned(treated, control), other_arms=several)
+    found = allocation(task, Checks())["checks"]
+    assert found["status"].tolist() == ["warn"] * warns + ["not_evaluated"]
+    assert "`checks.allocation`" in found["message"].iloc[-1]
 
 
 def test_a_broken_allocation_makes_the_answer_unreliable():
