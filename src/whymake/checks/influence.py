@@ -185,7 +185,7 @@ def _wild_cells(panel: Panel) -> list[tuple[int, int]]:
     units = units[first[units] > APART * second[units]]
     if 2 * _ORDINARY * panel.ever[units].sum() > panel.ever.sum():
         units = units[~panel.ever[units]]
-    return [(unit, int(left[unit].argmax())) for unit in np.sort(units)]
+    return [(unit, int(left[unit].argmax())) for unit in sorted(units.tolist())]
 
 
 def _without_rows(
