@@ -14,7 +14,7 @@ from whymake.analysis.estimation import Fitted, primary_row
 from whymake.checks.decision import Decision
 from whymake.spec.capabilities import ESTIMATORS, gates_of
 from whymake.spec.check import Check, Status, Subject
-from whymake.spec.checks import CHECKS
+from whymake.spec.checks import CHECKS, DEPENDENCE
 from whymake.spec.findings import Conclusion, Findings
 from whymake.spec.outcomes import BINARY
 from whymake.spec.results import LEVEL, Answer, verdict
@@ -65,7 +65,15 @@ def conclude(
             found += _silent_gates(subjects[ESTIMATORS[name].strategy], (mine + found)["checks"])
         findings += found.tag(**comparison.labels)
         answers.append(_answer(comparison, row, (mine + found)["checks"], own))
-    return Conclusion(answers, findings)
+    return Conclusion(answers, _cause_first(findings))
+
+
+def _cause_first(findings: Findings) -> Findings:
+    """Other gates may fail only because rows are not independent, so that is said before them."""
+    checks = findings["checks"]
+    first = (checks["check"] == DEPENDENCE.name) & (checks["status"] == "fail")
+    ordered = checks.iloc[np.argsort(~first.to_numpy(), kind="stable")].reset_index(drop=True)
+    return Findings({**findings.tables, "checks": ordered}) if first.any() else findings
 
 
 def gate_rows(checks: pd.DataFrame, estimator: str) -> pd.DataFrame:

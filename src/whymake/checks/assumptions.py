@@ -49,7 +49,9 @@ def backdoor(task: Task[Sample]) -> Assumed:
     yield _NO_INTERFERENCE
     yield f"Each value of {treatment} means the same thing for every row that has it.", None
     yield f"Whether a row is in the table does not depend on {outcome}.", None
-    yield f"{'Rows' if sample.cluster is None else 'Clusters'} are independent of each other.", None
+    units = "Rows" if sample.cluster is None else "Clusters"
+    units = units if sample.period is None else "Blocks of the series"
+    yield f"{units} are independent of each other.", checks.DEPENDENCE
 
 
 @_tabled

@@ -12,6 +12,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from whymake.data.layout import Layout
 from whymake.data.sample import Sample
 from whymake.graph.dag import Dag
 from whymake.spec.findings import Findings
@@ -42,6 +43,7 @@ class Task(Generic[S]):
     """The names of the control and the treated arm."""
     other_arms: bool = False
     """The table has arms besides these two, so the sample is selected on the treatment."""
+    layout: Layout = field(default_factory=Layout)
 
     def rng(self, *labels: object) -> np.random.Generator:
         return np.random.default_rng(derive(self.seed, *labels))

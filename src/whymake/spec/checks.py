@@ -61,6 +61,17 @@ def _simple(
     return Check(name, title, "below", Procedure(stage, f"checks.{function}", on, only))
 
 
+# Rows that are not independent mislead every other check, so this one is named first.
+
+DEPENDENCE = Check(
+    "dependence",
+    "Undeclared dependence",
+    "below",
+    Procedure("primary", "checks.dependence.check:dependence", GRAPHS),
+    Procedure("primary", "checks.dependence.check:of_cutoff", CUTOFF),
+    gate=True,
+)
+
 # The design
 
 LEAKAGE = Check(

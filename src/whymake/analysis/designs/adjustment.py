@@ -11,6 +11,7 @@ from whymake.analysis.designs.routes import Routes, find_routes, study_graph
 from whymake.data import outliers
 from whymake.data.cohort import Cohort, select_cohort
 from whymake.data.imputation import announced, impute
+from whymake.data.layout import Layout
 from whymake.data.rows.indicators import with_flags
 from whymake.data.rows.where import filter_columns
 from whymake.data.sample import Sample
@@ -70,7 +71,8 @@ def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
                 drawn = _in_blocks(drawn, routes, str(study.data.time))
             comparisons.append(_compare(drawn, cohort, contrast, routes, by_arm))
             parts.append(drawn.findings.tag(**comparisons[-1].labels))
-    return Prepared(study, tuple(comparisons), Findings.merge(parts), dag)
+    layout = Layout.read(table, study.data, cohort.frame) if fit else Layout()
+    return Prepared(study, tuple(comparisons), Findings.merge(parts), dag, layout)
 
 
 def share(task: Task[Any], strategy: Strategy, learners: Learners) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from whymake.data.layout import Layout
 from whymake.data.table import Table
 from whymake.estimators.base import Task
 from whymake.graph.dag import Dag
@@ -72,6 +73,7 @@ class Prepared:
     comparisons: tuple[Comparison, ...] = ()
     findings: Findings = field(default_factory=Findings)
     dag: Dag | None = None
+    layout: Layout = field(default_factory=Layout)
 
     @property
     def design(self) -> "DesignModule":
@@ -105,6 +107,7 @@ class Prepared:
                 randomised=self.study.randomised,
                 arms=comparison.contrast.names,
                 other_arms=comparison.other_arms,
+                layout=self.layout,
             )
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from whymake.analysis.designs.base import Comparison, Prepared, Request
 from whymake.data.discontinuity import select_running
+from whymake.data.layout import Layout
 from whymake.data.rows.where import filter_columns
 from whymake.data.table import Table
 from whymake.estimators.base import Task
@@ -45,7 +46,9 @@ def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
         )
         comparisons.append(comparison)
         parts.append(found.tag(outcome=outcome))
-    return Prepared(study, tuple(comparisons), Findings.merge(parts))
+    assert sample.covariates is not None
+    layout = Layout.read(table, study.data, sample.covariates) if fit else Layout()
+    return Prepared(study, tuple(comparisons), Findings.merge(parts), layout=layout)
 
 
 def share(task: Task[Any], strategy: Strategy, learners: Learners) -> None:

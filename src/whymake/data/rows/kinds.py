@@ -112,7 +112,7 @@ def as_covariate(column: pd.Series, table: Table) -> pd.Series:
     if name in data.numeric:
         return as_number(column, table)
     if name not in data.categorical:
-        if _holds_dates(column):
+        if holds_dates(column):
             raise StudyError(
                 f"`{name}` holds dates, which cannot be adjusted for as they are. Turn it into a "
                 "number, such as days since a start, and list that in `data.numeric`; or list it "
@@ -160,7 +160,7 @@ def _levels(column: pd.Series) -> pa.Array:
     return pa.array(column.cat.categories, pa.large_string())
 
 
-def _holds_dates(column: pd.Series) -> bool:
+def holds_dates(column: pd.Series) -> bool:
     if is_text(column):
         levels = column.cat.categories[:1000]
         return sum(bool(_DATE.fullmatch(level)) for level in levels) > len(levels) / 2

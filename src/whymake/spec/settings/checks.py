@@ -35,6 +35,9 @@ class Checks(Model):
     """Outcomes that the treatment cannot affect, but that share its confounders."""
     allocation: dict[Level, Annotated[float, Field(gt=0)]] | None = Field(None, min_length=2)
     """The split that an experiment was meant to have, by arm, such as `{0: 0.9, 1: 0.1}`."""
+    not_units: Names = ()
+    """Columns that `dependence` is not to take for units or for time, such as results of the
+    treatment."""
     self_test: bool = True
     """Try the primary estimator on problems made from this table. If not, that is said beside the
     answer."""

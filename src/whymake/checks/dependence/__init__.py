@@ -1,0 +1,1 @@
+"""Dependence between rows that the study did not declare."""

@@ -1,0 +1,146 @@
+"""The `dependence` gate: whether the rows are as independent as the interval takes them to be."""
+
+from collections.abc import Sequence
+from math import isfinite, log, sqrt
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from whymake.checks.base import FittedEstimator
+from whymake.checks.dependence.causes import Cause, autocorrelation, copies, repeated_units
+from whymake.checks.dependence.errors import Errors, at_cutoff, of_sample
+from whymake.data.discontinuity import Running
+from whymake.data.sample import Sample
+from whymake.spec.checks import DEPENDENCE
+from whymake.spec.findings import Findings
+from whymake.spec.results import Estimate
+from whymake.spec.settings.checks import Checks
+from whymake.spec.words import count, number
+from whymake.stats.dependence import missed_by_blocks
+from whymake.stats.intervals import critical
+
+LIMIT = 1.5
+"""At this design effect, a 95% interval covers 89% of the time."""
+_NOTABLE = 1.15
+_PROVEN, _LIKELY = 0.001, 0.02
+
+
+def dependence(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
+    task, errors = fitted.task, of_sample(fitted)
+    sample = task.sample
+    later = task.dag.descendants(sample.treatment) if task.dag else ()
+    columns = dict(task.layout.at(errors.rows))
+    for name in (*later, *checks.not_units, sample.outcome):
+        columns.pop(name, None)
+    causes = [*copies(errors), *repeated_units(errors, columns)]
+    if sample.period is None:
+        causes += autocorrelation(errors, columns)
+    found = _judge(fitted, causes, in_blocks=sample.period is not None)
+    if sample.period is None or (found["checks"]["status"] == "fail").any():
+        return found
+    return _between_blocks(fitted, errors, found)
+
+
+def of_cutoff(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
+    errors = at_cutoff(fitted)
+    columns = fitted.task.layout.at(errors.rows)
+    named = {name: each for name, each in columns.items() if name not in checks.not_units}
+    return _judge(fitted, [*copies(errors), *repeated_units(errors, named)])
+
+
+def _judge(
+    fitted: FittedEstimator[Any], causes: Sequence[Cause], in_blocks: bool = False
+) -> Findings:
+    """Veto what a setting can mend. Widen the interval for what is slight, or has no setting."""
+
+    def fails(cause: Cause) -> bool:
+        large = cause.design_effect > (_NOTABLE if cause.kind == "copies" else LIMIT)
+        return large and cause.p_value * len(causes) < _PROVEN and (cause.nested or in_blocks)
+
+    def rank(cause: Cause) -> tuple[bool, bool, float]:
+        """Of causes that are about as large, a date or an unused label is the one to name."""
+        used = cause.column in getattr(fitted.task.sample, "frame", ("",))
+        bonus = 0.3 * (cause.kind == "series" and bool(cause.column)) - 0.1 * used
+        return fails(cause), cause.kind == "copies", log(cause.design_effect) + bonus
+
+    likely = [c for c in causes if c.design_effect > _NOTABLE and c.p_value * len(causes) < _LIKELY]
+    if not likely:
+        message = (
+            "No repeated unit, duplicated row or autocorrelation makes the interval too narrow."
+        )
+        if unread := fitted.task.layout.unread:
+            message += f" {count(unread, 'column')} of the table went unread."
+        return Findings.of(DEPENDENCE.result("pass", message, 1.0, LIMIT))
+    cause = max(likely, key=rank)
+    effect, seen = cause.design_effect, _seen(cause)
+    if fails(cause):
+        message = f"{seen} So the interval should be about {number(sqrt(effect), 2)} times as wide."
+        limit = _NOTABLE if cause.kind == "copies" else LIMIT
+        return Findings.of(DEPENDENCE.result("fail", f"{message} {_remedy(cause)}", effect, limit))
+    message = f"{seen} The interval is widened to allow for it."
+    if cause.nested or in_blocks:
+        message += f" {_remedy(cause)}"
+    check = DEPENDENCE.result("warn", message, effect, LIMIT)
+    return Findings.of(check, corrections=_widened(fitted.fit.estimate, effect, cause.units - 1))
+
+
+def _between_blocks(fitted: FittedEstimator[Sample], errors: Errors, found: Findings) -> Findings:
+    """Under `data.time`, the autocorrelation that outlasts even the longest blocks."""
+    sample = fitted.task.sample
+    assert sample.period is not None
+    blocks = np.array([sample.groups.max() + 1])
+    missed = missed_by_blocks(errors.loadings, errors.residuals, sample.period, blocks)[0]
+    effect = 1 / (1 - missed)
+    if effect < 1.05:
+        return found
+    widened = Findings.of(corrections=_widened(fitted.fit.estimate, effect**2, np.inf))
+    if effect < _NOTABLE or "corrections" in found:
+        return found + widened
+    message = "The treatment and the residuals persist from one block of the series to the next"
+    if effect < LIMIT:
+        message += ", and the interval is widened to allow for it."
+        return Findings.of(DEPENDENCE.result("warn", message, effect, LIMIT)) + widened
+    message += (
+        ", so much that any two such series would seem related. If they share a trend or a "
+        "season, adjust for it. If they wander, use their changes from one period to the next."
+    )
+    return Findings.of(DEPENDENCE.result("fail", message, effect, LIMIT))
+
+
+def _widened(own: Estimate, design_effect: float, dof: float) -> pd.DataFrame:
+    factor = sqrt(design_effect) * critical(min(own.dof, dof)) / critical(own.dof)
+    margin = (factor - 1) * (own.ci_high - own.ci_low) / 2
+    low, high = own.ci_low - margin, own.ci_high + margin
+    row = {"ci_low": low, "ci_high": high, "reason": "widened for correlated rows"}
+    return pd.DataFrame([row] if isfinite(margin) else [], columns=list(row))
+
+
+def _seen(cause: Cause) -> str:
+    if cause.kind == "copies":
+        first, second = (row + 1 for row in cause.example)
+        return (
+            "Rows are duplicated, as after a join or upsampling: only "
+            f"{cause.units:,.0f} differ in the study's columns, and row {second:,} repeats row "
+            f"{first:,}."
+        )
+    if cause.kind == "units":
+        return f"Rows with the same `{cause.column}` are alike in both treatment and residuals."
+    order = f"`{cause.column}`" if cause.column else "the rows"
+    return f"The treatment and the residuals are both autocorrelated in the order of {order}."
+
+
+def _remedy(cause: Cause) -> str:
+    if cause.kind == "copies":
+        return (
+            "This misleads the other checks too. Keep one row of each, as `select distinct` or "
+            "`drop_duplicates` does, or name the column that tells whose row it is in "
+            "`data.cluster`."
+        )
+    if not cause.column:
+        return "Add a column of dates, or of row numbers, and name it in `data.time`."
+    key = "cluster" if cause.kind == "units" else "time"
+    return (
+        f"Set `data.{key}: {cause.column}`. If that column is instead a result of the treatment, "
+        "list it in `checks.not_units`."
+    )
