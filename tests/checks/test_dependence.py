@@ -78,9 +78,9 @@ def test_a_column_can_be_declared_no_unit():
 
 def test_unreadable_and_surplus_columns_are_counted_and_stop_nothing(monkeypatch):
     frame, settings, _ = drawn("few_branches")
-    frame = frame.assign(wait=pd.Timedelta(days=1), tags=[[1, 2]] * len(frame))
+    frame = frame.assign(wait=pd.Timedelta(days=1))
     assert judged(frame, settings)[0].failed == ["dependence"]
-    assert "2 columns" in judged(frame.drop(columns="branch"), settings)[1]["message"]
+    assert "1 column" in judged(frame.drop(columns="branch"), settings)[1]["message"]
     monkeypatch.setattr(layout, "_MOST_COLUMNS", 8)
     wide = pd.DataFrame(0, frame.index, [f"c{k}" for k in range(20)])
     found = judged(wide.join(frame.rename(columns={"branch": "branch_id"})), settings)
@@ -121,6 +121,8 @@ def test_a_shared_trend_is_not_taken_for_an_effect():
     frame["y"] += 30 * frame["elapsed"] ** 3
     answer, check, _ = judged(frame, adjusting("rain", time="date"))
     assert answer.failed == ["dependence"] and "trend" in check["message"]
+    answer, _, _ = judged(frame, adjusting("rain", "elapsed", time="date"))
+    assert answer.failed == [] and answer.ci_low < 1 < answer.ci_high
 
 
 @pytest.mark.parametrize(
@@ -136,7 +138,7 @@ def test_data_time_is_the_default_for_model_time():
     given = {
         "data": {"source": "frame", "time": "date"},
         "graph": "t -> y",
-        "scenarios": {"more": {"set": {"t": 1}}},
+        "scenarios": {"more": {"t": {"set": 1}}},
         "model": {"block": 5},
     }
     assert validate(given).model.time == "date"

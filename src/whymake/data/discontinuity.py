@@ -12,6 +12,7 @@ from whymake.data.rows import Rows, select_rows
 from whymake.data.rows.indicators import with_flags
 from whymake.data.rows.where import date_readings
 from whymake.data.scores import heaps, is_series, levelled
+from whymake.data.series import independent_units
 from whymake.data.table import Table
 from whymake.spec.errors import StudyError
 from whymake.spec.findings import Findings
@@ -116,6 +117,7 @@ def select_running(
             f"`{treatment}` says that exactly the rows on the other side of the cutoff are "
             f"treated. Correct `design.treated_side`, which is `{design.treated_side}`."
         )
+    timed = data.time == design.running
     running = Running(
         design,
         distance,
@@ -123,9 +125,9 @@ def select_running(
         frame[outcome].to_numpy(float),
         np.ones(len(frame)) if rows.weights is None else rows.weights / rows.weights.mean(),
         None if t is None or (t == eligible).all() else t,
-        rows.cluster,
+        rows.cluster if timed else independent_units(rows.selection, rows.cluster)[0],
         frame[list(with_flags(covariates, frame))],
-        series=dated or is_series(scores),
+        series=dated or timed or is_series(scores),
     )
     if not dated and (heaped := heaps(scores, rows.cluster)).any():
         running = _with_heaps(running, scores, heaped, rows)

@@ -63,6 +63,12 @@ class Pairs:
         return values if cells is None else np.bincount(cells, values)
 
 
+def detrended(values: np.ndarray, *trends: np.ndarray) -> np.ndarray:
+    """Less a cubic in each of the trends."""
+    x = np.hstack([np.vander((each - each.mean()) / (each.std() or 1), 4) for each in trends])
+    return values - x @ np.linalg.lstsq(x.T @ x, x.T @ values, rcond=1e-10)[0]
+
+
 def autocovariances(loadings: np.ndarray, residuals: np.ndarray, rank: np.ndarray) -> np.ndarray:
     """What pairs of rows add to the variance, by the number of periods between them.
 

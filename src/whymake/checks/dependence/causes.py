@@ -11,7 +11,7 @@ from whymake.checks.dependence.errors import Errors
 from whymake.data.layout import FEWEST_UNITS, Column, in_runs, is_sorted
 from whymake.data.rows.kinds import as_floats, is_text
 from whymake.data.series import FEWEST_BLOCKS
-from whymake.stats.dependence import Pairs, autocovariances
+from whymake.stats.dependence import Pairs, autocovariances, detrended
 from whymake.stats.intervals import effective_size
 
 _CLUSTERED, _LEAST_CORRELATION = 0.001, 0.02
@@ -157,12 +157,7 @@ def _unexplained(errors: Errors, column: Column, units: np.ndarray) -> np.ndarra
     true units, each goes its own way.
     """
     trends = [_means(units, errors.residuals), *([column.codes] * (column.kind != "label"))]
-    return _detrended(errors.loadings, *trends)
-
-
-def _detrended(values: np.ndarray, *trends: np.ndarray) -> np.ndarray:
-    x = np.hstack([np.vander((each - each.mean()) / (each.std() or 1), 4) for each in trends])
-    return values - x @ np.linalg.lstsq(x.T @ x, x.T @ values, rcond=1e-10)[0]
+    return detrended(errors.loadings, *trends)
 
 
 def _design_effects(errors: Errors, pairs: Pairs, loadings: np.ndarray) -> tuple[float, float]:
@@ -210,7 +205,7 @@ def _series(
         return None
     loadings, residuals = errors.loadings, errors.residuals
     if order.kind == "date":
-        loadings = _detrended(loadings, rank)
+        loadings = detrended(loadings, rank)
     if within is not None:
         loadings, residuals = (each - _means(within, each) for each in (loadings, residuals))
     scales = [each for each in scales if _clustered(each, loadings, tests * len(lengths))]

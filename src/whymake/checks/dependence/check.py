@@ -12,7 +12,9 @@ from whymake.checks.dependence.causes import Cause, autocorrelation, copies, rep
 from whymake.checks.dependence.errors import Errors, at_cutoff, of_sample
 from whymake.data.discontinuity import Running
 from whymake.data.sample import Sample
+from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.checks import DEPENDENCE
+from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.results import Estimate
 from whymake.spec.settings.checks import Checks
@@ -39,13 +41,15 @@ def dependence(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
     found = _judge(fitted, causes, in_blocks=sample.period is not None)
     if sample.period is None or (found["checks"]["status"] == "fail").any():
         return found
-    return _between_blocks(fitted, errors, found)
+    return _shared_trend(fitted) or _between_blocks(fitted, errors, found)
 
 
 def of_cutoff(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
     errors = at_cutoff(fitted)
     columns = fitted.task.layout.at(errors.rows)
-    named = {name: each for name, each in columns.items() if name not in checks.not_units}
+    # Along a score that is time, the estimator allows for correlated errors itself.
+    axes = ("time", "date") if fitted.task.sample.series else ()
+    named = {n: c for n, c in columns.items() if n not in checks.not_units and c.kind not in axes}
     return _judge(fitted, [*copies(errors), *repeated_units(errors, named)])
 
 
@@ -83,6 +87,28 @@ def _judge(
         message += f" {_remedy(cause)}"
     check = DEPENDENCE.result("warn", message, effect, LIMIT)
     return Findings.of(check, corrections=_widened(fitted.fit.estimate, effect, cause.units - 1))
+
+
+def _shared_trend(fitted: FittedEstimator[Sample]) -> Findings | None:
+    """Under `data.time`, whether the estimate moves beyond chance once time is adjusted for."""
+    sample, own, name = fitted.task.sample, fitted.fit.estimate, "\0time"
+    assert sample.period is not None
+    if not ESTIMATORS[fitted.estimator].refutable:
+        return None
+    timed = sample.with_column(name, sample.period.astype(float))
+    try:
+        other = fitted.refit(timed.adjusting_for((*sample.covariates, name)), fitted.task.seed)
+    except NotApplicable:  # Time alone decides the treatment.
+        return None
+    size = abs(other.estimate - own.estimate)
+    limit = max(critical(other.dof, 1 - _PROVEN) * other.se, critical(own.dof) * own.se)
+    if not size > limit:
+        return None
+    message = (
+        "The treatment and the outcome share a trend, and adjusting for it moves the estimate by "
+        f"about {number(size, 2)}. Adjust for a number such as the days since the start."
+    )
+    return Findings.of(DEPENDENCE.result("fail", message, size, limit))
 
 
 def _between_blocks(fitted: FittedEstimator[Sample], errors: Errors, found: Findings) -> Findings:
