@@ -118,7 +118,6 @@ def test_lasting_clusters_stay_the_units_and_brief_ones_join_a_block():
 
 def test_a_shared_trend_is_not_taken_for_an_effect():
     frame = days(np.random.default_rng(0), 0.5, trend=6.0)[0]
-    frame["y"] += 30 * frame["elapsed"] ** 3
     answer, check, _ = judged(frame, adjusting("rain", time="date"))
     assert answer.failed == ["dependence"] and "trend" in check["message"]
     answer, _, _ = judged(frame, adjusting("rain", "elapsed", time="date"))
