@@ -143,3 +143,11 @@ def test_a_whole_run_keeps_the_users_files(study):
     assert MINE.items() <= after.items()
     assert tracked(study) == len(reports(study)) == 2
     assert not list(study.glob("mlruns/**/slide.png"))
+
+
+@pytest.mark.parametrize("name", ESTIMATES)
+def test_it_displays_its_opening_screen(studies, name):
+    run = whymake.load(studies / name)
+    assert "95% interval" in repr(run).splitlines()[0]
+    assert "95% interval" in (html := run._repr_html_())
+    assert BROKE not in html
