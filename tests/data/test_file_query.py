@@ -125,6 +125,13 @@ def test_a_row_of_totals_is_refused_unless_filtered_out(study):
     assert len(frame(study, "select * from source where store <> 'Total'", "a.csv")) == 30
 
 
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_names_that_differ_only_in_case_are_refused(study, kind):
+    getattr(USERS.assign(Y=0), f"to_{kind}")(study / f"a.{kind}", index=False)
+    with pytest.raises(StudyError, match="`y` and `Y` have the same name"):
+        snapshot(study, "from source", f"a.{kind}")
+
+
 def test_each_source_can_be_read_in_its_own_way(study):
     with pd.ExcelWriter(study / "book.xlsx") as book:
         USERS[["id", "t"]].to_excel(book, sheet_name="arms", index=False)
@@ -205,7 +212,7 @@ def test_the_result_is_kept_until_something_changes(study, monkeypatch):
 
 def test_a_pin_is_of_the_rows_or_of_a_lone_file(study):
     found = snapshot(study, "select * from source", "users.csv")
-    own = found.inputs["source"].sha256
+    own = found.inputs["source"]
     for pin in (found.sha256, own):
         assert snapshot(study, "select * from source", "users.csv", sha256=pin) == found
     with pytest.raises(StudyError, match=r"not the table that `data\.sha256` pins"):
@@ -227,6 +234,7 @@ def test_a_pin_is_of_the_rows_or_of_a_lone_file(study):
         ),
         ("select 1 from users\njoin orders using (idd)", "line 2: there is no column `idd`"),
         ("select 1\nfrom order_s", "line 2: there is no table `order_s`. Did you mean `orders`?"),
+        ('select * from users where region = "north"', "single quotes"),
         ("select 1 from source", "sees only `users` and `orders`"),
         ("select 1,\nfrom where", 'line 2: syntax error at or near "where"'),
         ("select summ(y) from users", "Did you mean `sum`?"),
@@ -286,6 +294,8 @@ def test_an_endless_query_meets_a_limit(study, monkeypatch, text, limit):
 
 def test_several_sources_need_a_query_and_no_database(study):
     assert "need a `query`" in problem(source=BOTH)
+    assert problem(source={"a": None}, query="from a").count("data.source") == 1
+    assert "not be empty" in problem(source={}, query="from a")
     assert "name of its own" in problem(source={"a": "a.csv", "A": "b.csv"}, query="from a")
     assert "Did you mean `sheet`" in problem(
         source={"a": {"source": "a", "shet": 1}}, query="from a"
@@ -303,6 +313,19 @@ def test_no_source_may_hold_a_secret(wrap):
     said = problem(source={"a": wrap("https://ann:hunter2@example.org/a.csv")}, query="from a")
     assert "environment variable" in said
     assert "hunter2" not in said
+
+
+def test_a_variable_s_value_is_neither_kept_nor_shown(study, monkeypatch):
+    monkeypatch.setenv("FILE", str((study / "orders.parquet").rename(study / "hunter2.parquet")))
+    found = snapshot(study, "from source", "$FILE")
+    assert "hunter2" not in repr(found.inputs)
+    assert not any(b"hunter2" in path.read_bytes() for path in (study / "cache").iterdir())
+    whole = (study / "hunter2.parquet").read_bytes()
+    for damaged in (whole[:100], whole[:4] + bytes(500) + whole[504:]):
+        (study / "hunter2.parquet").write_bytes(damaged)
+        with pytest.raises(StudyError) as error:
+            snapshot(study, "from source", "$FILE")
+        assert "hunter2" not in str(error.value)
 
 
 def test_stores_examples_and_variables_are_sources_too(study, monkeypatch):

@@ -25,7 +25,8 @@ def clean(study: Path, everything: bool = False) -> int:
             keep |= {blueprint.entry(name).folder for name in blueprint.jobs}
             # The notes say which download is which, so that it is not fetched again.
             keep |= {blueprint.snapshot.path, *layout.sources.glob("*.origin")}
-            keep |= {each.path for each in blueprint.snapshot.inputs.values()}
+            for sha256 in blueprint.snapshot.inputs.values():
+                keep.update(layout.sources.glob(f"{sha256}*"))
         folders = (layout.store, layout.sources, layout.logs, layout.failures)
         ours = [layout.blueprint, *(path for folder in folders for path in folder.glob("*"))]
         return sum(_prune(path, keep) for path in ours)

@@ -130,7 +130,7 @@ def _provenance(settings: Settings, snapshot: Snapshot) -> dict[str, Any]:
     """The source as typed, the table's checksum, and those of the files that a query read."""
     found = {**settings.data.model_dump(mode="json", include={"source"}), "sha256": snapshot.sha256}
     if snapshot.inputs:
-        found["sources"] = {name: each.sha256 for name, each in snapshot.inputs.items()}
+        found["sources"] = dict(snapshot.inputs)
     return found
 
 

@@ -53,8 +53,8 @@ def fetch(data: Data, study: Path, folder: Path, dry_run: bool = False) -> Snaps
     else:
         snapshot = _query_files(data, study, SnapshotCache(folder), dry_run)
     # A file that was pinned stays so when it is given a query.
-    accepted = [snapshot, *(() if others else snapshot.inputs.values())]
-    if pinned and snapshot.path.exists() and pinned not in [each.sha256 for each in accepted]:
+    accepted = [snapshot.sha256, *(() if others else snapshot.inputs.values())]
+    if pinned and snapshot.path.exists() and pinned not in accepted:
         upgrade = " A query that whymake 0.2.0 pinned needs the new checksum, once."
         raise StudyError(
             _not_pinned("The result of `data.query`", snapshot) + upgrade * len(databases)
@@ -157,24 +157,18 @@ def _remote(source: str, url: str, pinned: str | None, cache: SnapshotCache) -> 
 
 def _query_files(data: Data, study: Path, cache: SnapshotCache, dry_run: bool) -> Snapshot:
     """Run only if the sources, the query, or what reads and runs them has changed."""
-    inputs = {name: _one(each, study, cache, in_place=True) for name, each in data.sources.items()}
-    described = [
-        (
-            name,
-            inputs[name].sha256,
-            ending(inputs[name].path.name),
-            each.model_dump(include=_READING),
-        )
-        for name, each in data.sources.items()
-    ]
-    software = _software(_QUERY_PACKAGES, Path(examples.__path__[0]).parent)
-    origin = repr((data.query, described, software))
+    files = {name: _one(each, study, cache, in_place=True) for name, each in data.sources.items()}
+    inputs = {name: file.sha256 for name, file in files.items()}
+    endings = [ending(file.path.name) for file in files.values()]
+    reading = [each.model_dump(include=_READING) for each in data.sources.values()]
+    software = _software(_QUERY_PACKAGES, Path(__file__).parents[1])
+    origin = repr((data.query, inputs, endings, reading, software))
 
     def write(target: Path) -> str:
         from whymake.data.source.query import save
 
-        rows = save(data, {name: each.path for name, each in inputs.items()}, target)
-        for name, each in inputs.items():
+        rows = save(data, {name: each.path for name, each in files.items()}, target)
+        for name, each in files.items():
             if checksum(each.path) != each.sha256:
                 raise StudyError(f"The source `{name}` changed while it was read. Run again.")
         return f".{rows}{_ROWS}"

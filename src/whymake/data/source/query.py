@@ -234,6 +234,8 @@ class _Query:
             )
             homes = [source for source, each in self.views.items() if name in each.columns]
             hint = f" It is in {listing(homes)}." if homes else did_you_mean(name, self.columns)
+            if not hint and f'"{name}"' in self.text:
+                hint = f" In SQL, text goes in single quotes: `'{name}'`."
             hint = hint or f" The sources have {listing(dict.fromkeys(self.columns), 12)}."
             return f"{self._place(at)}: there is no column `{name}` here.{hint}"
         hint = did_you_mean(about.get("name", ""), re.findall(r"\w+", about.get("candidates", "")))

@@ -20,8 +20,8 @@ class Snapshot:
 
     path: Path
     sha256: str
-    inputs: Mapping[str, "Snapshot"] = field(default_factory=dict, compare=False)
-    """The sources of a query over files, by name. Local ones are the user's own, and no copies."""
+    inputs: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """For a query over files, each one's checksum by its name. A path could hold a secret."""
 
 
 def checksum(path: Path) -> str:

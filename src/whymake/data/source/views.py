@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
@@ -59,6 +59,18 @@ def view(path: Path, data: Data, named: Callable[[str], bool]) -> View:
     return _read(Table.from_file(path, kind, data), named)
 
 
+def _refuse_namesakes(names: Iterable[str]) -> None:
+    """DuckDB would give the values of the first under both names."""
+    seen: dict[str, str] = {}
+    for name in filter(None, names):
+        if name.lower() in seen:
+            raise StudyError(
+                f"To SQL, the columns `{seen[name.lower()]}` and `{name}` have the same name. "
+                "Rename one."
+            )
+        seen[name.lower()] = name
+
+
 def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
@@ -70,6 +82,7 @@ def _literal(text: str) -> str:
 def _read(table: Table, named: Callable[[str], bool]) -> View:
     """A file that whymake's own readers take in whole."""
     frame, said = _usable(table, named)
+    _refuse_namesakes(frame)
     found = View(len(frame), {name: quoted(name) for name in frame}, "")
     for text in said:
         about = re.match("(?:In )?`(.+?)`", text)
@@ -177,6 +190,7 @@ def _scanned(path: Path, data: Data) -> View:
     """Parquet, which DuckDB reads where it lies, a part at a time."""
     files = parquet_files(path, data)
     schema = dataset(path, files).schema if path.is_dir() else pq.read_schema(path)
+    _refuse_namesakes(name.strip() for name in schema.names)
     partitions: dict[str, list[str]] = {}
     for step in {step for file in files for step in file.relative_to(path).parent.parts}:
         key, equals, value = map(unquote, step.partition("="))
@@ -188,7 +202,7 @@ def _scanned(path: Path, data: Data) -> View:
         if each.name in partitions:
             sql = _partition(each.name, partitions[each.name], data)
         if name := each.name.strip():
-            columns.setdefault(name, sql)
+            columns[name] = sql
     paths = [str(file.absolute()) for file in files]
     patterns = list(map(glob.escape, paths))
     scan = (

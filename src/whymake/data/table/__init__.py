@@ -9,6 +9,7 @@ from typing import Any, Protocol, Self, TypeAlias
 import pandas as pd
 import pyarrow as pa
 
+from whymake.data.source.credentials import explain
 from whymake.data.source.files import format_of
 from whymake.data.source.snapshots import Snapshot
 from whymake.data.table.cells import interpret, spellings
@@ -154,6 +155,7 @@ def reading(data: Data) -> Iterator[None]:
         ) from None
     except Exception as error:
         cause = str(error).strip().partition("\n")[0].rpartition("': ")[2].rstrip(".")
+        cause = explain(Exception(cause), str(data.source))
         raise StudyError(
             f"Could not read `{data.source}`: {cause[:200]}. If the file is whole, {_KINDS}"
         ) from None

@@ -73,7 +73,7 @@ class Source(Model):
 class Data(Source):
     """Where the table is, and which of its rows to use."""
 
-    source: Address | Annotated[dict[str, Address | Source], Field(min_length=1)]  # type: ignore[assignment]
+    source: Address | dict[str, Address | Source]  # type: ignore[assignment]
     """A file, a folder of Parquet files, an http(s) or fsspec URL, a SQLAlchemy URL, or
     `example:NAME`. `$NAME` stands for an environment variable: use it for passwords. For a `query`
     over several files, a name for each."""
@@ -131,7 +131,8 @@ class Data(Source):
     def _keys_agree(self) -> Self:
         if both := [name for name in self.numeric if name in self.categorical]:
             raise ValueError(f"`{both[0]}` cannot be both `categorical` and `numeric`.")
-        names = list(self.sources)
+        if not (names := list(self.sources)):
+            raise ValueError("`source` should not be empty.")
         if isinstance(self.source, dict) and not self.query:
             joins = "".join(f" left join {name} using (id)" for name in names[1:2])
             raise ValueError(
