@@ -148,6 +148,7 @@ def test_a_whole_run_keeps_the_users_files(study):
 @pytest.mark.parametrize("name", ESTIMATES)
 def test_it_displays_its_opening_screen(studies, name):
     run = whymake.load(studies / name)
-    assert "95% interval" in repr(run).splitlines()[0]
-    assert "95% interval" in (html := run._repr_html_())
+    opening = "Unreliable" if name == "panel" else "95% interval"
+    assert opening in repr(run).splitlines()[0]
+    assert opening in (html := run._repr_html_())
     assert BROKE not in html
