@@ -100,6 +100,7 @@ CASES = {
         unlisted_zeros={},
         unlisted_amounts={"amounts": True},
         unlisted_in_like_units={"spread": 0.0},
+        unlisted_in_two_periods={"starts": (1,) * 600, "units": 1500, "periods": 2},
         unlisted_in_few_units={"starts": (40,) * 6, "units": 14, "periods": 70},
     ),
     **_cases(

@@ -113,7 +113,7 @@ ADOPTION_DATES = Check(
         "primary",
         "checks.panel.omissions:adoption_dates",
         PANEL,
-        when=lambda s: s.sample.omitted.earliest is not None,
+        when=lambda s: s.sample.omitted.dates is not None,
     ),
     gate=True,
 )

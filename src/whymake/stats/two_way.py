@@ -5,7 +5,7 @@ import numpy as np
 _TURNS, _TOLERANCE = 500, 1e-9
 
 
-def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+def ratio(top: np.ndarray | float, bottom: np.ndarray) -> np.ndarray:
     """0 where there is nothing to divide by."""
     return top / np.where(bottom > 0, bottom, np.inf)
 

@@ -9,6 +9,7 @@ from whymake.checks.base import FittedEstimator
 from whymake.checks.panel.reach import margin, matters, reaching, shifted
 from whymake.data.panel import Panel
 from whymake.data.panel.zeros import outside_span
+from whymake.estimators.panel.regression import two_way
 from whymake.spec.checks import ABSENT_ROWS, ADOPTION_DATES, SWITCHES_OFF
 from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
@@ -21,6 +22,10 @@ MANY_GAPS = 0.05
 """From this share of the unit-periods on, leaving out zeros changes what the outcome means."""
 NEAR_ZERO = 0.35
 """The coefficient of variation within units from which 0 is among an amount's likely values."""
+SHORT = 3
+"""In so few periods, a gap cannot be told from an entry or an exit, so all of them count."""
+TRIVIAL = 0.05
+"""A correlation that a large panel makes significant, but that is no sign of zeros."""
 MOST_LEFT_OUT = 0.2
 """Beyond this share of the treated rows in later spells, first spells do not stand for all."""
 
@@ -29,8 +34,9 @@ def absent_rows(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """An outcome that comes near 0 and never reaches it, with gaps where it is small."""
     panel, own, absent = fitted.task.sample, fitted.fit.estimate, fitted.task.sample.omitted.absent
     assert absent is not None
-    gaps = absent & ~np.logical_or(*outside_span(absent))
-    p = _gaps_where_small(panel, gaps) if gaps.any() and _nears_zero(panel, gaps) else 1.0
+    inner = _between_first_and_last(absent) if panel.length > SHORT else np.ones_like(absent)
+    gaps = absent & inner
+    p = _gaps_where_small(panel, gaps, inner) if gaps.any() and _nears_zero(panel, gaps) else 1.0
     lacking = f"There is no row for {count(int(absent.sum()), 'unit-period')}"
     if p > SUSPECT:
         message = f"{lacking}. The gaps do not look like zeros, so they count as unknown."
@@ -46,61 +52,71 @@ def absent_rows(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     )
     found = Findings.of(ABSENT_ROWS.result("fail" if fails else "warn", message, p, ALPHA))
     reason = "widened in case absent rows are zeros"
-    return found + reaching(own, shifted(own, shift), reason) if widens else found
+    return found + reaching(own, reason, shifted(own, shift)) if widens else found
+
+
+def _between_first_and_last(absent: np.ndarray) -> np.ndarray:
+    """The periods strictly between a unit's first row and its last, which may have been gaps."""
+    before, after = outside_span(absent)
+    inner = np.zeros_like(absent)
+    inner[:, 1:-1] = ~before[:, :-2] & ~after[:, 2:]
+    return inner
 
 
 def _nears_zero(panel: Panel, gaps: np.ndarray) -> bool:
     """The units with gaps often have the least that can be counted, or they vary widely."""
-    rows = panel.seen.sum(axis=1)
-    mass, least = gaps.sum(axis=1) * (rows > 1), np.nanmin(panel.y)
-    if not mass.any():
-        return False
+    rows, least = panel.seen.sum(axis=1), np.nanmin(panel.y)
+    mass = gaps.sum(axis=1) * (rows > 1)
+    mass = mass if mass.any() else rows > 1
     ones = np.average((panel.y == least).sum(axis=1) / rows, weights=mass)
     variation = np.nanvar(panel.y, axis=1) * ratio(rows, rows - 1.0) / np.nanmean(panel.y, 1) ** 2
     counts = ones > 0.05 and np.isclose(panel.y, 2 * least).any()
     return bool(counts or np.average(variation, weights=mass) > NEAR_ZERO**2)
 
 
-def _gaps_where_small(panel: Panel, gaps: np.ndarray) -> float:
+def _gaps_where_small(panel: Panel, gaps: np.ndarray, inner: np.ndarray) -> float:
     """The p-value of more gaps going with a smaller outcome, over units or over periods. In
     either, treated and untreated rows are taken apart."""
-    unit, period = np.indices(gaps.shape, sparse=True)
-    usual = np.nanmean(panel.y, axis=1, keepdims=True)
-    found = [1.0]
-    # A unit's first and last rows cannot be gaps.
-    rank = panel.seen.cumsum(axis=1)
-    inner = gaps | panel.seen & (rank > 1) & (rank < rank[:, -1:])
-    for key, y in ((unit, panel.y), (period, panel.y / usual)):
+    logs, found = np.nan_to_num(np.log(panel.y)), [1.0]
+    for key in two_way(panel):
         group = (2 * key + panel.d).ravel()
-        rows, total, cells, lacking = (
-            np.bincount(group, each.ravel()) for each in (panel.seen, np.nan_to_num(y), inner, gaps)
-        )
+        counted = (panel.seen, logs, gaps | inner & panel.seen, gaps)
+        rows, total, cells, lacking = (np.bincount(group, each.ravel()) for each in counted)
         kept = (rows > 0) & (cells > 0)
-        level, share = np.log(total[kept] / rows[kept]), lacking[kept] / cells[kept]
-        if kept.sum() > 3 and level.std() > 1e-9 and share.std() > 1e-9:
-            found.append(2 * pearsonr(level, share, alternative="less").pvalue)
+        if kept.sum() <= 3:
+            continue
+        # Weighted by their rows, small groups are no noisier than large ones.
+        level, share = (
+            np.sqrt(n[kept]) * (sums[kept] / n[kept] - sums[kept].sum() / n[kept].sum())
+            for sums, n in ((total, rows), (lacking, cells))
+        )
+        if level.std() > 1e-9 and share.std() > 1e-9:
+            test = pearsonr(level, share, alternative="less")
+            found.append(2 * test.pvalue if test.statistic < -TRIVIAL else 1.0)
     return float(min(found))
 
 
 def adoption_dates(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
-    """A zero with no row does not say whether the unit was treated. The answer takes each
-    adoption to be as late as the rows allow, and this takes it to be as early."""
+    """A zero with no row does not say whether the unit was treated. This takes every adoption to
+    be as early as the rows allow, and then as late."""
     panel, own = fitted.task.sample, fitted.fit.estimate
-    assert panel.omitted.earliest is not None
-    earlier = replace(panel, start=panel.omitted.earliest)
-    shift, units = _shift(panel, earlier), int((earlier.start < panel.start).sum())
+    dates = panel.omitted.dates
+    assert dates is not None
+    shifts = [_shift(panel, replace(panel, start=start)) for start in dates]
+    size = max(map(abs, shifts))
     message = (
-        f"Absent rows hide whether or when {count(units, 'unit')} adopted. The earliest dates "
-        f"that are possible would move the estimate by about {number(shift)}, "
+        f"Absent rows hide whether or when {count(int(np.not_equal(*dates).sum()), 'unit')} "
+        f"adopted. Other dates could move the estimate by about {number(size)}, "
     )
-    if not matters(shift, own):
-        return Findings.of(ADOPTION_DATES.result("pass", f"{message}which is little.", abs(shift)))
+    if not matters(size, own):
+        return Findings.of(ADOPTION_DATES.result("pass", f"{message}which is little.", size))
     message += (
         "and the interval allows for that. To narrow it, give the table a row for each unit's "
-        "period of adoption and for the last period, with an outcome of 0 where need be."
+        "period of adoption, the one before and the last, with an outcome of 0 where need be."
     )
-    found = Findings.of(ADOPTION_DATES.result("warn", message, abs(shift)))
-    return found + reaching(own, shifted(own, shift), "widened for unknown dates of adoption")
+    reason = "widened for unknown dates of adoption"
+    wider = reaching(own, reason, *(shifted(own, shift) for shift in shifts))
+    return Findings.of(ADOPTION_DATES.result("warn", message, size)) + wider
 
 
 def switches_off(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
@@ -129,7 +145,7 @@ def switches_off(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
         return Findings.of(SWITCHES_OFF.result("pass", message, lost / treated))
     message += f"{moved}, and the interval allows for that."
     found = Findings.of(SWITCHES_OFF.result("warn", message, lost / treated))
-    return found + reaching(own, shifted(own, shift), "widened for later spells")
+    return found + reaching(own, "widened for later spells", shifted(own, shift))
 
 
 def _shift(panel: Panel, other: Panel) -> float:

@@ -24,9 +24,9 @@ def shifted(result: Estimate, shift: float) -> Estimate:
     return replace(result, **ends)
 
 
-def reaching(own: Estimate, other: Estimate, reason: str) -> Findings:
-    """Only the end on the other estimate's side moves."""
-    lower = other.estimate < own.estimate
-    low, high = (other.ci_low, own.ci_high) if lower else (own.ci_low, other.ci_high)
+def reaching(own: Estimate, reason: str, *others: Estimate) -> Findings:
+    """Only an end on the side of another estimate moves."""
+    low = min([own.ci_low, *(e.ci_low for e in others if e.estimate < own.estimate)])
+    high = max([own.ci_high, *(e.ci_high for e in others if e.estimate > own.estimate)])
     table = pd.DataFrame({"ci_low": [low], "ci_high": [high], "reason": [reason]})
     return Findings.of(corrections=table)

@@ -100,7 +100,7 @@ def in_proportions(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     if not (imputation.defined and matters(imputation.stake, own)):
         return Findings.of(SCALE.result("pass", _ALIKE))
     tests = _nonadditivity(panel, imputation.y, imputation.untreated)
-    if any(t.rejects_percentages(REJECTED) and not t.rejects_amounts(DOUBTED) for t in tests):
+    if _additive(tests):
         return Findings.of(SCALE.result("pass", _ADDITIVE))
     fit = imputation.in_proportions
     steady = panel.y - fit + _row_means(fit, imputation.untreated)
@@ -123,7 +123,7 @@ def in_proportions(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
         doubted=[False, _doubted(tests)],
     )
     reason = "widened toward the estimate in proportions"
-    return Findings.of(scales=table) + reaching(own, other, reason)
+    return Findings.of(scales=table) + reaching(own, reason, other)
 
 
 def _with_variance(result: Estimate, squared_margin: float) -> Estimate:
@@ -154,6 +154,12 @@ class Nonadditivity:
 
     def _chance(self, alpha: float) -> float:
         return critical(level=1 - 2 * alpha) * self.se
+
+
+def _additive(tests: list[Nonadditivity]) -> bool:
+    """The untreated rows reject percentages, and nothing in them speaks against amounts."""
+    rejected = any(test.rejects_percentages(REJECTED) for test in tests)
+    return rejected and not any(t.informative and t.rejects_amounts(REJECTED) for t in tests)
 
 
 def _doubted(tests: list[Nonadditivity]) -> bool:

@@ -21,8 +21,8 @@ class Omissions:
 
     absent: np.ndarray | None = None
     """The unit-periods that have no row, unless the study says what that means."""
-    earliest: np.ndarray | None = None
-    """How early each unit may have adopted, where absent rows count as zeros."""
+    dates: np.ndarray | None = None
+    """How early and how late each unit may have adopted, where absent rows count as zeros."""
     later_spells: np.ndarray | None = None
     """The outcome in treated rows that follow a switch-off, and NaN elsewhere."""
 

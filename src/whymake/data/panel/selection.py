@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.constants import golden
+from scipy.special import softmax
 
 from whymake.data.panel import Omissions, Panel
 from whymake.data.panel.periods import label, order_periods
@@ -42,16 +44,18 @@ class Adoption:
     """It adopts, and is later untreated again."""
     unsure: np.ndarray
     """It adopted during a gap in its rows."""
-    earliest: np.ndarray
-    """The first of the dates of adoption that its rows allow."""
+    dates: np.ndarray
+    """The first and the last of the dates of adoption that its rows allow."""
 
     @classmethod
     def of(cls, status: np.ndarray, zeros: np.ndarray | None = None) -> Self:
         """From units by periods of 1, 0, or NaN where there is no row.
 
         A unit that adopts during a gap joins the last cohort known to have adopted in that gap, so
-        that a missing row does not turn a common date into a staggered one. Where absent rows are
-        `zeros`, gaps are common: one may open a unit's rows, or hide a whole cohort's date.
+        that a missing row does not turn a common date into a staggered one.
+
+        Where absent rows are `zeros`, a gap may also open a unit's rows or hide a whole cohort's
+        date. Such units are spread over the cohorts, or their past would always end in zeros.
         """
         length = status.shape[1]
         time = np.arange(length)
@@ -70,10 +74,25 @@ class Adoption:
         if zeros is not None:
             unsure |= (first < length) & (last < 0) & (nearest > 0) & zeros[:, 0]
             adopts |= unsure
-        start = np.where(unsure & (nearest > last), nearest, first)
+        start = latest = np.where(unsure & (nearest > last), nearest, first)
+        if zeros is not None and unsure.any():
+            sides = ((time < last[:, None]) & adopts[:, None], later)
+            untreated, treated = ((zeros[side].sum() + 1) / (side.sum() + 2) for side in sides)
+            start = latest.copy()
+            start[unsure] = _spread(known, last[unsure], latest[unsure], untreated / treated)
         earliest = np.append(known, length)[np.searchsorted(known, last, side="right")]
+        dates = np.array([np.minimum(earliest, latest), latest])
         always, switched = (first < length) & ~adopts, adopts & (stop < length)
-        return cls(start, stop, always, switched, unsure, np.minimum(earliest, start))
+        return cls(start, stop, always, switched, unsure, dates)
+
+
+def _spread(dates: np.ndarray, last: np.ndarray, latest: np.ndarray, odds: float) -> np.ndarray:
+    """For each unit, one of the dates after `last` and up to `latest`, as often as it is likely.
+    Each period makes a date `odds` times as likely, since one more zero is then untreated."""
+    possible = (dates > last[:, None]) & (dates <= latest[:, None])
+    chances = softmax(np.where(possible, dates * np.log(odds), -np.inf), axis=1)
+    evenly = (np.arange(len(last)) * golden + 0.5) % 1
+    return dates[(chances.cumsum(axis=1) > evenly[:, None]).argmax(axis=1)]
 
 
 class PanelIndex:
@@ -196,22 +215,22 @@ def select_panel(
     rows.selection.remove({"exact repeat of another row": at.duplicated(), **lost})
     added = int((panel.seen & ~listed.seen).sum())
     later = listed.only((status == 1) & (time >= adoption.stop[:, None]))
-    panel = _used(panel, design, layout.absent, adoption.earliest, later)
+    panel = _used(panel, design, layout.absent, adoption.dates, later)
     if panel.count(np.arange(len(panel.y))) == len(panel.y):
         panel = replace(panel, cluster=None)
     return panel, rows.findings + _notices(panel, adoption, repeats, added) + notices
 
 
 def _used(
-    panel: Panel, design: PanelDesign, absent: np.ndarray, earliest: np.ndarray, later: Panel
+    panel: Panel, design: PanelDesign, absent: np.ndarray, dates: np.ndarray, later: Panel
 ) -> Panel:
     """The units and periods that have rows left, with what the checks must know of the rest."""
     units, periods = panel.seen.any(axis=1), panel.seen.any(axis=0)
     kept, cells = panel.take(units, periods), np.ix_(units, periods)
-    earliest = np.searchsorted(np.flatnonzero(periods), earliest[units])
+    dates = np.searchsorted(np.flatnonzero(periods), dates[:, units])
     omitted = Omissions(
         absent[cells] if design.absent is None and absent[cells].any() else None,
-        earliest if design.absent == "zero" and (earliest < kept.start).any() else None,
+        dates if design.absent == "zero" and np.less(*dates).any() else None,
         later.y[cells] if later.seen[cells].any() else None,
     )
     return replace(kept, omitted=omitted)
@@ -281,7 +300,7 @@ def _notices(panel: Panel, adoption: Adoption, repeats: int, zeros: int) -> Find
             adoption.switched.sum(),
             "unit",
         ),
-        "Adoption fell in a gap in the rows of {}. Each is dated with the last units known to "
+        "Adoption fell in a gap in the rows of {}. Each is dated with other units known to "
         "adopt in that gap, or else when first seen treated.": (adoption.unsure.sum(), "unit"),
         "The rows that are used leave a gap in {}.": (panel.y.size - len(panel), "unit-period"),
     }
