@@ -69,7 +69,7 @@ def is_sorted(values: np.ndarray) -> bool:
 def in_runs(codes: np.ndarray) -> bool:
     """Whether values repeat, and each one's rows stand together."""
     runs = np.count_nonzero(np.diff(codes)) + 1
-    return 1 < runs <= len(codes) / 2 and runs == np.count_nonzero(np.bincount(codes + 1))
+    return bool(1 < runs <= len(codes) / 2 and runs == np.count_nonzero(np.bincount(codes + 1)))
 
 
 def _readable(table: Table, names: Sequence[str]) -> Iterator[pd.Series]:
@@ -81,7 +81,7 @@ def _readable(table: Table, names: Sequence[str]) -> Iterator[pd.Series]:
             yield from _readable(table, names[:half])
             yield from _readable(table, names[half:])
         return
-    yield from (frame.pop(name) for name in names)
+    yield from (column for _, column in frame.items())
 
 
 def _column(values: pd.Series) -> Column | None:

@@ -72,7 +72,7 @@ def _settles(key: np.ndarray, values: np.ndarray) -> bool:
     tied, first = groups.size().to_numpy() > 1, groups.first().to_numpy()
     within = np.count_nonzero(groups.min() < groups.max())
     between = np.count_nonzero((np.diff(first) != 0) & tied[:-1])
-    return between >= _FEWEST_COPIED and within <= between / 20
+    return bool(between >= _FEWEST_COPIED and within <= between / 20)
 
 
 def repeated_units(errors: Errors, columns: Mapping[str, Column]) -> Iterator[Cause]:

@@ -120,6 +120,7 @@ def _between_blocks(fitted: FittedEstimator[Sample], errors: Errors, found: Find
     effect = 1 / (1 - missed)
     if effect < 1.05:
         return found
+    # A series shows less persistence than it has, so the design effect is counted twice.
     widened = Findings.of(corrections=_widened(fitted.fit.estimate, effect**2, np.inf))
     if effect < _NOTABLE or "corrections" in found:
         return found + widened
