@@ -27,9 +27,9 @@ def launch(rng, days=600, rho=0.8, white=0.0, rows=1, weekly=0.0, dated=False):
     return study(dates[day], y, f"{dates[start]:%Y-%m-%d}", 2)
 
 
-def drifting_orders(rng):
-    """Orders at uneven times, in which a drift shows only through the placebo cutoffs."""
-    hour = rng.uniform(0, 1000, 6000)
+def drifting_orders(rng, growth=1):
+    """Orders at uneven times. If they come ever faster, only placebo cutoffs show the drift."""
+    hour = 1000 * rng.power(growth, 6000)
     drift = lfilter([0.3], [1, -0.9], rng.normal(size=1001))
     return study(hour, rng.normal(drift[hour.astype(int)] + (hour >= 500)), 500, 1)
 
@@ -60,6 +60,7 @@ CASES = {
     "launch_independent": in_time(rho=0),
     "launch_independent_months": in_time(days=60, rho=0),
     "drifting_orders": Case(drifting_orders, "launch"),
+    "drifting_and_growing": Case(partial(drifting_orders, growth=2), "launch", veto_is_right=True),
     "reported": Case(reported, veto_is_right=True),
     "reported_beside": heaped(step=25, cutoff=201, share=0.1, gap=1.5),
     "reported_in_fives": heaped(step=5, share=0.3, gap=0.6),

@@ -88,6 +88,10 @@ def select_running(
             "The score, the outcome, the treatment and each covariate must be different columns."
         )
     dated = isinstance(design.cutoff, str)
+    if not dated and date_readings(table.load([design.running]).iloc[:, 0], data.day_first):
+        raise StudyError(
+            f"`{design.running}` holds dates. Set `design.cutoff` to a date, such as 2024-03-01."
+        )
     rows = select_rows(
         table,
         data,

@@ -58,11 +58,17 @@ def levelled(score: np.ndarray, heaped: np.ndarray) -> np.ndarray:
 
 
 def is_series(score: np.ndarray) -> bool:
-    """Evenly spaced, but for gaps such as weekends, with few rows to a value or about as many to
-    each."""
+    """Whether it looks like time: a few rows to each of evenly spaced values, or rows that come at
+    a steady rate from first to last."""
     values, counts = np.unique(score, return_counts=True)
-    gaps = np.diff(values)
-    if np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.11) < 0.5:
-        return False
     low, high = np.quantile(counts, [0.25, 0.75])
-    return bool(high <= _FEW_ROWS or (len(values) >= _MANY_PERIODS and high <= _UNEVEN * low))
+    if evenly_spaced(values):
+        return bool(high <= _FEW_ROWS or (len(values) >= _MANY_PERIODS and high <= _UNEVEN * low))
+    rates = np.histogram(score, 10)[0]
+    return bool(rates.max() <= _UNEVEN * rates.min())
+
+
+def evenly_spaced(values: np.ndarray) -> bool:
+    """But for gaps such as weekends, and the lengths of months. They are distinct and in order."""
+    gaps = np.diff(values)
+    return bool(np.mean(np.abs(gaps / np.median(gaps) - 1) < 0.11) >= 0.5)

@@ -31,6 +31,8 @@ from whymake.stats.intervals import critical
 _PER_SIDE, _LEAST_ROWS, _LEAST_EVENTS = 16, 10, 5
 _STEP, _MARGIN, _REACH = 0.2, 0.4, 8
 """In bandwidths: the least gap between placebos, and to a side's ends, and how far out they go."""
+_ROWS, _LEAST_PER_SIDE = 200_000, 4
+"""A side's placebos fit about so many rows in all, unless that would leave too few of them."""
 _FEWEST = 3
 """Independent placebos, for their spread to say anything."""
 _BEYOND_CHANCE, _MATERIAL, _OUTLYING = 0.01, 1.25, 3.5
@@ -48,23 +50,23 @@ def self_test(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
             dof = real.dof if real.inflation > 1 else found.dof
             wider = replace(found, robust_se=found.robust_se * real.inflation, dof=dof)
             z = -ndtri(max(stdtr(min(wider.dof, 1e9), -wider.z), 1e-300))
-            rows.append((sample.score(sign * cut), wider.estimate, *wider.interval, z))
+            rows.append((sample.score(sign * cut), wider.estimate, *wider.interval, z, sign))
             unit = found.loadings / np.linalg.norm(found.loadings)
             loadings.append(sparse.csr_array((unit, members, [0, len(unit)]), (1, len(rest.y))))
     if not rows:
         reason = "Each side has too few distinct scores, or rows, to try another cutoff."
         both = PLACEBO_CUTOFFS, SELF_TEST
         return Findings.of(*(check.result("not_evaluated", reason) for check in both))
-    table = pd.DataFrame(rows, columns=["cutoff", "estimate", "ci_low", "ci_high", "z"])
+    table = pd.DataFrame(rows, columns=["cutoff", "estimate", "ci_low", "ci_high", "z", "side"])
     table = table.sort_values("cutoff", ignore_index=True)
     stacked = sparse.vstack(loadings)
     independent = len(table) ** 2 / np.sum((stacked @ stacked.T).data ** 2)
     try:
         judgement.require_wanted(checks)
-        judged = _by_spread(fitted.fit.estimate, table["z"].to_numpy(), independent)
+        judged = _by_spread(fitted.fit.estimate, table, independent)
     except NotApplicable as reason:
         judged = Findings.of(SELF_TEST.result("not_evaluated", str(reason)))
-    return judged + Findings.of(_largest(table), placebo_cutoffs=table.drop(columns="z"))
+    return judged + Findings.of(_largest(table), placebo_cutoffs=table.drop(columns=["z", "side"]))
 
 
 def _placebos(sample: Running, side: Side, real: Jump) -> Iterator[tuple[float, Jump, np.ndarray]]:
@@ -86,7 +88,9 @@ def _positions(side: Side, bandwidth: float) -> np.ndarray:
         return side.distance
     margin = _MARGIN * bandwidth
     end = min(side.distance[-1] - margin, _REACH * bandwidth)
-    many = int(np.clip((end - margin) // (_STEP * bandwidth) + 1, 0, _PER_SIDE))
+    affordable = _ROWS // max(len(side.within(2 * bandwidth).rows), 1)
+    most = np.clip(affordable, _LEAST_PER_SIDE, _PER_SIDE)
+    many = int(np.clip((end - margin) // (_STEP * bandwidth) + 1, 0, most))
     return np.unique(side.distinct[np.searchsorted(side.distinct, np.linspace(margin, end, many))])
 
 
@@ -99,15 +103,20 @@ def _is_enough(sample: Running, bandwidth: float, *, binary: bool) -> bool:
     return np.bincount(sides, minlength=2).min() >= _LEAST_ROWS
 
 
-def _by_spread(result: Estimate, z: np.ndarray, independent: float) -> Findings:
-    """Placebos share rows, so their mean square has only `independent` degrees of freedom. One
-    real jump elsewhere says little of this interval, so outlying ones are capped."""
+def _by_spread(result: Estimate, table: pd.DataFrame, independent: float) -> Findings:
+    """Placebos share rows, so their mean square has only `independent` degrees of freedom.
+
+    A real jump or a sharp curve elsewhere says little of this interval. So outlying placebos are
+    capped, and a side that has enough of them and is calm clears it.
+    """
+    z = table["z"].clip(upper=_OUTLYING * max(table["z"].median(), 0.7))
     tried = f"{count(len(z), 'placebo cutoff')}, worth {independent:.0f} independent"
     if independent < _FEWEST:
         raise NotApplicable(f"The score has room for only {tried}, which is too few to judge by.")
-    spread = np.sqrt(np.mean(z.clip(max=_OUTLYING * max(np.median(z), 0.7)) ** 2))
+    spread, sides = np.sqrt(np.mean(z**2)), (z**2).groupby(table["side"])
+    calm = (sides.mean() < _MATERIAL**2) & (sides.size() / len(z) * independent >= _FEWEST)
     found = f"At {tried}, the jumps scattered {spread:.1f} times as much as their errors imply"
-    if spread < _MATERIAL or chdtrc(independent, independent * spread**2) > _BEYOND_CHANCE:
+    if calm.any() or chdtrc(independent, independent * spread**2) > _BEYOND_CHANCE:
         return judgement.by_factor(result, 1, f"{found}, which calls for no correction", "")
     remedy = (
         "The outcome swings along the score by more than the rows' own noise. If rows with close "

@@ -13,6 +13,7 @@ from scipy.linalg import block_diag, null_space
 from scipy.special import softmax
 
 from whymake.data.discontinuity import Running
+from whymake.data.scores import evenly_spaced
 from whymake.estimators.discontinuity.bandwidth import Bandwidths
 from whymake.estimators.discontinuity.sides import Side, split
 
@@ -21,8 +22,9 @@ _RANGES = np.geomspace(0.5, 64, 8)
 """The numbers of blocks over which the correlation falls to 1/e."""
 _RATIOS = np.r_[0, np.geomspace(0.05, 50, 10)]
 """The autoregression's variance over the white noise's."""
-_EVIDENT = 1.6
-"""By this many standard errors, the variance must exceed that of independent rows."""
+_EVIDENT, _PLAIN = 1.6, 2.6
+"""By this many standard errors, the variance must exceed that of independent rows. Unevenly spaced
+scores need the second, since they are less often time."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def correlated_error(
     chances, logs = softmax(np.ravel(likelihoods)), np.ravel(factors)
     mean = chances @ logs
     spread = chances @ (logs - mean) ** 2 + 2 / dof
-    if mean < _EVIDENT * np.sqrt(spread):
+    if mean < (_EVIDENT if evenly_spaced(sides[1].distinct) else _PLAIN) * np.sqrt(spread):
         return None
     return float(np.sqrt(np.exp(mean) * (control.variance + treated.variance))), float(2 / spread)
 
