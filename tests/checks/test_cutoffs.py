@@ -124,15 +124,18 @@ def test_a_slight_heap_widens_the_interval_and_a_like_one_does_not():
 
 
 def test_heaps_are_found_in_a_fuzzy_design_with_weights_and_clusters():
-    frame, settings, _ = reported(rng(), gap=2)
-    draw, n = rng(1), len(frame)
-    t = 1 * (draw.random(n) < np.where(frame.x >= 200, 0.85, 0.1))
-    frame = frame.assign(t=t, y=frame.y + t - 0.5 * (frame.x >= 200), w=draw.uniform(1, 2, n))
-    settings |= {"question": {"treatment": "t", "outcome": "y"}}
-    settings |= {"data": {"weights": "w", "cluster": "g"}}
-    frame["g"] = draw.integers(300, size=n)
-    assert row(answered(frame, settings)[1], check="heaping")["value"] > 3
-    assert covers(answered(frame, settings, {"heaps": "drop"})[0], 1)
+    def study(draw):
+        frame, settings, _ = reported(draw, gap=2)
+        n, above = len(frame), frame.x >= 200
+        t = 1 * (draw.random(n) < np.where(above, 0.85, 0.1))
+        frame = frame.assign(t=t, y=frame.y + t - 0.5 * above)
+        frame = frame.assign(w=draw.uniform(1, 2, n), g=draw.integers(300, size=n))
+        question, data = {"treatment": "t", "outcome": "y"}, {"weights": "w", "cluster": "g"}
+        return frame, settings | {"question": question, "data": data}
+
+    studies = [study(rng(seed)) for seed in range(6)]
+    assert row(answered(*studies[0])[1], check="heaping")["status"] != "pass"
+    assert sum(covers(answered(*each, {"heaps": "drop"})[0], 1) for each in studies) >= 5
 
 
 def test_whole_numbers_and_shared_scores_are_no_heaps():

@@ -110,7 +110,7 @@ def select_running(
     eligible = distance >= 0 if design.ties == "treated" else distance > 0
     if eligible.all() or not eligible.any():
         ends = [*frame[design.running].iloc[[scores.argmin(), scores.argmax()]], design.cutoff]
-        low, high, cutoff = ends if dated else map(number, ends)
+        low, high, cutoff = ends if dated else (number(float(end)) for end in ends)
         raise StudyError(
             f"`{design.running}` runs from {low} to {high}, so all rows are on one side of "
             f"{cutoff}. Correct `design.cutoff`."

@@ -50,6 +50,8 @@ def of_cutoff(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
     # Along a score that is time, the estimator allows for correlated errors itself.
     axes = ("time", "date") if fitted.task.sample.series else ()
     named = {n: c for n, c in columns.items() if n not in checks.not_units and c.kind not in axes}
+    if fitted.task.sample.heaped is not None:  # `heaping` judges the rows that share a score.
+        named.pop(fitted.task.sample.design.running, None)
     return _judge(fitted, [*copies(errors), *repeated_units(errors, named)])
 
 

@@ -50,7 +50,9 @@ def self_test(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
             dof = real.dof if real.inflation > 1 else found.dof
             wider = replace(found, robust_se=found.robust_se * real.inflation, dof=dof)
             z = -ndtri(max(stdtr(min(wider.dof, 1e9), -wider.z), 1e-300))
-            rows.append((sample.score(sign * cut), wider.estimate, *wider.interval, z, sign))
+            rows.append(
+                (sample.score(np.array(sign * cut)), wider.estimate, *wider.interval, z, sign)
+            )
             unit = found.loadings / np.linalg.norm(found.loadings)
             loadings.append(sparse.csr_array((unit, members, [0, len(unit)]), (1, len(rest.y))))
     if not rows:
