@@ -10,7 +10,7 @@ from tests.data.support import cohort, notices
 from whymake.analysis.api import analyse, inspect
 from whymake.analysis.scoring import Scorer
 from whymake.data.table import Table
-from whymake.spec.errors import StudyError
+from whymake.spec.errors import StudyError, UnreliableWarning
 from whymake.spec.load import validate
 
 INDICATOR = {"missing": "indicator"}
@@ -84,6 +84,16 @@ def test_the_graph_is_tested_given_the_flag_too():
     found = analyse(Table.of(frame), study(graph=graph, estimators=["regression"]))
     assert set(found.findings["independencies"]["status"]) == {"pass"}
     assert "score is blank" in found.answers[0].adjusted_for
+
+
+def test_a_graph_that_leaves_out_a_confounder_still_fails():
+    frame = borrowers().assign(u=lambda f: 1 * f["plan"].isna())
+    graph = "score -> t; score -> y; t -> y; u -> t"
+    with pytest.warns(UnreliableWarning):
+        found = whymake.estimate(
+            frame, treatment="t", outcome="y", graph=graph, data=INDICATOR, estimator="regression"
+        )
+    assert "graph" in found.failed
 
 
 def test_a_panel_adjusts_for_the_flag():

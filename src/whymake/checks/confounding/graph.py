@@ -129,6 +129,7 @@ def _culprits(drawn: Effect, sample: Sample, failures: list[Independence]) -> li
     # What is constant in these rows, or repeats the covariates, is as good as adjusted for.
     others = [name for name in drawn.earlier if name not in sample.covariates]
     held = {*sample.covariates, *determined(sample.frame, others, sample.covariates)}
+    held &= set(drawn.dag.graph)  # A flag for blanks is no node.
 
     def sound(arrows: Sequence[Independence]) -> bool:
         effect = replace(drawn, dag=with_arrows(drawn.dag, arrows))
