@@ -142,7 +142,9 @@ def _placebo_dates(fitted: Fitted, panel: Panel) -> Spread | None:
 
     results = _estimates(fitted, (backdated(*window) for window in windows))
     name = count(len(results), "placebo date")
-    return _spread(name, results, 0.0, len(results), DATES_ALPHA) if results else None
+    # Measured from one base period, nested windows share its noise, so three are worth two.
+    independent = len(results) * (2 / 3 if fitted.estimator == "staggered_did" else 1)
+    return _spread(name, results, 0.0, independent, DATES_ALPHA) if results else None
 
 
 def _halves(periods: int) -> Iterator[tuple[int, int, int]]:

@@ -9,7 +9,7 @@ from whymake.spec.words import number
 
 FEWEST = 4
 """The fewest periods before adoption in which a drift is looked for."""
-ALONE, SEVERAL = 0.3, 0.55
+ALONE, SEVERAL = 0.25, 0.55
 """For one treated unit and for several, the share of an interval's half-width from which a bias
 counts, and from twice which it counts in full. Lower shares would make sound studies pay more."""
 
