@@ -86,7 +86,8 @@ def test_several_outcomes_are_refused_as_such():
 def test_a_primary_with_one_model_reaches_the_doubly_robust_bounds(primary):
     frame, _ = confounded(400, curved=True, varying=True)
     estimators = {"regression": {}, "ipw": {"propensity": "logistic"}, "aipw": {}}
-    settings = {"confounders": X, "estimators": estimators, "checks": {"repetitions": 0}, **QUICK}
+    alone = {"repetitions": 0, "self_test": False}  # The self-test would widen it further.
+    settings = {"confounders": X, "estimators": estimators, "checks": alone, **QUICK}
     named, other = (study(frame, question=NAMES, primary=p, **settings) for p in (primary, "aipw"))
     own, robust = (row(other.findings["estimates"], estimator=name) for name in (primary, "aipw"))
     (answer,) = named.answers
