@@ -83,14 +83,10 @@ def test_a_cutoff_must_be_of_the_scores_kind(dated, cutoff, message):
         answered(*launch(rng(), dated=dated)[:2], {"cutoff": cutoff})
 
 
-def test_placebo_cutoffs_show_a_drift_and_clusters_resolve_it():
-    frame, settings, truth = drifting_orders(rng(), growth=2)
-    answer, checks = answered(frame, settings)
-    assert answer.failed == ["self_test"] or covers(answer, truth)
-    assert row(checks, check="self_test")["value"] > 2
-    assert covers(
-        answered(frame.assign(g=frame.x // 25), settings, data={"cluster": "g"})[0], truth
-    )
+def test_placebo_cutoffs_show_a_drift_and_declaring_a_series_resolves_it():
+    studies = [drifting_orders(rng(seed), growth=2)[:2] for seed in range(6)]
+    assert row(answered(*studies[0])[1], check="self_test")["value"] > 2
+    assert sum(covers(answered(*each, data={"time": "x"})[0], 1) for each in studies) >= 5
 
 
 def test_a_sound_cutoff_passes_and_keeps_its_placebos_without_the_self_test():

@@ -121,9 +121,9 @@ def _by_spread(result: Estimate, table: pd.DataFrame, independent: float) -> Fin
     if calm.any() or chdtrc(independent, independent * spread**2) > _BEYOND_CHANCE:
         return judgement.by_factor(result, 1, f"{found}, which calls for no correction", "")
     remedy = (
-        "The outcome swings along the score by more than the rows' own noise. If rows with close "
-        "scores belong together, name their group in `data.cluster`. If it curves, set a narrower "
-        "`bandwidth`."
+        "The outcome swings along the score by more than the rows' own noise. If the score is "
+        "time, or rows with close scores are alike for another reason, name it in `data.time`. "
+        "If the outcome curves, set a narrower `bandwidth`."
     )
     return judgement.by_factor(result, spread * critical(independent) / critical(), found, remedy)
 

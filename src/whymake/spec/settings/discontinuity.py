@@ -31,9 +31,6 @@ class DiscontinuityDesign(Model):
     """The side that is treated."""
     ties: Literal["treated", "control"] = "treated"
     """The side of a row whose score equals the cutoff."""
-    series: bool | None = None
-    """Whether the score is time, so that neighbouring rows may have correlated errors. Left out,
-    its values decide."""
     heaps: Literal["keep", "drop"] = "keep"
     """Whether to leave out the scores that hold far more rows than their neighbours, as rounded
     ones do. The answer is then for the other rows."""
