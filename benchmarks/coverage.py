@@ -67,6 +67,8 @@ def clustered(seed):
     return frame.assign(b=frame.b + own, y=frame.y + own / 2 + rng.normal(size=400)), truth["ate"]
 
 
+LARGE = "20,000, nonlinear"
+"""It costs as much as all the other cells together, so it gets a quarter of the repetitions."""
 CELLS = {
     "200, linear": plain(200),
     "200, nonlinear": plain(200, curved=True, varying=True),
@@ -75,7 +77,7 @@ CELLS = {
     "2,000, rare outcome": rare,
     "500, heavy tails": heavy,
     "400, in 40 clusters": clustered,
-    "20,000, nonlinear": plain(20_000, curved=True, varying=True),
+    LARGE: plain(20_000, curved=True, varying=True),
 }
 
 
@@ -111,7 +113,8 @@ def main(repetitions="500", log=None):
     rows = list(map(json.loads, kept))
     done = {(row["cell"], row["seed"]) for row in rows}
     seeds = range(FIRST_SEED, FIRST_SEED + int(repetitions))
-    for result in repeat(simulate, [(c, s) for s in seeds for c in CELLS if (c, s) not in done]):
+    wanted = ((c, s) for s in seeds for c in CELLS if c != LARGE or s % 4 == 0)
+    for result in repeat(simulate, [each for each in wanted if each not in done]):
         rows += result
         if path:
             with path.open("a") as file:

@@ -61,6 +61,22 @@ def summary(name, own):
     )
 
 
+def pooled(name, own):
+    """A module's sound cases together, and its cases in which a veto is right."""
+    rights = own["case"].map(lambda case: CASES[case].veto_is_right)
+    for right, rows in own.groupby(rights):
+        misled = rows.groupby("case")["misled"].agg(["sum", "size", "mean"])
+        worst = misled.loc[misled["mean"].idxmax()]
+        yield (
+            f"`{name}`",
+            f"{len(misled)} {'traps' if right else 'sound'}",
+            len(rows),
+            percent(rows["misled"]),
+            percent(rows["veto"] != ""),
+            f"`{worst.name}`, {worst['sum']:.0f} of {worst['size']:.0f}" if worst["sum"] else "",
+        )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="cases, or modules of them; left out, all")
@@ -81,10 +97,15 @@ def main():
             rows[row["seed"], row["case"]] = row
             if log:
                 print(json.dumps(row), file=log)
-    cases = pd.DataFrame(rows[key] for key in wanted).groupby("case")
+    table = pd.DataFrame(rows[key] for key in wanted)
+    cases = table.groupby("case")
     show(
         ["Case", "A shape of", "Studies", "Misled (%)", "Vetoed (%)", "By", "Median width"],
         (summary(name, cases.get_group(name)) for name in names),
+    )
+    show(
+        ["Module", "Cases", "Studies", "Misled (%)", "Vetoed (%)", "Most often misled"],
+        (row for m, own in MODULES.items() for row in pooled(m, table[table["case"].isin(own)])),
     )
 
 
