@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import whymake
 from benchmarks._rough import influence as cases
 from tests.checks.support import judged
 from whymake.spec.checks import LEAKAGE
@@ -67,3 +68,14 @@ def test_many_columns_on_few_rows_are_no_leak(rng):
 
 def test_a_steady_status_in_an_experiment_only_warns(rng):
     assert tried(*cases.steady_status(rng))[0].status == "warn"
+
+
+@pytest.mark.parametrize("flips", [0.01, 0.02])
+def test_a_chronic_diagnosis_that_drives_the_treatment_only_warns(flips, rng):
+    before = rng.binomial(1, 0.4, 8000)
+    t, y = rng.binomial(1, 0.3 + 0.3 * before), before ^ (rng.random(8000) < flips)
+    frame = pd.DataFrame({"before": before, "t": t, "y": y})
+    result = whymake.estimate(
+        frame, treatment="t", outcome="y", confounders=["before"], estimator="regression"
+    )
+    assert not result.failed and "Warning: The outcome is all but reproduced" in repr(result)

@@ -24,6 +24,8 @@ class Result(Estimate):
     """Gates that could not be evaluated."""
     reasons: list[str]
     """Why it is unreliable, if it is."""
+    warnings: list[str]
+    """What the gates that only warned have found."""
     notices: list[str]
     """What was assumed or done to the table."""
 
@@ -49,6 +51,7 @@ class Result(Estimate):
             failed=answer.failed,
             unchecked=answer.unchecked,
             reasons=reasons,
+            warnings=list(gates["message"][gates["status"] == "warn"]),
             notices=list(dict.fromkeys(conclusion.findings["notices"]["message"])),
         )
 
@@ -64,6 +67,7 @@ class Result(Estimate):
             f"`{self.estimator}` estimates {number(self.estimate, 4)} ({self.estimand}), with a "
             f"{LEVEL:.0%} interval from {number(self.ci_low, 4)} to {number(self.ci_high, 4)}, "
             f"on {self.n:,} rows.",
+            *(f"Warning: {message}" for message in self.warnings),
             f"Not checked: {listing(self.unchecked)}." if self.unchecked else "",
             *self.notices,
         ]

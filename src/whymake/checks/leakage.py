@@ -31,7 +31,7 @@ _TRANSFORMED = 0.0001
 """The same in ranks or logarithms, where an honest baseline with a long tail looks better."""
 _YES_NO, _SURE = 0.1, 0.01
 """The same for a yes/no outcome, where a copy with 1% of errors leaves 4%. An honest status can be
-as steady, so above `_SURE` it takes more to fail."""
+as steady, so above `_SURE` it fails only if it follows a treatment that it cannot have caused."""
 _ROWS, _YES_NO_ROWS, _PANEL_ROWS = 2_000, 20_000, 10_000
 _FEWEST = 15
 _STRICT, _Z = 0.001, 3.3
@@ -41,7 +41,8 @@ def leakage(task: Task[Sample], checks: Checks) -> Findings:
     sample = task.sample
     most = _YES_NO_ROWS if sample.binary else max(_ROWS, 3 * len(sample.covariates))
     rows = _telling(sample.y, most, task.rng("leakage"))
-    return _judge(_Rows(sample.y[rows], sample.t[rows], sample.x.iloc[rows]), sample.binary)
+    some = _Rows(sample.y[rows], sample.t[rows], sample.x.iloc[rows])
+    return _judge(some, sample.binary, confounded=not task.randomised)
 
 
 def in_panel(task: Task[Panel], checks: Checks) -> Findings:
@@ -57,7 +58,7 @@ def in_panel(task: Task[Panel], checks: Checks) -> Findings:
     x = {name: values[at] for name, values in panel.numbers.items()}
     x |= {name: pd.Categorical(codes[at]) for name, codes in panel.categories.items()}
     rows = _Rows(panel.y[at], 1.0 * panel.d[at], pd.DataFrame(x), cells)
-    return _judge(rows, task.sample.kind == BINARY)
+    return _judge(rows, task.sample.kind == BINARY, confounded=False)
 
 
 def _telling(y: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
@@ -116,7 +117,8 @@ class _Copy:
     """The treatment predicts what these columns reproduce."""
 
 
-def _judge(rows: _Rows, binary: bool) -> Findings:
+def _judge(rows: _Rows, binary: bool, *, confounded: bool) -> Findings:
+    """`confounded` says that the treatment may depend on these columns, as on a diagnosis."""
     limit = _YES_NO if binary else _LEAK
     ways = (_by_levels, _by_cut) if binary else (_by_levels, _by_order, _by_sum, _by_product)
     enough = rows.dof >= _FEWEST and off_mode(rows.y).sum() >= _FEWEST
@@ -129,7 +131,7 @@ def _judge(rows: _Rows, binary: bool) -> Findings:
         return Findings.of(LEAKAGE.result("pass", message))
     columns = list(dict.fromkeys(name for copy in copies for name in copy.columns))
     it, r2 = "it" if len(columns) == 1 else "them", 1 - closest.unexplained
-    sure = closest.unexplained < _SURE or closest.follows_treatment
+    sure = closest.unexplained < _SURE or (closest.follows_treatment and not confounded)
     harm = ", which leaves no effect to find." if sure else ". A steady status can do that too."
     message = (
         f"The outcome is all but reproduced by {listing(columns)} (R² = {r2:.5f}){harm} If "
