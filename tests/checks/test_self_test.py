@@ -13,6 +13,8 @@ from tests.simulate import X, confounded
 from tests.support import row
 from whymake.checks.self_test import judgement
 from whymake.estimators import naive
+from whymake.estimators.base import Means
+from whymake.estimators.inference.ratios import ratios, stretched
 from whymake.estimators.nuisance import encoding
 from whymake.estimators.nuisance.balancing import Balancer
 from whymake.stats.intervals import rebuilt, wald
@@ -86,3 +88,16 @@ def test_switched_off_it_is_named_beside_the_answer():
         frame, **NAMES, confounders=X, estimator="regression", checks={"self_test": False}
     )
     assert "self_test" in result.unchecked
+
+
+def test_rounding_error_is_not_taken_for_noise():
+    frame, _ = confounded(300)
+    check, _ = tried(frame.assign(y=frame.t), estimators=["regression"])
+    assert check.status == "not_evaluated"
+
+
+def test_no_ratio_rules_out_zero_once_the_corrected_interval_holds_it():
+    before = wald(-0.2, np.hypot(0.02, 0.05), n=100, estimand="ate", interval="")
+    table = ratios(Means(np.array([0.3, 0.1]), np.diag([0.05, 0.02]) ** 2), before, binary=True)
+    found = stretched(table, before, replace(before, ci_high=0.01)).set_index("measure")["ci_high"]
+    assert found["lift_percent"] > 0 and found["risk_ratio"] > 1

@@ -124,3 +124,10 @@ def test_rows_to_treat_are_given_only_if_the_sign_is_clear():
     for low, given in ((0.01, True), (-0.01, False)):
         run = made.run(answer(0.1, low, 0.2, binary=True), ratios=ratios)
         assert ("Rows to treat" in screen(run)) == given
+
+
+def test_a_passed_self_test_is_not_offered_beside_a_veto():
+    checks = [("aipw", "self_test", "pass", "It held.")]
+    assert "It held." in screen(made.run(answer(), checks=checks))
+    vetoed = replace(answer(), verdict="unreliable", failed=["dependence"])
+    assert "It held." not in screen(made.run(vetoed, checks=checks))

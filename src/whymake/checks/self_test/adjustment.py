@@ -30,7 +30,7 @@ from whymake.spec.settings.checks import Checks
 from whymake.stats.glm import logistic
 
 Fitted = FittedEstimator[Sample]
-_ROWS_PER_COLUMN = 20
+_ROWS_PER_COLUMN, _ROUNDING = 20, 1e-9
 _TREATMENTS, _CHEAP_PAIRS, _MOST_ASSIGNMENTS = 12, 10, 600
 _KNOWN = "outcomes simulated from these rows with a known effect"
 
@@ -38,7 +38,7 @@ _KNOWN = "outcomes simulated from these rows with a known effect"
 def self_test(fitted: Fitted, checks: Checks) -> Findings:
     judgement.require_wanted(checks)
     task, result, method = fitted.task, fitted.fit.estimate, ESTIMATORS[fitted.estimator]
-    if not result.se > 0:
+    if not result.se > _ROUNDING * abs(result.estimate):
         raise NotApplicable("The estimate has no noise to measure an error by.")
     fitted = fitted.refittable()
     if (task.randomised or not task.sample.covariates) and not (task.sample.dose and method.shared):

@@ -28,6 +28,11 @@ def stretched(table: pd.DataFrame, before: Estimate, after: Estimate) -> pd.Data
         table[end] = table["estimate"] + (table[end] - table["estimate"]) * (
             now / was if was else 1
         )
+    if after.ci_low <= 0 <= after.ci_high:  # Then no ratio may rule out that nothing changed.
+        percent = table["measure"] == "lift_percent"
+        for end, outer in (("ci_low", np.minimum), ("ci_high", np.maximum)):
+            lift = getattr(after, end) / table["untreated_mean"]
+            table[end] = outer(table[end], np.where(percent, 100 * lift, 1 + lift))
     table.loc[table["measure"].eq("risk_ratio") & (table["ci_low"] < 0), "ci_low"] = 0.0
     needed = table["measure"] == "number_needed_to_treat"
     table.loc[needed, ["estimate", "ci_low", "ci_high", "note"]] = _number_needed(after)

@@ -49,10 +49,10 @@ def _single(view: View, answer: Answer) -> Iterator[Block]:
         yield Heading("What went wrong" if answer.failed else "What most threatens it", 4)
         yield Bullets(found[:MOST])
     checks = checks_on(view.findings, answer.estimator)
-    for message in checks["message"][
-        checks["check"].eq(SELF_TEST.name) & checks["status"].eq("pass")
-    ]:
-        yield Text(f"{SELF_TEST.title}: {message}", "small")
+    passed = checks["check"].eq(SELF_TEST.name) & checks["status"].eq("pass")
+    if answer.verdict != "unreliable":  # Beside a veto, it would read as a second opinion.
+        for message in checks["message"][passed]:
+            yield Text(f"{SELF_TEST.title}: {message}", "small")
     for sentence in unchecked(view, answer):
         yield Callout(sentence, "plain", "Not checked.")
     yield from _side_by_side(view, answer)
