@@ -129,3 +129,19 @@ def test_rare_events_a_small_arm_and_a_large_treated_unit_are_ordinary(rng):
     y[0] *= 30
     frame, settings, _ = cases.study(y, d, 5000 * (np.arange(12) == 8))
     assert tried(frame, settings, primary="did")[0].status == "pass"
+
+
+@pytest.mark.parametrize(("treated", "responders"), [(12, 12), (15, 11), (25, 10)])
+def test_a_large_effect_in_a_small_arm_is_no_slip(treated, responders, rng):
+    rows = np.arange(800)
+    frame = pd.DataFrame({"t": 1 * (rows < treated), "y": rng.normal(20 * (rows < responders))})
+    assert tried(frame, cases.adjusting())[0].status == "pass"
+
+
+def test_rows_that_were_looked_up_and_found_right_only_warn(rng):
+    rows = np.arange(800)
+    frame = pd.DataFrame({"t": 1 * (rows < 400), "y": rng.normal(100 * (rows < 12))})
+    check, _ = tried(frame, cases.adjusting())
+    assert check.status == "fail" and "checks.outliers_are_real" in check.message
+    check, answer = tried(frame, cases.adjusting(), checks={"outliers_are_real": True})
+    assert check.status == "warn" and answer.ci_low < 3 < answer.ci_high

@@ -70,7 +70,7 @@ def of_rows(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
         telling += [telling[0] & (sample.t == arm) for arm in (0, 1)]
         telling += [~telling[0] & (sample.t == arm) for arm in (0, 1) if sample.binary]
     groups = None if sample.cluster is None else sample.groups
-    rows, whole = _far_rows(columns, groups)
+    rows, whole = _far_rows(columns, groups, None if sample.dose else sample.t)
     with suppress(NotApplicable):  # There are too many columns for a regression.
         parts = contributions(fitted)
         if groups is not None and not len(rows):
@@ -132,11 +132,15 @@ def influence(decision: Decision, checks: Checks) -> Findings:
     )
     if share > limit:
         message += " That is outside the interval." if share > 1 else " That changes the verdict."
-    message += (
-        f" Look {them} up. Remove a total or correct a slip in the file, or leave out what does "
-        "not belong with `data.where`."
-    )
-    result = INFLUENCE.result("fail" if share > limit else "warn", message, share, limit)
+    fails = share > limit and not checks.outliers_are_real
+    if not checks.outliers_are_real:
+        message += (
+            f" Look {them} up. Remove a total or correct a slip in the file, or leave out what "
+            "does not belong with `data.where`."
+        )
+    if fails:
+        message += " If nothing is wrong, set `checks.outliers_are_real: true`."
+    result = INFLUENCE.result("fail" if fails else "warn", message, share, limit)
     return Findings.of(result).tag(estimator=decision.primary)
 
 
@@ -144,21 +148,36 @@ def _most(counts: Iterable[int]) -> int:
     return int(min(min(counts) // _ORDINARY, _FEW))
 
 
-def _far_rows(columns: Sequence[np.ndarray], groups: np.ndarray | None) -> tuple[np.ndarray, bool]:
+def _far_rows(
+    columns: Sequence[np.ndarray], groups: np.ndarray | None, arms: np.ndarray | None = None
+) -> tuple[np.ndarray, bool]:
     """Totals and far-out values. Failing those, the rows of far-out clusters, and then True."""
     rows, clusters = [totals(columns[0])], [np.zeros(0, int)]
     for column in columns:
         telling = off_mode(column)
         distance = abs(column - np.median(column))
-        rows.append(standing_apart(distance, _most([telling.sum()])))
+        far = standing_apart(distance, _most([telling.sum()]))
+        rows.append(_unusual_in_arm(far, np.arange(len(column)), arms))
         if groups is not None:
             farthest = np.zeros(groups.max() + 1)
             np.maximum.at(farthest, groups, distance)
-            clusters.append(standing_apart(farthest, _most([len(np.unique(groups[telling]))])))
+            far = standing_apart(farthest, _most([len(np.unique(groups[telling]))]))
+            clusters.append(_unusual_in_arm(far, groups, arms))
     if len(found := np.unique(np.concatenate(rows))) or groups is None:
         return found, False
     found = np.flatnonzero(np.isin(groups, np.concatenate(clusters)))
     return found, bool(len(found))
+
+
+def _unusual_in_arm(far: np.ndarray, units: np.ndarray, arms: np.ndarray | None) -> np.ndarray:
+    """Less those that make up much of their arm, which is what a large effect looks like."""
+    if arms is None or len(far) < 2:
+        return far
+    for members in [np.unique(units[arms == arm]) for arm in (0, 1)]:
+        inside = np.isin(far, members)
+        if inside.sum() > max(len(members) / _ORDINARY, 1):
+            far = far[~inside]
+    return far
 
 
 def _total_units(panel: Panel) -> np.ndarray:

@@ -38,6 +38,9 @@ class Checks(Model):
     not_units: Names = ()
     """Columns that `dependence` is not to take for units or for time, such as results of the
     treatment."""
+    outliers_are_real: bool = False
+    """You have looked up the rows that `influence` names, and they are right. It then only
+    warns."""
     self_test: bool = True
     """Try the primary estimator on problems made from this table. If not, that is said beside the
     answer."""
