@@ -101,3 +101,13 @@ def test_no_ratio_rules_out_zero_once_the_corrected_interval_holds_it():
     table = ratios(Means(np.array([0.3, 0.1]), np.diag([0.05, 0.02]) ** 2), before, binary=True)
     found = stretched(table, before, replace(before, ci_high=0.01)).set_index("measure")["ci_high"]
     assert found["lift_percent"] > 0 and found["risk_ratio"] > 1
+
+
+def test_noise_that_the_rival_fits_in_a_long_tail_is_no_ground_for_a_veto():
+    rng = np.random.default_rng(13)  # About one such study in twenty shows so large a bias.
+    before = rng.lognormal(0, 1.5, 600)
+    t = rng.binomial(1, expit(0.3 * np.log(before)))
+    frame = pd.DataFrame({"before": before, "t": t, "y": before * rng.lognormal(0, 0.2, 600)})
+    check, found = tried(frame, confounders=["before"], estimators=["regression"])
+    assert check.value > judgement.HOPELESS and check.status == "warn"
+    assert found.answers[0].ci_low < 0 < found.answers[0].ci_high

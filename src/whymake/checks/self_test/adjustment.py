@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from whymake.checks.base import FittedEstimator
+from whymake.checks.influence import contributions
 from whymake.checks.refuters.alterations import shuffled_treatment
 from whymake.checks.self_test import judgement
 from whymake.checks.self_test.plasmode import Plasmode
@@ -28,9 +29,10 @@ from whymake.spec.seeds import derive
 from whymake.spec.settings.adjustment import Aipw
 from whymake.spec.settings.checks import Checks
 from whymake.stats.glm import logistic
+from whymake.stats.intervals import effective_size
 
 Fitted = FittedEstimator[Sample]
-_ROWS_PER_COLUMN, _ROUNDING = 20, 1e-9
+_ROWS_PER_COLUMN, _FEW_ROWS, _ROUNDING = 20, 20, 1e-9
 _TREATMENTS, _CHEAP_PAIRS, _MOST_ASSIGNMENTS = 12, 10, 600
 _KNOWN = "outcomes simulated from these rows with a known effect"
 
@@ -51,7 +53,13 @@ def self_test(fitted: Fitted, checks: Checks) -> Findings:
     remedy = "Use `primary: aipw` with its default models."
     if fitted.options == Aipw():
         remedy = "Compare `regression`, adjust for fewer columns, or ask for `estimand: ato`."
-    return judgement.by_bias(result, errors, _KNOWN + rows, remedy)
+    may_veto = abs(errors.mean()) > judgement.HOPELESS and not _rests_on_few_rows(fitted)
+    return judgement.by_bias(result, errors, _KNOWN + rows, remedy, may_veto=may_veto)
+
+
+def _rests_on_few_rows(fitted: Fitted) -> bool:
+    """The rival fits the noise of a long tail's few rows, which no estimator should follow."""
+    return effective_size(contributions(fitted) ** 2) < _FEW_ROWS
 
 
 def _reassigned(fitted: Fitted) -> np.ndarray:

@@ -82,7 +82,9 @@ def is_biased(errors: np.ndarray) -> bool:
     return bool(abs(errors.mean()) > max(HARMLESS, chance))
 
 
-def by_bias(result: Estimate, errors: np.ndarray, problems: str, remedy: str) -> Findings:
+def by_bias(
+    result: Estimate, errors: np.ndarray, problems: str, remedy: str, *, may_veto: bool = True
+) -> Findings:
     """`errors` are in standard errors of the answer. `problems` completes "On …"."""
     bias = float(errors.mean())
     found = (
@@ -92,7 +94,7 @@ def by_bias(result: Estimate, errors: np.ndarray, problems: str, remedy: str) ->
     if not is_biased(errors):
         slight = "is too little to matter" if abs(bias) <= HARMLESS else "chance explains"
         return _findings("pass", f"{found}, which {slight}.", abs(bias))
-    if abs(bias) > HOPELESS:
+    if may_veto and abs(bias) > HOPELESS:
         return _findings("fail", f"{found}, which is too much to correct. {remedy}", abs(bias))
     shift = bias * result.se
     message = f"{found}, so the interval is extended {'down' if bias > 0 else 'up'}ward by as much."
