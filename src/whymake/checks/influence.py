@@ -200,7 +200,7 @@ def _wild_cells(panel: Panel) -> list[tuple[int, int]]:
     left = panel.y - np.nanmedian(panel.y, axis=1, keepdims=True)
     left = np.nan_to_num(abs(left - np.nanmedian(left, axis=0)))
     second, first = np.partition(left, -2, axis=1)[:, -2:].T
-    units = standing_apart(first, _most([np.count_nonzero(first)]))
+    units = standing_apart(first, _most([int(np.count_nonzero(first))]))
     units = units[first[units] > APART * second[units]]
     if 2 * _ORDINARY * panel.ever[units].sum() > panel.ever.sum():
         units = units[~panel.ever[units]]
