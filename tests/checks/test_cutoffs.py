@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import whymake
@@ -155,3 +156,14 @@ def test_the_wild_bootstrap_restores_an_interval(monkeypatch, module, narrowing,
     _, checks = answered(frame, {"question": {"treatment": "t", "outcome": "y"}, "graph": graph})
     check = row(checks, check="self_test")
     assert check["status"] == status and check["value"] == pytest.approx(narrowing, rel=0.25)
+
+
+def test_a_launch_date_is_refused_as_a_covariate_with_advice_that_covers():
+    """Orders share their day's noise, and there are ever more of them."""
+    source = rng()
+    day = np.repeat(np.arange(200), source.poisson(np.linspace(4, 40, 200)))
+    y = source.normal(size=200)[day] + source.normal(size=len(day)) + (day >= 120)
+    frame = pd.DataFrame({"x": day, "t": (day >= 120) * 1, "y": y})
+    with pytest.raises(whymake.StudyError, match=r"`discontinuity` design.*`data\.time`"):
+        whymake.estimate(frame, treatment="t", outcome="y", confounders=["x"])
+    assert covers(answered(frame, AT_ZERO, {"cutoff": 120}, data={"time": "x"})[0], 1)

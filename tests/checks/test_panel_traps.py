@@ -7,6 +7,7 @@ import statsmodels.api as sm
 
 import whymake
 from benchmarks._rough.panel_traps import CASES, unlisted_zeros
+from benchmarks._rough.panels import adopting, study
 from benchmarks._shared import gated
 from tests.panels import panel_of, prepared
 from whymake.spec.errors import StudyError
@@ -200,3 +201,33 @@ def test_later_spells_are_counted_and_both_remedies_cover():
     assert covers(answer, 6)
     answer, _ = judged(frame.assign(d=started), settings, "switches_off")
     assert covers(answer, (90 * 5 + frame["d"].sum()) / started.sum())
+
+
+def test_one_refund_does_not_hide_a_common_percentage():
+    frame, settings, _ = draw("peak_season")
+    frame.loc[frame.index[-1], "y"] = -20.0
+    assert judged(frame, settings, "scale")[1].status == "fail"
+    assert judged(frame.assign(y=frame["y"] - frame["y"].mean()), settings, "scale")[1] is None
+
+
+def counties(shock, starts):
+    """In 20 states, of which the first adopt. The effect is 1."""
+    rng = np.random.default_rng(0)
+    state = np.arange(300) // 15
+    on = adopting(starts, 20, 5)[state] >= 0
+    y = shock * rng.normal(size=(20, 5))[state] + rng.normal(size=on.shape)
+    frame, settings, _ = study(y, on, 1.0)
+    unit = frame["unit"].to_numpy()
+    first = on.argmax(axis=1)[unit]
+    return frame.assign(state=state[unit], cohort=first, sector=unit % 10), settings
+
+
+@pytest.mark.parametrize("starts", [(3,) * 8, (1, 2, 3, 4) * 2])
+def test_states_that_adopt_and_share_shocks_are_named_as_the_clusters(starts):
+    frame, settings = counties(1.0, starts)
+    answer, check = judged(frame, settings, "dependence")
+    assert "dependence" in answer.failed and "`data.cluster: state`" in check.message
+    answer, check = judged(frame, settings | {"data": {"cluster": "state"}}, "dependence")
+    assert check.status == "pass" and covers(answer, 1)
+    assert judged(*counties(0.0, starts), "dependence")[0].failed == []
+    assert judged(frame.drop(columns=["state", "cohort"]), settings, "dependence")[1] is None

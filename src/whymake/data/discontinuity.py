@@ -45,6 +45,8 @@ class Running:
     """The row lies on a heap of the score, if there are any."""
     series: bool = False
     """The score may be time, so that neighbours may have correlated errors."""
+    timed: bool = False
+    """It is known to be: it holds dates, or `data.time` names it."""
     levelled: "Running | None" = None
     """The rows with each heap cut down to its neighbours' count, if their density is to be tested
     in place of these."""
@@ -132,6 +134,7 @@ def select_running(
         rows.cluster if timed else independent_units(rows.selection, rows.cluster)[0],
         frame[list(with_flags(covariates, frame))],
         series=dated or timed or is_series(scores),
+        timed=dated or timed,
     )
     if not dated and (heaped := heaps(scores, rows.cluster)).any():
         running = _with_heaps(running, scores, heaped, rows)

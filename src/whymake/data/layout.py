@@ -41,10 +41,10 @@ class Layout:
     """Columns that a large table had no room for, or that could not be read."""
 
     @classmethod
-    def read(cls, table: Table, data: Data, used: pd.DataFrame) -> Self:
+    def read(cls, table: Table, data: Data, used: pd.DataFrame, but: Sequence[str] = ()) -> Self:
         """Those that repeat, or put the rows in order. `used` is the study's own frame."""
         names = sorted(
-            (name for name in table.columns if name != data.weights),
+            (name for name in table.columns if name not in (data.weights, *but)),
             key=lambda name: (
                 not (named_like_an_id(name) or _TIME_NAME.search(name)),
                 name in used,

@@ -77,7 +77,11 @@ def refuse_separation(
     # Among a handful of rows, or with a category to almost every row, arms fall apart by chance.
     ways = lgamma(len(a) + len(b) + 1) - lgamma(len(a) + 1) - lgamma(len(b) + 1)
     if apart and ways > log(2000):
-        cutoff = "" if is_text(column) else " If it is a cutoff rule, use a `discontinuity` design."
+        cutoff = (
+            " If a rule treats the rows on one side of a cutoff, use a `discontinuity` design. If "
+            "the column counts time, name it in `data.time` too; any other change on that date "
+            "would pass for the effect, unless you add untreated units in a `panel` design."
+        ) * (not is_text(column))
         raise StudyError(
             f"`{column.name}` separates the arms of {label} completely: no treated row has a "
             f"control like it, so its effect cannot be told from the treatment's.{cutoff}"

@@ -42,7 +42,9 @@ def _staggered(subject: Subject) -> bool:
 
 
 def _scale_is_open(subject: Subject) -> bool:
-    return subject.scale is None and not (subject.sample.y < 0).any()
+    """An amount may have a few refunds or corrections below zero."""
+    y = subject.sample.y
+    return subject.scale is None and -y[y < 0].sum() <= 0.01 * y[y > 0].sum()
 
 
 def _may_hide_zeros(subject: Subject) -> bool:
@@ -69,6 +71,7 @@ DEPENDENCE = Check(
     "below",
     Procedure("primary", "checks.dependence.check:dependence", GRAPHS),
     Procedure("primary", "checks.dependence.check:of_cutoff", CUTOFF),
+    Procedure("primary", "checks.dependence.check:of_panel", PANEL, when=lambda s: s.sample.labels),
     gate=True,
 )
 

@@ -24,7 +24,7 @@ _FEWEST_COPIED = 20
 
 @dataclass(frozen=True)
 class Cause:
-    kind: Literal["copies", "units", "series"]
+    kind: Literal["copies", "units", "adopters", "series"]
     column: str
     """Empty for copies, and for the order of the rows."""
     design_effect: float

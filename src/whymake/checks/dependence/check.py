@@ -1,6 +1,7 @@
 """The `dependence` gate: whether the rows are as independent as the interval takes them to be."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import isfinite, log, sqrt
 from typing import Any
 
@@ -9,8 +10,10 @@ import pandas as pd
 
 from whymake.checks.base import FittedEstimator
 from whymake.checks.dependence.causes import Cause, autocorrelation, copies, repeated_units
-from whymake.checks.dependence.errors import Errors, at_cutoff, of_sample
+from whymake.checks.dependence.errors import Errors, at_cutoff, in_panel, of_sample
 from whymake.data.discontinuity import Running
+from whymake.data.layout import Column
+from whymake.data.panel import Panel
 from whymake.data.sample import Sample
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.checks import DEPENDENCE
@@ -26,6 +29,8 @@ LIMIT = 1.5
 """At this design effect, a 95% interval covers 89% of the time."""
 _NOTABLE = 1.15
 _PROVEN, _LIKELY = 0.001, 0.02
+_PRESUMED = 0.3
+"""Where whole groups adopt, a hint of shared shocks is enough to widen the interval."""
 
 
 def dependence(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
@@ -45,18 +50,35 @@ def dependence(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
 
 
 def of_cutoff(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
-    errors = at_cutoff(fitted)
+    errors, sample = at_cutoff(fitted), fitted.task.sample
+    score = sample.design.running
     columns = fitted.task.layout.at(errors.rows)
     # Along a score that is time, the estimator allows for correlated errors itself.
-    axes = ("time", "date") if fitted.task.sample.series else ()
+    axes = ("time", "date") if sample.series else ()
     named = {n: c for n, c in columns.items() if n not in checks.not_units and c.kind not in axes}
-    if fitted.task.sample.heaped is not None:  # `heaping` judges the rows that share a score.
-        named.pop(fitted.task.sample.design.running, None)
+    # Rows that share a score are its concern too or, where there are heaps, that of `heaping`.
+    if sample.heaped is not None or sample.timed:
+        named.pop(score, None)
     return _judge(fitted, [*copies(errors), *repeated_units(errors, named)])
 
 
+def of_panel(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
+    """Units that adopt as a group and share its shocks, such as the counties of a state."""
+    errors, labels = in_panel(fitted), fitted.task.sample.labels
+    columns = {
+        name: Column(name, "label", codes[errors.rows])
+        for name, codes in labels.items()
+        if name not in checks.not_units
+    }
+    causes = [replace(cause, kind="adopters") for cause in repeated_units(errors, columns)]
+    return _judge(fitted, causes, alpha=_PRESUMED)
+
+
 def _judge(
-    fitted: FittedEstimator[Any], causes: Sequence[Cause], in_blocks: bool = False
+    fitted: FittedEstimator[Any],
+    causes: Sequence[Cause],
+    in_blocks: bool = False,
+    alpha: float = _LIKELY,
 ) -> Findings:
     """Veto what a setting can mend. Widen the interval for what is slight, or has no setting."""
 
@@ -70,7 +92,7 @@ def _judge(
         bonus = 0.3 * (cause.kind == "series" and bool(cause.column)) - 0.1 * used
         return fails(cause), cause.kind == "copies", log(cause.design_effect) + bonus
 
-    likely = [c for c in causes if c.design_effect > _NOTABLE and c.p_value * len(causes) < _LIKELY]
+    likely = [c for c in causes if c.design_effect > _NOTABLE and c.p_value * len(causes) < alpha]
     if not likely:
         message = (
             "No repeated unit, duplicated row or autocorrelation makes the interval too narrow."
@@ -153,6 +175,8 @@ def _seen(cause: Cause) -> str:
             f"{cause.units:,.0f} differ in the study's columns, and row {second:,} repeats row "
             f"{first:,}."
         )
+    if cause.kind == "adopters":
+        return f"Units with the same `{cause.column}` adopt together, and seem to share shocks."
     if cause.kind == "units":
         return f"Rows with the same `{cause.column}` are alike in both treatment and residuals."
     order = f"`{cause.column}`" if cause.column else "the rows"
@@ -168,7 +192,7 @@ def _remedy(cause: Cause) -> str:
         )
     if not cause.column:
         return "Add a column of dates, or of row numbers, and name it in `data.time`."
-    key = "cluster" if cause.kind == "units" else "time"
+    key = "time" if cause.kind == "series" else "cluster"
     return (
         f"Set `data.{key}: {cause.column}`. If that column is instead a result of the treatment, "
         "list it in `checks.not_units`."

@@ -10,10 +10,12 @@ import pandas as pd
 from whymake.checks.base import FittedEstimator
 from whymake.checks.influence import contributions
 from whymake.data.discontinuity import Running
+from whymake.data.panel import Panel
 from whymake.data.rows.kinds import as_floats, is_text
 from whymake.data.sample import Sample
 from whymake.estimators.discontinuity.sides import split
 from whymake.estimators.nuisance.learners import additive_residuals
+from whymake.estimators.panel.event_study import event_study
 from whymake.spec.settings.discontinuity import LocalLinear
 from whymake.stats.intervals import unit_sums
 
@@ -27,7 +29,7 @@ class Errors:
     """
 
     rows: np.ndarray
-    """Positions in the table."""
+    """Positions in the table, or among a panel's units."""
     y: np.ndarray
     t: np.ndarray
     assigned: np.ndarray
@@ -99,5 +101,24 @@ def at_cutoff(fitted: FittedEstimator[Running]) -> Errors:
         sample.distance[rows],
         {sample.design.running: pd.Series(sample.distance[rows])},
         None if sample.cluster is None else sample.cluster[rows],
+        lambda: (loadings, residuals, loadings * residuals),
+    )
+
+
+def in_panel(fitted: FittedEstimator[Panel]) -> Errors:
+    """With a unit for a row. Its residual is its change, less that of its cohort."""
+    panel, effect = fitted.task.sample, event_study(fitted.task).effect
+    units = np.flatnonzero(effect.mass > 0)
+    start = panel.start[units]
+    loadings = np.where(np.isin(units, effect.treated), 1, -1) * effect.mass[units]
+    change = pd.Series(effect.influence[units] / loadings)
+    residuals = (change - change.groupby(start).transform("mean")).to_numpy()
+    return Errors(
+        units,
+        residuals,
+        start.astype(float),
+        start.astype(float),
+        {},
+        None if panel.cluster is None else panel.cluster[units],
         lambda: (loadings, residuals, loadings * residuals),
     )

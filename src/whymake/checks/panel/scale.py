@@ -239,8 +239,8 @@ def scale(decision: Decision, checks: Checks) -> Findings:
     )
     message += (
         f"If you know it to be amounts, set `outcomes.{own['outcome']}.scale: absolute`. For "
-        "percentages, analyse a column with the outcome's logarithm or, if it has zeros, its ratio "
-        "to each unit's size, and state that setting for the new column."
+        "percentages, analyse a column with the outcome's logarithm or, unless it is always "
+        "positive, its ratio to each unit's size, and state that setting for the new column."
     )
     row = SCALE.result("fail" if fails else "warn", message, gap, own["limit"])
     return Findings.of(row).tag(estimator=decision.primary)

@@ -51,6 +51,8 @@ class Panel:
     negative_controls: Mapping[str, np.ndarray] = field(default_factory=dict)
     omitted: Omissions = Omissions()
     """Of the study's whole panel. A part of it has none."""
+    labels: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """Each unit's code in the table's columns by which units may have been assigned."""
 
     def __len__(self) -> int:
         return int(self.seen.sum())
@@ -144,6 +146,7 @@ class Panel:
             cluster=None if self.cluster is None else self.cluster[units],
             negative_controls=cut(self.negative_controls),
             omitted=Omissions(),
+            labels={name: codes[units] for name, codes in self.labels.items()},
         )
 
     def only(self, cells: np.ndarray) -> Self:

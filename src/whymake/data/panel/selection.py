@@ -1,6 +1,6 @@
 """From a table with a row for each unit and period to a `Panel`, counting all that is lost."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.constants import golden
 from scipy.special import softmax
 
+from whymake.data.layout import Column, Layout
 from whymake.data.panel import Omissions, Panel
 from whymake.data.panel.periods import label, order_periods
 from whymake.data.panel.zeros import with_zeros, zero_cells
@@ -123,6 +124,8 @@ class PanelIndex:
             )
         self.cells = pd.Series(unit * self.shape[1] + time, frame.index)
         self.status = frame[question.treatment]
+        others = Layout.read(table, data, frame, but=[*frame, *question.outcome])
+        self.labels = _of_units(others.at(frame.index.to_numpy()), unit)
         self.absent = np.isnan(self.spread(self.status))
         """Where the table has no row. One that is left out, or has blanks, is not absent."""
         if self.absent.any() and design.absent != "missing":
@@ -138,6 +141,21 @@ class PanelIndex:
         matrix = np.full(self.shape, np.nan)
         matrix.flat[self.cells.loc[values.index].to_numpy()] = as_floats(values)
         return matrix
+
+
+def _of_units(columns: Mapping[str, Column], unit: np.ndarray) -> dict[str, np.ndarray]:
+    """Each unit's code in the columns that keep one value within nearly every unit."""
+    row = np.empty(unit.max() + 1, int)
+    row[unit] = np.arange(len(unit))
+    own = {name: column.codes[row] for name, column in columns.items()}
+    return {n: codes for n, codes in own.items() if np.mean(codes[unit] == columns[n].codes) > 0.98}
+
+
+def _assigned_by(codes: np.ndarray, start: np.ndarray) -> bool:
+    """Whether units share these codes, and nearly all adopt with the others of their code."""
+    groups = pd.Series(start).groupby(codes)
+    shared = np.flatnonzero(groups.transform("size") > 1)
+    return len(shared) > 0 and np.mean((groups.transform("median") == start).iloc[shared]) > 0.95
 
 
 def _keys_of(table: Table, data: Data, keys: Sequence[str]) -> pd.DataFrame:
@@ -194,6 +212,7 @@ def select_panel(
         negative_controls={
             name: layout.spread(as_number(frame[name], table)) for name in negative_controls
         },
+        labels=layout.labels,
     )
     listed = panel
     if zeros is not None:
@@ -233,7 +252,8 @@ def _used(
         dates if design.absent == "zero" and np.less(*dates).any() else None,
         later.y[cells] if later.seen[cells].any() else None,
     )
-    return replace(kept, omitted=omitted)
+    labels = {name: codes for name, codes in kept.labels.items() if _assigned_by(codes, kept.start)}
+    return replace(kept, omitted=omitted, labels=labels)
 
 
 def _repeats(rows: Rows, layout: PanelIndex, design: PanelDesign, columns: Sequence[str]) -> int:
