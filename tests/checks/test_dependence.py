@@ -37,7 +37,8 @@ def judged(frame, settings, **more):
 )
 def test_the_veto_names_a_setting_that_resolves_it(name, key, column):
     frame, settings, _ = drawn(name)
-    before, check, _ = judged(frame, settings)
+    # The self-test would mend some of the width before the setting does.
+    before, check, _ = judged(frame, settings, checks={"self_test": False})
     assert before.failed[0] == "dependence" and f"`data.{key}: {column}`" in check["message"]
     after, check, _ = judged(frame, settings, data={key: column})
     assert after.failed == [] and check["status"] == "pass"

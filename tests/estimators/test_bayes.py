@@ -215,6 +215,7 @@ def test_a_prior_is_shown_beside_its_own_column_and_nothing_is_logged(caplog):
 
 
 @pytest.mark.parametrize("binary", [False, True])
+@pytest.mark.self_tested
 def test_the_self_test_is_made_under_the_default_link(binary):
     frame, _ = confounded(400, binary=binary)
     found = study(frame, question=NAMES, confounders=X, estimators=["bayes"]).findings

@@ -22,6 +22,7 @@ def status(conclusion, check):
     return row(conclusion.findings["checks"], check=check)["status"]
 
 
+@pytest.mark.self_tested
 def test_the_senate_figures():
     frame = public("senate").rename(columns={"margin": "x", "vote": "y"})
     found = run(frame, data={"missing": "drop"}, covariates=["demvoteshlag1", "population"])
@@ -164,6 +165,7 @@ def test_the_density_test_matches_rddensity():
     assert step.z == pytest.approx(z, rel=0.01)
 
 
+@pytest.mark.self_tested
 def test_a_second_jump_is_found_by_the_placebo_cutoffs():
     frame = at_a_cutoff(8000)
     elsewhere = frame.x[frame.x < 0].quantile(1 / 3)

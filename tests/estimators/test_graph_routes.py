@@ -17,6 +17,7 @@ NAMES = {"treatment": "t", "outcome": "y"}
 QUICK = {"estimators": ["iv"], "checks": {"repetitions": 0}}
 
 
+@pytest.mark.self_tested
 def test_cards_figures():
     controls = ["exper", "expersq", "black", "smsa", "south", "smsa66"] + [
         f"reg66{i}" for i in range(2, 10)

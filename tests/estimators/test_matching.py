@@ -137,6 +137,7 @@ def test_many_ties_take_little_memory():
 
 
 @pytest.mark.parametrize("estimator", ["matching", "aipw"])
+@pytest.mark.self_tested
 def test_survey_controls_cover_the_experimental_effect(estimator):
     frame = public("nsw_cps")
     question = {"treatment": "treat", "outcome": "re78", "estimand": "att"}
