@@ -86,8 +86,8 @@ def test_every_problem_is_reported_at_once(refusal):
     expected = [
         "There are 8 problems in params.yaml:",
         "- line 1: `seed` should be a whole number, not `many`.",
-        "- line 4: `data.missing` should be `stop`, `drop` or `impute`, not `dorp`. Did you mean "
-        "`drop`?",
+        "- line 4: `data.missing` should be `stop`, `drop`, `impute` or `indicator`, not `dorp`. "
+        "Did you mean `drop`?",
         "- line 5: `qestion` is not a setting. Did you mean `question`?",
         "- line 8: `question.estimand` should be",
         "- line 11: `estimators.bayes.draw` is not a setting. Did you mean `draws`?",
@@ -162,7 +162,8 @@ def test_limits(refusal):
         f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}]\n" for i in range(12)
     )
     assert "100,000 values" in refusal(bomb)
-    for text in ("a: " + "[" * 30 + "]" * 30, "a: " + "[" * 600, "a: &a [*a]", "a: &a {<<: *a}"):
+    deep = ("a: " + "[" * depth + "]" * depth for depth in (30, 600))
+    for text in (*deep, "a: &a [*a]", "a: &a {<<: *a}"):
         assert "nested more than 20 deep" in refusal(text)
     assert "limit of 8 MB" in refusal("#" * 8_000_001)
 
