@@ -4,38 +4,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from benchmarks._rough import Case
-
-
-def _study(*confounders, **more):
-    question = {"treatment": "t", "outcome": "y"}
-    return {"question": question, "confounders": list(confounders), **more}
-
-
-def _panel(unit, time, **more):
-    design = {"kind": "panel", "unit": unit, "time": time}
-    return {"question": {"treatment": "t", "outcome": "y"}, "design": design, **more}
-
-
-def _cutoff(running, at, **more):
-    design = {"kind": "discontinuity", "running": running, "cutoff": at, **more}
-    return {"question": {"outcome": "y"}, "design": design}
-
-
-def _long(unit, time, periods, on, y):
-    """Arrays of units by periods, as a table."""
-    row, column = np.indices(y.shape).reshape(2, -1)
-    table = pd.DataFrame({unit: [f"{unit}{k}" for k in row], time: np.asarray(periods)[column]})
-    return table.assign(t=on.ravel() * 1, y=y.ravel())
-
-
-def _drift(rng, memory, *shape):
-    """A stationary series of unit variance along the last axis."""
-    series = rng.normal(size=shape)
-    series[..., 1:] *= np.sqrt(1 - memory**2)
-    for k in range(1, shape[-1]):
-        series[..., k] += memory * series[..., k - 1]
-    return series
+from benchmarks._rough import (
+    Case,
+    adjusting_for,
+    cutoff_on,
+    long_table,
+    panel_of,
+    stationary,
+)
 
 
 def top_coded_survey(rng):
@@ -57,7 +33,7 @@ def top_coded_survey(rng):
     table = pd.DataFrame({"ill": ill, "rural": rural, "age": age, "t": t, "y": y})
     table["weight"] = np.where(ill, 150, 850) * np.where(rural, 0.4, 1.6)
     truth = sum(p * (expected(k, 1) - expected(k, 0)) for k, p in enumerate([0.85, 0.15]))
-    return table, _study("ill", "rural", "age", data={"weights": "weight"}), truth
+    return table, adjusting_for("ill", "rural", "age", data={"weights": "weight"}), truth
 
 
 def rare_bleeds_by_guideline(rng):
@@ -69,7 +45,7 @@ def rare_bleeds_by_guideline(rng):
     t = rng.binomial(1, expit(-1.2 + 2.4 * flagged + rng.normal(0, 0.4, 45)[hospital]))
     chance = (0.02 + 0.14 * flagged) * rng.uniform(0.5, 1.5, 45)[hospital] * (1 - 0.4 * t)
     table = pd.DataFrame({"hospital": hospital, "age": age, "kidney": kidney, "t": t})
-    settings = _study("age", "kidney", data={"cluster": "hospital"})
+    settings = adjusting_for("age", "kidney", data={"cluster": "hospital"})
     truth = -0.4 * (0.02 + 0.14 * 0.5 * 0.395)
     return table.assign(y=rng.binomial(1, chance)), settings, truth
 
@@ -87,7 +63,7 @@ def three_carriers_with_gaps(rng):
     table = table.assign(t=np.array(["post", "van", "air"])[carrier], y=y.round(1))
     table.loc[rng.random(1800) < 0.04, "kg"] = np.nan
     table.loc[rng.random(1800) < 0.03, "y"] = np.nan
-    settings = _study("depot", "kg", data={"categorical": ["depot"], "missing": "drop"})
+    settings = adjusting_for("depot", "kg", data={"categorical": ["depot"], "missing": "drop"})
     settings["question"] |= {"control": "post", "treated": "air"}
     return table, settings, -7
 
@@ -99,7 +75,7 @@ def mostly_no_overtime(rng):
     t = (rng.binomial(1, expit(0.6 * strain - 0.4)) * rng.gamma(1.3, 5 + 3 * strain)).round(1)
     y = rng.poisson((2 + 3 * strain + 0.2 * t) * rng.gamma(3, 1 / 3, 1200))
     table = pd.DataFrame({"night": night, "tenure": tenure, "t": t, "y": y})
-    return table, _study("night", "tenure"), 0.2
+    return table, adjusting_for("night", "tenure"), 0.2
 
 
 def unequal_gyms(rng):
@@ -110,7 +86,7 @@ def unequal_gyms(rng):
     habit = rng.gamma(1.2, 1 / 1.2, len(gym))
     y = rng.poisson(habit * (rng.gamma(12, 1 / 3, 40)[gym] + gain * t))
     table = pd.DataFrame({"gym": gym, "before": rng.poisson(3 * habit), "t": t, "y": y})
-    return table, _study(covariates=["before"], data={"cluster": "gym"}), gain.mean()
+    return table, adjusting_for(covariates=["before"], data={"cluster": "gym"}), gain.mean()
 
 
 def small_holdout_of_players(rng):
@@ -119,7 +95,7 @@ def small_holdout_of_players(rng):
     before = rng.gamma(rng.poisson(0.6 * keen), 35).round()
     y = rng.gamma(rng.poisson(0.6 * keen * (1 + 0.3 * t)), 35).round()
     table = pd.DataFrame({"before": before, "t": t, "y": y})
-    settings = _study(covariates=["before"], checks={"allocation": {"0": 0.1, "1": 0.9}})
+    settings = adjusting_for(covariates=["before"], checks={"allocation": {"0": 0.1, "1": 0.9}})
     return table, settings, 0.6 * 0.3 * 35
 
 
@@ -130,12 +106,12 @@ def gappy_county_rates(rng):
     on = since >= 0
     effect = on * -np.minimum(since + 1, 5) * (3.2 - 0.15 * np.minimum(start, 12))
     rate = rng.uniform(70, 140, (70, 1)) + 12 * (start < 99) + rng.normal(0.5, 2, 16).cumsum()
-    rate = rate + 5 * _drift(rng, 0.8, 70, 16) + effect
+    rate = rate + 5 * stationary(rng, 0.8, 70, 16) + effect
     y = rng.poisson(rate * people / 1e5) * 1e5 / people
-    table = _long("county", "year", np.arange(2005, 2021), on, y.round(1))
+    table = long_table("county", "year", np.arange(2005, 2021), on, y.round(1))
     kept = rng.random(len(table)) > 0.06
     truth = effect.ravel()[kept & on.ravel()].mean()
-    return table[kept].reset_index(drop=True), _panel("county", "year"), truth
+    return table[kept].reset_index(drop=True), panel_of("county", "year"), truth
 
 
 def workers_within_firms(rng):
@@ -144,14 +120,14 @@ def workers_within_firms(rng):
     adopts = (rng.permutation(44) < 16)[firm, None]
     on = adopts & (np.arange(6) >= 3)
     chance = rng.uniform(0.16, 0.3, (len(firm), 1)) + 0.06 * adopts + 0.03 * np.cos(np.arange(6))
-    chance = chance + 0.06 * np.tanh(_drift(rng, 0.6, 44, 6))[firm] - 0.09 * on
+    chance = chance + 0.06 * np.tanh(stationary(rng, 0.6, 44, 6))[firm] - 0.09 * on
     luck = rng.random(on.shape)
     for k in range(1, 6):
         luck[:, k] = np.where(rng.random(len(firm)) < 0.5, luck[:, k - 1], luck[:, k])
     quarters = [f"{2023 + k // 4} Q{k % 4 + 1}" for k in range(6)]
-    table = _long("worker", "quarter", quarters, on, (luck < chance) * 1)
+    table = long_table("worker", "quarter", quarters, on, (luck < chance) * 1)
     table["firm"] = [f"f{k}" for k in np.repeat(firm, 6)]
-    return table, _panel("worker", "quarter", data={"cluster": "firm"}), -0.09
+    return table, panel_of("worker", "quarter", data={"cluster": "firm"}), -0.09
 
 
 def buses_beyond_three_km(rng):
@@ -161,7 +137,7 @@ def buses_beyond_three_km(rng):
     t = ((sort == 0) | ((sort == 1) & (km >= 3))) * 1
     usual = np.array([5, 7, 9])[sort] + 2.5 * np.sqrt(km) - t * (1.5 + 0.9 * np.sqrt(km))
     y = rng.poisson(usual * rng.gamma(3, 1 / 3, 3000))
-    settings = _cutoff("km", 3)
+    settings = cutoff_on("km", 3)
     settings["question"]["treatment"] = "t"
     return pd.DataFrame({"km": km, "t": t, "y": y}), settings, -1.5 - 0.9 * np.sqrt(3)
 

@@ -4,42 +4,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from benchmarks._rough import Case
-
-
-def _study(*confounders, **more):
-    question = {"treatment": "t", "outcome": "y"}
-    return {"question": question, "confounders": list(confounders), **more}
-
-
-def _panel(unit, time, **more):
-    design = {"kind": "panel", "unit": unit, "time": time}
-    return {"question": {"treatment": "t", "outcome": "y"}, "design": design, **more}
-
-
-def _cutoff(running, at, **more):
-    design = {"kind": "discontinuity", "running": running, "cutoff": at, **more}
-    return {"question": {"outcome": "y"}, "design": design}
-
-
-def _long(unit, time, periods, on, y):
-    """Arrays of units by periods, as a table."""
-    row, column = np.indices(y.shape).reshape(2, -1)
-    table = pd.DataFrame({unit: [f"{unit}{k}" for k in row], time: np.asarray(periods)[column]})
-    return table.assign(t=on.ravel() * 1, y=y.ravel())
-
-
-def _shuffled(rng, table):
-    return table.iloc[rng.permutation(len(table))].reset_index(drop=True)
-
-
-def _drift(rng, memory, *shape):
-    """A stationary series of unit variance along the last axis."""
-    series = rng.normal(size=shape)
-    series[..., 1:] *= np.sqrt(1 - memory**2)
-    for k in range(1, shape[-1]):
-        series[..., k] += memory * series[..., k - 1]
-    return series
+from benchmarks._rough import (
+    Case,
+    adjusting_for,
+    cutoff_on,
+    long_table,
+    panel_of,
+    shuffled,
+    stationary,
+)
 
 
 def visits_of_patients(rng):
@@ -50,7 +23,7 @@ def visits_of_patients(rng):
     chance = 0.14 + 0.002 * (age - 25) + 0.72 * rng.beta(0.4, 0.6, 130) - 0.12 * t
     table = pd.DataFrame({"record": [f"MRN-{7 * k + 1003}" for k in patient], "age": age[patient]})
     table = table.assign(t=t[patient], y=rng.binomial(1, chance[patient]))
-    return _shuffled(rng, table), _study("age"), -0.12
+    return shuffled(rng, table), adjusting_for("age"), -0.12
 
 
 def litters_of_farms(rng):
@@ -60,41 +33,47 @@ def litters_of_farms(rng):
     usual = 5 + 6 * rng.beta(2, 2, 28)[farm] + 0.3 * parity + 0.25 * t
     born = pd.Timestamp("2022-01-01") + pd.to_timedelta(np.sort(rng.integers(0, 400, 600)), "D")
     table = pd.DataFrame({"born": born, "holding": 4100 + 13 * farm, "parity": parity})
-    return table.assign(t=t, y=rng.binomial(16, usual / 16)), _study("parity"), 0.25
+    return table.assign(t=t, y=rng.binomial(16, usual / 16)), adjusting_for("parity"), 0.25
 
 
 def cache_on_in_spells(rng):
     """Skewed response times in a log with no clock, with a cache left on or off for long spells."""
     t = np.repeat(np.arange(30) % 2, rng.integers(20, 80, 30))
     payload = rng.gamma(3, 10, len(t)).round()
-    load = np.exp(0.35 * _drift(rng, 0.97, len(t)))
+    load = np.exp(0.35 * stationary(rng, 0.97, len(t)))
     y = 30 + 0.8 * payload + 90 * load - 12 * t + rng.exponential(15, len(t))
-    return pd.DataFrame({"payload": payload, "t": t, "y": y.round(1)}), _study("payload"), -12
+    return (
+        pd.DataFrame({"payload": payload, "t": t, "y": y.round(1)}),
+        adjusting_for("payload"),
+        -12,
+    )
 
 
 def weeks_out_of_order(rng):
     """Smog and asthma admissions in 416 dated weeks, shuffled; both have slow waves."""
     cold = (8 * np.cos(np.arange(416) * 2 * np.pi / 52) + rng.normal(0, 3, 416)).round(1)
-    t = (45 + 0.5 * cold + 8 * _drift(rng, 0.85, 416)).round(1)
-    y = rng.poisson(70 * np.exp(0.25 * _drift(rng, 0.88, 416)) + cold + 0.5 * t)
+    t = (45 + 0.5 * cold + 8 * stationary(rng, 0.85, 416)).round(1)
+    y = rng.poisson(70 * np.exp(0.25 * stationary(rng, 0.88, 416)) + cold + 0.5 * t)
     table = pd.DataFrame({"week": pd.date_range("2012-01-02", periods=416, freq="7D")})
-    return _shuffled(rng, table.assign(cold=cold, t=t, y=y)), _study("cold"), 0.5
+    return shuffled(rng, table.assign(cold=cold, t=t, y=y)), adjusting_for("cold"), 0.5
 
 
 def speed_limit_by_week(rng):
     """Weekly crashes, newest first, around a new speed limit; good and bad spells last months."""
     week = np.arange(360, 0, -1)
-    y = rng.poisson(160 * np.exp(0.16 * _drift(rng, 0.9, 360)) + 0.05 * week - 15 * (week >= 220))
-    return pd.DataFrame({"week": week, "y": y}), _cutoff("week", 220), -15
+    y = rng.poisson(
+        160 * np.exp(0.16 * stationary(rng, 0.9, 360)) + 0.05 * week - 15 * (week >= 220)
+    )
+    return pd.DataFrame({"week": week, "y": y}), cutoff_on("week", 220), -15
 
 
 def filter_by_timestamp(rng):
     """Whether water was cloudy, at 2,400 uneven clock times, before and after a filter came out."""
     stamp = 1_700_000_000 + np.cumsum(rng.integers(1500, 5700, 2400))
     at = 1_704_300_000
-    chance = 0.2 + 0.75 * expit(3 * _drift(rng, 0.97, 2400)) - 0.15 * (stamp < at)
+    chance = 0.2 + 0.75 * expit(3 * stationary(rng, 0.97, 2400)) - 0.15 * (stamp < at)
     table = pd.DataFrame({"stamp": stamp, "y": rng.binomial(1, chance)})
-    return table, _cutoff("stamp", at, treated_side="below", ties="control"), -0.15
+    return table, cutoff_on("stamp", at, treated_side="below", ties="control"), -0.15
 
 
 def staff_joined_to_badges(rng):
@@ -103,8 +82,8 @@ def staff_joined_to_badges(rng):
     t = rng.binomial(1, expit(0.08 * tenure - 0.8 + 0.4 * (grade == "senior")))
     y = 30_000 + 600 * tenure + 9000 * (grade == "senior") + 1500 * t + rng.gamma(4, 2000, 260)
     table = pd.DataFrame({"tenure": tenure, "grade": grade, "t": t, "y": y.round()})
-    table = _shuffled(rng, table.loc[table.index.repeat(rng.geometric(0.3, 260))])
-    return table.assign(row=table.index + 1), _study("tenure", "grade"), 1500
+    table = shuffled(rng, table.loc[table.index.repeat(rng.geometric(0.3, 260))])
+    return table.assign(row=table.index + 1), adjusting_for("tenure", "grade"), 1500
 
 
 def defaults_upsampled(rng):
@@ -114,7 +93,7 @@ def defaults_upsampled(rng):
     y = rng.binomial(1, 0.08 + 0.2 * debt - 0.06 * t)
     table = pd.DataFrame({"income": income, "debt": debt, "t": t, "y": y})
     copies = table.iloc[rng.choice(np.flatnonzero(y), 900 - 2 * y.sum())]
-    return pd.concat([table, copies], ignore_index=True), _study("income", "debt"), -0.06
+    return pd.concat([table, copies], ignore_index=True), adjusting_for("income", "debt"), -0.06
 
 
 def grand_total_first(rng):
@@ -125,7 +104,7 @@ def grand_total_first(rng):
     table = pd.DataFrame({"stock": stock, "t": t, "y": y})
     table = pd.concat([table.sum().to_frame().T, table], ignore_index=True).astype(int)
     table.insert(0, "library", ["All libraries", *(f"Branch {k + 1}" for k in range(140))])
-    return table, _study("stock"), 6
+    return table, adjusting_for("stock"), 6
 
 
 def subtotals_by_depot(rng):
@@ -136,7 +115,7 @@ def subtotals_by_depot(rng):
     vans = pd.DataFrame({"km": km, "t": t, "y": y})
     depots = vans.groupby(np.repeat(np.arange(6), [35, 50, 65, 80, 110, 140]))
     parts = [part for _, rows in depots for part in (rows, rows.sum().to_frame().T)]
-    return pd.concat(parts, ignore_index=True).round(1), _study("km"), 0.3
+    return pd.concat(parts, ignore_index=True).round(1), adjusting_for("km"), 0.3
 
 
 def one_celebrity(rng):
@@ -145,7 +124,7 @@ def one_celebrity(rng):
     t, fame, star = rng.poisson(4 + years), rng.gamma(3, 8, 500), rng.integers(500)
     t[star], fame[star] = 420, 30_000
     table = pd.DataFrame({"years": years, "t": t, "y": rng.poisson(fame + 2 * years + 1.5 * t)})
-    return table, _study("years"), 1.5
+    return table, adjusting_for("years"), 1.5
 
 
 def one_smelter(rng):
@@ -155,7 +134,7 @@ def one_smelter(rng):
     y = 30 + 0.9 * before - 15 * t + rng.normal(0, 20, 1200)
     smelter = rng.integers(1200)
     before[smelter], y[smelter] = 90_000, 25_000 - 15 * t[smelter]
-    return pd.DataFrame({"before": before, "t": t, "y": y}).round(1), _study("before"), -15
+    return pd.DataFrame({"before": before, "t": t, "y": y}).round(1), adjusting_for("before"), -15
 
 
 def stay_within_total_hours(rng):
@@ -165,7 +144,7 @@ def stay_within_total_hours(rng):
     y = rng.poisson(7 + 1.2 * frailty + 0.01 * waited - 0.5 * t)
     hours = (waited + 24 * y + rng.uniform(-1, 1, 700)).round()
     table = pd.DataFrame({"frailty": frailty, "waited": waited, "hours": hours, "t": t, "y": y})
-    return table, _study("frailty", "waited", "hours"), -0.5
+    return table, adjusting_for("frailty", "waited", "hours"), -0.5
 
 
 def price_beside_its_logarithm(rng):
@@ -173,7 +152,7 @@ def price_beside_its_logarithm(rng):
     area, t = rng.gamma(9, 12, 450).round(), rng.binomial(1, 0.5, 450)
     y = (40_000 + 2000 * area * rng.lognormal(0, 0.2, 450) + 25_000 * t).round(-2)
     table = pd.DataFrame({"area": area, "value_index": np.log(y).round(3), "t": t, "y": y})
-    return table, _study(covariates=["area", "value_index"]), 25_000
+    return table, adjusting_for(covariates=["area", "value_index"]), 25_000
 
 
 def pressure_read_to_the_ten(rng):
@@ -182,7 +161,7 @@ def pressure_read_to_the_ten(rng):
     pressure = np.where(hurried, pressure.round(-1), pressure).astype(int)
     chance = 0.15 + 0.2 * expit((pressure - 140) / 20) + 0.4 * hurried - 0.1 * (pressure >= 140)
     table = pd.DataFrame({"pressure": pressure, "y": rng.binomial(1, chance)})
-    return table, _cutoff("pressure", 140), -0.1
+    return table, cutoff_on("pressure", 140), -0.1
 
 
 def turnover_guessed_in_round_sums(rng):
@@ -193,7 +172,7 @@ def turnover_guessed_in_round_sums(rng):
     table = pd.DataFrame(
         {"turnover": turnover, "y": (usual + 2000 * (turnover <= 250_000)).round()}
     )
-    return table, _cutoff("turnover", 250_000, treated_side="below"), 2000
+    return table, cutoff_on("turnover", 250_000, treated_side="below"), 2000
 
 
 def small_clinics_in_a_lull(rng):
@@ -202,8 +181,8 @@ def small_clinics_in_a_lull(rng):
     usual = rng.gamma(14, np.where(small, 6, 17)) * np.where(late, 0.67, 1)
     on = small & late
     months = pd.date_range("2021-09-01", periods=10, freq="MS")
-    table = _long("clinic", "month", months, on, rng.poisson(usual * np.where(on, 0.9, 1)))
-    return table, _panel("clinic", "month"), -0.1 * usual[on].mean()
+    table = long_table("clinic", "month", months, on, rng.poisson(usual * np.where(on, 0.9, 1)))
+    return table, panel_of("clinic", "month"), -0.1 * usual[on].mean()
 
 
 def rents_under_inflation(rng):
@@ -212,8 +191,8 @@ def rents_under_inflation(rng):
     years, index = np.arange(2017, 2024), np.cumprod([1, 1.005, 1.005, 1.04, 1.08, 1.1, 1.09])
     usual = rng.lognormal(np.where(start < 9999, 7.3, 6.6), 0.2) * index
     usual, on = usual * rng.lognormal(0, 0.02, usual.shape), years >= start
-    table = _long("town", "year", years, on, (usual * (1 - 0.03 * on)).round(2))
-    return table, _panel("town", "year"), -0.03 * usual[on].mean()
+    table = long_table("town", "year", years, on, (usual * (1 - 0.03 * on)).round(2))
+    return table, panel_of("town", "year"), -0.03 * usual[on].mean()
 
 
 def two_largest_museums(rng):
@@ -221,7 +200,11 @@ def two_largest_museums(rng):
     size = np.sort(rng.lognormal(10, 1.1, (60, 1)), axis=0)
     on = (np.arange(60) >= 58)[:, None] & (np.arange(3) == 2)
     y = rng.poisson(size * rng.gamma(60, 1 / 60, on.shape) + 15_000 * on)
-    return _long("museum", "year", [2017, 2018, 2019], on, y), _panel("museum", "year"), 15_000
+    return (
+        long_table("museum", "year", [2017, 2018, 2019], on, y),
+        panel_of("museum", "year"),
+        15_000,
+    )
 
 
 def main_port_dredged(rng):
@@ -230,7 +213,7 @@ def main_port_dredged(rng):
     on = (np.arange(45) == 0)[:, None] & (np.arange(6) >= 3)
     y = size * (1 + rng.normal(0, 0.04, on.shape).cumsum(axis=1)) + 120 * on
     quarters = [f"{2022 + k // 4} Q{k % 4 + 1}" for k in range(6)]
-    return _long("port", "quarter", quarters, on, y.round(1)), _panel("port", "quarter"), 120
+    return long_table("port", "quarter", quarters, on, y.round(1)), panel_of("port", "quarter"), 120
 
 
 def burglaries_from_a_register(rng):
@@ -238,17 +221,17 @@ def burglaries_from_a_register(rng):
     on = (np.arange(180) < 80)[:, None] & (np.arange(12) >= 6)
     usual = rng.uniform(0.9, 2.2, (180, 1)) * np.ones(12)
     months = pd.date_range("2023-01-01", periods=12, freq="MS")
-    table = _long("street", "month", months, on, rng.poisson(usual * np.where(on, 0.4, 1)))
+    table = long_table("street", "month", months, on, rng.poisson(usual * np.where(on, 0.4, 1)))
     table = table[table.y > 0].reset_index(drop=True)
-    return table, _panel("street", "month"), -0.6 * usual[on].mean()
+    return table, panel_of("street", "month"), -0.6 * usual[on].mean()
 
 
 def royalties_only_when_earned(rng):
     """Royalties of 2.5 a copy for books featured in waves; a week without a sale has no row."""
     on = np.arange(30) >= np.repeat([10, 16, 22, 99], [20, 20, 20, 50])[:, None]
     demand = (0.25 + rng.gamma(2, 0.2, (110, 1)) + 0.8 * on) * rng.gamma(8, 1 / 8, on.shape)
-    table = _long("book", "week", np.arange(1, 31), on, 2.5 * rng.poisson(demand))
-    return _shuffled(rng, table[table.y > 0]), _panel("book", "week"), 2.5 * 0.8
+    table = long_table("book", "week", np.arange(1, 31), on, 2.5 * rng.poisson(demand))
+    return shuffled(rng, table[table.y > 0]), panel_of("book", "week"), 2.5 * 0.8
 
 
 def patrols_that_end(rng):
@@ -258,8 +241,8 @@ def patrols_that_end(rng):
     on = (np.arange(70) < 35)[:, None] & (since >= 0) & (since < length)
     effect = on * (-14 + 1.5 * since)
     y = rng.poisson(rng.uniform(25, 45, (70, 1)) + 4 * np.sin(np.arange(20) / 2) + effect)
-    table = _long("station", "month", np.arange(1, 21), on, y)
-    return table, _panel("station", "month"), effect[on].mean()
+    table = long_table("station", "month", np.arange(1, 21), on, y)
+    return table, panel_of("station", "month"), effect[on].mean()
 
 
 def coaching_in_alternate_terms(rng):
@@ -268,8 +251,8 @@ def coaching_in_alternate_terms(rng):
     on = (since >= 0) & (since % 2 == 0)
     effect = on * (0.05 + 0.07 * since)
     y = rng.binomial(1, rng.uniform(0.1, 0.4, (240, 1)) + 0.01 * np.arange(11) + effect)
-    table = _long("pupil", "term", np.arange(1, 12), on, y)
-    return table, _panel("pupil", "term"), effect[on].mean()
+    table = long_table("pupil", "term", np.arange(1, 12), on, y)
+    return table, panel_of("pupil", "term"), effect[on].mean()
 
 
 CASES = {
