@@ -288,6 +288,7 @@ def test_a_passing_fault_is_published_as_a_failure_and_tried_again(moody):
     assert fitted(snakemake(moody)) == [
         "Checking: Inverse probability weighting",
         "Estimating: Inverse probability weighting",
+        "Testing the answer on this table",
     ]
     assert answer(moody).estimate == pytest.approx(2, abs=0.6)
     assert tracked(moody) == 4
