@@ -1,7 +1,6 @@
 seed: 975
 data:
   source: example:discount
-  query:
   sha256:
   format:
   sheet:
@@ -11,6 +10,7 @@ data:
   day_first:
   encoding: utf-8
   blanks:
+  query:
   categorical: []
   numeric: []
   where:
@@ -18,6 +18,7 @@ data:
   imputations: 20
   weights:
   cluster:
+  time:
   trim: 0.0
 question:
   treatment: discount
@@ -35,6 +36,7 @@ graph: |
 confounders:
 covariates: []
 design:
+outcomes: {}
 estimators:
   naive: {}
   regression:
@@ -89,6 +91,9 @@ checks:
   effective_rows: 20.0
   negative_controls: []
   allocation:
+  not_units: []
+  outliers_are_real: false
+  self_test: true
   repetitions:
   rows:
   calibration:

@@ -93,7 +93,8 @@ def by_bias(
     )
     if not is_biased(errors):
         slight = "is too little to matter" if abs(bias) <= HARMLESS else "chance explains"
-        return _findings("pass", f"{found}, which {slight}.", abs(bias))
+        off = f"On {problems}, the estimate was off by {abs(bias):.2f} standard errors"
+        return _findings("pass", f"{off}, which {slight}.", abs(bias))
     if may_veto and abs(bias) > HOPELESS:
         return _findings("fail", f"{found}, which is too much to correct. {remedy}", abs(bias))
     shift = bias * result.se
