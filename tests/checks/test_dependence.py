@@ -37,12 +37,15 @@ def judged(frame, settings, **more):
 )
 def test_the_veto_names_a_setting_that_resolves_it(name, key, column):
     frame, settings, _ = drawn(name)
-    # The self-test would mend some of the width before the setting does.
-    before, check, _ = judged(frame, settings, checks={"self_test": False})
+    before, check, _ = judged(frame, settings)
     assert before.failed[0] == "dependence" and f"`data.{key}: {column}`" in check["message"]
     after, check, _ = judged(frame, settings, data={key: column})
     assert after.failed == [] and check["status"] == "pass"
-    assert after.ci_high - after.ci_low > 1.2 * (before.ci_high - before.ci_low)
+    widening = (after.ci_high - after.ci_low) / (before.ci_high - before.ci_low)
+    if "design" in settings:  # A cutoff's errors already allow for rows that share a score.
+        assert widening == pytest.approx(1, abs=0.2)
+    else:
+        assert widening > 1.2
 
 
 def test_duplicates_are_named_before_any_other_failure():

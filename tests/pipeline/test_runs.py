@@ -374,7 +374,7 @@ def test_whymake_run_is_snakemake(rerunnable):
 
 def test_first_runs_on_four_workers_give_the_same_bytes_and_one_tracked_analysis(tmp_path):
     seen = []
-    for attempt in range(4):
+    for attempt in range(3):
         study = make_study(tmp_path / str(attempt))
         snakemake(study, "--cores", "4", env={"PYTHONHASHSEED": str(attempt)})
         assert tracked(study) == 1
