@@ -5,7 +5,6 @@ from math import isfinite
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from whymake.analysis.checking import run_checks
 from whymake.analysis.corrections import corrected
@@ -17,10 +16,11 @@ from whymake.spec.check import Check, Status, Subject
 from whymake.spec.checks import CHECKS, DEPENDENCE
 from whymake.spec.findings import Conclusion, Findings
 from whymake.spec.outcomes import BINARY
-from whymake.spec.results import LEVEL, Answer, verdict
+from whymake.spec.results import Answer, verdict
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.question import Threshold, threshold_for
 from whymake.spec.tables import TABLES
+from whymake.stats.intervals import bonferroni
 
 
 def conclude(
@@ -102,13 +102,10 @@ def _tidy(estimates: pd.DataFrame, family: int, listed: bool) -> pd.DataFrame:
     if not listed:
         unasked = table["estimator"].map(lambda name: ESTIMATORS[name].fallback)
         table = table[~(unasked & (table["status"] == "not_applicable"))]
-    dof = table["dof"].fillna(np.inf).clip(upper=1e9)
-    stretch = stdtrit(dof, (1 - LEVEL) / 2 / family) / stdtrit(dof, (1 - LEVEL) / 2)
-    margin = (stretch - 1) * (table["ci_high"] - table["ci_low"]) / 2
-    margin = margin.where(np.isfinite(margin), 0.0)
+    low, high = bonferroni(table["ci_low"], table["ci_high"], family, table["dof"])
     return table.assign(
-        family_low=table["ci_low"] - margin,
-        family_high=table["ci_high"] + margin,
+        family_low=low,
+        family_high=high,
         n=table["n"].astype("Int64"),
         interval=table["interval"].astype(object).where(table["interval"].notna(), ""),
     ).drop(columns="dof")

@@ -4,6 +4,7 @@ from dataclasses import replace
 from math import inf
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from whymake.spec.errors import NotApplicable
@@ -27,6 +28,21 @@ def rebuilt(estimate: Estimate) -> Estimate:
     """The same estimate, with the interval that its error and degrees of freedom now give."""
     margin = critical(estimate.dof) * estimate.se
     return replace(estimate, ci_low=estimate.estimate - margin, ci_high=estimate.estimate + margin)
+
+
+def bonferroni(
+    low: ArrayLike, high: ArrayLike, family: int, dof: ArrayLike = inf, level: float = LEVEL
+) -> tuple[np.ndarray, np.ndarray]:
+    """Intervals at this level, stretched so that a family of so many hold together.
+
+    Stretching keeps whatever an interval was widened for. A missing `dof` counts as infinite.
+    """
+    low, high = np.asarray(low, float), np.asarray(high, float)
+    dof, tail = np.fmin(np.asarray(dof, float), 1e9), (1 - level) / 2
+    with np.errstate(invalid="ignore"):
+        margin = (stdtrit(dof, tail / family) / stdtrit(dof, tail) - 1) * (high - low) / 2
+    margin = np.where(np.isfinite(margin), margin, 0.0)
+    return low - margin, high + margin
 
 
 def fieller(values: np.ndarray, covariance: np.ndarray, dof: float) -> tuple[float, float]:
