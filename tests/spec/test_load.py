@@ -111,7 +111,7 @@ def test_every_problem_is_reported_at_once(refusal):
         (PLAIN.replace("outcome: y", "outcome:"), "line 5: `question.outcome` is required"),
         (PLAIN.replace("outcome: y", "outcomes: y"), "Did you mean `outcome`?"),
         (PLAIN + "threshold: 1\n", "`threshold` belongs under `question`"),
-        (asking("alpha: 0.1"), "always at 95%, and `checks.alpha` does not change them"),
+        (asking("alpha: 0.1"), "level of the intervals is `question.level`"),
         (asking("weights: w"), "under `data`. There it is: Column of sampling weights."),
         (PLAIN + "estimators: {bayes: {draws: 100000, chains: 32}}", "the limit is 500,000"),
         (PLAIN + f"estimators: {{boosting: {{leaves: {[4] * 21}}}}}", "entries: the limit is 20"),

@@ -15,6 +15,7 @@ from whymake.spec.capabilities import ESTIMATORS, gates_of
 from whymake.spec.check import Check, Status, Subject
 from whymake.spec.checks import CHECKS, DEPENDENCE
 from whymake.spec.findings import Conclusion, Findings
+from whymake.spec.level import confidence_level
 from whymake.spec.outcomes import BINARY
 from whymake.spec.results import Answer, verdict
 from whymake.spec.settings.checks import Checks
@@ -139,4 +140,5 @@ def _answer(
         unchecked=_gates(checks, estimator, "not_evaluated"),
         binary=comparison.kind == BINARY,
         outcome_kind=comparison.kind.name,
+        level=confidence_level(),
     )

@@ -8,7 +8,8 @@ import pandas as pd
 from whymake.estimators.inference.ratios import stretched
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.findings import Findings
-from whymake.spec.results import LEVEL, Estimate
+from whymake.spec.level import confidence_level
+from whymake.spec.results import Estimate
 from whymake.stats.intervals import critical
 
 
@@ -46,7 +47,7 @@ def corrected(findings: Findings, row: pd.Series, *, modelled: bool) -> Findings
 def _misspecification(flexible: pd.DataFrame) -> Iterator[tuple[float, float, str]]:
     """A test cannot see a bias of one or two standard errors, which spoils an interval. But a bias
     has one direction, so it is enough to reach the doubly robust estimate's one-sided bounds."""
-    one_sided = critical(level=2 * LEVEL - 1) / critical()
+    one_sided = critical(level=2 * confidence_level() - 1) / critical()
     for centre, *ends in flexible[["estimate", "ci_low", "ci_high"]].head(1).to_numpy():
         low, high = (centre + one_sided * (end - centre) for end in ends)
         yield low, high, "widened toward the doubly robust estimate"

@@ -18,7 +18,7 @@ from whymake.heterogeneity.subgroups import subgroups
 from whymake.heterogeneity.targeting import Payoff, compare_variants, target
 from whymake.spec.errors import NotApplicable, StudyError, did_you_mean
 from whymake.spec.findings import Findings
-from whymake.spec.results import LEVEL
+from whymake.spec.level import USUAL
 from whymake.spec.settings.heterogeneity import Heterogeneity
 
 
@@ -140,7 +140,7 @@ def _variation(tests: Mapping[str, float]) -> Findings:
     ordered = table["p"].dropna().sort_values(kind="stable")
     adjusted = (ordered * np.arange(len(ordered), 0, -1)).cummax().clip(upper=1.0)
     table["p_adjusted"] = adjusted
-    return Findings.of(variation=table.assign(varies=table["p_adjusted"] < 1 - LEVEL))
+    return Findings.of(variation=table.assign(varies=table["p_adjusted"] < 1 - USUAL))
 
 
 def _across_arms(

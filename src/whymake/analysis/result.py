@@ -7,7 +7,8 @@ from whymake.analysis.conclusion import gate_rows
 from whymake.analysis.estimation import Fitted
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.findings import Conclusion
-from whymake.spec.results import LEVEL, Estimate, Verdict
+from whymake.spec.level import confidence
+from whymake.spec.results import Estimate, Verdict
 from whymake.spec.words import number
 
 
@@ -17,6 +18,7 @@ class Result(Estimate):
 
     estimator: str
     threshold: float
+    level: float
     verdict: Verdict
     failed: list[str]
     """Gates that failed."""
@@ -47,6 +49,7 @@ class Result(Estimate):
             **{field.name: row[field.name] for field in fields(Estimate)},
             estimator=answer.estimator,
             threshold=answer.threshold,
+            level=answer.level,
             verdict=answer.verdict,
             failed=answer.failed,
             unchecked=answer.unchecked,
@@ -65,8 +68,8 @@ class Result(Estimate):
         lines = [
             self.objection if self.reasons else f"{word} the threshold of {self.threshold:g}.",
             f"`{self.estimator}` estimates {number(self.estimate, 4)} ({self.estimand}), with a "
-            f"{LEVEL:.0%} interval from {number(self.ci_low, 4)} to {number(self.ci_high, 4)}, "
-            f"on {self.n:,} rows.",
+            f"{confidence(self.level)} interval from {number(self.ci_low, 4)} to "
+            f"{number(self.ci_high, 4)}, on {self.n:,} rows.",
             *(f"Warning: {message}" for message in self.warnings),
             f"Not checked: {listing(self.unchecked)}." if self.unchecked else "",
             *self.notices,

@@ -26,6 +26,7 @@ from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.checks import INFLUENCE
 from whymake.spec.errors import NotApplicable, listing
 from whymake.spec.findings import Findings
+from whymake.spec.level import USUAL
 from whymake.spec.results import Estimate, verdict
 from whymake.spec.settings.adjustment import Regression
 from whymake.spec.settings.checks import Checks
@@ -122,7 +123,8 @@ def influence(decision: Decision, checks: Checks) -> Findings:
     move = rest["estimate"] - own["estimate"]
     reach = abs(own["ci_high" if move > 0 else "ci_low"] - own["estimate"])
     share = abs(move) / reach if reach else np.inf
-    limit = 1 / critical() if before not in ("inconclusive", after) else 1.0
+    overturned = before not in ("inconclusive", after)
+    limit = (1 if overturned else critical(level=USUAL)) / critical()
     them = "it" if rest["units"] == 1 else "them"
     shown = [amount(decision, rest[key], unit=False) for key in ("ci_low", "ci_high")]
     message = (
@@ -130,7 +132,7 @@ def influence(decision: Decision, checks: Checks) -> Findings:
         f"the estimate is {amount(decision, rest['estimate'])} ({' to '.join(shown)}), and not "
         f"{amount(decision, own['estimate'])}."
     )
-    if share > limit:
+    if share > limit and (share > 1 or overturned):
         message += " That is outside the interval." if share > 1 else " That changes the verdict."
     fails = share > limit and not checks.outliers_are_real
     if not checks.outliers_are_real:

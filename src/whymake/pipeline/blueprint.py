@@ -140,7 +140,9 @@ def _analysis(settings: Settings, snapshot: Snapshot, software: str) -> dict[str
     for step in plan(settings):
         inputs = [known[name] for name in step.needs]
         learners = keys.learners(step.settings)
-        known[step.name] = keys.key(step.function, step.settings, inputs, software, learners)
+        known[step.name] = keys.key(
+            step.function, step.settings, step.level, inputs, software, learners
+        )
         needs = tuple(name for name in step.needs if name != SOURCE)
         jobs[step.name] = Job(step.name, known[step.name], needs, step)
     return jobs

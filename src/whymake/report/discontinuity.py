@@ -21,6 +21,7 @@ from whymake.report.reading import finding
 from whymake.report.scale import Scale, exact, p_value
 from whymake.report.wording import short
 from whymake.spec import checks
+from whymake.spec.level import confidence
 from whymake.spec.settings.discontinuity import DiscontinuityDesign
 from whymake.spec.words import number
 
@@ -78,7 +79,7 @@ def continuity(view: View) -> Iterator[Block]:
         jumps = view.findings["covariate_jumps"]
         shown = {
             "Covariate": jumps["covariate"],
-            "Jump (95% interval)": Scale().estimates(jumps, "jump"),
+            f"Jump ({confidence()} interval)": Scale().estimates(jumps, "jump"),
             "Adjusted p": jumps["p_value"].map(p_value),
             "Status": jumps["status"],
         }
@@ -109,8 +110,8 @@ def stability(view: View) -> Iterator[Block]:
     yield Plot(
         figure,
         "other bandwidths and cutoffs",
-        "Estimates with robust 95% intervals; the study's own is green. Other bandwidths should "
-        "give much the same answer, and made-up cutoffs should give about zero.",
+        f"Estimates with robust {confidence()} intervals; the study's own is green. Other "
+        "bandwidths should give much the same answer, and made-up cutoffs should give about zero.",
     )
 
 
@@ -135,7 +136,7 @@ def _results(results: pd.DataFrame, scale: Scale) -> Grid:
         "Method": results["method"].map(
             {"conventional": "Conventional", "robust": "Robust, bias-corrected"}
         ),
-        "Estimate (95% interval)": scale.estimates(results),
+        f"Estimate ({confidence()} interval)": scale.estimates(results),
         "Standard error": results["se"] * scale.factor,
     }
     paired = "pairs the conventional estimate with the robust interval"

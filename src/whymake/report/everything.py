@@ -6,6 +6,7 @@ import pandas as pd
 
 from whymake.report.blocks import Block, Bullets, Grid, Text, View
 from whymake.report.reading import bad_controls, methods, own_row
+from whymake.spec.level import confidence
 
 
 def section(view: View) -> Iterator[Block]:
@@ -28,6 +29,6 @@ def section(view: View) -> Iterator[Block]:
     }
     yield Grid.of(
         table,
-        f"Estimates and 95% intervals{scale.within}. The right-hand column is wrong on purpose, "
-        "and plays no part in the answer.",
+        f"Estimates and {confidence()} intervals{scale.within}. The right-hand column is wrong on "
+        "purpose, and plays no part in the answer.",
     )

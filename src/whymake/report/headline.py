@@ -5,6 +5,7 @@ from math import inf
 from whymake.report.scale import Scale
 from whymake.report.wording import check_names, opening, whose
 from whymake.spec.contrasts import INDICATOR
+from whymake.spec.level import confidence
 from whymake.spec.outcomes import BINARY
 from whymake.spec.results import Answer
 from whymake.spec.settings.study import Settings
@@ -34,7 +35,7 @@ def headline(answer: Answer, settings: Settings) -> str:
         size, interval = scale.pair(sign * answer.estimate, *sorted([sign * low, sign * high]))
         average = settings.declared.average(settings.design)
         finding = f"{verb} {target} by an estimated {size}{scale.unit} {average}"
-    finding += f" (95% interval {interval})"
+    finding += f" ({confidence(answer.level)} interval {interval})"
     return f"{opening(whose(answer.estimand, settings))}, {cause} {finding}."
 
 
@@ -48,12 +49,13 @@ def ruling(answer: Answer) -> tuple[str, str]:
     threshold = the_threshold(answer)
     if answer.verdict in ("above", "below"):
         return f"{answer.verdict.capitalize()} the threshold.", (
-            f"The whole 95% interval lies {answer.verdict} {threshold}. This conclusion holds as "
-            "far as the study's assumptions do."
+            f"The whole {confidence(answer.level)} interval lies {answer.verdict} {threshold}. "
+            "This conclusion holds as far as the study's assumptions do."
         )
     if answer.verdict == "inconclusive":
         return "Inconclusive.", (
-            f"The 95% interval includes {threshold}, so the effect could lie on either side of it."
+            f"The {confidence(answer.level)} interval includes {threshold}, so the effect could "
+            "lie on either side of it."
         )
     if not answer.failed:
         return "Unreliable.", "The primary method gave no estimate that can serve as the answer."

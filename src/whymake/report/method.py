@@ -10,6 +10,7 @@ from whymake.report.notebook import each
 from whymake.report.reading import own_row, vetoes
 from whymake.report.wording import check_names, whose
 from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.level import confidence
 
 _SECTIONS: dict[str, Section] = {
     "regression": classical.regression,
@@ -55,7 +56,7 @@ def _one(name: str, view: View) -> Iterator[Block]:
     yield Facts(
         {
             "Estimate": estimate + scale.unit,
-            "95% interval": interval,
+            f"{confidence()} interval": interval,
             "Standard error": scale.figure(row["se"]),
             "Rows": row["n"],
         }

@@ -15,6 +15,7 @@ from whymake.report.markup import Piece, pieces
 from whymake.report.wording import comparison
 from whymake.spec.findings import Findings
 from whymake.spec.folder import Run, load
+from whymake.spec.level import at_level
 from whymake.spec.results import Answer
 from whymake.spec.tables import kept_as
 
@@ -55,7 +56,7 @@ class Report:
     def draw(self, section: Section, per: Per = "comparison") -> list[Piece]:
         """A section that breaks says so in its place, and the study keeps its results."""
         try:
-            with style.context(["default", RC]):
+            with style.context(["default", RC]), at_level(self.run.settings.level):
                 return list(pieces(each(self.view, section, per)))
         except Exception as error:
             log.exception("a section of the report broke")

@@ -6,11 +6,12 @@ its key.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.lazy import resolve
+from whymake.spec.level import USUAL, at_level
 from whymake.spec.settings.study import Settings, Study
 
 SOURCE = "source"
@@ -27,6 +28,8 @@ class Step:
     """Argument to the name of the step, or steps, whose result it takes."""
     after: tuple[str, ...] = ("validate",)
     """Steps that must succeed first, though it takes nothing from them."""
+    level: float = USUAL
+    """The confidence level that is in force while it runs."""
 
     @property
     def kind(self) -> str:
@@ -44,7 +47,8 @@ class Step:
             for argument, n in self.inputs.items()
             if argument not in given
         }
-        return resolve(f"analysis.{self.function}")(**{**self.settings, **inputs, **given})
+        with at_level(self.level):
+            return resolve(f"analysis.{self.function}")(**{**self.settings, **inputs, **given})
 
 
 def plan(settings: Settings) -> list[Step]:
@@ -64,7 +68,7 @@ def plan(settings: Settings) -> list[Step]:
         },
         {"prepared": "prepare", "parts": parts},
     )
-    return [*steps, conclude]
+    return [replace(step, level=settings.level) for step in [*steps, conclude]]
 
 
 def _informed(settings: Settings) -> list[str]:

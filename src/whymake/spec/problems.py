@@ -154,7 +154,7 @@ def _whereabouts(key: Key) -> str:
     homes = sorted(homes_of(name), key=len)
     near = did_you_mean(name, known)
     if key[:-1] in ((), ("question",)) and _CONFIDENCE.fullmatch(name):
-        return " Intervals are always at 95%, and `checks.alpha` does not change them."
+        return " The confidence level of the intervals is `question.level`, such as `0.9`."
     if homes and not (near and len(homes) > 1):
         place = f"under `{dotted(homes[0][:-1])}`" if homes[0][:-1] else "at the top, unindented"
         # The same word may mean something else there.

@@ -5,10 +5,10 @@ from math import inf
 from typing import Literal
 
 from whymake.spec.contrasts import Contrast, Treatment
+from whymake.spec.level import USUAL
 from whymake.spec.outcomes import BINARY, KINDS, NUMBER, OutcomeKind
 
 FORMAT = 1
-LEVEL = 0.95
 
 Adjustment = Literal["valid", "none", "partial", "everything"]
 Verdict = Literal["above", "below", "inconclusive", "unreliable"]
@@ -16,7 +16,7 @@ Verdict = Literal["above", "below", "inconclusive", "unreliable"]
 
 @dataclass(frozen=True)
 class Estimate:
-    """An effect, as a difference on the outcome's own scale, with its 95% interval."""
+    """An effect, as a difference on the outcome's own scale, with its interval."""
 
     estimate: float
     se: float
@@ -57,6 +57,8 @@ class Answer:
     """The outcome is yes/no, so the effect is a difference in risk."""
     outcome_kind: str = ""
     """A name in `spec.outcomes`. Results that lack it have only `binary`."""
+    level: float = USUAL
+    """The interval's confidence level."""
 
     @property
     def kind(self) -> OutcomeKind:

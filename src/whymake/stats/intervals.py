@@ -8,12 +8,20 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from whymake.spec.errors import NotApplicable
-from whymake.spec.results import LEVEL, Estimate
+from whymake.spec.level import USUAL, confidence_level
+from whymake.spec.results import Estimate
 
 
-def critical(dof: float = inf, level: float = LEVEL) -> float:
-    """The half-width of an interval, in standard errors."""
+def critical(dof: float = inf, level: float | None = None) -> float:
+    """The half-width of an interval, in standard errors. Left out, `level` is the study's."""
+    level = confidence_level() if level is None else level
     return float(stdtrit(min(dof, 1e12), (1 + level) / 2))
+
+
+def usual_margin(result: Estimate) -> float:
+    """The half-width that its interval has at the usual level, which is what checks go by."""
+    half = (result.ci_high - result.ci_low) / 2
+    return half * (critical(result.dof, USUAL) / critical(result.dof))
 
 
 def wald(
@@ -31,14 +39,18 @@ def rebuilt(estimate: Estimate) -> Estimate:
 
 
 def bonferroni(
-    low: ArrayLike, high: ArrayLike, family: int, dof: ArrayLike = inf, level: float = LEVEL
+    low: ArrayLike,
+    high: ArrayLike,
+    family: int,
+    dof: ArrayLike = inf,
+    level: float | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Intervals at this level, stretched so that a family of so many hold together.
 
     Stretching keeps whatever an interval was widened for. A missing `dof` counts as infinite.
     """
     low, high = np.asarray(low, float), np.asarray(high, float)
-    dof, tail = np.fmin(np.asarray(dof, float), 1e9), (1 - level) / 2
+    dof, tail = np.fmin(np.asarray(dof, float), 1e9), (1 - (level or confidence_level())) / 2
     with np.errstate(invalid="ignore"):
         margin = (stdtrit(dof, tail / family) / stdtrit(dof, tail) - 1) * (high - low) / 2
     margin = np.where(np.isfinite(margin), margin, 0.0)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -26,4 +27,5 @@ def spread(function: Callable[[T], R], jobs: Sequence[T], cores: int) -> list[R]
     if cores == 1:
         return list(map(function, jobs))
     with ThreadPoolExecutor(cores) as pool:
-        return list(pool.map(function, jobs))
+        context = copy_context()  # A new thread would start without the confidence level.
+        return list(pool.map(lambda job: context.copy().run(function, job), jobs))

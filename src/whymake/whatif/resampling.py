@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from whymake.spec.errors import StudyError
-from whymake.spec.results import LEVEL
+from whymake.spec.level import tails
 from whymake.stats.intervals import critical
 from whymake.whatif.variables import Observed
 
@@ -85,13 +85,13 @@ class BootstrapInterval:
     def of(cls, value: float, resampled: np.ndarray, units: float, shrinkage: float) -> Self:
         """The spread is taken about the estimate, so that a close second shape widens the interval.
 
-        A half is stretched to take in the resamples' own 95%, as a long tail or a threshold close
+        A half is stretched to take in the resamples' own range, as a long tail or a threshold close
         by can require. `shrinkage` is the share of the rows' freedom that the fits used up.
         """
         dof = 1 / (1 / (units - 1) + 1 / len(resampled))
         errors = (resampled - value) * np.sqrt((units + 1) / (units - 1) / (1 - shrinkage))
-        tails = np.quantile(errors, [(1 - LEVEL) / 2, (1 + LEVEL) / 2]) * [-1, 1] / critical(dof)
-        halves = np.maximum(np.sqrt(np.mean(errors**2)), tails)
+        ends = np.quantile(errors, tails()) * [-1, 1] / critical(dof)
+        halves = np.maximum(np.sqrt(np.mean(errors**2)), ends)
         below, above = np.where(halves < ROUNDING * abs(value), 0.0, halves).tolist()
         return cls(value, below, above, dof)
 

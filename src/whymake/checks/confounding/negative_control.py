@@ -19,7 +19,8 @@ from whymake.spec.check import CheckResult, Status
 from whymake.spec.checks import NEGATIVE_CONTROL
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
-from whymake.spec.results import LEVEL, Estimate
+from whymake.spec.level import USUAL, confidence
+from whymake.spec.results import Estimate
 from whymake.spec.settings.adjustment import Aipw, Regression
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.learners import Learners
@@ -132,9 +133,9 @@ def _fit(task: Task[Sample], sample: Sample, rows: np.ndarray | None) -> Fit:
 def _judge(row: pd.Series, rows: int) -> CheckResult:
     size, name = abs(row["estimate"]), f"`{row['control']}`"
     interval = f"{number(row['ci_low'])} to {number(row['ci_high'])}"
-    found = f"{number(row['estimate'])} (95% interval {interval})"
+    found = f"{number(row['estimate'])} ({confidence()} interval {interval})"
     status: Status = "pass"
-    if size <= row["limit"] and row["p_adjusted"] < 1 - LEVEL:
+    if size <= row["limit"] and row["p_adjusted"] < 1 - USUAL:
         status = "warn"
         message = (
             f"The treatment seems to change {name} by {found}, which it cannot. That may be "

@@ -19,6 +19,7 @@ from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.checks import DEPENDENCE
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
+from whymake.spec.level import USUAL
 from whymake.spec.results import Estimate
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
@@ -125,7 +126,7 @@ def _shared_trend(fitted: FittedEstimator[Sample]) -> Findings | None:
     except NotApplicable:  # Time alone decides the treatment.
         return None
     size = abs(other.estimate - own.estimate)
-    limit = max(critical(other.dof, 1 - _PROVEN) * other.se, critical(own.dof) * own.se)
+    limit = max(critical(other.dof, 1 - _PROVEN) * other.se, critical(own.dof, USUAL) * own.se)
     if not size > limit:
         return None
     message = (

@@ -13,6 +13,7 @@ from whymake.spec.check import Status
 from whymake.spec.checks import BANDWIDTH_SENSITIVITY, FEW_EVENTS, MASS_POINTS
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
+from whymake.spec.level import USUAL
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.discontinuity import LocalLinear
 from whymake.spec.words import count, number
@@ -79,7 +80,7 @@ def bandwidth_sensitivity(fitted: FittedEstimator[Running], checks: Checks) -> F
     own = table.loc[table["factor"] == 1].iloc[0]
     se = table["se"].clip(lower=max(own["se"], 1e-9))
     gaps = (table["estimate"] - own["estimate"]).abs() / se
-    worst, limit = float(gaps.max()), critical()
+    worst, limit = float(gaps.max()), critical(level=USUAL)
     facts = (
         f"With bandwidths from {number(table['bandwidth'].min())} to "
         f"{number(table['bandwidth'].max())}, the estimate runs from "

@@ -8,10 +8,11 @@ from whymake.checks.decision import Decision, amount
 from whymake.spec.check import CheckResult, Status
 from whymake.spec.checks import CALIBRATION
 from whymake.spec.findings import Findings
-from whymake.spec.results import LEVEL
+from whymake.spec.level import confidence, confidence_level
 from whymake.spec.settings.checks import Checks
 
-_ADEQUATE = 0.9
+_SHORTFALL = 0.05
+"""By so much, coverage may fall short of the level."""
 """Coverage warns when it is significantly below this."""
 
 
@@ -47,11 +48,12 @@ def _judge(row: dict[str, float], decision: Decision) -> CheckResult:
     runs, coverage = int(row["repetitions"]), row["coverage"]
     message = (
         f"With an effect of {amount(decision, row['truth'])} planted in these rows {runs:,} "
-        f"times, its {LEVEL:.0%} interval held the truth in {coverage:.0%}, and its bias was "
+        f"times, its {confidence()} interval held the truth in {coverage:.0%}, and its bias was "
         f"{amount(decision, row['bias'])}."
     )
     status: Status = "pass"
-    if bdtr(round(coverage * runs), runs, _ADEQUATE) < 0.05:
+    adequate = round(confidence_level() - _SHORTFALL, 9)
+    if bdtr(round(coverage * runs), runs, adequate) < 0.05:
         status = "warn"
         message += " Its interval is too confident on data like these. Prefer a method that held."
-    return CALIBRATION.result(status, message, coverage, _ADEQUATE)
+    return CALIBRATION.result(status, message, coverage, adequate)

@@ -27,7 +27,7 @@ from whymake.spec.checks import (
 )
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
-from whymake.spec.results import LEVEL
+from whymake.spec.level import USUAL, confidence
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 
@@ -40,10 +40,12 @@ def few_treated(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     treated = panel.count(panel.ever)
     sides = f"{count(treated, f'treated {panel.noun}')} and {panel.count(~panel.ever):,} untreated"
     status: Status = "pass"
-    message = f"With {sides}, a 95% interval can be given ({result.interval})."
+    message = f"With {sides}, a {confidence()} interval can be given ({result.interval})."
     if not isfinite(result.ci_low):
         status = "fail"
-        message = f"No 95% interval can be given, so chance cannot be ruled out. {result.note}"
+        message = (
+            f"No {confidence()} interval can be given, so chance cannot be ruled out. {result.note}"
+        )
     elif result.dof < 4:
         status = "warn"
         message += f" With so few {panel.noun}s or periods, the estimate's noise is barely known."
@@ -89,7 +91,7 @@ def staggered_adoption(fitted: FittedEstimator[Panel], checks: Checks) -> Findin
     """Whether using units that are already treated as controls has moved the estimate."""
     panel = fitted.task.sample
     clean = event_study(fitted.task).effect
-    gap, limit = contrast(panel, within(panel).effect, clean, 1 - LEVEL)
+    gap, limit = contrast(panel, within(panel).effect, clean, 1 - USUAL)
     status: Status = "fail" if gap > _allowed(fitted, limit, checks) else "warn"
     message = (
         f"Units adopt on {len(panel.starts):,} dates, so one coefficient also compares late "

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import pearsonr
 
 from whymake.checks.base import FittedEstimator
-from whymake.checks.panel.reach import margin, matters, reaching, shifted
+from whymake.checks.panel.reach import matters, reaching, shifted
 from whymake.data.panel import Panel
 from whymake.data.panel.zeros import outside_span
 from whymake.estimators.panel.regression import two_way
@@ -14,6 +14,7 @@ from whymake.spec.checks import ABSENT_ROWS, ADOPTION_DATES, SWITCHES_OFF
 from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
+from whymake.stats.intervals import usual_margin
 from whymake.stats.two_way import additive, ratio
 
 ALPHA, SUSPECT = 0.001, 0.05
@@ -132,7 +133,7 @@ def switches_off(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
         f"spell, and leaves out {lost:,} of {count(treated, 'treated row')}. "
     )
     moved = f"With them it would move by about {number(shift)}"
-    if lost / treated > MOST_LEFT_OUT or abs(shift) > margin(own):
+    if lost / treated > MOST_LEFT_OUT or abs(shift) > usual_margin(own):
         message += (
             f"It is not the average effect. {moved}, if no effect lingers between spells. To ask "
             "about first spells, remove each unit's rows from its first switch-off on, in the "

@@ -6,17 +6,14 @@ import pandas as pd
 
 from whymake.spec.findings import Findings
 from whymake.spec.results import Estimate
+from whymake.stats.intervals import usual_margin
 
 HARMLESS = 0.2
 """A bias of this share of a 95% interval's half-width takes its coverage only to 93%."""
 
 
-def margin(result: Estimate) -> float:
-    return (result.ci_high - result.ci_low) / 2
-
-
 def matters(shift: float, result: Estimate) -> bool:
-    return abs(shift) > HARMLESS * margin(result)
+    return abs(shift) > HARMLESS * usual_margin(result)
 
 
 def shifted(result: Estimate, shift: float) -> Estimate:

@@ -10,16 +10,17 @@ import pandas as pd
 
 from whymake.checks.base import FittedEstimator
 from whymake.checks.decision import Decision, amount
-from whymake.checks.panel.reach import margin, matters, reaching
+from whymake.checks.panel.reach import matters, reaching
 from whymake.data.panel import Panel
 from whymake.estimators.panel import placebo
 from whymake.estimators.panel.covariates import adjusted_outcome
 from whymake.estimators.panel.group_time import uses_not_yet
 from whymake.spec.checks import SCALE
 from whymake.spec.findings import Findings
+from whymake.spec.level import USUAL
 from whymake.spec.results import Estimate, verdict
 from whymake.spec.settings.checks import Checks
-from whymake.stats.intervals import critical, unit_sums
+from whymake.stats.intervals import critical, unit_sums, usual_margin
 from whymake.stats.two_way import additive, levels, multiplicative, ratio
 
 ALPHA = 0.001
@@ -119,7 +120,7 @@ def in_proportions(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
         columns=["estimate", "ci_low", "ci_high"],
     ).assign(
         scale=["absolute", "relative"],
-        limit=max(critical(dof, 1 - ALPHA) * se, margin(own), margin(other)),
+        limit=max(critical(dof, 1 - ALPHA) * se, usual_margin(own), usual_margin(other)),
         doubted=[False, _doubted(tests)],
     )
     reason = "widened toward the estimate in proportions"
@@ -203,7 +204,7 @@ def _nonadditivity(panel: Panel, y: np.ndarray, w: np.ndarray) -> list[Nonadditi
         spare = max(counts.sum() - (counts > 0).sum() - w.any(axis=0).sum(), 0)
         if spare > 2:
             se = np.sqrt(variance * counts.sum() / spare) / spread
-            se *= critical(spare) / critical()
+            se *= critical(spare, USUAL) / critical(level=USUAL)
             tests.append(Nonadditivity(slope, se, 1 - blurred / spread))
     return tests
 

@@ -24,7 +24,7 @@ from whymake.spec.checks import (
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
-from whymake.spec.results import LEVEL
+from whymake.spec.level import USUAL
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.panel import Synthetic
 from whymake.spec.words import count, number
@@ -42,7 +42,7 @@ def pre_fit(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     typical, worst, pattern = _noise_of_fit(block, match), 0.0, PATTERN
     if len(others):
         typical = max(typical, others["misfit"].median())
-        worst, usual = np.quantile(others[["misfit", "pattern"]], LEVEL, axis=0, method="weibull")
+        worst, usual = np.quantile(others[["misfit", "pattern"]], USUAL, axis=0, method="weibull")
         pattern = max(pattern, usual)
     limit = max(checks.panel.pre_fit * typical * sizes.excess(block), worst)
     status = judge(match.misfit, limit, match.misfit, match.effect, checks)
@@ -150,7 +150,7 @@ def placebo_space(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     if len(scaled) < placebo.donors_needed(1):  # No rank among so few could stand out.
         return Findings()
     larger = int((scaled >= abs(fitted.fit.estimate.estimate)).sum())
-    p, limit = (1 + larger) / (1 + len(scaled)), round(1 - LEVEL, 9)
+    p, limit = (1 + larger) / (1 + len(scaled)), round(1 - USUAL, 9)
     message = (
         f"Of {count(len(scaled), 'placebo')} on untreated units, {larger:,} gave an effect as "
         f"large for their noise (p = {number(p, 2)})."

@@ -22,8 +22,9 @@ from whymake.spec.check import CheckResult
 from whymake.spec.checks import PLACEBO_CUTOFFS, SELF_TEST
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
+from whymake.spec.level import USUAL
 from whymake.spec.outcomes import BINARY
-from whymake.spec.results import LEVEL, Estimate
+from whymake.spec.results import Estimate
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 from whymake.stats.intervals import critical
@@ -125,11 +126,12 @@ def _by_spread(result: Estimate, table: pd.DataFrame, independent: float) -> Fin
         "time, or rows with close scores are alike for another reason, name it in `data.time`. "
         "If the outcome curves, set a narrower `bandwidth`."
     )
-    return judgement.by_factor(result, spread * critical(independent) / critical(), found, remedy)
+    factor = spread * critical(independent, USUAL) / critical(level=USUAL)
+    return judgement.by_factor(result, factor, found, remedy)
 
 
 def _largest(table: pd.DataFrame) -> CheckResult:
-    worst, limit = table.loc[table["z"].idxmax()], critical(level=1 - (1 - LEVEL) / len(table))
+    worst, limit = table.loc[table["z"].idxmax()], critical(level=1 - (1 - USUAL) / len(table))
     if worst["z"] <= limit:
         message = (
             f"At {count(len(table), 'made-up cutoff')}, the largest jump is {abs(worst['z']):.1f} "

@@ -10,7 +10,8 @@ from whymake.spec.check import Status
 from whymake.spec.checks import SELF_TEST
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
-from whymake.spec.results import LEVEL, Estimate
+from whymake.spec.level import USUAL, confidence, confidence_level
+from whymake.spec.results import Estimate
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import number
 
@@ -18,7 +19,7 @@ HARMLESS = 0.5
 """A bias of so many standard errors takes a 95% interval's coverage only to 92%."""
 HOPELESS = 3.0
 """Beyond this bias in standard errors, or this factor on the width, no correction is trusted."""
-_ROUND, _ROUNDS, _TOLERATED = 40, 10, 0.075
+_ROUND, _ROUNDS, _SLACK = 40, 10, 0.025
 
 
 def require_wanted(checks: Checks) -> None:
@@ -46,16 +47,21 @@ def until_settled(excesses: Iterable[float]) -> np.ndarray:
 
 
 def undercovers(excesses: np.ndarray) -> bool:
-    return bool(np.mean(excesses > 1) > _TOLERATED)
+    """The slack follows the noise of the share that miss, so it is as strict at any level."""
+    level = confidence_level()
+    slack = _SLACK * np.sqrt(level * (1 - level) / (USUAL * (1 - USUAL)))
+    return bool(np.mean(excesses > 1) > round(1 - level + slack, 9))
 
 
 def by_coverage(result: Estimate, excesses: np.ndarray, problems: str, remedy: str) -> Findings:
     """`problems` completes "In 40 …", in the plural."""
     held = np.mean(excesses <= 1)
     found = (
-        f"In {len(excesses):,} {problems}, the {LEVEL:.0%} interval held the truth in {held:.0%}"
+        f"In {len(excesses):,} {problems}, the {confidence()} interval held the truth in {held:.0%}"
     )
-    factor = np.quantile(excesses, LEVEL, method="higher") if undercovers(excesses) else 1.0
+    factor = (
+        np.quantile(excesses, confidence_level(), method="higher") if undercovers(excesses) else 1.0
+    )
     return by_factor(result, float(factor), found, remedy)
 
 

@@ -20,11 +20,12 @@ from whymake.data.panel import Panel
 from whymake.estimators.panel import placebo
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
+from whymake.spec.level import USUAL
 from whymake.spec.results import Estimate
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.panel import Synthetic
 from whymake.spec.words import count, number
-from whymake.stats.intervals import critical
+from whymake.stats.intervals import critical, usual_margin
 
 Fitted = FittedEstimator[Panel]
 DATES_ALPHA, UNITS_ALPHA, VETO_ALPHA = 0.015, 0.003, 0.001
@@ -49,7 +50,7 @@ class Spread:
     @property
     def ratio(self) -> float:
         """Their root mean square, on the scale on which a 95% interval ends at 1.96."""
-        return float(np.sqrt(np.mean((self.t * critical() / self._criticals) ** 2)))
+        return float(np.sqrt(np.mean((self.t * critical(level=USUAL) / self._criticals) ** 2)))
 
     @property
     def factor(self) -> float:
@@ -59,7 +60,7 @@ class Spread:
             return 1.0
         if p >= VETO_ALPHA:
             return self.ratio
-        return self.ratio * critical(max(self.independent, 4)) / critical()
+        return self.ratio * critical(max(self.independent, 4), USUAL) / critical(level=USUAL)
 
     def p(self, factor: float) -> float:
         """The chance of such a spread if intervals this many times as wide were right."""
@@ -68,7 +69,7 @@ class Spread:
 
     @property
     def _criticals(self) -> np.ndarray:
-        return np.array([critical(dof) for dof in self.dofs])
+        return np.array([critical(dof, USUAL) for dof in self.dofs])
 
 
 def self_test(fitted: Fitted, checks: Checks) -> Findings:
@@ -98,7 +99,7 @@ def self_test(fitted: Fitted, checks: Checks) -> Findings:
     )
     if worst.factor <= 1 < worst.ratio:
         found += ", which chance explains"
-    margin = worst.factor * (result.ci_high - result.ci_low) / 2
+    margin = worst.factor * usual_margin(result)
     hopeless = (
         worst.p(judgement.HOPELESS) < 0.5
         and worst.p(2) < VETO_ALPHA

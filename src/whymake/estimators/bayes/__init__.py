@@ -14,7 +14,8 @@ from whymake.estimators.bayes.model import INTERCEPT, SIGMA, Draws, Regressors, 
 from whymake.estimators.bayes.predictive import predictive_checks
 from whymake.spec.errors import NotApplicable, StudyError, did_you_mean
 from whymake.spec.findings import Findings
-from whymake.spec.results import LEVEL, Estimate
+from whymake.spec.level import tails
+from whymake.spec.results import Estimate
 from whymake.spec.settings.adjustment import Bayes
 
 _AVERAGED_ROWS = 2000
@@ -56,7 +57,7 @@ def estimate(task: Task[Sample], options: Bayes) -> Fit:
         note = f"{regression.LOGIT_NOTE} {note}".strip()
     else:
         effect = sample.step * posterior.coefficients[..., 1]
-    low, high = np.quantile(effect, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+    low, high = np.quantile(effect, tails())
     result = Estimate(
         float(effect.mean()),
         float(effect.std(ddof=1)),

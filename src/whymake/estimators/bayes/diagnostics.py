@@ -9,7 +9,7 @@ from whymake.estimators.bayes.model import EFFECT, SIGMA, Draws, Regressors
 from whymake.spec.check import CheckResult, Status
 from whymake.spec.checks import CONVERGENCE
 from whymake.spec.findings import Findings
-from whymake.spec.results import LEVEL
+from whymake.spec.level import tails
 from whymake.spec.settings.adjustment import Bayes
 from whymake.spec.settings.priors import Prior
 
@@ -54,7 +54,7 @@ def _summarise(chains: dict[str, np.ndarray]) -> pd.DataFrame:
 
     values = np.stack(list(chains.values()), axis=-1)
     axes = {"chain_axis": 0, "draw_axis": 1}
-    low, high = np.quantile(values, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=(0, 1))
+    low, high = np.quantile(values, tails(), axis=(0, 1))
     return pd.DataFrame(
         {
             "parameter": list(chains),

@@ -12,7 +12,7 @@ from whymake.estimators.dose.density import GeneralisedPropensity
 from whymake.estimators.dose.surface import ResponseSurface
 from whymake.estimators.nuisance.balancing import Balancer
 from whymake.estimators.population.tilting import weighted_mean
-from whymake.spec.results import LEVEL
+from whymake.spec.level import confidence_level
 from whymake.stats.intervals import covariance, critical, effective_dof
 from whymake.stats.least_squares import LeastSquares
 from whymake.stats.normal_equations import solve
@@ -87,7 +87,7 @@ class DoseResponse:
         margin = se * [critical(min(dof, units)) for dof in dofs]
         errors = rng.multivariate_normal(0 * self.heights, spread, _DRAWS, check_valid="ignore")
         largest = np.max(np.abs(errors @ shares.T) / np.where(se > 0, se, np.inf), axis=1)
-        band = margin * max(np.quantile(largest, LEVEL) / critical(), 1.0)
+        band = margin * max(np.quantile(largest, confidence_level()) / critical(), 1.0)
         mean = shares @ self.heights
         return pd.DataFrame(
             {

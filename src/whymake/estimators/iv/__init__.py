@@ -13,6 +13,7 @@ from whymake.estimators.iv.instruments import STRONG, Instruments, strength_chec
 from whymake.estimators.iv.ratio import Ratio
 from whymake.spec.errors import listing
 from whymake.spec.findings import Findings
+from whymake.spec.level import USUAL
 from whymake.spec.settings.base import NoOptions
 from whymake.stats.intervals import critical, wald
 
@@ -56,7 +57,7 @@ def straight_fit(task: Task[Sample], known: Instruments | None = None) -> Fit:
     intervals = [("Wald", result.ci_low, result.ci_high), ("Anderson–Rubin", low, high)]
     f = instruments.effective_f if several and not jackknife else ratio.f
     # An F statistic that rests on few clusters must be larger to say as much.
-    if jackknife or f < STRONG * (critical(ratio.dof) / critical()) ** 2:
+    if jackknife or f < STRONG * (critical(ratio.dof, USUAL) / critical(level=USUAL)) ** 2:
         result = replace(result, ci_low=low, ci_high=high, interval="Anderson–Rubin")
     if task.quick:
         return Fit(result, contributions=contributions)

@@ -6,6 +6,7 @@ import numpy as np
 
 from whymake.spec.results import Estimate
 from whymake.spec.words import number
+from whymake.stats.intervals import usual_margin
 
 FEWEST = 4
 """The fewest periods before adoption in which a drift is looked for."""
@@ -25,7 +26,7 @@ def slope(*paths: np.ndarray) -> float:
 
 def allowing(result: Estimate, bias: float, treated: int) -> Estimate:
     """Stretch one end of the interval, so that it also holds if this bias is real."""
-    least = (ALONE if treated == 1 else SEVERAL) * (result.ci_high - result.ci_low) / 2
+    least = (ALONE if treated == 1 else SEVERAL) * usual_margin(result)
     if not abs(bias) > least:
         return result
     shift = bias * float(np.interp(abs(bias), [least, 2 * least], [0, 1]))

@@ -9,6 +9,7 @@ from whymake.data.panel import Panel
 from whymake.estimators.base import Fit
 from whymake.estimators.panel import placebo
 from whymake.spec.findings import Findings
+from whymake.spec.level import confidence
 from whymake.spec.results import Estimate
 from whymake.stats.intervals import critical, unit_sums, wald
 
@@ -42,7 +43,8 @@ def clustered(panel: Panel, effect: PanelEffect) -> Estimate:
     if dof < 0.9:
         reason = (
             f"One side of the comparison rests almost wholly on a single {panel.noun}, whose "
-            f"noise cannot be told from an effect. A 95% interval needs more {panel.noun}s."
+            f"noise cannot be told from an effect. A {confidence()} interval needs more "
+            f"{panel.noun}s."
         ) + " With covariates, they must be like the treated." * bool(panel.covariates)
         return placebo.unbounded(effect.value, reason, effect.n)
     plain = max(float(np.linalg.norm(unit_sums(effect.influence, panel.cluster))), panel.rounding)

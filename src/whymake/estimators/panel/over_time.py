@@ -19,7 +19,8 @@ from scipy.signal import correlate
 from scipy.special import fdtrc, softmax, stdtr
 
 from whymake.estimators.panel import placebo
-from whymake.spec.results import LEVEL, Estimate
+from whymake.spec.level import USUAL, confidence_level
+from whymake.spec.results import Estimate
 from whymake.spec.words import count
 from whymake.stats.intervals import critical
 
@@ -34,7 +35,7 @@ _PERSISTENCE, _SLOW_SHARE = (
     )
 )
 _FAR, _DOFS = 0.99, np.geomspace(LONGEST, 1, 60)
-_TAILS = [critical(dof, _FAR) / critical(dof) for dof in _DOFS]
+_TAILS = [critical(dof, _FAR) / critical(dof, USUAL) for dof in _DOFS]
 
 
 class Margin(NamedTuple):
@@ -82,8 +83,9 @@ class GapModel:
             return float(top * brentq(excess, 0, 2 * critical(dof, level)))
 
         # Doubt about the model fattens the tails, as fewer degrees of freedom would.
-        size = quantile(LEVEL)
-        return Margin(size, float(np.interp(quantile(_FAR) / size, _TAILS, _DOFS)), self.periods)
+        sizes = {level: quantile(level) for level in {_FAR, USUAL, confidence_level()}}
+        fattened = float(np.interp(sizes[_FAR] / sizes[USUAL], _TAILS, _DOFS))
+        return Margin(sizes[confidence_level()], fattened, self.periods)
 
 
 def joint(margins: Sequence[Margin], gaps: Sequence[np.ndarray]) -> Margin:
@@ -119,7 +121,7 @@ def _rise(steps: np.ma.MaskedArray, split: int, free: float, least: float) -> fl
         return np.inf
     # Neighbouring steps share their noise, so three are worth two.
     dofs = (max(2 / 3 * free * len(part), 1) for part in (late, early))
-    return float(np.sqrt(now / then)) if fdtrc(*dofs, now / then) < 1 - LEVEL else 1.0
+    return float(np.sqrt(now / then)) if fdtrc(*dofs, now / then) < 1 - USUAL else 1.0
 
 
 def interval(value: float, margin: Margin, n: int, least: float) -> Estimate:

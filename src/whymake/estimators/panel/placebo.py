@@ -5,11 +5,12 @@ is noisier than its donors gets a wider interval.
 """
 
 from itertools import combinations
-from math import comb, inf, nan
+from math import ceil, comb, inf, nan
 
 import numpy as np
 
-from whymake.spec.results import LEVEL, Estimate
+from whymake.spec.level import confidence_level
+from whymake.spec.results import Estimate
 from whymake.spec.words import count
 from whymake.stats.intervals import critical
 
@@ -21,8 +22,9 @@ _UNSCALED = "The interval takes the treated to be no noisier than untreated unit
 
 
 def donors_needed(treated: int) -> int:
-    """One treated unit must be rarer than 1 in 20. Several need others left to compare with."""
-    return round(1 / (1 - LEVEL)) - 1 if treated == 1 else max(12, 2 * treated)
+    """One treated unit must be rarer than 1 in 20, at 95%. Several need others to compare with."""
+    alone = ceil(round(1 / (1 - confidence_level()), 6)) - 1
+    return alone if treated == 1 else max(12, 2 * treated)
 
 
 def draw_groups(donors: int, size: int, most: int, rng: np.random.Generator) -> np.ndarray:
@@ -65,11 +67,12 @@ def interval(
     scaled: bool,
     least: float,
 ) -> Estimate:
-    """The estimate, give or take the size that 95% of the placebos' errors stay within."""
-    margin = max(float(np.quantile(abs(errors), LEVEL, method="weibull")), least)
+    """The estimate, give or take that quantile of the placebos' errors which the level sets."""
+    margin = max(float(np.quantile(abs(errors), confidence_level(), method="weibull")), least)
     se = float(np.sqrt(np.mean(errors**2)))
     method = f"{len(errors):,} placebos from {count(donors, 'donor')}"
-    if donors < donors_needed(treated):  # Too few to rank, so they count as normal.
+    if donors < donors_needed(treated) or len(errors) < donors_needed(1):
+        # Too few to rank, so they count as normal.
         margin, method = max(critical(donors - 1) * se, least), f"{method}, Student's t"
     elif treated > 1:  # Groups share donors, so they are worth no more than the donors themselves.
         margin *= critical(donors - 1) / critical()

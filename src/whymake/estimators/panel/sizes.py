@@ -9,7 +9,7 @@ import numpy as np
 
 from whymake.estimators.panel import placebo
 from whymake.estimators.panel.block import DonorPanel
-from whymake.spec.results import LEVEL
+from whymake.spec.level import USUAL
 from whymake.stats.intervals import critical
 
 UNLIKE = 1.5
@@ -56,7 +56,7 @@ def _variances(sizes: np.ndarray, donors: np.ndarray, squares: np.ndarray) -> np
     shapes = np.vstack([sizes**power + floors**power for power in _POWERS])
     shapes *= np.mean(squares / shapes[:, donors], axis=1, keepdims=True)
     deviances = np.log(shapes[:, donors]).sum(axis=1)
-    plausible = shapes[deviances <= deviances.min() + critical(level=2 * LEVEL - 1) ** 2]
+    plausible = shapes[deviances <= deviances.min() + critical(level=2 * USUAL - 1) ** 2]
     return plausible[plausible[:, sizes.argmax()].argmax()]
 
 

@@ -14,6 +14,7 @@ from whymake.estimators.panel.block import DonorPanel, rectangle
 from whymake.estimators.panel.covariates import adjusted_outcome
 from whymake.estimators.panel.effect import PanelEffect, clustered, fit_of
 from whymake.spec.errors import listing
+from whymake.spec.level import tails
 from whymake.spec.results import Estimate
 from whymake.spec.settings.panel import Synthetic
 from whymake.stats.normal_equations import solve
@@ -225,7 +226,7 @@ def _path(panel: Panel, match: SyntheticControl, placebos: list[SyntheticControl
     band = np.full((2, panel.length), np.nan)
     if len(placebos) >= placebo.donors_needed(1):
         gaps = np.array([each.gap for each in placebos]) * _stretch(match, placebos)[:, None]
-        band = np.quantile(gaps, [0.025, 0.975], axis=0)
+        band = np.quantile(gaps, tails(), axis=0)
     return pd.DataFrame(
         {
             "period": panel.periods,

@@ -21,6 +21,7 @@ from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.checks import CONFOUNDING, SELF_TEST
 from whymake.spec.contrasts import INDICATOR, PER_UNIT
 from whymake.spec.errors import listing
+from whymake.spec.level import confidence
 from whymake.spec.results import Answer
 from whymake.spec.words import count, joined
 
@@ -116,7 +117,7 @@ def _plot(view: View, answer: Answer, rows: pd.DataFrame) -> Plot:
     forest(axes, lines, view.scale, answer.threshold)
 
     which = "Each method's" if len(lines) > 1 else "The"
-    caption = [f"{which} estimate and 95% interval."]
+    caption = [f"{which} estimate and {confidence()} interval."]
     if not sound:
         caption.append("This is shown to help find the fault. No number here is the answer.")
     elif len(lines) > 1:
@@ -153,7 +154,10 @@ def _means(view: View, answer: Answer) -> Iterator[Block]:
     yield Facts(means | ratios)
     note = f"Both {answer.kind.mean}s are estimates, {whose(answer.estimand, view.settings)}."
     if ratios:
-        note += " The lift is the effect as a share of the first. Brackets hold 95% intervals."
+        note += (
+            f" The lift is the effect as a share of the first. Brackets hold {confidence()} "
+            "intervals."
+        )
     yield Text(note, "small")
 
 

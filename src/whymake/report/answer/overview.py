@@ -14,6 +14,7 @@ from whymake.report.notebook import narrow
 from whymake.report.reading import own_row
 from whymake.report.scale import Scale
 from whymake.report.wording import comparison, whose
+from whymake.spec.level import confidence
 from whymake.spec.results import Answer, Verdict
 from whymake.spec.words import joined
 
@@ -104,7 +105,7 @@ def _table(view: View, rows: Rows) -> Grid:
         effect, interval = scale.pair(row["estimate"], row["ci_low"], row["ci_high"])
         numbers = {
             "Effect": effect + unit,
-            "95% interval": interval,
+            f"{confidence()} interval": interval,
             "Simultaneous": scale.interval(row["family_low"], row["family_high"]),
         }
         lines.append(
@@ -118,8 +119,9 @@ def _table(view: View, rows: Rows) -> Grid:
         )
     whom = joined(dict.fromkeys(whose(answer.estimand, view.settings) for answer, _ in rows))
     caption = (
-        f"Average effects, {whom}. Each verdict rests on its own 95% interval. The simultaneous "
-        f"intervals are wider, so that they all hold together with 95% confidence."
+        f"Average effects, {whom}. Each verdict rests on its own {confidence()} interval. The "
+        f"simultaneous intervals are wider, so that they all hold together with {confidence()} "
+        "confidence."
     )
     if any(Scale.of(answer).points for answer, _ in rows):
         caption += " pp: percentage points."
@@ -139,5 +141,5 @@ def _plot(view: View, rows: Rows) -> Plot:
     figure, grid = panels(len(lines), 1, tallest)
     for axes, (outcome, answer) in zip(grid, answers.items(), strict=True):
         forest(axes, lines[outcome], Scale.of(answer, view.settings), answer.threshold)
-    caption = "Thick lines are 95% intervals, and thin lines are the simultaneous ones."
+    caption = f"Thick lines are {confidence()} intervals, and thin lines are the simultaneous ones."
     return Plot(figure, "overview", caption)

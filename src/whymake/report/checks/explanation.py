@@ -10,6 +10,7 @@ from whymake.report.figures.plots import zero_line
 from whymake.report.figures.style import CONTROL, MUTED, PRIMARY, TREATED, canvas
 from whymake.report.scale import Scale, places_for, to_places
 from whymake.report.wording import short
+from whymake.spec.level import confidence
 from whymake.spec.results import Answer
 from whymake.spec.words import number
 
@@ -125,7 +126,7 @@ def counterfactuals(view: View, rows: pd.DataFrame) -> Iterator[Block]:
     texts = [[to_places(each, places) for each in row] for row in values]
     pairs = [(mean, f"{low} to {high}") for mean, low, high in texts]
     kind = scale.kind.mean.capitalize() + (", %" if scale.points else scale.within)
-    table = pd.DataFrame(pairs, columns=[kind, "95% interval"])
+    table = pd.DataFrame(pairs, columns=[kind, f"{confidence()} interval"])
     table.insert(0, "Who", list(_SITUATIONS.values()))
     holes = view.findings["holes"]
     if lacking := set(holes["lacks"][holes["real"].astype(bool)]):

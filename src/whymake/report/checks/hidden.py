@@ -14,6 +14,7 @@ from whymake.report.reading import featured, finding, fixed, methods, percent
 from whymake.report.scale import Scale, exact, p_value
 from whymake.report.wording import method_names, short
 from whymake.spec import checks
+from whymake.spec.level import confidence
 
 _TESTS = 10
 _MARKED = 3
@@ -53,7 +54,7 @@ def negative_controls(view: View) -> Iterator[Block]:
     if len(rows := view.findings["negative_controls"]) > 1:
         table = {
             "Negative control": "`" + rows["control"] + "`",
-            "Effect (95% interval)": Scale().estimates(rows),
+            f"Effect ({confidence()} interval)": Scale().estimates(rows),
             "In standard deviations": fixed(rows["standardised"]),
             "Adjusted p": rows["p_adjusted"].map(p_value),
         }

@@ -1,6 +1,7 @@
 """How well the models predict, and from what."""
 
 from collections.abc import Iterator
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from whymake.report.blocks import Block, Details, Grid, Plot, View, shows
 from whymake.report.figures.style import CONTROL, GRID, MUTED, panels
 from whymake.report.reading import fixed
 from whymake.spec.findings import Findings
+from whymake.spec.level import confidence, tails
 
 _MODELS = {"outcome": "Outcome model", "propensity": "Treatment model"}
 _MEASURES = {
@@ -33,8 +35,8 @@ def fit(view: View, scores: pd.DataFrame) -> Iterator[Block]:
         _actual_against_predicted(axes, found)
         axes.set_title(_MODELS[name])
     caption = (
-        "Rows are grouped by their prediction. Dots are the groups' actual means with 95% "
-        "intervals, and should lie on the diagonal."
+        "Rows are grouped by their prediction. Dots are the groups' actual means with "
+        f"{confidence()} intervals, and should lie on the diagonal."
     )
     if any("confusion" not in found for found in targets.values()):
         caption += " The grey band is the spread of single rows."
@@ -58,7 +60,8 @@ def _actual_against_predicted(axes: Axes, found: Findings) -> None:
     x, y, rate = bins["predicted"], bins["actual"], "confusion" in found
     if not rate:
         axes.fill_between(x, y - bins["spread"], y + bins["spread"], color=GRID, linewidth=0)
-    axes.errorbar(x, y, 1.96 * bins["se"], fmt="o", color=CONTROL, markersize=3.5, linewidth=1)
+    margins = NormalDist().inv_cdf(tails()[1]) * bins["se"]
+    axes.errorbar(x, y, margins, fmt="o", color=CONTROL, markersize=3.5, linewidth=1)
     axes.axline((x.mean(), x.mean()), slope=1, color=MUTED, linewidth=0.8)
     axes.set(xlabel="Predicted" + " chance" * rate, ylabel="Actual" + " share" * rate)
 

@@ -14,6 +14,7 @@ from whymake.report.scale import Scale, places_for, to_places
 from whymake.report.wording import check_title
 from whymake.spec import checks
 from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.level import confidence, confidence_level
 from whymake.spec.words import count, number
 
 _RULE = (
@@ -95,8 +96,8 @@ def specifications(view: View) -> Iterator[Block]:
 
 def _plot(curve: pd.DataFrame, scale: Scale, threshold: float) -> Plot:
     caption = (
-        "Each column is one analysis with the default models: its 95% interval above, and its "
-        "choices below. The dashed line is the threshold."
+        f"Each column is one analysis with the default models: its {confidence()} interval above, "
+        "and its choices below. The dashed line is the threshold."
     )
     choices = {_METHODS[m][0]: curve["method"] == m for m in sorted(set(curve["method"]))}
     if curve["set"].nunique() > 1:
@@ -149,7 +150,8 @@ def calibration(view: View) -> Iterator[Block]:
         table,
         f"The true effect was {scale.amount(rows['truth'].iloc[0])} in {runs:,} simulated studies. "
         "The bias is the mean error, with the simulation's standard error. "
-        f"Coverage is how often the 95% interval held it, give or take "
-        f"{100 * np.sqrt(0.95 * 0.05 / runs):.0f} points. Power is how often the interval lay "
-        "wholly on the true side of the threshold. The simulation has no hidden confounder.",
+        f"Coverage is how often the {confidence()} interval held it, give or take "
+        f"{100 * np.sqrt(confidence_level() * (1 - confidence_level()) / runs):.0f} points. Power "
+        "is how often the interval lay wholly on the true side of the threshold. The simulation "
+        "has no hidden confounder.",
     )

@@ -10,6 +10,7 @@ from whymake.report.figures.plots import whiskers, zero_line
 from whymake.report.figures.style import MUTED, PRIMARY, panels
 from whymake.report.heterogeneity.evidence import ranks
 from whymake.report.scale import Scale
+from whymake.spec.level import confidence
 
 _LEARNERS = {
     "constant": "One effect for all",
@@ -66,7 +67,7 @@ def _plot(view: View, average: float, scale: Scale) -> Plot:
         "Rows are taken in order of predicted effect, highest first. A useful order keeps both "
         "curves above the dashed line of a random one. On the right, rows are in "
         f"{len(groups)} equal groups, whose effects lie on the dashed line if the predictions are "
-        "the right size. Bands and bars are 95% intervals at each point.",
+        f"the right size. Bands and bars are {confidence()} intervals at each point.",
     )
 
 

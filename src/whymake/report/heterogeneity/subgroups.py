@@ -8,6 +8,7 @@ from whymake.report.blocks import Block, Details, Grid, Plot, View, shows
 from whymake.report.figures.plots import Line, forest, height, zero_line
 from whymake.report.figures.style import INK, MUTED, canvas
 from whymake.report.wording import whose
+from whymake.spec.level import confidence
 
 
 @shows("subgroups")
@@ -27,7 +28,9 @@ def section(view: View, table: pd.DataFrame) -> Iterator[Block]:
         forest(axes, lines, scale, None)
         zero_line(axes, upright=True)
         who = whose(table["estimand"].iloc[0], view.settings)
-        caption = f"The doubly robust effect {who} in each subgroup, with its 95% interval."
+        caption = (
+            f"The doubly robust effect {who} in each subgroup, with its {confidence()} interval."
+        )
         if any(line.hollow for line in lines):
             caption += " Hollow points differ from each other no more than chance would explain."
         yield Plot(figure, "subgroups", caption)
@@ -37,6 +40,6 @@ def section(view: View, table: pd.DataFrame) -> Iterator[Block]:
         "Subgroup": table["level"],
         "Treated": table["treated"],
         "Controls": table["control"],
-        f"Effect{scale.within} (95% interval)": effects,
+        f"Effect{scale.within} ({confidence()} interval)": effects,
     }
     yield Details("The subgroups in figures", [Grid.of(figures)], open=table["note"].any())

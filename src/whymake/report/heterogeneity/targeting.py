@@ -7,6 +7,7 @@ import pandas as pd
 from whymake.report.blocks import Block, Callout, Details, Grid, Text, View, shows
 from whymake.report.heterogeneity.evidence import guessed, ranks
 from whymake.report.scale import Scale, exact
+from whymake.spec.level import confidence
 
 _POLICIES = {
     "none": "Treat none",
@@ -45,7 +46,8 @@ def section(view: View, policies: pd.DataFrame) -> Iterator[Block]:
             "Gain over treating none": _gains(policies, "over_none"),
             f"Gain over {blanket}": _gains(policies, "over_blanket"),
         },
-        "With 95% intervals. Each row is decided by a model or rule that was made without it.",
+        f"With {confidence()} intervals. Each row is decided by a model or rule that was made "
+        "without it.",
     )
     details = [_rule(view), _segments(view)]
     yield from details if ranks(view) else [Details("The rule and segments, unproven", details)]
@@ -61,8 +63,8 @@ def variants(view: View, table: pd.DataFrame) -> Iterator[Block]:
             "Gain from choosing, over using this arm alone": _gains(table, "gain"),
         },
         "Each row gets the arm with the highest predicted gain, within any budget. Choosing is "
-        "shown to pay only if every 95% interval lies above zero. Gains are held out, net of "
-        "cost, and per row of the table.",
+        f"shown to pay only if every {confidence()} interval lies above zero. Gains are held out, "
+        "net of cost, and per row of the table.",
     )
 
 
@@ -117,7 +119,9 @@ def _segments(view: View) -> Grid:
             "Share of rows": segments["share"].map("{:.0%}".format),
             scale.levels("Outcome if untreated"): segments["baseline"] * scale.factor,
             f"Predicted effect{scale.within}": segments["predicted"] * scale.factor,
-            "Measured (95% interval)": scale.estimates(segments, "observed", "observed"),
+            f"Measured ({confidence()} interval)": scale.estimates(
+                segments, "observed", "observed"
+            ),
         },
         f"Rows are sorted by prediction, and an effect within {margin} of zero counts as little. "
         "No study can tell what one row would have done in the other arm, so these are tendencies.",

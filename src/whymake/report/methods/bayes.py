@@ -12,6 +12,7 @@ from whymake.report.figures.style import CONTROL, INK, MUTED, canvas, panels
 from whymake.report.headline import the_threshold
 from whymake.report.scale import Scale, chance
 from whymake.report.wording import short
+from whymake.spec.level import confidence
 from whymake.spec.outcomes import BINARY
 from whymake.spec.results import Answer
 from whymake.spec.words import count
@@ -86,7 +87,9 @@ def _summary(posterior: pd.DataFrame) -> Grid:
         "Prior": posterior["prior"],
         "Mean": posterior["mean"],
         "SD": posterior["sd"],
-        "95% interval": list(map(Scale().interval, posterior["ci_low"], posterior["ci_high"])),
+        f"{confidence()} interval": list(
+            map(Scale().interval, posterior["ci_low"], posterior["ci_high"])
+        ),
         "R\N{NON-BREAKING HYPHEN}hat": posterior["r_hat"].map("{:.3f}".format),
         "Bulk ESS": posterior["ess_bulk"].round(),
         "Tail ESS": posterior["ess_tail"].round(),

@@ -10,6 +10,7 @@ from whymake.report.figures.plots import whiskers, zero_line
 from whymake.report.figures.style import CONTROL, TREATED, panels
 from whymake.report.scale import Scale
 from whymake.report.wording import short
+from whymake.spec.level import confidence
 
 _LABELLED = 16
 
@@ -76,7 +77,7 @@ def stratification(view: View, strata: pd.DataFrame) -> Iterator[Block]:
         "Controls": strata["control"],
         "Share treated": strata["propensity"].map("{:.0%}".format),
         "Weight": strata["weight"].map("{:.1%}".format),
-        f"Effect{scale.within} (95% interval)": effects,
+        f"Effect{scale.within} ({confidence()} interval)": effects,
     }
     grid = Grid.of(table, "The estimate is the strata's effects, averaged with these weights.")
     yield grid if len(strata) <= _LABELLED else Details("Each stratum in figures", [grid])
@@ -103,8 +104,8 @@ def _strata_plot(strata: pd.DataFrame, scale: Scale) -> Plot:
     return Plot(
         figure,
         "strata",
-        "Each stratum's effect with its 95% interval, its rows, and the share treated. A stratum "
-        "that holds one arm only has no estimate.",
+        f"Each stratum's effect with its {confidence()} interval, its rows, and the share treated. "
+        "A stratum that holds one arm only has no estimate.",
     )
 
 
@@ -129,7 +130,7 @@ def iv(view: View, stages: pd.DataFrame) -> Iterator[Block]:
     intervals = view.findings["iv_intervals"]
     ends = list(map(scale.interval, intervals["ci_low"], intervals["ci_high"]))
     yield Grid.of(
-        {"Method": intervals["method"], "95% interval": ends},
+        {"Method": intervals["method"], f"{confidence()} interval": ends},
         "The Anderson–Rubin interval holds however weak the instruments are, and is the one "
         "reported unless they are few and strong.",
     )
@@ -139,7 +140,7 @@ def iv(view: View, stages: pd.DataFrame) -> Iterator[Block]:
 def frontdoor(view: View, rows: pd.DataFrame) -> Iterator[Block]:
     effects = Scale().estimates(rows)
     yield Grid.of(
-        {"Mediator": rows["mediator"], "Effect on it (95% interval)": effects},
+        {"Mediator": rows["mediator"], f"Effect on it ({confidence()} interval)": effects},
         "How the treatment moves each mediator. The graph says that the whole effect on the "
         "outcome passes through these.",
     )

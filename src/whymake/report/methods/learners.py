@@ -8,6 +8,7 @@ from whymake.report.blocks import Block, Details, Grid, Heading, Plot, Text, Vie
 from whymake.report.figures.plots import by_arm
 from whymake.report.figures.style import BAD, MUTED, PRIMARY, panels
 from whymake.report.wording import short
+from whymake.spec.level import confidence
 from whymake.spec.words import number
 
 _BLEND = "The candidates are blended for the lowest loss on rows that they had not seen."
@@ -65,8 +66,8 @@ def _dose_response(view: View, curve: pd.DataFrame) -> Iterator[Block]:
     figure, axes = panels(1 + shown, 1, 2.3 if shown else 3.4, **sizes)
     top = axes[0]
     for ends, alpha, label in (
-        ("band", 0.12, "95% band for the whole curve"),
-        ("ci", 0.22, "95% interval at one dose"),
+        ("band", 0.12, f"{confidence()} band for the whole curve"),
+        ("ci", 0.22, f"{confidence()} interval at one dose"),
     ):
         low, high = curve[f"{ends}_low"], curve[f"{ends}_high"]
         top.fill_between(curve.index, low, high, color=PRIMARY, alpha=alpha, lw=0, label=label)

@@ -13,6 +13,7 @@ from whymake.report.panel.timeline import legend_above, mark_adoption
 from whymake.report.reading import finding, own_row
 from whymake.report.scale import Scale
 from whymake.spec import checks
+from whymake.spec.level import confidence
 
 _AVERAGES = {
     "simple": "Every treated row alike (the headline)",
@@ -38,8 +39,9 @@ def event_study(view: View, table: pd.DataFrame) -> Iterator[Block]:
     legend_above(axes)
     caption = (
         "The treated units' change since the base period, less their controls'. Before adoption "
-        "it should stay near zero; after, it is the effect. Each line is a 95% interval of its "
-        "own. All share the base period, so an unusual one shifts them all together."
+        f"it should stay near zero; after, it is the effect. Each line is a {confidence()} "
+        "interval of its own. All share the base period, so an unusual one shifts them all "
+        "together."
     )
     if not np.isfinite(table["ci_low"]).all():
         caption += " A point with no line rests on too few units for an interval."
@@ -64,7 +66,7 @@ def cohorts(view: View) -> Iterator[Block]:
 
 def _rows(header: str, names: pd.Series, table: pd.DataFrame, scale: Scale) -> pd.DataFrame:
     cells = [scale.pair(row.estimate, row.ci_low, row.ci_high) for row in table.itertuples()]
-    frame = pd.DataFrame(cells, columns=[f"Effect{scale.within}", "95% interval"])
+    frame = pd.DataFrame(cells, columns=[f"Effect{scale.within}", f"{confidence()} interval"])
     return frame.assign(**{header: list(names)})[[header, *frame]]
 
 
@@ -85,7 +87,7 @@ def sensitivity(view: View, table: pd.DataFrame) -> Iterator[Block]:
     if plausible:
         axes.axvspan(0, allowed, color=CONTROL, alpha=0.12, linewidth=0, label="Not ruled out")
     axes.fill_between(drift, low, high, color=PRIMARY, alpha=0.2, linewidth=0)
-    axes.plot(drift, middle, color=PRIMARY, label="Effect and 95% interval")
+    axes.plot(drift, middle, color=PRIMARY, label=f"Effect and {confidence()} interval")
     threshold = answer.threshold * scale.factor
     threshold_line(axes, threshold, label="Threshold")
     axes.plot(breakdown, threshold, "o", color=BAD)

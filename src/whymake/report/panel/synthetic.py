@@ -15,6 +15,7 @@ from whymake.report.wording import short
 from whymake.spec import checks
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.findings import Findings
+from whymake.spec.level import confidence
 from whymake.spec.words import count
 
 
@@ -47,8 +48,8 @@ def _paths(view: View, own: Findings, name: str, outcome: str) -> Plot:
         band = y["placebo_low"], y["placebo_high"]
         gaps.fill_between(x, *band, color=MUTED, alpha=0.25, linewidth=0, label="Placebos")
         caption += (
-            " The band holds 95% of the gaps that untreated units show under the same method, "
-            "scaled to the treated units' noise."
+            f" The band holds {confidence()} of the gaps that untreated units show under the same "
+            "method, scaled to the treated units' noise."
         )
     gaps.plot(x, y["actual"] - y["synthetic"], color=TREATED, label="Treated less synthetic")
     if len(anchors := path[~path["after"] & (path["weight"] > 0.01)]):

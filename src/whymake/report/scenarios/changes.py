@@ -12,6 +12,7 @@ from whymake.report.scenarios import paths, wording
 from whymake.report.scenarios.wording import counterfactual, scale_of
 from whymake.report.wording import short
 from whymake.spec.findings import Findings
+from whymake.spec.level import confidence
 from whymake.spec.settings.scenarios import Scenario
 from whymake.spec.words import joined, number
 
@@ -107,8 +108,8 @@ def _changes(table: pd.DataFrame) -> Grid:
     points = " Shares change in percentage points (pp)." * shares
     return Grid.of(
         lines,
-        "Means per row, with 95% intervals. The last two columns give the change as a share of the "
-        f"observed mean, and summed over all rows.{points}",
+        f"Means per row, with {confidence()} intervals. The last two columns give the change as a "
+        f"share of the observed mean, and summed over all rows.{points}",
     )
 
 
@@ -124,7 +125,10 @@ def _benefits(table: pd.DataFrame, values: Mapping[str, float]) -> Grid:
         for row in table.itertuples()
     ]
     worths = joined(f"{exact(value)} for each unit of `{name}`" for name, value in values.items())
-    caption = f"Totals with 95% intervals, counting {worths}. That and the cost are taken as known."
+    caption = (
+        f"Totals with {confidence()} intervals, counting {worths}. That and the cost are taken as "
+        "known."
+    )
     return Grid.of(lines, caption)
 
 
@@ -146,7 +150,10 @@ def _sweep(name: str, scenario: Scenario, own: Findings) -> Plot:
         axes.plot(x[beyond], y[beyond], "o", color="white", markersize=3.5)
         axes.set(title=short(variable), xlabel=_AXES[change.operation].format(short(swept)))
         axes.set_ylabel("Change (percentage points)" if scale.points else "Change in the mean")
-    caption = "The response curve, with its 95% band. The orange point is the scenario itself."
+    caption = (
+        f"The response curve, with its {confidence()} band. The orange point is the scenario "
+        "itself."
+    )
     if table["beyond"].any():
         caption += " Hollow points leave the range of the data."
     return Plot(figure, f"response curve of {name}", caption)

@@ -15,6 +15,7 @@ from whymake.report.scale import Scale
 from whymake.report.scenarios.wording import counterfactual, scale_of
 from whymake.report.wording import short
 from whymake.spec.findings import Findings
+from whymake.spec.level import confidence
 
 _MOST_DRAWN = 3
 _REST = "Other paths, or later periods"
@@ -65,8 +66,8 @@ def _table(paths: pd.DataFrame, scale: Scale) -> Grid:
         table["Slope"] = [scale.figure(float(f"{v:.3g}")) for v in paths["per_unit"]]
     return Grid.of(
         table,
-        f"Each path's part of the change{scale.within}, with a 95% interval if it has any noise. "
-        "What two paths do only together is counted in the lower of their rows.",
+        f"Each path's part of the change{scale.within}, with a {confidence()} interval if it has "
+        "any noise. What two paths do only together is counted in the lower of their rows.",
     )
 
 

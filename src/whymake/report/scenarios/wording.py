@@ -11,6 +11,7 @@ from whymake.report.scale import Scale, chance, exact
 from whymake.report.wording import check_names
 from whymake.spec.checks import NOISE_INDEPENDENCE
 from whymake.spec.contrasts import scenario_label
+from whymake.spec.level import confidence
 from whymake.spec.outcomes import BINARY, NUMBER
 from whymake.spec.settings.scenarios import Change, Scenario
 from whymake.spec.settings.study import Settings
@@ -129,7 +130,7 @@ def _result(row: dict[Any, Any]) -> str:
     verb = "have been" if scale.points else "have averaged"
     return (
         f"{'the rate of ' * scale.points}`{row['variable']}` would {verb} {after} rather than "
-        f"{before}: a change of {change}{scale.unit} (95% interval {interval}){percent}"
+        f"{before}: a change of {change}{scale.unit} ({confidence()} interval {interval}){percent}"
     )
 
 
@@ -141,6 +142,6 @@ def _benefit(own: Findings) -> str:
     cost = f"After a cost of {number(row['cost'])}, the" if row["cost"] else "With no cost, the"
     ruling = "Yes" if row["ci_low"] > 0 else "No" if row["ci_high"] < 0 else "Too close to call"
     return (
-        f"{ruling}. {cost} net benefit over all rows is {net} (95% interval {interval}). The "
-        f"chance that it is positive is {chance(row['chance'])}."
+        f"{ruling}. {cost} net benefit over all rows is {net} ({confidence()} interval "
+        f"{interval}). The chance that it is positive is {chance(row['chance'])}."
     )

@@ -1,7 +1,10 @@
 """The `question` block."""
 
-from pydantic import Field
+from typing import Any
 
+from pydantic import Field, field_validator
+
+from whymake.spec.level import USUAL
 from whymake.spec.settings.base import Estimand, Level, Model, Names
 
 Threshold = float | dict[str, float]
@@ -26,6 +29,24 @@ class Question(Model):
     for a cutoff or an instrument."""
     threshold: Threshold = 0.0
     """The effect that a decision hinges on, or a map from outcome to threshold."""
+    level: float = USUAL
+    """The confidence level of every interval, as `0.9`, `90` or `90%`. Checks do not move with
+    it."""
+
+    @field_validator("level", mode="before")
+    @classmethod
+    def _as_a_fraction(cls, given: Any) -> float:
+        try:
+            level = float(str(given).strip().removesuffix("%").replace(",", "."))
+        except ValueError:
+            level = 0.0
+        level = round(level / 100, 10) if level >= 1 or "%" in str(given) else level
+        if not 0.5 <= level <= 0.9999:
+            raise ValueError(
+                "Give a confidence level from 50% to 99.99%, such as `0.9` or `90%`. "
+                "A significance level of 0.05 is `0.95`."
+            )
+        return level
 
 
 def threshold_for(threshold: Threshold, outcome: str) -> float:

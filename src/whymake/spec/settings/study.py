@@ -10,6 +10,7 @@ from pydantic import Field, create_model, field_validator, model_validator
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.designs import DESIGNS, Design
 from whymake.spec.errors import did_you_mean, listing
+from whymake.spec.level import USUAL
 from whymake.spec.settings.base import Model, Names
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.data import Data
@@ -64,6 +65,10 @@ class Study(Model):
     @property
     def randomised(self) -> bool:
         return self.confounders == ()
+
+    @property
+    def level(self) -> float:
+        return self.question.level if self.question else USUAL
 
 
 class Settings(Study):
