@@ -97,7 +97,7 @@ def test_the_outcomes_block_is_checked_and_enters_two_steps():
     given["question"] = {"treatment": "d", "outcome": "sales"}
     for outcomes, words in (
         ({"sale": {"scale": "absolute"}}, "Did you mean `sales`"),
-        ({"sales": {"scale": "relative"}}, "not available.*logarithm"),
+        ({"sales": {"cap": 500}}, "quantile.*not an amount"),
     ):
         with pytest.raises(StudyError, match=words):
             validate(given | {"outcomes": outcomes})

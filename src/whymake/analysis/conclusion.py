@@ -141,4 +141,5 @@ def _answer(
         binary=comparison.kind == BINARY,
         outcome_kind=comparison.kind.name,
         level=confidence_level(),
+        scale=comparison.scale,
     )

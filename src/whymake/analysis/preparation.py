@@ -12,6 +12,7 @@ from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
 from whymake.spec.settings.base import Model
 from whymake.spec.settings.heterogeneity import Heterogeneity
+from whymake.spec.settings.outcomes import Definition
 from whymake.spec.settings.study import Study
 
 
@@ -21,12 +22,23 @@ def prepare(
     fallbacks: Sequence[Strategy] = (),
     subgroups: Sequence[str] = (),
     negative_controls: Sequence[str] = (),
+    outcomes: Mapping[str, Definition] | None = None,
     fit: bool = True,
 ) -> Prepared:
     """Identify the effect and select the rows."""
     if study.question is None:
         return Prepared(study)
-    request = Request(study, study.question, fallbacks, subgroups, negative_controls)
+    request = Request(
+        study, study.question, fallbacks, subgroups, negative_controls, outcomes or {}
+    )
+    for name, definition in request.outcomes.items():
+        for key in definition.model_dump(exclude_defaults=True):
+            if key not in study.declared.outcome_settings:
+                raise StudyError(
+                    f"A {study.kind} study cannot take `outcomes.{name}.{key}: "
+                    f"{getattr(definition, key)}`. Remove it, and make `question.outcome` a "
+                    "column that holds what you mean, such as a logarithm or each row's ratio."
+                )
     return design_of(study).prepare(table, request, fit=fit)
 
 

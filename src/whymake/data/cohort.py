@@ -10,7 +10,7 @@ from whymake.data.redundancy import is_constant, prune, refuse_separation
 from whymake.data.rows import settle
 from whymake.data.rows.arms import compared, read_treatment, remove_other_arms
 from whymake.data.rows.indicators import with_flags
-from whymake.data.rows.outcome import constant_outcome, read_outcome
+from whymake.data.rows.outcome import constant_outcome, outcome_columns, read_defined, read_outcome
 from whymake.data.rows.selection import RowSelection
 from whymake.data.sample import Sample
 from whymake.data.series import independent_units
@@ -21,6 +21,7 @@ from whymake.spec.errors import StudyError
 from whymake.spec.findings import Findings
 from whymake.spec.outcomes import OutcomeKind, kind_of
 from whymake.spec.settings.data import Data
+from whymake.spec.settings.outcomes import PLAIN, Definition
 from whymake.spec.settings.question import Question
 from whymake.spec.words import count
 
@@ -45,6 +46,9 @@ class Cohort:
     """The table has more arms than the two of a contrast."""
     period: np.ndarray | None = None
     """Each row's period, if the clusters are blocks of a series."""
+    definition: Definition = PLAIN
+    note: str = ""
+    """What was done to the outcome that changes the estimand."""
 
     def members(self, contrast: Contrast) -> np.ndarray:
         """Which rows are in one of the contrast's arms."""
@@ -65,6 +69,7 @@ class Cohort:
             declared=self.kind,
             doses=contrast.doses,
             period=self.period,
+            definition=self.definition,
         )
         if not contrast.dose:
             treated = self.frame[self.treatment] == contrast.treated
@@ -84,6 +89,7 @@ def select_cohort(
     every_arm: bool = False,
     spared: Sequence[str] = (),
     flags: Sequence[str] | None = None,
+    definition: Definition = PLAIN,
 ) -> Cohort:
     """Read, type and validate the rows for one outcome. Blanks in `extra` columns cost no rows.
 
@@ -98,23 +104,28 @@ def select_cohort(
             raise StudyError(f"`{name}` is the {role}, so it cannot also be adjusted for.")
     covariates = list(dict.fromkeys(covariates))
     extra = [name for name in extra if name not in (treatment, outcome)]
-    selection = RowSelection(table, data, [treatment, outcome, *covariates, *extra], treatment)
+    sources = outcome_columns(table, outcome, definition, treatment)
+    selection = RowSelection(table, data, [treatment, *sources, *covariates, *extra], treatment)
     selection.note_unused(besides=question.outcome)
     contrasts = read_treatment(selection, treatment, question)
     dose = contrasts[0].dose
     other_arms = not dose and len(selection.frame[treatment].cat.categories) > 2
+    made, note = read_defined(selection, outcome, definition, question)
     if other_arms and not every_arm:
         remove_other_arms(selection, treatment, contrasts)
-    read_outcome(selection, outcome, question)
+    if not made:
+        read_outcome(selection, outcome, question)
     frame, weights, cluster = settle(
         selection,
-        [outcome],
+        sources,
         covariates,
         [treatment],
         extra,
-        imputes=[outcome, *covariates],
+        imputes=[*sources, *covariates],
         flags=covariates if flags is None else flags,
     )
+    for name, column in made.items():
+        frame[name] = selection.frame[name] = column
     covariates, spared = with_flags(covariates, frame), with_flags(spared, frame)
     cluster, period = independent_units(selection, cluster)
     if is_constant(frame[outcome]):
@@ -138,7 +149,7 @@ def select_cohort(
     selection.remove({f"no value for {outcome}": selection.frame[outcome].isna()})
     kept = tuple(name for name in covariates if name in adjusted or name in spared)
     findings = selection.findings(by_arm=not dose) + Findings.notice(*notices)
-    kind = kind_of(frame[outcome].to_numpy())
+    kind = definition.kind or kind_of(frame[outcome].to_numpy())
     return Cohort(
         frame,
         treatment,
@@ -151,6 +162,8 @@ def select_cohort(
         kind,
         other_arms,
         period,
+        definition,
+        note,
     )
 
 

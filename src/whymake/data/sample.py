@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from whymake.spec.outcomes import BINARY, OutcomeKind, kind_of
+from whymake.spec.outcomes import BINARY, OutcomeKind, kind_of, part_column
+from whymake.spec.settings.outcomes import PLAIN, Definition
 from whymake.stats.subsampling import proportional, stratified
 
 
@@ -40,6 +41,8 @@ class Sample:
     """The outcome's kind, as read from all its rows. Left out, these rows decide."""
     period: np.ndarray | None = None
     """Each row's period, if the clusters are blocks of a series."""
+    definition: Definition = PLAIN
+    """The outcome's. One that is made from several columns has each as a `part`."""
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -54,6 +57,10 @@ class Sample:
     @cached_property
     def y(self) -> np.ndarray:
         return self.frame[self.outcome].to_numpy(float)
+
+    def part(self, name: str) -> np.ndarray:
+        """One of the columns that define the outcome, such as its `denominator`."""
+        return self.frame[part_column(self.outcome, name)].to_numpy(float)
 
     @cached_property
     def x(self) -> pd.DataFrame:
@@ -152,7 +159,7 @@ class Sample:
 
     def about(self, outcome: str) -> Self:
         """The same rows with another column as their outcome."""
-        return replace(self, outcome=outcome, declared=None)
+        return replace(self, outcome=outcome, declared=None, definition=PLAIN)
 
     def adjusting_for(self, covariates: tuple[str, ...]) -> Self:
         """The same comparison with other covariates, less any row that lacks one."""

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from whymake.spec.settings.base import Model
 from whymake.spec.settings.discontinuity import DiscontinuityDesign
+from whymake.spec.settings.outcomes import Definition
 from whymake.spec.settings.panel import PanelDesign
 
 Strategy = Literal["backdoor", "instrument", "frontdoor", "panel", "cutoff"]
@@ -32,6 +33,8 @@ class Design:
     """What an effect is the average over."""
     local: str = ""
     """Whom a local effect describes."""
+    outcome_settings: tuple[str, ...] = ()
+    """The fields of an outcome's `Definition` that it honours. Any other stops the study."""
 
 
 def _unit_and_period(design: PanelDesign) -> str:
@@ -57,6 +60,7 @@ DESIGNS = {
         ),
         ("methods", "checks"),
         local="among rows whose treatment the instrument changes",
+        outcome_settings=tuple(Definition.model_fields),
     ),
     "panel": Design(
         PanelDesign,

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+EffectScale = Literal["absolute", "relative"]
+"""An effect is a difference, or that difference as a fraction of the untreated mean."""
+
 
 @dataclass(frozen=True)
 class OutcomeKind:
@@ -18,6 +21,10 @@ class OutcomeKind:
     factor: int = 1
     unit: str = ""
     """Effects are shown times `factor`, in this unit. Left empty, in the outcome's own."""
+    parts: tuple[str, ...] = ()
+    """The settings under `outcomes` that name its columns, if it is made from several."""
+    reader: str = ""
+    """`module:function` that reads those, as `data.rows.outcome` describes."""
 
 
 NUMBER = OutcomeKind("number", "identity", "estimators.inference.widening:allow_for_skew")
@@ -30,9 +37,22 @@ BINARY = OutcomeKind(
     factor=100,
     unit="percentage points",
 )
-KINDS = {kind.name: kind for kind in (NUMBER, BINARY)}
+RATIO = OutcomeKind(
+    "ratio",
+    "identity",
+    NUMBER.widening,
+    mean="ratio",
+    parts=("numerator", "denominator"),
+    reader="data.rows.outcome:read_ratio",
+)
+KINDS = {kind.name: kind for kind in (NUMBER, BINARY, RATIO)}
 SCALARS = (NUMBER, BINARY)
 """The kinds that are one number for each row, which is all that a method takes unless it says."""
+
+
+def part_column(outcome: str, part: str) -> str:
+    """Where a frame keeps one part of a defined outcome, whose own name may be that of a part."""
+    return f"{outcome} ({part})"
 
 
 def kind_of(values: Any) -> OutcomeKind:

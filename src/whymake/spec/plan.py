@@ -96,6 +96,7 @@ def _preparation(settings: Settings) -> Iterator[Step]:
             "fallbacks": sorted(ESTIMATORS[n].strategy for n in asked if ESTIMATORS[n].fallback),
             "subgroups": settings.heterogeneity.columns if settings.heterogeneity else (),
             "negative_controls": settings.checks.negative_controls,
+            "outcomes": settings.definitions,
         },
         {"table": SOURCE},
         after=(),

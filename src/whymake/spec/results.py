@@ -6,7 +6,7 @@ from typing import Literal
 
 from whymake.spec.contrasts import Contrast, Treatment
 from whymake.spec.level import USUAL
-from whymake.spec.outcomes import BINARY, KINDS, NUMBER, OutcomeKind
+from whymake.spec.outcomes import BINARY, KINDS, NUMBER, EffectScale, OutcomeKind
 
 FORMAT = 1
 
@@ -59,6 +59,10 @@ class Answer:
     """A name in `spec.outcomes`. Results that lack it have only `binary`."""
     level: float = USUAL
     """The interval's confidence level."""
+    scale: EffectScale = "absolute"
+    """If `relative`, the estimate, its interval and the threshold are fractions of `baseline`."""
+    baseline: float | None = None
+    """The same rows' mean outcome without the treatment, if the estimator gives it."""
 
     @property
     def kind(self) -> OutcomeKind:

@@ -41,13 +41,16 @@ def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
     # Every outcome is identified before any row is read, since a bad graph is found quickly.
     found = {outcome: find_routes(dag, request, outcome) for outcome in question.outcome}
     aside = [*(dag.measured if dag else ()), *request.subgroups, *request.negative_controls]
+    aside = [name for name in dict.fromkeys(aside) if not request.definition(name).parts]
     later = dag.descendants(str(question.treatment)) if dag else set()
-    earlier = [name for name in dict.fromkeys(aside) if name not in {*later, question.treatment}]
+    earlier = [name for name in aside if name not in {*later, question.treatment}]
     by_arm = question.treatment in filter_columns(table, study.data.where)
     comparisons, parts = [], [notices]
     for outcome, routes in found.items():
+        if request.definition(outcome).relative:
+            raise StudyError("`scale: relative` is not available yet.")
         own = {*routes.columns, outcome, question.treatment}
-        extra = [name for name in dict.fromkeys(aside) if name not in own]
+        extra = [name for name in aside if name not in own]
         cohort = select_cohort(
             table,
             study.data,
@@ -58,6 +61,7 @@ def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
             every_arm=whole_population(routes.estimand, study),
             spared=routes.columns[len(routes.controls) :],
             flags=routes.covariates,
+            definition=request.definition(outcome),
         )
         rng = np.random.default_rng(derive(study.seed, "impute"))
         m = study.data.imputations
@@ -141,7 +145,8 @@ def _compare(
         clustered=cohort.cluster is not None,
         other_arms=cohort.other_arms or by_arm,
         trimmed=bool(drawn.note),
-        note=drawn.note,
+        note=" ".join(filter(None, [drawn.note, cohort.note])),
+        scale=cohort.definition.scale or "absolute",
     )
 
 

@@ -13,11 +13,12 @@ from whymake.spec.contrasts import Contrast
 from whymake.spec.designs import Strategy
 from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
-from whymake.spec.outcomes import OutcomeKind
+from whymake.spec.outcomes import EffectScale, OutcomeKind
 from whymake.spec.seeds import derive
 from whymake.spec.settings.base import Estimand
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.learners import Learners
+from whymake.spec.settings.outcomes import PLAIN, Definition
 from whymake.spec.settings.question import Question
 from whymake.spec.settings.study import Study
 
@@ -32,6 +33,10 @@ class Request:
     """Strategies asked for by name, even if an adjustment set exists."""
     subgroups: Sequence[str] = ()
     negative_controls: Sequence[str] = ()
+    outcomes: Mapping[str, Definition] = field(default_factory=dict)
+
+    def definition(self, outcome: str) -> Definition:
+        return self.outcomes.get(outcome, PLAIN)
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,7 @@ class Comparison:
     """Rows with extreme propensities were left out, so the population is another."""
     note: str = ""
     """Added to the note of each estimate."""
+    scale: EffectScale = "absolute"
 
     @property
     def kind(self) -> OutcomeKind:

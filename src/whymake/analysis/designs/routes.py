@@ -47,13 +47,17 @@ def study_graph(table: Table, request: Request) -> tuple[Dag | None, Findings]:
     study, question = request.study, request.question
     filters = filter_columns(table, study.data.where)
     later, dag = set(question.outcome), None
+    defined = {name: each.columns(name) for name, each in request.outcomes.items() if each.parts}
     if study.graph is not None:
         dag = read_graph(study.graph)
-        match_columns(dag, table.columns)
+        match_columns(dag, [*table.columns, *defined])
         if question.treatment in dag.graph:
             later |= dag.descendants(str(question.treatment))
         # Choosing which arms to keep is part of the question, not a selection that biases it.
         dag = dag.filtered_on(name for name in filters if name != question.treatment)
+    # A part, such as an exposure, counts as fixed beforehand only where the study says so.
+    placed = dag.graph if dag else (*(study.confounders or ()), *study.covariates)
+    later |= {name for parts in defined.values() for name in parts if name not in placed}
     for key, names in {"data.where": filters, "heterogeneity": request.subgroups}.items():
         if bad := [name for name in names if name in later]:
             raise StudyError(

@@ -1,5 +1,7 @@
 """What all settings models share."""
 
+import re
+from decimal import Decimal
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
@@ -16,6 +18,23 @@ def as_list(value: Any) -> Any:
 
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 """One column name, or a list of them."""
+
+
+def is_percentage(value: Any) -> bool:
+    return isinstance(value, str) and value.rstrip().endswith("%")
+
+
+def _as_fraction(value: Any) -> Any:
+    if not is_percentage(value):
+        return value
+    digits = "".join(value.split()).replace("−", "-")[:-1]
+    if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)", digits):
+        raise ValueError("Write a percentage in digits, with a decimal point, as in `2.5%`.")
+    return float(Decimal(digits) / 100)  # Exact, so that `0.7%` is the same number as 0.007.
+
+
+Fraction = Annotated[float, BeforeValidator(_as_fraction, json_schema_input_type=float | str)]
+"""A number, which may be written as a percentage."""
 
 
 class Model(BaseModel):

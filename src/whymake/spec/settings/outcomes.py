@@ -1,26 +1,76 @@
 """The `outcomes` block."""
 
-from typing import Any, Literal
+from typing import Self
 
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 
-from whymake.spec.settings.base import Model
+from whymake.spec.outcomes import RATIO, EffectScale, OutcomeKind
+from whymake.spec.settings.base import Fraction, Model
 
 
-class Outcome(Model):
-    """How one of `question.outcome` is to be read."""
+class Definition(Model):
+    """What decides an outcome's numbers. A change to it refits the study."""
 
-    scale: Literal["absolute"] | None = None
-    """`absolute` states that, untreated, a panel's units would have moved by the same amount and
-    not by the same percentage. Left out, the `scale` check looks into it. Effects are in the
-    outcome's own units either way."""
+    scale: EffectScale | None = None
+    """`relative` makes the estimate, its interval and the threshold fractions of the untreated
+    mean: 0.02 is a lift of 2%. Otherwise they are in the outcome's own units. In a panel,
+    `absolute` also states that untreated units would have moved by the same amount, which the
+    `scale` check otherwise looks into."""
+    numerator: str | None = None
+    """With `denominator`, makes the outcome a ratio of two columns' totals, such as revenue per
+    order. The outcome's own name then need not be a column."""
+    denominator: str | None = None
+    """The column to divide by, such as orders, or a rate's exposure. It may be 0 in some rows."""
+    cap: Fraction | None = None
+    """A quantile over all arms, such as 0.999, to which larger values are lowered (winsorising).
+    Each column of a ratio is capped at its own."""
 
-    @field_validator("scale", mode="before")
+    @property
+    def relative(self) -> bool:
+        return self.scale == "relative"
+
+    @property
+    def kind(self) -> OutcomeKind | None:
+        """That of an outcome made from several columns. For any other, its values decide."""
+        return RATIO if self.numerator else None
+
+    @property
+    def parts(self) -> dict[str, str]:
+        """The columns that it is made from, by the setting that names each."""
+        keys = self.kind.parts if self.kind else ()
+        return {key: getattr(self, key) for key in keys if getattr(self, key)}
+
+    def columns(self, name: str) -> list[str]:
+        """Those to read for the outcome of this name."""
+        return list(self.parts.values()) or [name]
+
+    @field_validator("cap")
     @classmethod
-    def _only_absolute(cls, value: Any) -> Any:
-        if value == "relative":
+    def _upper_quantile(cls, value: float | None) -> float | None:
+        if value is not None and not 0.5 < value < 1:
             raise ValueError(
-                "`relative` is not available. For an effect in proportion, add a column with the "
-                "outcome's logarithm, and make that `question.outcome`."
+                "It is a quantile between 0.5 and 1, such as 0.999 or 99.9%, and not an amount."
             )
         return value
+
+    @model_validator(mode="after")
+    def _whole_ratio(self) -> Self:
+        if bool(self.numerator) != bool(self.denominator):
+            raise ValueError("A ratio needs both a `numerator` and a `denominator`.")
+        if self.numerator and self.numerator == self.denominator:
+            raise ValueError("The `numerator` and the `denominator` must be different columns.")
+        return self
+
+
+PLAIN = Definition()
+"""One column as it stands, with effects in its own units."""
+
+
+class Outcome(Definition):
+    """How one of `question.outcome` is to be read."""
+
+    @property
+    def definition(self) -> Definition:
+        """Less what bears only on checks and decisions."""
+        given = {key: getattr(self, key) for key in Definition.model_fields}
+        return Definition(**given | {"scale": "relative" if self.relative else None})

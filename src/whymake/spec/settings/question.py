@@ -5,9 +5,9 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from whymake.spec.level import USUAL
-from whymake.spec.settings.base import Estimand, Level, Model, Names
+from whymake.spec.settings.base import Estimand, Fraction, Level, Model, Names
 
-Threshold = float | dict[str, float]
+Threshold = Fraction | dict[str, Fraction]
 
 
 class Question(Model):
@@ -16,7 +16,7 @@ class Question(Model):
     treatment: str | None = None
     """Column of the treatment. Only a sharp discontinuity can do without."""
     outcome: Names = Field(min_length=1, max_length=500)
-    """Column of the outcome, or a list of them."""
+    """Column of the outcome, or its name under `outcomes`; or a list of them."""
     control: Level | None = None
     """The reference level or dose."""
     treated: Level | None = None
@@ -28,7 +28,8 @@ class Question(Model):
     of the rows that could go either way (`ato`). Left out: `ate`, `att` for a panel, and `local`
     for a cutoff or an instrument."""
     threshold: Threshold = 0.0
-    """The effect that a decision hinges on, or a map from outcome to threshold."""
+    """The effect that a decision hinges on, or a map from outcome to threshold. On a relative
+    scale it is a fraction, or a percentage such as `2%`."""
     level: float = USUAL
     """The confidence level of every interval, as `0.9`, `90` or `90%`. Checks do not move with
     it."""

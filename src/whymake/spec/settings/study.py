@@ -1,6 +1,6 @@
 """The whole of params.yaml."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from operator import or_
 from typing import TYPE_CHECKING, Annotated, Any, Self
@@ -11,13 +11,13 @@ from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.designs import DESIGNS, Design
 from whymake.spec.errors import did_you_mean, listing
 from whymake.spec.level import USUAL
-from whymake.spec.settings.base import Model, Names
+from whymake.spec.settings.base import Model, Names, is_percentage
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.data import Data
 from whymake.spec.settings.heterogeneity import Heterogeneity
 from whymake.spec.settings.learners import Learners
-from whymake.spec.settings.outcomes import Outcome
-from whymake.spec.settings.question import Question
+from whymake.spec.settings.outcomes import PLAIN, Definition, Outcome
+from whymake.spec.settings.question import Question, threshold_for
 from whymake.spec.settings.report import ReportSettings
 from whymake.spec.settings.scenarios import CausalModel, Scenario
 
@@ -107,6 +107,12 @@ class Settings(Study):
         """The outcomes whose scale is stated."""
         return {name: each.scale for name, each in self.outcomes.items() if each.scale}
 
+    @property
+    def definitions(self) -> dict[str, Definition]:
+        """Those of the outcomes that are more than a column on its own scale."""
+        found = {name: each.definition for name, each in self.outcomes.items()}
+        return {name: each for name, each in found.items() if each != PLAIN}
+
     def _may(self, name: str) -> bool:
         """Only a graph can justify an instrument or a front door."""
         return self.graph is not None or not ESTIMATORS[name].fallback
@@ -137,6 +143,31 @@ class Settings(Study):
         if problems := [*self._basis_problems(), *self._question_problems()]:
             raise ValueError("\n".join(problems))
         return self
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _thresholds_suit_scales(cls, given: Any, read: Callable[[Any], Self]) -> Self:
+        """Only what was typed tells a percentage from a number."""
+        settings = read(given)
+        asked = given.get("question") if isinstance(given, dict) else None
+        if not (settings.question and isinstance(asked, dict)):
+            return settings
+        for name in settings.question.outcome:
+            typed = threshold_for(asked.get("threshold", 0.0), name)
+            value = threshold_for(settings.question.threshold, name)
+            relative = settings.scales.get(name) == "relative"
+            if is_percentage(typed) and value and not relative:
+                raise ValueError(
+                    f"`question.threshold` is `{typed}`, but effects on `{name}` are in its own "
+                    f"units. For a lift, set `outcomes.{name}.scale: relative`. For percentage "
+                    f"points of a yes/no outcome, write {value:g}."
+                )
+            if relative and value <= -1 and not is_percentage(typed):
+                raise ValueError(
+                    f"`{name}` is on a relative scale, so a `question.threshold` of {value:g} "
+                    f"means {value:.0%}. Write it as a percentage, such as `{value:g}%`."
+                )
+        return settings
 
     def _basis_problems(self) -> list[str]:
         problems = []
