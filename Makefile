@@ -15,7 +15,7 @@ run: install
 	@$(BIN)/snakemake $(ARGS)
 
 test: install
-	$(TESTING) $(BIN)/pytest --numprocesses auto --dist loadfile $(ARGS)
+	$(TESTING) $(BIN)/pytest --numprocesses auto --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-slurm: install
 	$(TESTING) sh tests/slurm/cluster.sh $(BIN)/pytest tests/slurm/check_slurm.py $(ARGS)

@@ -22,3 +22,8 @@ def uncorrected(request, monkeypatch):
 
         wanted, off = judgement.require_wanted, Checks(self_test=False)
         monkeypatch.setattr(judgement, "require_wanted", lambda checks: wanted(off))
+
+
+def pytest_collection_modifyitems(items):
+    """Whole runs come first, so that no worker idles while another ends a long file."""
+    items.sort(key=lambda item: item.path.parent.name != "pipeline")

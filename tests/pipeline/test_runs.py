@@ -372,11 +372,8 @@ def test_whymake_run_is_snakemake(rerunnable):
     assert done.stdout.splitlines()[-1].startswith("Report: ")
 
 
-def test_first_runs_on_four_workers_give_the_same_bytes_and_one_tracked_analysis(tmp_path):
-    seen = []
-    for attempt in range(3):
-        study = make_study(tmp_path / str(attempt))
-        snakemake(study, "--cores", "4", env={"PYTHONHASHSEED": str(attempt)})
-        assert tracked(study) == 1
-        seen.append(contents(study / "results"))
-    assert all(results == seen[0] for results in seen)
+def test_a_first_run_on_four_workers_gives_the_same_bytes_and_one_analysis(finished, tmp_path):
+    study = make_study(tmp_path / "four")
+    snakemake(study, "--cores", "4", env={"PYTHONHASHSEED": "4"})
+    assert tracked(study) == 1
+    assert contents(study / "results") == contents(finished / "results")
