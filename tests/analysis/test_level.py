@@ -43,7 +43,7 @@ def test_intervals_follow_the_level_and_gates_do_not():
 
 
 def test_one_estimate_says_its_level():
-    frame = confounded(400)
+    frame, _ = confounded(400)
     given = {"treatment": "t", "outcome": "y", "confounders": [], "estimator": "naive"}
     result = whymake.estimate(frame, **given, question={"level": 0.995})
     assert "99.5% interval" in repr(result)
