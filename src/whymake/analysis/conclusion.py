@@ -1,6 +1,7 @@
 """The last step: weigh stored estimates and checks against the threshold. Fits nothing."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from math import isfinite
 
 import numpy as np
@@ -8,9 +9,11 @@ import pandas as pd
 
 from whymake.analysis.checking import run_checks
 from whymake.analysis.corrections import corrected
+from whymake.analysis.decisions import decide
 from whymake.analysis.designs.base import Comparison, Prepared
 from whymake.analysis.estimation import Fitted, primary_row
 from whymake.checks.decision import Decision
+from whymake.spec.aims import Aim
 from whymake.spec.capabilities import ESTIMATORS, gates_of
 from whymake.spec.check import Check, Status, Subject
 from whymake.spec.checks import CHECKS, DEPENDENCE
@@ -34,6 +37,7 @@ def conclude(
     informed: Collection[str] = (),
     only: Collection[Check] = CHECKS.values(),
     scales: Mapping[str, str] | None = None,
+    aims: Mapping[str, Aim] | None = None,
 ) -> Conclusion:
     """The `informed` estimators have a prior on the effect, and keep the interval that it gives."""
     findings = Findings.merge(
@@ -48,7 +52,7 @@ def conclude(
             findings = corrected(findings, row, modelled=modelled)
     estimates = _tidy(findings["estimates"], len(prepared.comparisons), listed)
     findings = Findings({**findings.tables, "estimates": estimates})
-    answers = []
+    answers, rows, aims = [], [], aims or {}
     for comparison in prepared.comparisons:
         mine = findings.where(**comparison.labels)
         row = primary_row(mine["estimates"], comparison, primary)
@@ -65,8 +69,13 @@ def conclude(
         if row["status"] == "ok":
             found += _silent_gates(subjects[ESTIMATORS[name].strategy], (mine + found)["checks"])
         findings += found.tag(**comparison.labels)
-        answers.append(_answer(comparison, row, (mine + found)["checks"], own))
-    return Conclusion(answers, _cause_first(findings))
+        aim = aims.get(comparison.outcome, Aim())
+        answer = _answer(comparison, row, (mine + found)["checks"], own)
+        answers.append(replace(answer, better=aim.better, role=aim.role))
+        rows.append(row)
+    findings += decide(answers, rows, aims, prepared.study.randomised)
+    stored = Findings({**findings.tables, "estimates": findings["estimates"].drop(columns="dof")})
+    return Conclusion(answers, _cause_first(stored))
 
 
 def _cause_first(findings: Findings) -> Findings:
@@ -109,7 +118,7 @@ def _tidy(estimates: pd.DataFrame, family: int, listed: bool) -> pd.DataFrame:
         family_high=high,
         n=table["n"].astype("Int64"),
         interval=table["interval"].astype(object).where(table["interval"].notna(), ""),
-    ).drop(columns="dof")
+    )
 
 
 def _answer(

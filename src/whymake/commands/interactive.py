@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from whymake.pipeline import keys
-from whymake.pipeline.console import printable
+from whymake.pipeline.console import columns, printable
 from whymake.pipeline.ending import Ending
 from whymake.report.scenarios.wording import statements
 from whymake.report.wording import check_names, comparison
@@ -50,6 +50,8 @@ class CheckedStudy(Run):
         ending = Ending.of(self)
         parts = [
             "\n".join([*(objection for objection, _ in _objections(self)), *ending.errors]),
+            columns([text for text, _ in row] for row in ending.scorecard),
+            ending.caption,
             *("\n".join(filter(None, finding)) for finding in ending.findings),
             "\n".join(f"Note: {notice}" for notice in ending.notices),
         ]

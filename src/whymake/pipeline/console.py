@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from rich.console import Console
 from rich.padding import Padding
@@ -14,6 +15,13 @@ _PIPE_WIDTH = 1000
 """With no terminal there is no edge to wrap at, and a line stays whole for `grep`."""
 
 
+class Styled(NamedTuple):
+    """A cell of a table."""
+
+    text: str
+    style: str
+
+
 def say(message: str = "", style: str = "", *, error: bool = False) -> None:
     _console(error).print(_text(message, style), soft_wrap=True)
 
@@ -24,18 +32,27 @@ def heading(title: str) -> None:
 
 def table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:
     """Indented columns, of which none is cut short."""
-    cells = [[_text(str(cell)) for cell in row] for row in rows]
+    console = _console()
+    if drawn := columns(rows, header, console):
+        print(drawn, file=console.file)
+
+
+def columns(
+    rows: Iterable[Sequence[object]], header: Sequence[str] = (), console: Console | None = None
+) -> str:
+    """A table as text. With no console, it has no colours and no edge."""
+    cells = [[_text(*c) if isinstance(c, Styled) else _text(str(c)) for c in row] for row in rows]
     if not cells:
-        return
+        return ""
     grid = Table(box=None, show_header=bool(header), header_style="dim", pad_edge=False)
     for title in header or [""] * len(cells[0]):
         grid.add_column(_text(title), overflow="fold")
     for row in cells:
         grid.add_row(*row)
-    console = _console()
+    console = console or Console(width=_PIPE_WIDTH, color_system=None, force_jupyter=False)
     with console.capture() as drawn:
         console.print(Padding(grid, (0, 0, 0, 2), expand=False))
-    print("\n".join(line.rstrip() for line in drawn.get().splitlines()), file=console.file)
+    return "\n".join(line.rstrip() for line in drawn.get().splitlines())
 
 
 def printable(message: str) -> str:

@@ -6,25 +6,32 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from whymake.pipeline.console import say
+from whymake.pipeline.console import Styled, say, table
 
 if TYPE_CHECKING:
+    from whymake.report.blocks import Scorecard, View
     from whymake.spec.folder import Run
 
 _FILE = "ending.json"
+_STYLES = {"good": "green", "bad": "red", "warn": "yellow", "firm": "blue", "plain": ""}
 
 
 @dataclass(frozen=True)
 class Ending:
     findings: list[tuple[str, str]]
-    """Each answer or scenario in a sentence, and what to make of it."""
+    """Each decision, answer or scenario in a sentence, and what to make of it."""
     notices: list[str]
     errors: list[str]
     """Why the primary estimator gave no estimate. Any of these fails the run."""
+    scorecard: list[list[tuple[str, str]]]
+    """Rows of text and its style, of which the first is the header. It may be empty."""
+    caption: str
 
     @classmethod
     def of(cls, run: "Run") -> Self:
+        from whymake.report.blocks import View
         from whymake.report.scenarios.wording import sentences
+        from whymake.report.scorecard import has_scorecard, scorecard
 
         notices = list(run.findings["notices"]["message"])
         errors = []
@@ -35,8 +42,15 @@ class Ending:
                 errors.append(f"The primary estimator {problem}")
             elif row.status == "failed":
                 notices.append(problem)
-        findings = [*_answers(run), *sentences(run.findings, run.settings)]
-        return cls(findings, list(dict.fromkeys(notices)), list(dict.fromkeys(errors)))
+        view = View(run.findings, run.settings, None, run.answers)
+        card = scorecard(view) if has_scorecard(view) else None
+        return cls(
+            [*_findings(view), *sentences(run.findings, run.settings)],
+            list(dict.fromkeys(notices)),
+            list(dict.fromkeys(errors)),
+            list(_rows(card)) if card else [],
+            card.caption if card else "",
+        )
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -46,6 +60,10 @@ class Ending:
         (folder / _FILE).write_text(json.dumps(asdict(self)), encoding="utf-8")
 
     def show(self, more_notices: list[str], report: Path) -> None:
+        if self.scorecard:
+            say()
+            table([[Styled(*cell) for cell in row] for row in self.scorecard])
+            say(self.caption, "dim")
         for headline, detail in self.findings:
             say(f"\n{headline}", "bold")
             say(detail)
@@ -57,14 +75,52 @@ class Ending:
             say(error, "red", error=True)
 
 
-def _answers(run: "Run") -> Iterator[tuple[str, str]]:
+def _rows(card: "Scorecard") -> Iterator[list[tuple[str, str]]]:
+    from whymake.report.wording import BADGES
+
+    heads = [
+        (f"{name}: {word.upper()}", f"bold {_STYLES[BADGES[word][1]]}") if word else (name, "bold")
+        for name, word in card.variants.items()
+    ]
+    yield [("", ""), *heads]
+    for metric in card.metrics:
+        cells = [
+            (f"{s.effect} {s.word}\n{s.interval}".strip(), _STYLES[s.tone]) for s in metric.scores
+        ]
+        yield [(f"{metric.name}\n  {metric.aim}", ""), *cells]
+
+
+def _findings(view: "View") -> Iterator[tuple[str, str]]:
+    """With a scorecard of many comparisons, only what it leaves unsaid."""
+    from whymake.report.concerns import concerns
+    from whymake.report.scorecard import decisions, has_scorecard, precision, precision_sentence
+
+    decided = [(order, reason) for _, order, reason in decisions(view)]
+    if not has_scorecard(view):
+        yield from _answers(view)
+        yield from ((order, f"{why} {precision_sentence(view)}".strip()) for order, why in decided)
+        return
+    yield from decided
+    if grid := precision(view):
+        lines = [" | ".join(line) for line in (grid.frame.columns, *grid.frame.to_numpy())]
+        yield "What the study could have found.", "\n".join([*lines, grid.caption])
+    if not view.brief:
+        yield from _answers(view)
+        return
+    for status, title in (("fail", "Unreliable."), ("not_evaluated", "Not checked.")):
+        if found := [f"- {each.sentence}" for each in concerns(view, status) if each.gate]:
+            yield title, "\n".join(found)
+
+
+def _answers(view: "View") -> Iterator[tuple[str, str]]:
     from whymake.report.headline import headline, ruling
     from whymake.report.wording import check_names
 
-    for answer in run.answers:
+    for answer in view.answers:
         unchecked = [f"Not checked: {check_names(answer.unchecked)}."] if answer.unchecked else []
         labels = {key: getattr(answer, key) for key in ("outcome", "contrast", "estimator")}
-        checks = run.findings.where(**labels)["checks"]
+        checks = view.findings.where(**labels)["checks"]
         failed = checks[checks["check"].isin(answer.failed) & (checks["status"] == "fail")]
-        lines = [" ".join([*ruling(answer), *unchecked]), *(f"- {m}" for m in failed["message"])]
-        yield headline(answer, run.settings), "\n".join(lines)
+        verdict = " ".join([*ruling(answer, view.settings), *unchecked])
+        lines = [verdict, *(f"- {message}" for message in failed["message"])]
+        yield headline(answer, view.settings), "\n".join(lines)

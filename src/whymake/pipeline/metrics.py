@@ -61,17 +61,19 @@ def _ours(path: Path, latest: dict[str, Any]) -> bool:
     if path.read_bytes() in map(Path.read_bytes, stored):
         return True
     names = {key.rpartition(".")[2] for key in keys}
-    known = {*INTERVAL, *DIAGNOSTICS, *_COUNTS, *_LABELS, "change"}
+    known = {*INTERVAL, *DIAGNOSTICS, *_COUNTS, *_LABELS, "change", "decision"}
     known |= {key.rpartition(".")[2] for key in latest}
     signed = "gates_unchecked" in names or all(key.startswith("scenarios.") for key in keys)
     return signed and names <= known
 
 
 def headline(run: "Run") -> dict[str, float | str]:
-    """Each answer with its key diagnostics, then each scenario's verdict and change."""
+    """Each answer with its key diagnostics, each decision, and each scenario's change."""
     values: dict[str, Any] = {}
     for prefix, answer in zip(prefixes(run.answers), run.answers, strict=True):
         values |= {prefix + key: value for key, value in _facts(run, answer).items()}
+    for each in run.decisions.itertuples():
+        values[f"{each.contrast}." * (len(run.decisions) > 1) + "decision"] = each.decision
     rows = run.scenarios.to_dict("records")
     kinds = Counter((row["scenario"], row["variable"]) for row in rows)
     for row in rows:

@@ -1,6 +1,7 @@
 """What the answer assumes, and which of those things were checked."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import pandas as pd
 
@@ -32,3 +33,8 @@ def section(view: View, listed: pd.DataFrame) -> Iterator[Block]:
         "A pass means that the data did not contradict the assumption, which does not prove it. "
         "The rest are for someone who knows how the data arose to judge.",
     )
+
+
+def summary(view: View) -> Iterable[Block]:
+    """For a whole run of many comparisons, with the worst status that any of them has."""
+    return section(replace(view, answer=view.answers[0]))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import pandas as pd
 
 from whymake.report.scale import Scale
+from whymake.report.wording import Tone
 from whymake.spec.findings import Findings
 from whymake.spec.results import Answer
 from whymake.spec.settings.study import Settings
@@ -18,7 +19,8 @@ from whymake.spec.settings.study import Settings
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Tone = Literal["plain", "firm", "good", "warn", "bad"]
+FEW = 4
+"""The most comparisons that are each told in full."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,11 @@ class View:
         """The answer, in a section that is only ever shown for an outcome."""
         assert self.answer, "this section cannot be shown for a whole run"
         return self.answer
+
+    @property
+    def brief(self) -> bool:
+        """Whether it spans so many comparisons that they are summarised."""
+        return len(self.answers) > FEW and not self.settings.report.full
 
     @property
     def scale(self) -> Scale:
@@ -103,6 +110,38 @@ class Grid:
 
 
 @dataclass(frozen=True)
+class Score:
+    """A cell of a scorecard. Its word says all that its tone does."""
+
+    word: str
+    tone: Tone
+    effect: str = ""
+    interval: str = ""
+    lift: str = ""
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A row of a scorecard."""
+
+    name: str
+    aim: str
+    scores: Sequence[Score]
+    decides: bool
+    """Only a metric that bears on the decision fills its cells with colour."""
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    """Metrics by variants."""
+
+    variants: Mapping[str, str]
+    """Each one's name, and its decision if it has one."""
+    metrics: Sequence[Metric]
+    caption: str
+
+
+@dataclass(frozen=True)
 class Plot:
     figure: "Figure"
     name: str
@@ -129,7 +168,7 @@ class Details:
     open: bool = False
 
 
-Block = Heading | Text | Bullets | Callout | Facts | Code | Grid | Plot | Svg | Details
+Block = Heading | Text | Bullets | Callout | Facts | Code | Grid | Scorecard | Plot | Svg | Details
 Section = Callable[[View], Iterable[Block]]
 
 

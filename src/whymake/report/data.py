@@ -45,6 +45,21 @@ def section(view: View, summary: pd.DataFrame) -> Iterator[Block]:
         yield from _trends(trends, view.primary)
 
 
+@shows("data_summary")
+def summary(view: View, table: pd.DataFrame) -> Iterator[Block]:
+    """For a whole run of many comparisons: every variable by arm, in one table."""
+    compared = {answer.contrast: answer.compared for answer in view.answers}
+    lines: dict[str, dict[str, str]] = {}
+    table = table.sort_values("role", key=lambda roles: roles != "outcome", kind="stable")
+    for row in table[table["arm"] != "all"].to_dict("records"):
+        names = dict(zip(("control", "treated"), compared[row["contrast"]].names, strict=True))
+        arm = f"Arm: {names[row['arm']]}" if row["arm"] in names else _ARMS[row["arm"]]
+        line = lines.setdefault(row["variable"], {"Variable": row["variable"]})
+        line.setdefault(arm, f"{number(row['mean'])} ({number(row['sd'])})")
+    caption = "Means before any adjustment, outcomes first, with standard deviations in brackets."
+    yield Grid.of(list(lines.values()), caption)
+
+
 def _arms(summary: pd.DataFrame, view: View, answer: Answer) -> Iterator[Block]:
     sizes = summary.groupby("arm")["n"].first()
     if "Treated" in sizes and view.settings.question:

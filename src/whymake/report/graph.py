@@ -6,6 +6,7 @@ import pandas as pd
 
 from whymake.report.blocks import Block, Details, Grid, Text, View, shows
 from whymake.report.figures.drawing import draw
+from whymake.report.notebook import example
 from whymake.spec.errors import listing
 from whymake.spec.words import count, joined
 
@@ -26,6 +27,24 @@ def section(view: View, roles: pd.DataFrame) -> Iterator[Block]:
         yield _folded(_roles(others), f"The roles of {count(len(others), 'variable')}")
     if len(paths):
         yield _paths(paths)
+
+
+@shows("roles")
+def summary(view: View, roles: pd.DataFrame) -> Iterator[Block]:
+    """For a whole run of many comparisons: one drawing at most, and what each is adjusted for."""
+    sets: dict[tuple[str, ...], list[str]] = {}
+    for outcome, own in roles.groupby("outcome", sort=False):
+        sets.setdefault(tuple(own.loc[own["adjusted"], "variable"]), []).append(str(outcome))
+    if view.settings.graph is None and len(sets) == 1:
+        yield Text(_summary(view, list(next(iter(sets))), listed=True))
+        yield from _glossary(view)
+        return
+    yield from example(section, per="outcome")(view)
+    lines = [
+        {"Outcome": listing(outcomes), "Adjusted for": listing(adjusted, _UNFOLDED) or "Nothing"}
+        for adjusted, outcomes in sets.items()
+    ]
+    yield Grid.of(lines)
 
 
 def _glossary(view: View) -> Iterator[Block]:

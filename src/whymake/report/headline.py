@@ -4,6 +4,7 @@ from math import inf
 
 from whymake.report.scale import Scale
 from whymake.report.wording import check_names, opening, whose
+from whymake.spec.aims import Standing
 from whymake.spec.contrasts import INDICATOR
 from whymake.spec.level import confidence
 from whymake.spec.outcomes import BINARY
@@ -11,11 +12,19 @@ from whymake.spec.results import Answer
 from whymake.spec.settings.study import Settings
 from whymake.spec.words import joined
 
+_STANDINGS = {
+    "better": "Better than the threshold.",
+    "cleared": "No worse than the threshold allows.",
+    "short": "Falls short of the threshold.",
+    "worse": "Worse.",
+    "breached": "Guardrail breached.",
+}
+
 
 def title(settings: Settings) -> str:
     if settings.report.title or settings.question is None:
         return settings.report.title or "What-if scenarios"
-    outcomes = joined((_named(name, settings) for name in settings.question.outcome), most=4)
+    outcomes = joined((named(name, settings) for name in settings.question.outcome), most=4)
     return f"The effect of {_treatment(settings)} on {outcomes}"
 
 
@@ -44,16 +53,25 @@ def the_threshold(answer: Answer) -> str:
     return f"the threshold of {scale.threshold(answer.threshold)}{scale.unit}"
 
 
-def ruling(answer: Answer) -> tuple[str, str]:
+def standing(answer: Answer, settings: Settings | None) -> Standing:
+    """The verdict, read as good or bad only if the settings say what the outcome is for."""
+    given = settings.outcomes.get(answer.outcome) if settings else None
+    return answer.standing if given and (given.better or given.role) else answer.verdict
+
+
+def ruling(answer: Answer, settings: Settings | None = None) -> tuple[str, str]:
     """The verdict in a few words, and its grounds."""
-    threshold = the_threshold(answer)
+    threshold, guardrail = the_threshold(answer), answer.role == "guardrail"
     if answer.verdict in ("above", "below"):
-        return f"{answer.verdict.capitalize()} the threshold.", (
-            f"The whole {confidence(answer.level)} interval lies {answer.verdict} {threshold}. "
-            "This conclusion holds as far as the study's assumptions do."
+        side = f"{answer.verdict.capitalize()} the threshold."
+        words = _STANDINGS.get(standing(answer, settings), side)
+        meaning = f", and {answer.better} is better" if words != side else ""
+        return words, (
+            f"The whole {confidence(answer.level)} interval lies {answer.verdict} {threshold}"
+            f"{meaning}. This conclusion holds as far as the study's assumptions do."
         )
     if answer.verdict == "inconclusive":
-        return "Inconclusive.", (
+        return "Guardrail not cleared." if guardrail else "Inconclusive.", (
             f"The {confidence(answer.level)} interval includes {threshold}, so the effect could "
             "lie on either side of it."
         )
@@ -67,17 +85,17 @@ def ruling(answer: Answer) -> tuple[str, str]:
     )
 
 
-def _named(column: str, settings: Settings) -> str:
+def named(column: str, settings: Settings) -> str:
     return settings.report.labels.get(column) or f"`{column}`"
 
 
 def _treatment(settings: Settings) -> str:
     name = settings.question and settings.question.treatment
-    return _named(name, settings) if name else settings.declared.treatment
+    return named(name, settings) if name else settings.declared.treatment
 
 
 def _target(answer: Answer, settings: Settings) -> str:
-    name, question = _named(answer.outcome, settings), settings.question
+    name, question = named(answer.outcome, settings), settings.question
     if answer.kind != BINARY:
         return name
     # Among several outcomes, the event may belong to another.

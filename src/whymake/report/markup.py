@@ -5,6 +5,7 @@ from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from html import escape
+from math import ceil
 from numbers import Real
 from typing import Any, assert_never
 
@@ -13,22 +14,13 @@ import pandas as pd
 
 from whymake.report import blocks as b
 from whymake.report.figures.style import picture
+from whymake.report.wording import BADGES
 from whymake.spec.words import number
 
 MOST_ROWS = 200
 
-BADGES: dict[str, tuple[str, b.Tone]] = {
-    "pass": ("Pass", "good"),
-    "warn": ("Warning", "warn"),
-    "fail": ("Fail", "bad"),
-    "not_evaluated": ("Not evaluated", "plain"),
-    "not_applicable": ("Not applicable", "plain"),
-    "failed": ("Failed", "bad"),
-    "above": ("Above", "firm"),
-    "below": ("Below", "firm"),
-    "inconclusive": ("Inconclusive", "warn"),
-    "unreliable": ("Unreliable", "bad"),
-}
+_MOST_VARIANTS = 4
+"""Side by side in a scorecard, so that it fits a phone."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +76,8 @@ def pieces(blocks: Iterable[b.Block]) -> Iterator[Piece]:
             case b.Grid(frame, caption):
                 if len(frame):
                     yield Piece(_table(frame, caption))
+            case b.Scorecard():
+                yield Piece(_scorecard(block))
             case _:
                 assert_never(block)
 
@@ -118,6 +112,30 @@ def _table(frame: pd.DataFrame, caption: str) -> str:
     table = f"<table><thead><tr>{''.join(head)}</tr></thead><tbody>{body}</tbody></table>"
     note = f"<figcaption>{inline(caption)}</figcaption>" if caption else ""
     return f'<figure><div class="scroll">{table}</div>{note}</figure>'
+
+
+def _scorecard(card: b.Scorecard) -> str:
+    """Each metric's name has a line of its own, which leaves the whole width to the variants."""
+    variants, tables = list(card.variants.items()), []
+    for part in np.array_split(range(len(variants)), ceil(len(variants) / _MOST_VARIANTS)):
+        head = "".join(
+            f'<th scope="col">{inline(name)} {_badge(decision)}</th>'
+            for name, decision in (variants[at] for at in part)
+        )
+        body = "".join(
+            f'<tbody><tr><th scope="rowgroup" colspan="{len(part)}">{inline(metric.name)} '
+            f'<span class="small">{inline(metric.aim)}</span></th></tr>'
+            f"<tr>{''.join(_score(metric.scores[at], metric.decides) for at in part)}</tr></tbody>"
+            for metric in card.metrics
+        )
+        tables.append(f'<table class="scorecard"><thead><tr>{head}</tr></thead>{body}</table>')
+    return f"<figure>{''.join(tables)}<figcaption>{inline(card.caption)}</figcaption></figure>"
+
+
+def _score(score: b.Score, filled: bool) -> str:
+    parts = [("b", score.effect), ("strong", score.word), ("span", score.interval)]
+    lines = (f"<{tag}>{inline(text)}</{tag}>" for tag, text in [*parts, ("i", score.lift)] if text)
+    return f'<td class="{score.tone}{" filled" * filled}">{" ".join(lines)}</td>'
 
 
 _FIGURES = re.compile(r"([-−+–<>≤≥≈±×∞\d\s.,%()]|to|pp)*")

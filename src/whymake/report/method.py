@@ -1,17 +1,21 @@
 """Each estimator in turn: what it does, what it found, and its own section if it has one."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from whymake.report.blocks import Block, Callout, Facts, Heading, Section, Text, View
+import pandas as pd
+
+from whymake.report.blocks import Block, Callout, Details, Facts, Grid, Heading, Section, Text, View
 from whymake.report.methods import bayes, classical, learners
-from whymake.report.notebook import each
+from whymake.report.notebook import each, narrow
 from whymake.report.reading import own_row, vetoes
-from whymake.report.wording import check_names, whose
+from whymake.report.wording import check_names, comparison, whose
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.level import confidence
 
+_MOST_NOTES = 2
 _SECTIONS: dict[str, Section] = {
     "regression": classical.regression,
     "standardization": classical.standardization,
@@ -34,7 +38,39 @@ def section(view: View) -> Iterator[Block]:
         if (estimates.loc[estimates["estimator"] == name, "status"] == "ok").any():
             yield Heading(ESTIMATORS[name].title + (": primary" if name in primaries else ""))
             yield Text(ESTIMATORS[name].summary)
-            yield from each(view, partial(_one, name))
+            if view.brief:
+                table = _table(name, view)
+                yield from table if name in primaries else [Details("Its estimates", table)]
+            else:
+                yield from each(view, partial(_one, name))
+
+
+def _table(name: str, view: View) -> Iterator[Block]:
+    """One estimator on many comparisons."""
+    lines, notes, vetoed = [], [], []
+    for answer in view.answers:
+        part = narrow(view, answer)
+        row, failed = own_row(part.findings, name), vetoes(part.findings, name)["check"]
+        status = "unreliable" if len(failed) else ""
+        estimate = part.scale.estimate(row["estimate"], row["ci_low"], row["ci_high"])
+        lines.append(
+            {
+                "Comparison": comparison(answer),
+                "Estimate": estimate + part.scale.unit * (row["status"] == "ok"),
+                "Rows": row["n"],
+                "Status": status if row["status"] == "ok" else row["status"],
+            }
+        )
+        notes.append(row["note"])
+        vetoed += list(failed)
+    table = pd.DataFrame(lines)
+    level = confidence(view.settings.level)
+    caption = [f"With {level} intervals, each with no allowance for the others."]
+    if vetoed:
+        caption.append(f"Where it is unreliable, it failed a check: {check_names(vetoed)}.")
+    caption += [note for note, _ in Counter(filter(None, notes)).most_common(_MOST_NOTES)]
+    caption.append("`estimates.csv` has each one's standard error, estimand and note.")
+    yield Grid(table if table["Status"].any() else table.drop(columns="Status"), " ".join(caption))
 
 
 def _one(name: str, view: View) -> Iterator[Block]:

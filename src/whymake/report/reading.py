@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from whymake.report.blocks import Block, Callout, Text, Tone, View
+from whymake.report.blocks import Block, Callout, Text, View
 from whymake.report.scale import to_places
+from whymake.report.wording import Tone
 from whymake.spec.capabilities import ESTIMATORS, gates_of
 from whymake.spec.check import Check
 from whymake.spec.findings import Findings
@@ -30,6 +31,12 @@ def bad_controls(findings: Findings) -> pd.DataFrame:
     """The rows of `roles` for the variables that bring bias when adjusted for."""
     roles = findings["roles"]
     return roles[roles["role"].isin(_BAD_CONTROLS)]
+
+
+def signed_outcome(findings: Findings) -> bool:
+    """Whether the outcome mixes gains and losses, so that a share of its mean would mislead."""
+    summary = findings["data_summary"]
+    return bool(summary.loc[summary["role"] == "outcome", "any_negative"].any())
 
 
 def vetoes(findings: Findings, estimator: str) -> pd.DataFrame:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from whymake.report.blocks import Block, Code, Details, Grid, Text, View
+from whymake.report.blocks import Block, Bullets, Code, Details, Grid, Heading, Text, View
+from whymake.report.concerns import concerns, own_checks
 from whymake.report.reading import checks_on
 from whymake.report.scale import exact
 from whymake.report.wording import check_title
@@ -20,6 +21,7 @@ _TALLY = {
     "not_evaluated": "could not be evaluated",
     "pass": "passed",
 }
+_CONCERNS = {"fail": "Failures", "warn": "Warnings", "not_evaluated": "Not evaluated"}
 _COLUMNS = "The value is what a check measures, with shares as fractions of 1."
 
 
@@ -42,6 +44,32 @@ def checks(view: View) -> Iterator[Block]:
     for name in everyone.drop(index=own.index)["estimator"].unique():
         rows = checks_on(view.findings, name).drop(index=own.index, errors="ignore")
         yield Details(f"{ESTIMATORS[name].title}: {_tally(rows)}", [Grid(_table(rows))])
+
+
+def summary(view: View) -> Iterator[Block]:
+    """For a whole run of many comparisons: a line for each check, then all that did not pass."""
+    own = own_checks(view)
+    if own.empty:
+        return
+    yield Text(f"Of the checks on the design and the primary method, {_tally(own)}.")
+    lines = [
+        {
+            "Check": check_title(str(check)) + " (gate)" * bool(rows["gate"].any()),
+            "Status": min(rows["status"], key=list(_TALLY).index),
+            "Comparisons": _tally(rows),
+        }
+        for check, rows in own.groupby("check", sort=False)
+    ]
+    yield Grid.of(
+        sorted(lines, key=lambda line: list(_TALLY).index(line["Status"])),
+        "The status is the worst over the comparisons. A gate makes an answer unreliable if it "
+        "fails. The other checks only warn. `checks.csv` has every value, limit and finding, and "
+        "those of the other methods.",
+    )
+    for status, title in _CONCERNS.items():
+        if found := concerns(view, status):
+            yield Heading(title)
+            yield Bullets([each.sentence for each in found])
 
 
 def _tally(rows: pd.DataFrame) -> str:

@@ -48,6 +48,11 @@ class Scale:
         return unit and f" {unit}"
 
     @property
+    def symbol(self) -> str:
+        """The unit, short enough for a table's cell."""
+        return self.unit.replace("percentage points", "pp")
+
+    @property
     def within(self) -> str:
         return self.unit and f", in{self.unit}"
 

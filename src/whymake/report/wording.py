@@ -1,12 +1,37 @@
 """Names and phrases that the chapters share. Quick to import."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.checks import CHECKS
 from whymake.spec.results import Answer
 from whymake.spec.settings.study import Settings
 from whymake.spec.words import joined
+
+Tone = Literal["plain", "firm", "good", "warn", "bad"]
+
+BADGES: dict[str, tuple[str, Tone]] = {
+    "pass": ("Pass", "good"),
+    "warn": ("Warning", "warn"),
+    "fail": ("Fail", "bad"),
+    "not_evaluated": ("Not evaluated", "plain"),
+    "not_applicable": ("Not applicable", "plain"),
+    "failed": ("Failed", "bad"),
+    "above": ("Above", "firm"),
+    "below": ("Below", "firm"),
+    "inconclusive": ("Inconclusive", "warn"),
+    "unreliable": ("Unreliable", "bad"),
+    "better": ("Better", "good"),
+    "cleared": ("Cleared", "plain"),
+    "short": ("Falls short", "warn"),
+    "worse": ("Worse", "bad"),
+    "breached": ("Breached", "bad"),
+    "ship": ("Ship", "good"),
+    "hold": ("Hold", "warn"),
+    "stop": ("Stop", "bad"),
+}
+"""The word and the tone of each status, verdict, standing and decision."""
 
 WHOSE = {
     "ate": "over all rows",

@@ -48,6 +48,14 @@ class Run(Conclusion):
         return self.findings["effects"]
 
     @property
+    def scorecard(self) -> pd.DataFrame:
+        return self.findings["scorecard"]
+
+    @property
+    def decisions(self) -> pd.DataFrame:
+        return self.findings["decisions"]
+
+    @property
     def summary(self) -> dict[str, Any]:
         return _summary(self)
 
@@ -114,7 +122,10 @@ def write_json(value: Any, path: Path) -> None:
 
 
 def _summary(conclusion: Conclusion) -> dict[str, Any]:
-    return {"format": FORMAT, "answers": [asdict(answer) for answer in conclusion.answers]}
+    summary = {"format": FORMAT, "answers": [asdict(answer) for answer in conclusion.answers]}
+    if "decisions" in conclusion.findings:
+        summary["decisions"] = conclusion.findings["decisions"].to_dict("records")
+    return summary
 
 
 def write_csv(table: pd.DataFrame, path: Path, first: list[str]) -> None:

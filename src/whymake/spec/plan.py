@@ -64,6 +64,7 @@ def plan(settings: Settings) -> list[Step]:
             "listed": settings.estimators is not None,
             "checks": settings.checks,
             "informed": _informed(settings),
+            "aims": settings.aims,
             "scales": settings.scales,
         },
         {"prepared": "prepare", "parts": parts},

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from math import inf
 from typing import Literal
 
+from whymake.spec.aims import Aim, Better, Role, Standing
 from whymake.spec.contrasts import Contrast, Treatment
 from whymake.spec.level import USUAL
 from whymake.spec.outcomes import BINARY, KINDS, NUMBER, EffectScale, OutcomeKind
 
 FORMAT = 1
+POWER = 0.8
+"""The chance with which the smallest detectable effect is found."""
 
 Adjustment = Literal["valid", "none", "partial", "everything"]
 Verdict = Literal["above", "below", "inconclusive", "unreliable"]
@@ -63,6 +66,18 @@ class Answer:
     """If `relative`, the estimate, its interval and the threshold are fractions of `baseline`."""
     baseline: float | None = None
     """The same rows' mean outcome without the treatment, if the estimator gives it."""
+    better: Better | None = None
+    """Which way is good. None if that is not known, or the study judges no effect good or bad."""
+    role: Role = "goal"
+
+    @property
+    def standing(self) -> Standing:
+        """The verdict, read as good or bad."""
+        if self.verdict == "unreliable" or self.better is None:
+            return self.verdict
+        low = -inf if self.ci_low is None else self.ci_low
+        high = inf if self.ci_high is None else self.ci_high
+        return Aim(self.role, self.better).standing(low, high, self.threshold)
 
     @property
     def kind(self) -> OutcomeKind:

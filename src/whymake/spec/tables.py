@@ -70,6 +70,11 @@ TABLES: Mapping[str, Schema] = {
         ),
         "csv",
     ),
+    "scorecard": Schema(
+        _columns(f"{_PER_CONTRAST} role:str estimate low high standing:str detectable rows_needed"),
+        "csv",
+    ),
+    **_group("contrast:str", decisions="decision:str reason:str"),
     "effects": Schema(_columns(f"row:int {_PER_CONTRAST} effect"), "private"),
     # The graph and the rows
     **_group(_PER_CONTRAST, notices="message:str"),

@@ -26,6 +26,7 @@ def show(difference: Difference, names: tuple[str, str], *, every_table: bool = 
     if touched:
         _lists("Steps", touched=touched, untouched=untouched)
     if not difference.same:
+        _results("Decisions", difference.pairs(comparison.decisions), names, sized=False)
         _results("Answers", difference.pairs(comparison.answers), names)
         _results("Estimates", difference.pairs(comparison.estimates), names)
         _results("Scenarios", difference.pairs(comparison.scenarios), names)
@@ -51,7 +52,7 @@ def _results(
         return
     # An outcome or contrast that every row shares is said once, in the heading.
     first = pairs[0].labels
-    shared = [i for i in (0, 1) if all(pair.labels[i] == first[i] for pair in pairs)]
+    shared = [i for i, label in enumerate(first[:2]) if all(p.labels[i] == label for p in pairs)]
     own = [i for i in range(len(first)) if i not in shared]
     heading(f"{title}: {', '.join(first[i] for i in shared)}" if shared else title)
     rows = []

@@ -120,6 +120,10 @@ def answers(run: Run) -> dict[Labels, ResultValue]:
     }
 
 
+def decisions(run: Run) -> dict[Labels, ResultValue]:
+    return {(row.contrast,): ResultValue(row.decision) for row in run.decisions.itertuples()}
+
+
 def estimates(run: Run) -> dict[Labels, ResultValue]:
     found: dict[Labels, ResultValue] = {}
     for row in run.estimates.to_dict("records"):

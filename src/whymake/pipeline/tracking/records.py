@@ -13,7 +13,7 @@ from whymake.spec.inventory import own_files
 
 FILES = (
     *("report.html", "summary.json", "estimates.csv", "checks.csv", "scenarios.csv"),
-    *("params.yaml", "manifest.json", "figures/*.png"),
+    *("scorecard.csv", "params.yaml", "manifest.json", "figures/*.png"),
 )
 """All that is uploaded. Nothing here holds individual rows."""
 

@@ -11,12 +11,12 @@ from whymake.report.answer.threats import MOST, threats, unchecked
 from whymake.report.blocks import Block, Bullets, Callout, Details, Facts, Heading, Plot, Text, View
 from whymake.report.figures.plots import Line, forest, height
 from whymake.report.figures.style import INK, MUTED, PRIMARY, canvas
-from whymake.report.headline import headline, ruling
-from whymake.report.markup import BADGES
+from whymake.report.headline import headline, ruling, standing
 from whymake.report.notebook import narrow
-from whymake.report.reading import bad_controls, checks_on, own_row, vetoes
+from whymake.report.reading import bad_controls, checks_on, own_row, signed_outcome, vetoes
 from whymake.report.scale import Scale
-from whymake.report.wording import check_names, comparison, method_names, opening, whose
+from whymake.report.scorecard import has_scorecard, precision_sentence
+from whymake.report.wording import BADGES, check_names, comparison, method_names, opening, whose
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.checks import CONFOUNDING, SELF_TEST
 from whymake.spec.contrasts import INDICATOR, PER_UNIT
@@ -31,21 +31,29 @@ _SUFFIX = {"everything": ", on everything", "partial": ", partly adjusted"}
 def section(view: View) -> Iterator[Block]:
     """For the whole run."""
     if len(view.answers) == 1:
-        yield from _single(narrow(view, view.answers[0]), view.answers[0])
+        yield from _single(narrow(view, view.answers[0]), view.answers[0], alone=True)
         return
     yield from overview.section(view)
+    if view.brief:
+        return
     yield Heading("Each comparison")
+    if has_scorecard(view):
+        yield Text("On its own, with no allowance for the others.", "small")
     for answer in view.answers:
         yield Details(comparison(answer), _single(narrow(view, answer), answer))
 
 
-def _single(view: View, answer: Answer) -> Iterator[Block]:
+def _single(view: View, answer: Answer, *, alone: bool = False) -> Iterator[Block]:
     row = own_row(view.findings, answer.estimator)
     yield Text(headline(answer, view.settings), "lead")
-    title, reason = ruling(answer)
+    if alone:
+        yield from overview.decided(view)
+    title, reason = ruling(answer, view.settings)
     if row["status"] != "ok":
         reason = f"{reason} {row['note']}"
-    yield Callout(reason, BADGES[answer.verdict][1], title)
+    if alone:
+        reason = f"{reason} {precision_sentence(view)}".rstrip()
+    yield Callout(reason, BADGES[standing(answer, view.settings)][1], title)
     if found := threats(view, answer):
         yield Heading("What went wrong" if answer.failed else "What most threatens it", 4)
         yield Bullets(found[:MOST])
@@ -150,7 +158,7 @@ def _means(view: View, answer: Answer) -> Iterator[Block]:
         f"{kind} {control}": scale.level(table["untreated_mean"].iloc[0]),
         f"{kind} {treated}": scale.level(table["treated_mean"].iloc[0]),
     }
-    ratios = dict(_ratios(table, answer)) if not _signed(view) else {}
+    ratios = dict(_ratios(table, answer)) if not signed_outcome(view.findings) else {}
     yield Facts(means | ratios)
     note = f"Both {answer.kind.mean}s are estimates, {whose(answer.estimand, view.settings)}."
     if ratios:
@@ -159,12 +167,6 @@ def _means(view: View, answer: Answer) -> Iterator[Block]:
             "intervals."
         )
     yield Text(note, "small")
-
-
-def _signed(view: View) -> bool:
-    """Whether the outcome mixes gains and losses, so that a share of its mean would mislead."""
-    summary = view.findings["data_summary"]
-    return bool(summary.loc[summary["role"] == "outcome", "any_negative"].any())
 
 
 def _ratios(table: pd.DataFrame, answer: Answer) -> Iterator[tuple[str, str]]:

@@ -7,13 +7,15 @@ import pandas as pd
 
 from whymake.report.answer.threats import MOST, threats, unchecked
 from whymake.report.blocks import Block, Bullets, Callout, Grid, Heading, Plot, Text, View
+from whymake.report.concerns import concerns
 from whymake.report.figures.plots import Line, forest, height
 from whymake.report.figures.style import PRIMARY, panels
 from whymake.report.headline import headline
 from whymake.report.notebook import narrow
 from whymake.report.reading import own_row
 from whymake.report.scale import Scale
-from whymake.report.wording import comparison, whose
+from whymake.report.scorecard import advice, decisions, has_scorecard, precision, scorecard
+from whymake.report.wording import BADGES, comparison, whose
 from whymake.spec.level import confidence
 from whymake.spec.results import Answer, Verdict
 from whymake.spec.words import joined
@@ -32,17 +34,8 @@ _TALLY: dict[Verdict, str] = {
 def section(view: View) -> Iterator[Block]:
     parts = [(narrow(view, answer), answer) for answer in view.answers]
     rows = [(answer, own_row(part.findings, answer.estimator)) for part, answer in parts]
-    yield Text(_tally(view.answers), "lead")
-    if len(rows) <= _SPELT_OUT:
-        yield Bullets([headline(answer, view.settings) for answer in view.answers])
-    yield _table(view, rows)
-    if fragile := [comparison(answer) for answer, row in rows if _fragile(answer, row)]:
-        yield Callout(
-            f"Allowing for {len(rows)} comparisons at once, the interval reaches the threshold "
-            f"for {joined(fragile)}.",
-            "warn",
-            "Could be chance.",
-        )
+    scored = has_scorecard(view)
+    yield from _scorecard(view) if scored else _verdicts(view, rows)
     # Unreliable answers come first, then each answer's worst threat before any second one.
     parts.sort(key=lambda part: part[1].verdict != "unreliable")
     ranked = [
@@ -54,10 +47,45 @@ def section(view: View) -> Iterator[Block]:
         yield Heading("What most threatens them", 4)
         ranked.sort(key=lambda each: (each[2].verdict != "unreliable", each[0]))
         yield Bullets(_pooled([each[1:] for each in ranked], len(rows))[:MOST])
-    gaps = [(gap, answer) for part, answer in parts for gap in unchecked(part, answer)]
-    yield from (Callout(gap, "plain", "Not checked.") for gap in _pooled(gaps, len(rows)))
-    if sound := [(answer, row) for answer, row in rows if answer.verdict != "unreliable"]:
+    if view.brief:
+        gaps = [each.sentence for each in concerns(view, "not_evaluated") if each.gate]
+    else:
+        pairs = [(gap, answer) for part, answer in parts for gap in unchecked(part, answer)]
+        gaps = _pooled(pairs, len(rows))
+    yield from (Callout(gap, "plain", "Not checked.") for gap in gaps)
+    sound = [(answer, row) for answer, row in rows if answer.verdict != "unreliable"]
+    if scored and (grid := precision(view)):
+        yield Heading("What the study could have found", 4)
+        yield grid
+    elif sound and not scored:
         yield _plot(view, sound)
+
+
+def decided(view: View) -> Iterator[Block]:
+    for word, order, reason in decisions(view):
+        yield Callout(reason, BADGES[word][1], order)
+
+
+def _scorecard(view: View) -> Iterator[Block]:
+    if "decisions" in view.findings:
+        yield Text(advice(view), "lead")
+    yield scorecard(view)
+    yield from decided(view)
+
+
+def _verdicts(view: View, rows: Rows) -> Iterator[Block]:
+    """For a study that does not say which way is good."""
+    yield Text(_tally(view.answers), "lead")
+    if len(rows) <= _SPELT_OUT:
+        yield Bullets([headline(answer, view.settings) for answer in view.answers])
+    yield _table(view, rows)
+    if fragile := [comparison(answer) for answer, row in rows if _fragile(answer, row)]:
+        yield Callout(
+            f"Allowing for {len(rows)} comparisons at once, the interval reaches the threshold "
+            f"for {joined(fragile)}.",
+            "warn",
+            "Could be chance.",
+        )
 
 
 def _tally(answers: Sequence[Answer]) -> str:

@@ -17,6 +17,7 @@ from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.level import confidence, confidence_level
 from whymake.spec.words import count, number
 
+REFUTERS = ("placebo_treatment", "permuted_outcome", "random_common_cause", "data_subset")
 _RULE = (
     "A refuter warns when its gap is over the limit: half a standard error (two for the permuted "
     "outcome), or more if the refits scatter enough for chance to explain it."

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 from whymake.report.blocks import Block, Callout, Grid, Text, View
+from whymake.report.notebook import narrow
 from whymake.report.scale import p_value
+from whymake.report.wording import comparison
 from whymake.spec.words import joined
 
 _GAPS = {"rows": "There are no per-row effects.", "subgroups": "There are no subgroup effects."}
@@ -28,6 +30,28 @@ def section(view: View) -> Iterator[Block]:
         yield _tests(tests)
     for gap in view.findings["heterogeneity_gaps"].itertuples():
         yield Text(f"{_GAPS[str(gap.part)]} {gap.reason}")
+
+
+def summary(view: View) -> Iterator[Block]:
+    """For a whole run of many comparisons."""
+    lines = []
+    for answer in view.answers:
+        tests = narrow(view, answer).findings["variation"]
+        columns = tests["column"][tests["varies"]]
+        found = joined(f"by `{name}`" if name else "from row to row" for name in columns)
+        if answer.verdict == "unreliable":
+            found = "the answer is unreliable"
+        absent = "no evidence" if tests["p"].notna().any() else "not tested"
+        lines.append({"Comparison": comparison(answer), "The effect varies": found or absent})
+    caption = (
+        "Each line allows for its own tests, and not for the other lines, so one in twenty may be "
+        "chance. What follows is only for effects that vary."
+    )
+    yield Grid.of(lines, caption)
+
+
+def varies(view: View) -> bool:
+    return view.primary.verdict != "unreliable" and bool(view.findings["variation"]["varies"].any())
 
 
 def ranks(view: View) -> bool:

@@ -4,6 +4,7 @@ from typing import Self
 
 from pydantic import field_validator, model_validator
 
+from whymake.spec.aims import Better, Role
 from whymake.spec.outcomes import RATIO, EffectScale, OutcomeKind
 from whymake.spec.settings.base import Fraction, Model
 
@@ -68,6 +69,14 @@ PLAIN = Definition()
 
 class Outcome(Definition):
     """How one of `question.outcome` is to be read."""
+
+    better: Better | None = None
+    """Which way is good: `higher` or `lower`. Left out, it is `higher` in an experiment, and in any
+    study that gives some outcome a `better` or a `role`."""
+    role: Role | None = None
+    """A `goal` can ship a variant, by beating its threshold. A `guardrail` must be shown to be no
+    worse than its threshold, which it has to have. A `secondary` outcome is only watched. Left
+    out: `goal`."""
 
     @property
     def definition(self) -> Definition:

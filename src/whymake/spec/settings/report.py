@@ -13,3 +13,6 @@ class ReportSettings(Model):
     `{qsmk: quitting smoking}`."""
     units: dict[str, str] = {}
     """The units of numeric outcomes in the answer, by column, such as `{wt82_71: kg}`."""
+    full: bool = False
+    """Repeat every section for every outcome and contrast. Otherwise, with more than four, the
+    chapters summarise in tables, and spell out only what failed or warned."""

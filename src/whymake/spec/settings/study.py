@@ -1,12 +1,13 @@
 """The whole of params.yaml."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from operator import or_
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, create_model, field_validator, model_validator
 
+from whymake.spec.aims import Aim
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.designs import DESIGNS, Design
 from whymake.spec.errors import did_you_mean, listing
@@ -112,6 +113,22 @@ class Settings(Study):
         """Those of the outcomes that are more than a column on its own scale."""
         found = {name: each.definition for name, each in self.outcomes.items()}
         return {name: each for name, each in found.items() if each != PLAIN}
+
+    @property
+    def aims(self) -> dict[str, Aim]:
+        """What is wanted of each outcome. Empty if the study judges no effect good or bad."""
+        stated = any(each.better or each.role for each in self.outcomes.values())
+        if self.question is None or not (stated or self.randomised):
+            return {}
+        aims = {}
+        for name in self.question.outcome:
+            given = self.outcomes.get(name) or Outcome()
+            role = given.role or "goal"
+            # A negative threshold may be a fall that is hoped for, or one that can be tolerated.
+            unclear = role != "guardrail" and threshold_for(self.question.threshold, name) < 0
+            better = given.better or (None if unclear else "higher")
+            aims[name] = Aim(role, better, assumed=given.better is None)
+        return aims
 
     def _may(self, name: str) -> bool:
         """Only a graph can justify an instrument or a front door."""
@@ -220,9 +237,28 @@ class Settings(Study):
             for name in given
             if name not in known
         ]
+        problems += self._guardrail_problems(self.question)
         if self.primary is not None and self.primary not in self.chosen:
             problems.append(
                 f"`primary` is `{self.primary}`, which is not among the estimators: "
                 f"{listing(self.chosen)}.{did_you_mean(self.primary, self.chosen)}"
             )
         return problems
+
+    def _guardrail_problems(self, question: Question) -> Iterator[str]:
+        for name, aim in self.aims.items():
+            if aim.role != "guardrail":
+                continue
+            limit, sign = threshold_for(question.threshold, name), "-" * (aim.better == "higher")
+            if not (limit or (isinstance(question.threshold, dict) and name in question.threshold)):
+                yield (
+                    f"The guardrail `{name}` needs a threshold: the worst effect that can be "
+                    f"tolerated. Give one, as in `question.threshold: {{{name}: {sign}0.01}}`."
+                )
+            elif aim.gain(limit) > 0:
+                other, side = ("lower", "negative") if sign else ("higher", "positive")
+                yield (
+                    f"The threshold of the guardrail `{name}` is the worst effect that can be "
+                    f"tolerated, and {aim.better} is {'taken to be ' * aim.assumed}better, so it "
+                    f"must be {side}. Change its sign, or set `outcomes.{name}.better: {other}`."
+                )
