@@ -14,41 +14,16 @@ from whymake.pipeline.driver import Driver
 from whymake.pipeline.rules import Jobs
 
 RUN = Driver(workflow, scratch=config.get("scratch"))
-JOBS = Jobs(RUN.blueprint)
+JOBS = Jobs(RUN)
 
 
+include: "rules/fetch.smk"
 include: "rules/prepare.smk"
 include: "rules/estimate.smk"
 include: "rules/check.smk"
 include: "rules/report.smk"
+include: "rules/publish.smk"
 
 
-# With no output it always runs, and so puts right whatever git or DVC did to results/.
-rule publish:
-    default_target: True
-    localrule: True
-    input:
-        JOBS.seals(*RUN.blueprint.published),
-    message:
-        "Publishing results/"
-    run:
-        RUN.publish()
-
-
-rule tables:
-    """Stop at the result tables, and publish nothing."""
-    localrule: True
-    input:
-        JOBS.seals("tables"),
-
-
-onstart:
-    RUN.start()
-
-
-onsuccess:
-    RUN.succeed()
-
-
-onerror:
-    RUN.fail()
+# The user's own rules may stand above or below these.
+RUN.install()

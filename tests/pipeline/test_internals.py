@@ -43,7 +43,8 @@ onerror:
 
 def test_no_other_module_reaches_into_these_libraries_and_each_has_an_upper_bound():
     bounded = ("dvc", "mlflow", "snakemake")
-    for file in set(PACKAGE.rglob("*.py")) - {PACKAGE / "pipeline" / "internals.py"}:
+    allowed = {PACKAGE / "pipeline" / name for name in ("internals.py", "dag.py")}
+    for file in set(PACKAGE.rglob("*.py")) - allowed:
         text = file.read_text(encoding="utf-8")
         for module in re.findall(r"^ *(?:from|import) ([\w.]+)", text, re.MULTILINE):
             assert module in PUBLIC or module.split(".")[0] not in (*bounded, "papermill"), file

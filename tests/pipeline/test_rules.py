@@ -15,7 +15,8 @@ def job(name):
 
 @pytest.fixture
 def jobs(tmp_path):
-    return Jobs(Blueprint.of(Layout(make_study(tmp_path, estimators=["naive", "bayes"]))))
+    layout = Layout(make_study(tmp_path, estimators=["naive", "bayes"]))
+    return Jobs(SimpleNamespace(layout=layout, blueprint=Blueprint.of(layout)))
 
 
 def test_jobs_ask_for_more_as_the_data_grow(jobs):

@@ -26,12 +26,3 @@ use rule prepare as validate with:
         JOBS.output("validate"),
     message:
         "Matching the estimators to the data"
-
-
-# A cluster's queue takes longer than these do.
-if RUN.blueprint.small:
-
-    localrules:
-        prepare,
-        validate,
-        conclude,

@@ -1,4 +1,4 @@
-"""A run's jobs and their content keys, fixed before the first job starts."""
+"""A run's jobs and their content keys, fixed once its table is fetched."""
 
 import pickle
 from collections.abc import Iterable
@@ -58,8 +58,9 @@ class Blueprint:
     jobs: dict[str, Job]
 
     @classmethod
-    def of(cls, layout: Layout, dry_run: bool = False) -> Self:
-        settings = read_settings(layout.params)
+    def of(cls, layout: Layout, settings: Settings | None = None, dry_run: bool = False) -> Self:
+        """Fetch the table, and work out the jobs. Left out, the settings are params.yaml's."""
+        settings = settings or read_settings(layout.params)
         snapshot = fetch(settings.data, layout.study, layout.sources, dry_run)
         code, versions = keys.code(), keys.versions()
         jobs = _analysis(settings, snapshot, keys.key(code["analysis"], versions))
@@ -124,6 +125,11 @@ class Blueprint:
                 pending.add(name)
                 stack += [*job.needs, *job.after]
         return pending
+
+
+def expected_jobs(settings: Settings) -> int:
+    """About how many jobs a first run has. It serves the count of progress until the fetch."""
+    return len(plan(settings)) + len(_reporting(settings, ""))
 
 
 def _provenance(settings: Settings, snapshot: Snapshot) -> dict[str, Any]:

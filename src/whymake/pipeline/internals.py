@@ -1,4 +1,4 @@
-"""All that whymake takes from the undocumented parts of Snakemake, MLflow and DVC.
+"""What whymake takes from the undocumented parts of Snakemake, MLflow and DVC, besides `dag.py`.
 
 Each is here because the library has no public way to do it. tests/pipeline/test_internals.py
 fails if one changes, and pyproject.toml bounds the three libraries from above.
@@ -38,8 +38,14 @@ class Invocation:
         """Whether the jobs run on this machine. Known from `onstart` on, as `will_run` is."""
         return self.workflow.local_exec
 
+    @property
+    def executing(self) -> bool:
+        """False for a dry run, `--dag`, `--touch` and the like. Known once the rules are read."""
+        workflow = self.workflow
+        return workflow.executor_plugin is not None and not (workflow.dryrun or workflow.touch)
+
     def will_run(self, rule: str) -> bool:
-        return not self.workflow.touch and any(job.name == rule for job in self.workflow.dag.jobs)
+        return any(job.name == rule for job in self.workflow.dag.jobs)
 
 
 def mlflow_schema(database: "Connection") -> Literal["none", "current", "older", "unknown"]:

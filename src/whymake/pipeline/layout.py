@@ -64,9 +64,19 @@ class Layout:
         return self.work / "receipts"
 
     @property
+    def provenance(self) -> Path:
+        """What the user's rules made their outputs from. A scratch run shares those outputs."""
+        return Layout(self.study).work / "provenance"
+
+    @property
     def blueprint(self) -> Path:
         """The current run's jobs, saved for the cluster."""
         return self.work / "blueprint.pickle"
+
+    @property
+    def published(self) -> Path:
+        """An empty file that stands for `results/` as an output, which Snakemake may remove."""
+        return self.work / "published"
 
     @property
     def lock(self) -> Path:

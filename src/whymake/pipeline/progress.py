@@ -11,6 +11,7 @@ from pathlib import Path
 from snakemake_interface_logger_plugins.common import LogEvent
 
 from whymake.pipeline.console import say
+from whymake.pipeline.layout import Layout
 from whymake.pipeline.workers import JobFailed
 
 
@@ -21,8 +22,10 @@ class Progress(logging.Handler):
         super().__init__()
         self._stop = stop
         self._executing = False
-        self._total = 0
         self._started: dict[int, int] = {}
+        self.total = 0
+        """How many jobs the run is now expected to announce."""
+        self.unannounced: set[str] = set()
         self.failures: dict[str, str] = {}
         """What the executor said of each job that failed. It is all that a killed job leaves."""
 
@@ -38,11 +41,10 @@ class Progress(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         event, fields, error = getattr(record, "event", None), vars(record), sys.exception()
         self._executing |= bool(event) or record.funcName == "execute_workflow"
-        if event == LogEvent.RUN_INFO and "stats" in fields:
-            self._total = fields["stats"]["total"]
-        elif event == LogEvent.JOB_INFO:
-            if self._console.filter(record):  # It knows of `--quiet`.
-                self._announce(fields["jobid"], fields["rule_msg"])
+        if event == LogEvent.JOB_INFO:
+            rule = fields["rule_name"]
+            if rule not in self.unannounced and self._console.filter(record):  # For `--quiet`.
+                self._announce(fields["jobid"], fields["rule_msg"] or f"Running the rule: {rule}")
         elif event == LogEvent.JOB_ERROR:
             self._note_failure(fields["rule_name"], fields["log"], fields["rule_msg"])
         elif event == LogEvent.ERROR and isinstance(error, OSError):
@@ -59,13 +61,13 @@ class Progress(logging.Handler):
         return level >= logging.WARNING or not self._executing
 
     def _note_failure(self, rule: str, logs: list[str], said: str | None) -> None:
-        name = Path(logs[0]).parent.name if logs else rule
+        ours = logs and Path(logs[0]).parts[0] == Layout(Path()).work.name
+        name = Path(logs[0]).parent.name if ours else rule
         where = f"See {' and '.join(logs)}." if logs else ""
         self.failures[name] = " ".join(filter(None, [f"`{name}` failed.", said, where]))
 
-    def _announce(self, job: int, message: str | None) -> None:
+    def _announce(self, job: int, message: str) -> None:
         again = " (again)" if job in self._started else ""
         number = self._started.setdefault(job, len(self._started) + 1)
-        total = str(max(self._total, number))  # A checkpoint may add jobs.
-        if message:
-            say(f"[{number:>{len(total)}}/{total}] {message}{again}", error=True)
+        total = str(max(self.total, number))
+        say(f"[{number:>{len(total)}}/{total}] {message}{again}", error=True)

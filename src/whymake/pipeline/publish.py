@@ -48,6 +48,17 @@ def publish(parts: Iterable[Path], layout: Layout) -> str | None:
     return resume(layout)
 
 
+def is_published(parts: Iterable[Entry], layout: Layout) -> bool:
+    """Whether publishing these entries would leave `results/` and its metrics as they are."""
+    results = layout.results
+    wanted = {name: each for part in parts for name, each in part.sealed().items()}
+    return (
+        read_inventory(results) == wanted
+        and all(_checksum(results / name) == wanted.get(name) for name in {*wanted, *_OPTIONAL})
+        and _checksum(layout.study / "metrics.json") == wanted.get("metrics.json")
+    )
+
+
 def resume(layout: Layout) -> str | None:
     """Move in the run that stands ready, if one does. Safe to repeat after a kill at any point."""
     results, ready = layout.results, layout.results / _READY

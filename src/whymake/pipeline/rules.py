@@ -3,13 +3,16 @@
 Snakemake calls these with a job's wildcards, by which the job is looked up in the blueprint.
 """
 
+import re
 from dataclasses import dataclass
 from math import ceil
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 from snakemake.io import ancient
 
 from whymake.pipeline.blueprint import Blueprint, Job
+from whymake.pipeline.layout import Layout
 from whymake.pipeline.store import SEAL, size
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import StudyError
@@ -35,17 +38,36 @@ _FIRST = (
 )
 
 
+class Run(Protocol):
+    """The blueprint is asked for only when a job is made, which in a real run follows the fetch."""
+
+    layout: Layout
+
+    @property
+    def blueprint(self) -> Blueprint: ...
+
+
 @dataclass(frozen=True)
 class Jobs:
-    blueprint: Blueprint
+    run: Run
+
+    @property
+    def blueprint(self) -> Blueprint:
+        return self.run.blueprint
 
     def output(self, names: str) -> str:
         """The seal of any job whose name matches this regular expression."""
-        return f"{self.blueprint.layout.store}/{{job,{names}}}/{{key,[0-9a-f]+}}/{SEAL}"
+        return f"{self.run.layout.store}/{{job,{names}}}/{{key,[0-9a-f]+}}/{SEAL}"
 
     @property
     def log(self) -> str:
-        return str(self.blueprint.layout.logs / "{job}" / "{key}.log")
+        return str(self.run.layout.logs / "{job}" / "{key}.log")
+
+    @property
+    def results(self) -> str:
+        """A regular expression for what publishing writes, by a relative or an absolute path."""
+        study = re.sub(r"\\[{}]", ".", re.escape(f"{Path.cwd()}/"))  # Braces would be wildcards.
+        return rf"(?:\./|{study})?(?:results(?:/.*)?|metrics\.json)"
 
     def seals(self, *names: str) -> list[str]:
         """Keys alone decide what is out of date, so Snakemake is told to ignore file times."""
@@ -55,7 +77,9 @@ class Jobs:
         """A job that is done waits for nothing, or Snakemake would run it again."""
         job = self.job(wildcards)
         done = self.blueprint.entry(job.name).seal.exists()
-        return self.seals(*job.needs, *(() if done else job.after))
+        plan = self.run.layout.blueprint  # The fetch's output, so that `--dag` joins the two.
+        fetched = [] if job.needs or (done and not plan.exists()) else [ancient(str(plan))]
+        return [*fetched, *self.seals(*job.needs, *(() if done else job.after))]
 
     def title(self, wildcards: Any) -> str:
         job = self.job(wildcards)

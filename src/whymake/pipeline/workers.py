@@ -18,7 +18,8 @@ import sys
 import tempfile
 import threading
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
@@ -42,7 +43,7 @@ _LONGEST_TMPDIR = 64
 """In bytes. The server's socket lies two levels down, and its path must fit in about 100."""
 _context = multiprocessing.get_context("forkserver")
 _lock = threading.Lock()
-_stopped = threading.Event()
+_started, _stopped = threading.Event(), threading.Event()
 _running: set[BaseProcess] = set()
 
 
@@ -57,12 +58,10 @@ class Died(JobFailed):
 def start(preload: Iterable[str]) -> None:
     """Start the server, which imports these modules in the background."""
     os.environ.update(dict.fromkeys(_ONE_THREAD, "1"))
-    # Keeps a study's `random.py` from standing in for Python's.
-    os.environ["PYTHONSAFEPATH"] = "1"
     # A child imports its parent's main script, here all of Snakemake, unless that has this name.
     sys.modules["__main__"].__spec__ = ModuleSpec("__main__", None)
     _context.set_forkserver_preload(["whymake.pipeline.server", __name__, *preload])
-    with _lock:
+    with _lock, _safe_path():
         if len(os.fsencode(usual := tempfile.gettempdir())) > _LONGEST_TMPDIR:
             tempfile.tempdir = "/tmp"
             multiprocessing.util.get_temp_dir()
@@ -70,6 +69,20 @@ def start(preload: Iterable[str]) -> None:
         multiprocessing.resource_tracker.ensure_running()  # First, for it lets signals through.
         with signals.held():
             multiprocessing.forkserver.ensure_running()
+
+
+@contextmanager
+def _safe_path() -> Iterator[None]:
+    """Keep a study's `random.py` from standing in for Python's, but not in the user's rules."""
+    if _started.is_set() or "PYTHONSAFEPATH" in os.environ:
+        yield
+        return
+    _started.set()
+    os.environ["PYTHONSAFEPATH"] = "1"
+    try:
+        yield
+    finally:
+        del os.environ["PYTHONSAFEPATH"]
 
 
 def call(function: str, *args: Any, name: str, log: Path, threads: int) -> None:

@@ -30,6 +30,11 @@ def read_settings(path: Path, stored: bool = False) -> Settings:
 
     Those `stored` with a run's results are spared the rules that only guard a new run.
     """
+    return settings_of(read_document(path), path, stored)
+
+
+def read_document(path: Path) -> Document:
+    """A params.yaml as it was typed, with no other file read."""
     if not path.exists():
         raise StudyError(
             f"There is no {path.name} in `{path.absolute().parent}`. "
@@ -41,7 +46,21 @@ def read_settings(path: Path, stored: bool = False) -> Settings:
             f"{path.name} is empty. It needs `data.source`, `question.treatment`, "
             "`question.outcome`, and one of `graph`, `confounders` and `design`."
         )
+    return document
+
+
+def settings_of(document: Document, path: Path, stored: bool = False) -> Settings:
+    """The settings in a document that was read from `path`."""
     return _settings(document, path.parent, path.name, stored)
+
+
+def graph_file(graph: Any, folder: Path) -> Path | None:
+    """The file that this value of `graph` names, if it is not the graph itself."""
+    if not isinstance(graph, str | Path) or not (name := str(graph).strip()):
+        return None
+    if isinstance(graph, str) and _GRAPH_TEXT.search(name):
+        return None
+    return folder / os.path.expanduser(name)  # noqa: PTH111 (pathlib's raises on `~$a.txt`)
 
 
 def write_settings(settings: Settings, path: Path) -> None:
@@ -91,9 +110,8 @@ def _graph_text(graph: Any, folder: Path) -> Any:
     name = str(graph).strip()
     if not name:
         raise StudyError("`graph` is empty. Write one arrow to a line, as `cause -> effect`.")
-    if isinstance(graph, str) and _GRAPH_TEXT.search(name):
+    if not (path := graph_file(graph, folder)):
         return graph
-    path = folder / os.path.expanduser(name)  # noqa: PTH111 (pathlib's raises on `~$a.txt`)
     if len(name) > 255 or not path.is_file():
         beside = [file.name for file in path.parent.glob("*")] if len(name) <= 255 else []
         raise StudyError(

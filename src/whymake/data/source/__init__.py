@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from importlib import import_module, metadata
 from pathlib import Path
@@ -25,7 +26,6 @@ REFRESH = "WHYMAKE_REFRESH"
 """Set this environment variable to 1 to download a URL again."""
 
 _ROWS = ".parquet"
-_UNSEEN = "0" * 64
 _FILE_URL = re.compile(r"^(?:file://|(?:sqlite|duckdb)[+\w]*:///)([^?:]+)(?:\?.*)?$")
 _READING = {*Source.model_fields, "categorical", "numeric", "cluster"} - {"source", "sha256"}
 """The settings that bear on what a query sees of its sources."""
@@ -35,10 +35,11 @@ _QUERY_PACKAGES = ("duckdb", "pandas", "pyarrow", "pyreadstat", "python-calamine
 def fetch(data: Data, study: Path, folder: Path, dry_run: bool = False) -> Snapshot:
     """Put the study's table in `folder`, unless it is there. A relative path starts at `study`.
 
-    A dry run runs no query, so the file of its snapshot may not exist.
+    A dry run copies, downloads and runs nothing, so the file of its snapshot may not exist.
     """
+    cache = SnapshotCache(folder, dry_run=dry_run)
     if not data.query:
-        return _one(data, study, SnapshotCache(folder))
+        return _one(data, study, cache)
     sources = data.sources
     first, *others = sources.values()
     databases = [name for name, each in sources.items() if _is_database(_address(each, study))]
@@ -51,10 +52,10 @@ def fetch(data: Data, study: Path, folder: Path, dry_run: bool = False) -> Snaps
     if databases:
         snapshot = _query_database(first, data.query, pinned, study, folder, dry_run)
     else:
-        snapshot = _query_files(data, study, SnapshotCache(folder), dry_run)
+        snapshot = _query_files(data, study, cache)
     # A file that was pinned stays so when it is given a query.
     accepted = [snapshot.sha256, *(() if others else snapshot.inputs.values())]
-    if pinned and snapshot.path.exists() and pinned not in accepted:
+    if pinned and pinned not in accepted and not dry_run:
         upgrade = " A query that whymake 0.2.0 pinned needs the new checksum, once."
         raise StudyError(
             _not_pinned("The result of `data.query`", snapshot) + upgrade * len(databases)
@@ -123,13 +124,16 @@ def _one(data: Data, study: Path, cache: SnapshotCache, in_place: bool = False) 
             snapshot = _example(source, address.removeprefix("example:").strip(), cache)
         else:
             snapshot = _remote(source, address, pinned, cache)
-    if pinned and snapshot.sha256 != pinned:
+    if pinned and snapshot.sha256 != pinned and not cache.dry_run:
         raise StudyError(_not_pinned(f"`{source}`", snapshot))
     return snapshot
 
 
 def _local(source: str, path: Path, cache: SnapshotCache, in_place: bool) -> Snapshot:
+    suffix = ending(path.name)
     if not path.exists():
+        if cache.dry_run:  # A rule may be about to make it.
+            return cache.unseen(suffix)
         beside = () if variables(source) else (each.name for each in path.parent.glob("*"))
         hint = did_you_mean(path.name, beside)
         raise StudyError(f"There is no file `{source}`.{hint or ' Correct `data.source`.'}")
@@ -142,7 +146,8 @@ def _local(source: str, path: Path, cache: SnapshotCache, in_place: bool) -> Sna
     if in_place:
         return Snapshot(path, checksum(path))
     copy = partial(copy_folder if path.is_dir() else shutil.copyfile, path)
-    suffix = ending(path.name)
+    if cache.dry_run:
+        return cache.unseen(suffix, checksum(path))
     return cache.find(checksum(path), suffix) or cache.add(copy, suffix)
 
 
@@ -152,10 +157,12 @@ def _remote(source: str, url: str, pinned: str | None, cache: SnapshotCache) -> 
     if url.lower().startswith(("http://", "https://")):
         return _once(partial(remote.download, source, url), suffix, origin, pinned, cache)
     write = partial(remote.copy_from_store, source, url)
-    return _once(write, suffix, origin, pinned, cache) if pinned else cache.add(write, suffix)
+    if pinned:
+        return _once(write, suffix, origin, pinned, cache)
+    return _each_time(write, suffix, origin + " unpinned", cache)
 
 
-def _query_files(data: Data, study: Path, cache: SnapshotCache, dry_run: bool) -> Snapshot:
+def _query_files(data: Data, study: Path, cache: SnapshotCache) -> Snapshot:
     """Run only if the sources, the query, or what reads and runs them has changed."""
     files = {name: _one(each, study, cache, in_place=True) for name, each in data.sources.items()}
     inputs = {name: file.sha256 for name, file in files.items()}
@@ -175,8 +182,8 @@ def _query_files(data: Data, study: Path, cache: SnapshotCache, dry_run: bool) -
 
     with _copying("the result of `data.query`"):
         stored = cache.recall(origin, _ROWS)
-        if not stored and dry_run:
-            return Snapshot(cache.folder / (_UNSEEN + _ROWS), _UNSEEN, inputs)
+        if not stored and cache.dry_run:
+            return replace(cache.unseen(_ROWS), inputs=inputs)
         stored = stored or cache.remember(origin, cache.add(write, _ROWS))
     # The name holds the checksum of its bytes, which is quick to check, and then that of its rows.
     return Snapshot(stored.path, stored.path.name.split(".")[1], inputs)
@@ -185,22 +192,26 @@ def _query_files(data: Data, study: Path, cache: SnapshotCache, dry_run: bool) -
 def _query_database(
     data: Data, text: str, pinned: str | None, study: Path, folder: Path, dry_run: bool
 ) -> Snapshot:
-    """Run each time, unless pinned. A dry run takes the rows to be as they last were."""
+    """Run each time, unless pinned."""
     from whymake.data.source.database import Query
     from whymake.data.source.rows import rows_checksum
 
     url = _address(data, study)
     query = Query(str(data.source), url, text, study)
-    cache = SnapshotCache(folder, rows_checksum)
+    cache = SnapshotCache(folder, rows_checksum, dry_run)
     origin = repr((url, text)) + ("" if pinned else " unpinned")
     with _copying(f"`{data.source}`"):
-        if dry_run:
-            unseen = pinned or _UNSEEN
-            known = cache.find(pinned, _ROWS) if pinned else cache.recall(origin, _ROWS)
-            return known or Snapshot(folder / (unseen + _ROWS), unseen)
+        if pinned and dry_run:
+            return cache.unseen(_ROWS, pinned)
         if pinned:
             return _once(query.save, _ROWS, origin, pinned, cache)
-        return cache.remember(origin, cache.add(query.save, _ROWS))
+        return _each_time(query.save, _ROWS, origin, cache)
+
+
+def _each_time(write: Writer, suffix: str, origin: str, cache: SnapshotCache) -> Snapshot:
+    """A dry run takes the table to be as it last was."""
+    known = cache.recall(origin, suffix) if cache.dry_run else None
+    return known or cache.remember(origin, cache.add(write, suffix))
 
 
 def _once(

@@ -40,6 +40,12 @@ class SnapshotCache:
     folder: Path
     digest: Callable[[Path], str] = checksum
     """What names a new snapshot. One that its bytes name is sound as well."""
+    dry_run: bool = False
+    """Nothing is written, and so nothing is fetched."""
+
+    def unseen(self, suffix: str, sha256: str = "0" * 64) -> Snapshot:
+        """What stands for a snapshot in a dry run. Its file may not exist."""
+        return Snapshot(self.folder / (sha256 + suffix), sha256)
 
     def find(self, sha256: str, suffix: str) -> Snapshot | None:
         path = self.folder / (sha256 + suffix)
@@ -50,6 +56,8 @@ class SnapshotCache:
         """Keep what `write` makes. It appears whole or not at all."""
         from filelock import FileLock
 
+        if self.dry_run:
+            return self.unseen(suffix)
         self.folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.folder, prefix=".partial-") as scratch:
             draft = Path(scratch) / "draft"
@@ -66,7 +74,9 @@ class SnapshotCache:
 
     def remember(self, origin: str, snapshot: Snapshot) -> Snapshot:
         """The note holds the hash's 32 bytes, and then the file's name."""
-        self._note(origin).write_bytes(bytes.fromhex(snapshot.sha256) + snapshot.path.name.encode())
+        if not self.dry_run:
+            note = bytes.fromhex(snapshot.sha256) + snapshot.path.name.encode()
+            self._note(origin).write_bytes(note)
         return snapshot
 
     def recall(self, origin: str, suffix: str) -> Snapshot | None:
