@@ -21,6 +21,7 @@ include: "rules/fetch.smk"
 include: "rules/prepare.smk"
 include: "rules/estimate.smk"
 include: "rules/check.smk"
+include: "rules/analyses.smk"
 include: "rules/report.smk"
 include: "rules/publish.smk"
 

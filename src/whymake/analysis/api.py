@@ -9,23 +9,32 @@ import numpy as np
 import pandas as pd
 
 from whymake.analysis.designs.base import Prepared
+from whymake.analysis.further.segments import segments
 from whymake.analysis.memory import Steps
 from whymake.analysis.result import Result
 from whymake.data.table import AnyFrame, Table
 from whymake.data.table.frames import queried
+from whymake.spec.analyses import sources, whole_plan
 from whymake.spec.errors import StudyError, UnreliableWarning, listing
 from whymake.spec.findings import Conclusion
 from whymake.spec.load import validate
-from whymake.spec.plan import SOURCE, plan
+from whymake.spec.plan import SOURCE, Failure, plan
 from whymake.spec.settings.study import Settings
 
-_WHOLE_STUDY = ("heterogeneity", "scenarios", "model", "report")
+_WHOLE_STUDY = ("heterogeneity", "scenarios", "model", "analyses", "for_each", "report")
 _OTHER_CHECKS = ("calibration", "repetitions", "rows")
 
 
-def analyse(table: Table, settings: Settings) -> Conclusion:
-    """Run the same steps as the pipeline does, short of the report."""
-    return Steps(table, settings).result("conclude")
+def analyse(
+    table: Table, settings: Settings, others: Mapping[str, Table | Failure] | None = None
+) -> Conclusion:
+    """Run the same steps as the pipeline does, short of the report.
+
+    `others` are the further tables of `spec.analyses.sources`. Left out, each is this one.
+    """
+    steps = whole_plan(settings, segments(table, settings))
+    tables = dict.fromkeys(sources(settings), table) | dict(others or {})
+    return Steps(table, settings, tables, steps).result(steps[-1].name)
 
 
 def inspect(table: Table, settings: Settings) -> Prepared:

@@ -1,4 +1,4 @@
-"""What stands in for a step whose process died, so that the other estimators are not lost."""
+"""What stands in for a step whose process died, so that the others' work is not lost."""
 
 import pandas as pd
 
@@ -7,6 +7,7 @@ from whymake.analysis.estimation import Fitted, usual_adjustment
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.checks import CHECKS
 from whymake.spec.findings import Findings
+from whymake.spec.plan import Failure
 from whymake.spec.settings.checks import Checks
 
 
@@ -41,3 +42,7 @@ def check(
 def check_primary(reason: str, **_: object) -> Findings:
     """No rows, so that its gates are recorded as not evaluated."""
     return Findings.notice(reason)
+
+
+def analysis(reason: str, **_: object) -> Failure:
+    return Failure(reason)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from whymake.analysis.api import inspect
 from whymake.analysis.designs.base import Comparison, Prepared
+from whymake.analysis.further.segments import segments
 from whymake.analysis.preparation import why_not
 from whymake.data.source import fetch
 from whymake.data.table import Table
@@ -14,11 +15,15 @@ from whymake.graph.adjustment import judge
 from whymake.pipeline.console import heading, say, table
 from whymake.pipeline.layout import Layout
 from whymake.report.scenarios.wording import condition
+from whymake.spec.analyses import Analysis, analyses, other_tables, source_of, sources
 from whymake.spec.capabilities import ESTIMATORS
-from whymake.spec.errors import StudyError
+from whymake.spec.errors import StudyError, listing
 from whymake.spec.findings import Findings
 from whymake.spec.load import read_settings
+from whymake.spec.plan import SOURCE, Failure
+from whymake.spec.settings.data import Data
 from whymake.spec.settings.study import Settings
+from whymake.spec.words import count
 
 
 def check(study: Path, adjust: Sequence[str] | None = None) -> bool:
@@ -29,14 +34,29 @@ def check(study: Path, adjust: Sequence[str] | None = None) -> bool:
         raise StudyError(
             "`--adjust` judges a set by the study's `graph` and `question`. Give both."
         )
-    source = Table.open(fetch(settings.data, study, layout.sources), settings.data)
+
+    def read(data: Data) -> Table:
+        return Table.open(fetch(data, study, layout.sources), data)
+
+    source = read(settings.data)
     with layout.importable():
         prepared = inspect(source, settings)
-    if adjust is not None:
-        return _judge(prepared, adjust)
+        if adjust is not None:
+            return _judge(prepared, adjust)
+        tables = {SOURCE: source, **other_tables(settings, read)}
+        further = [
+            (each.name, _preview(each, tables[source_of(each, sources(settings))]))
+            for each in analyses(settings, segments(source, settings))
+        ]
     for outcome in dict.fromkeys(comparison.outcome for comparison in prepared.comparisons):
         comparisons = [each for each in prepared.comparisons if each.outcome == outcome]
         _outcome(comparisons, prepared.findings.where(outcome=outcome), settings)
+    if further:
+        heading("Further analyses")
+        table(
+            (name, f"cannot run: {it.reason}" if isinstance(it, Failure) else it)
+            for name, it in further
+        )
     if settings.scenarios:
         heading("Scenarios")
         table([name, f"{condition(each)}."] for name, each in settings.scenarios.items())
@@ -47,7 +67,29 @@ def check(study: Path, adjust: Sequence[str] | None = None) -> bool:
         heading("Notes")
         table(["-", notice] for notice in notices)
     say("\nThe study is ready to run.", "green")
+    if unfit := [name for name, it in further if isinstance(it, Failure)]:
+        say(f"It will give no answer for {listing(unfit)}.", "yellow")
     return True
+
+
+def _preview(analysis: Analysis, source: Table | Failure) -> str | Failure:
+    """What a further analysis will estimate, and how, or why it cannot."""
+    if isinstance(source, Failure):
+        return source
+    try:
+        prepared = inspect(source, analysis.settings)
+    except StudyError as error:
+        return Failure(str(error))
+    return "\n".join(
+        f"{each.outcome}: {each.contrast}, {each.estimand}, by {_primary(each, analysis.settings)}"
+        f" on {count(len(next(iter(each.samples.values()))[0]), 'row')}"
+        for each in prepared.comparisons
+    )
+
+
+def _primary(comparison: Comparison, settings: Settings) -> str:
+    usable = (n for n in comparison.ranking if n in settings.chosen and not why_not(n, comparison))
+    return settings.primary or next(usable)
 
 
 def _outcome(comparisons: Sequence[Comparison], findings: Findings, settings: Settings) -> None:
@@ -57,7 +99,7 @@ def _outcome(comparisons: Sequence[Comparison], findings: Findings, settings: Se
     adjusted = next(iter(first.adjusted_for.values()), ())
     reasons = {name: why_not(name, first) for name in settings.chosen}
     usable = [name for name, reason in reasons.items() if not reason]
-    primary = settings.primary or next(name for name in first.ranking if name in usable)
+    primary = _primary(first, settings)
     table(
         [
             ("Contrast", "; ".join(comparison.contrast.label for comparison in comparisons)),

@@ -5,6 +5,7 @@ Whatever analyses or draws is imported when it is needed, so that `load` stays q
 
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
@@ -18,12 +19,14 @@ from whymake.pipeline.ending import Ending
 from whymake.report.scenarios.wording import statements
 from whymake.report.wording import check_names, comparison
 from whymake.spec import folder as results
+from whymake.spec.analyses import other_tables
 from whymake.spec.errors import StudyError, UnreliableWarning, listing
 from whymake.spec.folder import Run
+from whymake.spec.settings.data import Data
 from whymake.spec.settings.question import Question
 
 if TYPE_CHECKING:
-    from whymake.data.table import AnyFrame
+    from whymake.data.table import AnyFrame, Table
 
 _OF_FILES = ("source", "sha256", "format", "sheet", "header", "delimiter", "encoding")
 
@@ -53,6 +56,7 @@ class CheckedStudy(Run):
             columns([text for text, _ in row] for row in ending.scorecard),
             ending.caption,
             *("\n".join(filter(None, finding)) for finding in ending.findings),
+            ending.further,
             "\n".join(f"Note: {notice}" for notice in ending.notices),
         ]
         return printable("\n\n".join(filter(None, parts)))
@@ -83,14 +87,20 @@ def run(frame: "AnyFrame", **settings: Any) -> CheckedStudy:
             f"Put {listing(loose)} under `question`: `question={{'{loose[0]}': ...}}`."
         )
     table, valid = frozen(frame), frame_settings(settings)
-    if unused := [key for key in _OF_FILES if key in (settings.get("data") or ())]:
-        raise StudyError(
-            f"The table is a frame, and no file. Remove {listing(unused)} from `data`."
-        )
-    with queried(table, valid.data) as rows:
-        found = analyse(rows, valid)
+    blocks = {f"analyses.{name}.data": each.get("data") for name, each in valid.analyses.items()}
+    for place, block in ({"data": settings.get("data")} | blocks).items():
+        if unused := [key for key in _OF_FILES if key in (block or ())]:
+            raise StudyError(
+                f"The table is a frame, and no file. Remove {listing(unused)} from `{place}`."
+            )
+    with ExitStack() as opened:
+
+        def read(data: Data) -> "Table":
+            return opened.enter_context(queried(table, data))
+
+        found = analyse(read(valid.data), valid, other_tables(valid, read))
     manifest = {"seed": valid.seed, "code": keys.code(), "versions": keys.versions()}
-    made = Run(found.answers, found.findings, valid, manifest)
+    made = Run(**vars(found), settings=valid, manifest=manifest)
     # Read back as a stored run is, so the two are alike, and editing these tables spoils no save.
     with TemporaryDirectory() as scratch:
         results.save(made, Path(scratch))
@@ -112,6 +122,9 @@ def _objections(run: Run) -> Iterator[tuple[str, list[str]]]:
             cause = f" Failed: {check_names(answer.failed)}." if answer.failed else ""
             reasons = list(failed["message"]) or list(own["estimates"]["note"][:1])
             yield f"Unreliable: the answer on {comparison(answer)}.{cause}", reasons
+    if vetoed := list(dict.fromkeys(run.analyses.query("verdict == 'unreliable'")["analysis"])):
+        which = "analyses" if vetoed[1:] else "analysis"
+        yield f"Unreliable: the further {which} {listing(vetoed)}.", []
     for each in statements(run.findings, run.settings):
         if each.veto:
             yield f"Unreliable: the scenario `{each.name}`.", each.failures

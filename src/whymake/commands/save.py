@@ -17,6 +17,7 @@ from whymake.pipeline.publish import publish, resume
 from whymake.pipeline.store import lock
 from whymake.report import notebooks
 from whymake.spec import folder
+from whymake.spec.analyses import everyones
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.folder import Run
 from whymake.spec.load import as_yaml
@@ -27,7 +28,7 @@ TABLE = "data/table.parquet"
 
 def save(run: Run, table: Table, study: Path) -> None:
     """The results are this run's own. None enters the store, so `snakemake` recomputes them."""
-    modules = keys.further_modules(run.settings)
+    modules = keys.further_modules(everyones(run.settings))
     if "__main__" in modules:
         raise StudyError(
             "A learner is defined in this notebook or script, where the study could not find it. "

@@ -7,12 +7,14 @@ from typing import Any, Self
 
 from whymake.data.source import Snapshot, fetch
 from whymake.pipeline import keys
+from whymake.pipeline.further import Further, source_key
 from whymake.pipeline.layout import Layout
 from whymake.pipeline.store import Entry, size, write_whole
 from whymake.report import notebooks
+from whymake.spec.analyses import Segments, everyones, whole_plan
 from whymake.spec.errors import StudyError
 from whymake.spec.load import read_settings
-from whymake.spec.plan import SOURCE, Step, plan
+from whymake.spec.plan import SOURCE, Step
 from whymake.spec.settings.study import Settings
 
 _SMALL_MB = 20
@@ -43,8 +45,8 @@ class Job:
 
     @property
     def expendable(self) -> bool:
-        """It concerns one estimator, so the run can go on without it."""
-        return self.kind in ("estimate", "check", "check_primary")
+        """It concerns one estimator or one further analysis, so the run can go on without it."""
+        return self.kind in ("estimate", "check", "check_primary", "analysis")
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Blueprint:
     snapshot: Snapshot
     manifest: dict[str, Any]
     jobs: dict[str, Job]
+    further: Further
 
     @classmethod
     def of(cls, layout: Layout, settings: Settings | None = None, dry_run: bool = False) -> Self:
@@ -63,16 +66,17 @@ class Blueprint:
         settings = settings or read_settings(layout.params)
         snapshot = fetch(settings.data, layout.study, layout.sources, dry_run)
         code, versions = keys.code(), keys.versions()
-        jobs = _analysis(settings, snapshot, keys.key(code["analysis"], versions))
+        further = Further.of(layout, settings, snapshot, dry_run)
+        jobs = _analysis(settings, snapshot, further, keys.key(code["analysis"], versions))
         manifest = {
             "seed": settings.seed,
-            "data": _provenance(settings, snapshot),
+            "data": _provenance(settings, snapshot, further),
             "code": code,
-            "versions": versions | keys.learners(settings),
+            "versions": versions | keys.learners(everyones(settings)),
             "steps": {name: job.key for name, job in jobs.items()},
         }
-        jobs |= _reporting(settings, keys.key(settings, manifest))
-        return cls(layout, settings, snapshot, manifest, jobs)
+        jobs |= _reporting(settings, keys.key(settings, manifest), last=list(jobs)[-1])
+        return cls(layout, settings, snapshot, manifest, jobs, further)
 
     @classmethod
     def load(cls, layout: Layout) -> Self:
@@ -129,36 +133,40 @@ class Blueprint:
 
 def expected_jobs(settings: Settings) -> int:
     """About how many jobs a first run has. It serves the count of progress until the fetch."""
-    return len(plan(settings)) + len(_reporting(settings, ""))
+    return len(whole_plan(settings, Segments())) + len(_reporting(settings, "", ""))
 
 
-def _provenance(settings: Settings, snapshot: Snapshot) -> dict[str, Any]:
+def _provenance(settings: Settings, snapshot: Snapshot, further: Further) -> dict[str, Any]:
     """The source as typed, the table's checksum, and those of the files that a query read."""
     found = {**settings.data.model_dump(mode="json", include={"source"}), "sha256": snapshot.sha256}
     if snapshot.inputs:
         found["sources"] = dict(snapshot.inputs)
+    if further.checksums:
+        found["further"] = further.checksums
     return found
 
 
-def _analysis(settings: Settings, snapshot: Snapshot, software: str) -> dict[str, Job]:
-    known = {SOURCE: keys.key(snapshot.sha256, snapshot.path.name, settings.data)}
+def _analysis(
+    settings: Settings, snapshot: Snapshot, further: Further, software: str
+) -> dict[str, Job]:
+    known = {SOURCE: source_key(snapshot, settings.data), **further.keys}
     jobs = {}
-    for step in plan(settings):
+    for step in whole_plan(settings, further.segments):
         inputs = [known[name] for name in step.needs]
         learners = keys.learners(step.settings)
         known[step.name] = keys.key(
             step.function, step.settings, step.level, inputs, software, learners
         )
-        needs = tuple(name for name in step.needs if name != SOURCE)
+        needs = tuple(name for name in step.needs if name in jobs)
         jobs[step.name] = Job(step.name, known[step.name], needs, step)
     return jobs
 
 
-def _reporting(settings: Settings, key: str) -> dict[str, Job]:
+def _reporting(settings: Settings, key: str, last: str) -> dict[str, Job]:
     """The tables hold the settings and the manifest, so any change at all gives a new key."""
     pages = [Job(f"notebook-{name}", key, ("tables",)) for name in notebooks(settings)]
     jobs = [
-        Job("tables", key, ("conclude",)),
+        Job("tables", key, (last,)),
         *pages,
         Job("report", key, ("tables", *(page.name for page in pages))),
     ]

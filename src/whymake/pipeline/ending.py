@@ -26,10 +26,13 @@ class Ending:
     scorecard: list[list[tuple[str, str]]]
     """Rows of text and its style, of which the first is the header. It may be empty."""
     caption: str
+    further: str
+    """The further analyses, as a table."""
 
     @classmethod
     def of(cls, run: "Run") -> Self:
         from whymake.report.blocks import View
+        from whymake.report.further.wording import as_text, entries
         from whymake.report.scenarios.wording import sentences
         from whymake.report.scorecard import has_scorecard, scorecard
 
@@ -50,6 +53,7 @@ class Ending:
             list(dict.fromkeys(errors)),
             list(_rows(card)) if card else [],
             card.caption if card else "",
+            as_text(entries(run.further, run.findings, run.settings), run.findings, run.settings),
         )
 
     @classmethod
@@ -67,6 +71,8 @@ class Ending:
         for headline, detail in self.findings:
             say(f"\n{headline}", "bold")
             say(detail)
+        if self.further:
+            say(f"\n{self.further}")
         say()
         for notice in [*self.notices, *more_notices]:
             say(f"Note: {notice}")

@@ -22,6 +22,7 @@ DIAGNOSTICS = (
     *("pre_trends", "pre_fit", "weak_instrument", "manipulation"),
 )
 """The checks whose values stand beside the answer, where the design has them."""
+_FAMILY = ("family_low", "family_high")
 _COUNTS = ("n", "gates_failed", "gates_unchecked", "warnings")
 _LABELS = ("verdict", "estimator", "estimand")
 
@@ -61,19 +62,21 @@ def _ours(path: Path, latest: dict[str, Any]) -> bool:
     if path.read_bytes() in map(Path.read_bytes, stored):
         return True
     names = {key.rpartition(".")[2] for key in keys}
-    known = {*INTERVAL, *DIAGNOSTICS, *_COUNTS, *_LABELS, "change", "decision"}
+    known = {*INTERVAL, *DIAGNOSTICS, *_COUNTS, *_LABELS, *_FAMILY, "change", "decision"}
     known |= {key.rpartition(".")[2] for key in latest}
     signed = "gates_unchecked" in names or all(key.startswith("scenarios.") for key in keys)
     return signed and names <= known
 
 
 def headline(run: "Run") -> dict[str, float | str]:
-    """Each answer with its key diagnostics, each decision, and each scenario's change."""
+    """Each answer with its key diagnostics, then decisions, further analyses and scenarios."""
     values: dict[str, Any] = {}
     for prefix, answer in zip(prefixes(run.answers), run.answers, strict=True):
         values |= {prefix + key: value for key, value in _facts(run, answer).items()}
     for each in run.decisions.itertuples():
         values[f"{each.contrast}." * (len(run.decisions) > 1) + "decision"] = each.decision
+    for name in run.further:
+        values |= {f"analyses.{name}.{key}": value for key, value in further(run, name).items()}
     rows = run.scenarios.to_dict("records")
     kinds = Counter((row["scenario"], row["variable"]) for row in rows)
     for row in rows:
@@ -81,6 +84,18 @@ def headline(run: "Run") -> dict[str, float | str]:
         prefix = f"scenarios.{row['scenario']}.{kind}{row['variable']}."
         values |= {prefix + key: row.get(key) for key in ("verdict", "change", "ci_low", "ci_high")}
     return {key: value for key, value in values.items() if isinstance(value, str) or real(value)}
+
+
+def further(run: "Run", name: str) -> dict[str, Any]:
+    """The answers of one further analysis."""
+    answers, values = run.further[name], {}
+    rows = run.analyses[run.analyses["analysis"] == name].to_dict("records")
+    for prefix, answer, row in zip(prefixes(answers), answers, rows, strict=True):
+        facts = {key: row[key] for key in (*INTERVAL, *_FAMILY, *_LABELS) if row[key] != ""}
+        facts["n"] = int(row["n"]) if real(row["n"]) else None
+        facts |= {"gates_failed": len(answer.failed), "gates_unchecked": len(answer.unchecked)}
+        values |= {prefix + key: value for key, value in facts.items()}
+    return values
 
 
 def prefixes(answers: Sequence["Answer"]) -> list[str]:
@@ -120,6 +135,9 @@ def _points(run: "Run") -> Iterator[dict[str, Any]]:
         if row["status"] == "ok" and row["adjustment"] != "everything":
             panel = f"{row['outcome']}: {row['contrast']}"
             yield point(panel, row["estimator"], *(row[key] for key in INTERVAL))
+    for row in run.analyses.query("verdict != 'unreliable'").to_dict("records"):
+        panel = f"Further analyses of {row['outcome']}: {row['contrast']}"
+        yield point(panel, row["analysis"], *(row[key] for key in INTERVAL))
     for row in run.scenarios.to_dict("records"):
         label = f"{row['scenario']} ({row['kind']})"
         panel = f"Change in {row['variable']}"
@@ -132,7 +150,7 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     for key, value in values.items():
         if isinstance(value, Mapping):
             flat |= flatten(value, f"{prefix}{key}.")
-        elif value is not None:
+        elif value is not None or prefix.startswith("analyses."):  # There, null is a change.
             flat[f"{prefix}{key}"] = value
     return flat
 

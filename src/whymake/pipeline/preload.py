@@ -13,7 +13,10 @@ def modules(blueprint: Blueprint, pending: Collection[str]) -> Iterator[str]:
     yield "whymake.pipeline.work"
     if "notebook" in kinds:
         yield from ("whymake.report.render", "pyarrow.parquet", "pyarrow.dataset")
-    if "conclude" in kinds:
+    if "analysis" in kinds:
+        kinds |= {"estimate", "share"}
+        yield "whymake.analysis.further.answer"
+    if kinds & {"conclude", "analysis"}:
         yield "whymake.analysis.conclusion"
     if "scenarios" in kinds:
         yield "whymake.whatif.answers"

@@ -16,6 +16,7 @@ from whymake.pipeline.layout import Layout
 from whymake.pipeline.store import SEAL, size
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import StudyError
+from whymake.spec.plan import Attempt
 
 _MB_PER_THREAD, _MOST_THREADS = 5, 8
 _FITTING = (
@@ -27,6 +28,7 @@ _FITTING = (
     "calibrate",
     "heterogeneity",
     "scenarios",
+    "analysis",
 )
 _THREADED = ("share", "estimate-boosting", "calibrate", "heterogeneity", "scenarios")
 _CROWDED_MB = 1000
@@ -77,12 +79,16 @@ class Jobs:
         """A job that is done waits for nothing, or Snakemake would run it again."""
         job = self.job(wildcards)
         done = self.blueprint.entry(job.name).seal.exists()
+        if done and job.kind == "analysis":  # What it shared may now be another's job.
+            return []
         plan = self.run.layout.blueprint  # The fetch's output, so that `--dag` joins the two.
         fetched = [] if job.needs or (done and not plan.exists()) else [ancient(str(plan))]
         return [*fetched, *self.seals(*job.needs, *(() if done else job.after))]
 
     def title(self, wildcards: Any) -> str:
         job = self.job(wildcards)
+        if isinstance(job.step, Attempt):
+            return job.step.label
         return ESTIMATORS[job.subject].title if job.kind in ("estimate", "check") else job.subject
 
     def job(self, wildcards: Any) -> Job:

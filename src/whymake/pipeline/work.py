@@ -16,7 +16,7 @@ from whymake.pipeline.workers import RARELY
 from whymake.spec import folder
 from whymake.spec.errors import StudyError
 from whymake.spec.lazy import resolve
-from whymake.spec.plan import SOURCE
+from whymake.spec.plan import SOURCE, Failure
 
 _RESULT = "result.pickle"
 
@@ -48,11 +48,13 @@ def perform(blueprint: Blueprint, name: str) -> None:
 
 
 def record_failure(blueprint: Blueprint, name: str, reason: str) -> None:
-    """Store that an estimator's job died, and why. The next run tries the job again."""
+    """Store that an expendable job died, and why. The next run tries the job again."""
     job = blueprint.jobs[name]
     assert job.step is not None
     settings = {**job.step.settings, "reason": reason}
     stand_in = replace(job.step, function=f"failures:{job.kind}", settings=settings)
+    if job.kind == "analysis":  # To read its inputs could be fatal once more.
+        stand_in = replace(stand_in, inputs={})
     with blueprint.entry(name).writing() as draft:
         _analyse(blueprint, replace(job, step=stand_in), draft.files)
         draft.mark_provisional()
@@ -61,6 +63,8 @@ def record_failure(blueprint: Blueprint, name: str, reason: str) -> None:
 def result(blueprint: Blueprint, name: str) -> Any:
     if name == SOURCE:
         return Table.open(blueprint.snapshot, blueprint.settings.data)
+    if other := blueprint.further.tables.get(name):
+        return other if isinstance(other, Failure) else Table.open(*other)
     with (_files(blueprint, name) / _RESULT).open("rb") as file:
         return pickle.load(file)
 
@@ -80,8 +84,8 @@ def _analyse(blueprint: Blueprint, job: Job, out: Path) -> None:
 
 
 def _tables(blueprint: Blueprint, job: Job, out: Path) -> None:
-    found = result(blueprint, "conclude")
-    run = folder.Run(found.answers, found.findings, blueprint.settings, blueprint.manifest)
+    found = result(blueprint, job.needs[0])
+    run = folder.Run(**vars(found), settings=blueprint.settings, manifest=blueprint.manifest)
     folder.save(run, out)
     metrics.write(run, out)
     Ending.of(run).save(out.parent)

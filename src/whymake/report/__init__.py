@@ -12,6 +12,7 @@ def notebooks(settings: Settings) -> list[str]:
     extras = {"heterogeneity": settings.heterogeneity, "scenarios": settings.scenarios}
     return [
         *["answer"] * asked,
+        *["analyses"] * settings.further,
         *(name for name, wanted in extras.items() if wanted),
         "study",
         *settings.declared.chapters * asked,

@@ -34,6 +34,8 @@ class View:
     answers: Sequence[Answer] = ()
     """Every answer that the view spans."""
     manifest: Mapping[str, Any] = field(default_factory=dict)
+    further: Mapping[str, Sequence[Answer]] = field(default_factory=dict)
+    """The answers of each further analysis."""
 
     @property
     def primary(self) -> Answer:

@@ -94,7 +94,8 @@ class Report:
         """The whole run, less the tables that hold individual rows."""
         run, private = self.run, kept_as("private")
         tables = {name: t for name, t in run.findings.tables.items() if name not in private}
-        return View(Findings(tables, validate=False), run.settings, None, run.answers, run.manifest)
+        findings = Findings(tables, validate=False)
+        return View(findings, run.settings, None, run.answers, run.manifest, run.further)
 
 
 def each(view: View, section: Section, per: Per = "comparison") -> Iterator[Block]:

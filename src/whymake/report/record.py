@@ -1,6 +1,7 @@
 """The end of the report: every check, and what it takes to get the same answer again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import pandas as pd
 
@@ -31,19 +32,19 @@ def checks(view: View) -> Iterator[Block]:
     if everyone.empty:
         return
     if view.answer is None:
-        yield Grid(_table(everyone.assign(gate=False)), _COLUMNS)
+        yield Grid(checks_table(everyone.assign(gate=False)), _COLUMNS)
         return
     own = checks_on(view.findings, view.answer.estimator)
     if len(own):
         yield Text(f"Of the checks on the design and the primary method, {_tally(own)}.")
         yield Grid(
-            _table(own),
+            checks_table(own),
             "A gate makes the answer unreliable if it fails. The other checks only warn. Passing "
             "them all does not show that the assumptions hold. " + _COLUMNS,
         )
     for name in everyone.drop(index=own.index)["estimator"].unique():
         rows = checks_on(view.findings, name).drop(index=own.index, errors="ignore")
-        yield Details(f"{ESTIMATORS[name].title}: {_tally(rows)}", [Grid(_table(rows))])
+        yield Details(f"{ESTIMATORS[name].title}: {_tally(rows)}", [Grid(checks_table(rows))])
 
 
 def summary(view: View) -> Iterator[Block]:
@@ -79,7 +80,7 @@ def _tally(rows: pd.DataFrame) -> str:
     return joined(f"{counts[key]} {words}" for key, words in _TALLY.items() if key in counts)
 
 
-def _table(rows: pd.DataFrame) -> pd.DataFrame:
+def checks_table(rows: pd.DataFrame) -> pd.DataFrame:
     """The worst first."""
     rows = rows.sort_values("status", key=lambda s: s.map(list(_TALLY).index), kind="stable")
     slight = (rows["value"] != 0) & (rows["value"].abs() < rows["limit"].abs() / 1000)
@@ -125,7 +126,15 @@ def reproduction(view: View) -> Iterator[Block]:
 
 
 def _settings(view: View) -> str:
-    """Less the table's address, which is no business of whoever is sent the report."""
     values = view.settings.model_dump(mode="json", exclude_defaults=True)
-    del values["data"]["source"]
-    return as_yaml({key: value for key, value in values.items() if value != {}})
+    return as_yaml({key: value for key, value in without_sources(values).items() if value != {}})
+
+
+def without_sources(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings less any table's address, which is no business of whoever is sent the report."""
+    kept = dict(values)
+    if kept.get("data"):
+        kept["data"] = {key: value for key, value in kept["data"].items() if key != "source"}
+    if kept.get("analyses"):
+        kept["analyses"] = {name: without_sources(own) for name, own in kept["analyses"].items()}
+    return kept

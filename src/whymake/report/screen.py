@@ -6,6 +6,7 @@ from importlib.resources import files
 
 from whymake.report import answer
 from whymake.report.blocks import Block, Bullets, Details, Heading, View
+from whymake.report.further import chapter
 from whymake.report.headline import title
 from whymake.report.notebook import Report
 from whymake.report.scenarios import changes
@@ -37,6 +38,9 @@ def _section(view: View) -> Iterator[Block]:
     yield Heading(title(view.settings), 4)
     if view.answers:
         yield from answer.section(view)
+    if view.further:
+        yield Heading("Further analyses")
+        yield from chapter.summary(view)
     if view.settings.scenarios:
         yield Heading("What if")
         yield from changes.summary(view)

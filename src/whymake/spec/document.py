@@ -139,7 +139,7 @@ class _Reader:
             else:
                 self.document.lines[place] = line
                 own[name.value] = self.value(child, place, depth)
-                if place == ("graph",):
+                if within_analysis(place) == ("graph",):
                     own[name.value] = self._unfolded(child, line) or own[name.value]
         return inherited | own
 
@@ -174,6 +174,11 @@ class _Reader:
 
     def _error(self, node: Node, problem: str) -> StudyError:
         return StudyError(f"{self.name}, line {node.start_mark.line + 1}: {problem}")
+
+
+def within_analysis(key: Key) -> Key:
+    """A key under `analyses.NAME` as the setting that it changes. Any other as it is."""
+    return key[2:] if key[:1] == ("analyses",) and key[2:] else key
 
 
 def dotted(key: Key) -> str:

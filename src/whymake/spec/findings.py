@@ -139,3 +139,5 @@ class Conclusion:
 
     answers: list[Answer]
     findings: Findings
+    further: Mapping[str, list[Answer]] = field(default_factory=dict, kw_only=True)
+    """The answers of each further analysis."""

@@ -44,6 +44,10 @@ class Run(Conclusion):
         return self.findings["scenarios"]
 
     @property
+    def analyses(self) -> pd.DataFrame:
+        return self.findings["analyses"]
+
+    @property
     def effects(self) -> pd.DataFrame:
         return self.findings["effects"]
 
@@ -113,6 +117,10 @@ def _read(folder: Path, summary: dict[str, Any]) -> Run:
         findings=findings,
         settings=read_settings(folder / "params.yaml", stored=True),
         manifest=json.loads((folder / "manifest.json").read_bytes()),
+        further={
+            name: [migrate_answer(answer, findings) for answer in answers]
+            for name, answers in summary.get("analyses", {}).items()
+        },
     )
 
 
@@ -125,6 +133,8 @@ def _summary(conclusion: Conclusion) -> dict[str, Any]:
     summary = {"format": FORMAT, "answers": [asdict(answer) for answer in conclusion.answers]}
     if "decisions" in conclusion.findings:
         summary["decisions"] = conclusion.findings["decisions"].to_dict("records")
+    if further := conclusion.further:
+        summary["analyses"] = {name: list(map(asdict, own)) for name, own in further.items()}
     return summary
 
 

@@ -10,10 +10,11 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import LiteralScalarString, SingleQuotedScalarString
 
-from whymake.spec.document import MOST_BYTES, Document, Key, parse, read_text
-from whymake.spec.errors import StudyError, did_you_mean
+from whymake.spec.document import MOST_BYTES, Document, Key, dotted, parse, read_text
+from whymake.spec.errors import StudyError, did_you_mean, listing
+from whymake.spec.overlay import changed, misplaced, rescaled
 from whymake.spec.problems import SettingsProblem, examine
-from whymake.spec.settings.study import Settings
+from whymake.spec.settings.study import Changes, Settings
 from whymake.spec.shapes import takes_label
 
 _SHOWN = 30
@@ -80,13 +81,10 @@ def as_yaml(values: dict[str, Any]) -> str:
 
 
 def _settings(document: Document, folder: Path, name: str, stored: bool = False) -> Settings:
-    values, problems = document.values, []
-    if isinstance(values, Mapping) and values.get("graph") is not None:
-        try:
-            values = {**values, "graph": _graph_text(values["graph"], folder)}
-        except StudyError as error:
-            problems.append(SettingsProblem(("graph",), str(error)))
+    values, problems = _with_graph(document.values, folder)
     settings, found = examine(values, stored)
+    if settings and settings.analyses:
+        settings, found = _with_analyses(settings, folder, stored)
     placed = [(_line(problem, document.lines), problem.message) for problem in problems + found]
     placed = sorted(placed + document.problems, key=lambda pair: pair[0])
     if settings is not None and not placed:
@@ -99,6 +97,41 @@ def _settings(document: Document, folder: Path, name: str, stored: bool = False)
     if len(items) > _SHOWN:
         items[_SHOWN:] = [f"- and {len(items) - _SHOWN:,} more"]
     raise StudyError("\n".join([f"There are {len(placed):,} problems in {name}:", *items]))
+
+
+def _with_graph(values: Any, folder: Path) -> tuple[Any, list[SettingsProblem]]:
+    if not isinstance(values, Mapping) or values.get("graph") is None:
+        return values, []
+    try:
+        return {**values, "graph": _graph_text(values["graph"], folder)}, []
+    except StudyError as error:
+        return values, [SettingsProblem(("graph",), str(error))]
+
+
+def _with_analyses(
+    settings: Settings, folder: Path, stored: bool
+) -> tuple[Settings, list[SettingsProblem]]:
+    """Each analysis is judged as the whole study that its changes make."""
+    analyses, problems = {}, []
+    for name, given in settings.analyses.items():
+        analyses[name], found = _with_graph(given, folder)
+        found += [
+            SettingsProblem(key, f"`{dotted(key)}` is for the main analysis alone.")
+            for key in misplaced(given)
+        ]
+        problems += [
+            SettingsProblem(("analyses", name, *each.key), f"In `analyses.{name}`: {each.message}")
+            for each in found or _examine_analysis(settings, analyses[name], stored)
+        ]
+    return settings.model_copy(update={"analyses": analyses}), problems
+
+
+def _examine_analysis(main: Settings, changes: Changes, stored: bool) -> list[SettingsProblem]:
+    own, problems = examine(changed(main, changes), stored)
+    if own and (names := rescaled(main, own, changes)):
+        message = f"The main threshold is on another scale than {listing(names)}."
+        return [SettingsProblem((), f"{message} Give this analysis its own `question.threshold`.")]
+    return problems
 
 
 def _graph_text(graph: Any, folder: Path) -> Any:

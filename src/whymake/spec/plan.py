@@ -5,14 +5,18 @@ Those same things make its content key, so a result cannot depend on a setting t
 its key.
 """
 
+import logging
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.errors import StudyError
 from whymake.spec.lazy import resolve
 from whymake.spec.level import USUAL, at_level
 from whymake.spec.settings.study import Settings, Study
+
+log = logging.getLogger(__name__)
 
 SOURCE = "source"
 """The input that stands for the study's table."""
@@ -49,6 +53,33 @@ class Step:
         }
         with at_level(self.level):
             return resolve(f"analysis.{self.function}")(**{**self.settings, **inputs, **given})
+
+
+@dataclass(frozen=True)
+class Failure:
+    """What stands in for a table or a result that a further analysis could not have."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Attempt(Step):
+    """A step of a further analysis. It gives a `Failure` where another would stop the study."""
+
+    label: str = ""
+    """Names that analysis to the user."""
+
+    def run(self, result_of: Callable[[str], Any], **given: Any) -> Any:
+        try:
+            failures = (each for each in map(result_of, self.needs) if isinstance(each, Failure))
+            return next(failures, None) or super().run(result_of, **given)
+        except StudyError as error:
+            return Failure(str(error))
+        except Exception as error:
+            log.exception("%s failed", self.name)
+            if isinstance(error, MemoryError):
+                return Failure("It ran out of memory. Free some, or try `--cores 1`.")
+            return Failure(f"It broke ({type(error).__name__}: {error}).")
 
 
 def plan(settings: Settings) -> list[Step]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel, RootModel
 from pydantic.fields import FieldInfo
 
-from whymake.spec.document import Key
+from whymake.spec.document import Key, within_analysis
 from whymake.spec.settings.study import Settings
 
 
@@ -46,6 +46,7 @@ def allowed_at(key: Key) -> list[Any]:
 
 def takes_label(key: Key) -> bool:
     """Whether a setting names a column or a level, alone or in a list, or is other text."""
+    key = within_analysis(key)
     kinds = allowed_at(key) + allowed_at((*key, 0))
     return str in kinds and (bool in kinds or float not in kinds)
 

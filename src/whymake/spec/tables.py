@@ -6,9 +6,11 @@ out. A check that only has rows in `checks` needs nothing here.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Literal
+
+from whymake.spec.results import Answer
 
 TAGS = ("outcome", "contrast", "estimator", "adjustment")
 """Each narrows the one before. An empty tag means that the row bears on all."""
@@ -50,19 +52,14 @@ _ESTIMATE = f"estimate se {_CI}"
 _NODES = "node:str role:str adjusted:bool measured:bool group:str"
 _EDGES = "source:str target:str kind:str"
 _OBSERVED = "observed observed_low observed_high"
+_CHECKS = f"{_PER_ESTIMATOR} check:str value limit status:str message:str"
+_ESTIMATES = f"{_PER_FIT} estimand:str {_ESTIMATE} interval:str n:int status:str note:str"
+_CELLS: dict[object, str] = {float: "", float | None: "", bool: "bool", int: "int"}
+_ANSWER = " ".join(f"{each.name}:{_CELLS.get(each.type, 'str')}" for each in fields(Answer))
 
 TABLES: Mapping[str, Schema] = {
-    "estimates": Schema(
-        _columns(
-            f"{_PER_FIT} estimand:str {_ESTIMATE} interval:str n:int status:str note:str "
-            "family_low family_high"
-        ),
-        "csv",
-        interim=("dof",),
-    ),
-    "checks": Schema(
-        _columns(f"{_PER_ESTIMATOR} check:str value limit status:str message:str"), "csv"
-    ),
+    "estimates": Schema(_columns(f"{_ESTIMATES} family_low family_high"), "csv", interim=("dof",)),
+    "checks": Schema(_columns(_CHECKS), "csv"),
     "scenarios": Schema(
         _columns(
             f"scenario:str kind:str variable:str observed predicted change {_CI} verdict:str "
@@ -76,6 +73,18 @@ TABLES: Mapping[str, Schema] = {
     ),
     **_group("contrast:str", decisions="decision:str reason:str"),
     "effects": Schema(_columns(f"row:int {_PER_CONTRAST} effect"), "private"),
+    # Further analyses
+    "analyses": Schema(
+        _columns(
+            f"analysis:str {_ANSWER} family_low family_high n:int status:str note:str "
+            "segment:bool where:str"
+        ),
+        "csv",
+    ),
+    "analysis_estimates": Schema(_columns(f"analysis:str {_ESTIMATES}"), "csv"),
+    "analysis_checks": Schema(_columns(f"analysis:str {_CHECKS}"), "csv"),
+    **_group("analysis:str", analysis_notices=f"{_PER_CONTRAST} message:str"),
+    **_group(_PER_CONTRAST, analysis_differences="estimand:str segments:int q p"),
     # The graph and the rows
     **_group(_PER_CONTRAST, notices="message:str"),
     **_group(

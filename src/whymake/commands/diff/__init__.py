@@ -28,6 +28,7 @@ def show(difference: Difference, names: tuple[str, str], *, every_table: bool = 
     if not difference.same:
         _results("Decisions", difference.pairs(comparison.decisions), names, sized=False)
         _results("Answers", difference.pairs(comparison.answers), names)
+        _results("Further analyses", difference.pairs(comparison.analyses), names)
         _results("Estimates", difference.pairs(comparison.estimates), names)
         _results("Scenarios", difference.pairs(comparison.scenarios), names)
         _results("Checks", difference.checks, names, sized=False)

@@ -124,6 +124,16 @@ def decisions(run: Run) -> dict[Labels, ResultValue]:
     return {(row.contrast,): ResultValue(row.decision) for row in run.decisions.itertuples()}
 
 
+def analyses(run: Run) -> dict[Labels, ResultValue]:
+    return {
+        (a.outcome, a.contrast, name): ResultValue.of(
+            a.verdict if a.contrast else "not run", a.estimate, a.ci_low, a.ci_high
+        )
+        for name, answers in run.further.items()
+        for a in answers
+    }
+
+
 def estimates(run: Run) -> dict[Labels, ResultValue]:
     found: dict[Labels, ResultValue] = {}
     for row in run.estimates.to_dict("records"):
@@ -154,6 +164,7 @@ def _inputs(run: Run) -> dict[Labels, str]:
     used = run.estimates.dropna(subset="n").groupby(["outcome", "contrast"], sort=False)["n"].max()
     # The result of a query over files follows from them and the settings.
     checksums = run.manifest["data"].get("sources") or {"sha256": run.manifest["data"]["sha256"]}
+    checksums = checksums | run.manifest["data"].get("further", {})
     facts = {
         "Data": {name: sha256[:12] for name, sha256 in checksums.items()},
         "Rows": {", ".join(labels): f"{int(n):,}" for labels, n in used.items()},

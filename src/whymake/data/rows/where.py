@@ -21,7 +21,8 @@ MOST_VALUES = 10_000
 MOST_COMPARISONS = 1_000
 
 _TOKEN = re.compile(
-    r"""`(?P<quoted>[^`]+)` | "(?P<double>[^"]*)" | '(?P<single>[^']*)' | [“‘](?P<curly>.*?)[”’]
+    r"""`(?P<quoted>([^`]|``)+)` | "(?P<double>([^"]|"{2})*)" | '(?P<single>([^']|'')*)'
+    | [“‘](?P<curly>.*?)[”’]
     | (?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?-?[A-Za-z]{3}-?\d{4}\b)
     | (?P<number>(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?(?!\w))
     | (?P<word>\w+(\.\w+)*) | (?P<sign>[<>=!]=|<>|&&|\|\||\S)""",
@@ -92,6 +93,8 @@ class Filter:
         source, unknown = [], []
         for token in _TOKEN.finditer(text):
             kind, word = token.lastgroup, token[token.lastgroup or 0]
+            if kind in ("quoted", "double", "single"):  # As in SQL, a doubled quote is one.
+                word = word.replace(token[0][0] * 2, token[0][0])
             if kind in ("word", "sign") and word.lower() in _SPELLINGS:
                 source.append(_SPELLINGS[word.lower()])
             elif kind in ("word", "quoted"):
@@ -156,6 +159,11 @@ class Filter:
 def filter_columns(table: Table, where: str | None) -> tuple[str, ...]:
     """The columns that a filter reads."""
     return Filter.parse(where, table.columns).columns if where else ()
+
+
+def quoted(text: str, mark: str = '"') -> str:
+    """A value as a filter spells it or, with a backtick for `mark`, a column."""
+    return mark + text.replace(mark, mark * 2) + mark
 
 
 def _problem(message: str) -> StudyError:

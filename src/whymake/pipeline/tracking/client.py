@@ -54,7 +54,8 @@ def _log(client: MlflowClient, store: TrackingStore, results: Path, key: str) ->
     for path in records.files(results):
         client.log_artifact(parent, str(path), None if path.parent == results else path.parent.name)
     begun = {child.info.run_name: child for child in tagged(_PARENT, parent)}
-    for child in records.children(run, {**origin, _PART_OF: key, _PARENT: parent}):
+    tags = {**origin, _PART_OF: key, _PARENT: parent}
+    for child in (*records.children(run, tags), *records.analyses(run, tags)):
         client.set_terminated(fill(child, begun.get(child.name))[0])
     client.set_terminated(parent)
     return uri

@@ -7,12 +7,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from whymake.pipeline.metrics import INTERVAL, flat_settings, flatten, headline, prefixes, real
+from whymake.pipeline.metrics import (
+    INTERVAL,
+    flat_settings,
+    flatten,
+    further,
+    headline,
+    prefixes,
+    real,
+)
+from whymake.spec.analyses import everyones, segment_changes, settings_of
 from whymake.spec.folder import Run
 from whymake.spec.inventory import own_files
 
 FILES = (
     *("report.html", "summary.json", "estimates.csv", "checks.csv", "scenarios.csv"),
+    *("analyses.csv", "analysis_estimates.csv", "analysis_checks.csv"),
     *("scorecard.csv", "params.yaml", "manifest.json", "figures/*.png"),
 )
 """All that is uploaded. Nothing here holds individual rows."""
@@ -67,6 +77,22 @@ def children(run: Run, tags: Mapping[str, str]) -> Iterator[Record]:
         options = {k: v for k, v in settings.items() if k.startswith(f"estimators.{estimator}.")}
         params = {"estimator": estimator, "seed": settings["seed"], **options}
         yield _record(estimator, params, metrics, {**tags, **words})
+
+
+def analyses(run: Run, tags: Mapping[str, str]) -> Iterator[Record]:
+    """One record for each further analysis, with all its settings and the parent's metric names."""
+    named = everyones(run.settings)
+    for name, answers in run.further.items():
+        facts = further(run, name)
+        words = {key: value for key, value in facts.items() if isinstance(value, str)}
+        rows = run.analyses[run.analyses["analysis"] == name].to_dict("records")
+        for prefix, row in zip(prefixes(answers), rows, strict=True):
+            words |= {prefix + key: row[key] for key in ("status", "failed", "note")}
+        own = named.get(name) or settings_of(run.settings, segment_changes(rows[0]["where"]))
+        params = {"analysis": name, **flat_settings(own)}
+        # An estimator's run has the same parent, and a name is how a run is found again.
+        label = f"{name} (analysis)" if name in run.settings.chosen else name
+        yield _record(label, params, facts, {**tags, **words, "analysis": name})
 
 
 def title(run: Run) -> str:

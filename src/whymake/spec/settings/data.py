@@ -1,7 +1,7 @@
 """The `data` block."""
 
 import codecs
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, ValidationInfo, model_validator
 
@@ -116,6 +116,13 @@ class Data(Source):
             own = {"source": each} if isinstance(each, str) else each.model_dump(exclude_none=True)
             found[name] = self.model_copy(update=shared | own)
         return found
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        """All that decides the table as it is read, before any row is chosen."""
+        return self.model_dump(
+            exclude={"where", "missing", "imputations", "weights", "time", "trim"}
+        )
 
     @property
     def coded(self) -> tuple[str, ...]:

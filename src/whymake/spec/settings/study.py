@@ -5,7 +5,7 @@ from functools import reduce
 from operator import or_
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import Field, create_model, field_validator, model_validator
+from pydantic import BeforeValidator, Field, create_model, field_validator, model_validator
 
 from whymake.spec.aims import Aim
 from whymake.spec.capabilities import ESTIMATORS
@@ -21,6 +21,12 @@ from whymake.spec.settings.outcomes import PLAIN, Definition, Outcome
 from whymake.spec.settings.question import Question, threshold_for
 from whymake.spec.settings.report import ReportSettings
 from whymake.spec.settings.scenarios import CausalModel, Scenario
+
+MOST_ANALYSES = 100
+"""The limit on `analyses`, and on the levels of `for_each`."""
+AnalysisName = Annotated[str, Field(min_length=1, max_length=200)]
+Changes = Annotated[dict[str, Any], BeforeValidator(lambda given: {} if given is None else given)]
+"""Settings to lay over the main ones, as `spec.overlay` does."""
 
 if TYPE_CHECKING:
     Estimators = Model
@@ -87,7 +93,16 @@ class Settings(Study):
     scenarios: dict[str, Scenario] = Field({}, max_length=200)
     """What-if questions, by name."""
     model: CausalModel = CausalModel()
+    analyses: dict[AnalysisName, Changes] = Field({}, max_length=MOST_ANALYSES)
+    """[Further analyses](analyses.md) by name, each as changes to these settings."""
+    for_each: str | None = None
+    """A column with up to 100 levels, each of which gets a further analysis of its own rows."""
     report: ReportSettings = ReportSettings()
+
+    @property
+    def further(self) -> bool:
+        """Whether there are analyses besides the main one."""
+        return bool(self.analyses or self.for_each)
 
     @property
     def chosen(self) -> dict[str, Model]:
@@ -215,6 +230,8 @@ class Settings(Study):
 
     def _question_problems(self) -> list[str]:
         if self.question is None:
+            if self.further:
+                return ["`analyses` and `for_each` vary a `question`. Give one."]
             if not self.scenarios:
                 return ["Give a `question`, or `scenarios`."]
             return ["`outcomes` describes those of a `question`."] if self.outcomes else []
@@ -224,6 +241,11 @@ class Settings(Study):
             problems.append("`question.treatment` is required.")
         if self.question.treatment in outcomes or len(set(outcomes)) < len(outcomes):
             problems.append("The treatment and each outcome must be different columns.")
+        if self.for_each and self.for_each in (self.question.treatment, *outcomes):
+            problems.append(
+                f"`for_each` is `{self.for_each}`, which the question is about. Name a column that "
+                "was fixed before the treatment."
+            )
         by_column: dict[str, tuple[Iterable[str], Sequence[str]]] = {
             "question.threshold": (threshold if isinstance(threshold, dict) else {}, outcomes),
             "outcomes": (self.outcomes, outcomes),

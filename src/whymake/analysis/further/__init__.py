@@ -1,0 +1,1 @@
+"""Further analyses: the levels of `for_each`, the answer of each, and their one table."""

@@ -1,0 +1,1 @@
+"""Further analyses: their wording, which is quick to import, and their chapter."""

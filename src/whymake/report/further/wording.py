@@ -1,0 +1,185 @@
+"""The further analyses in words, for the report and the terminal."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from whymake.report.scale import Scale, p_value
+from whymake.report.wording import check_names, check_title, comparison, opening
+from whymake.spec.analyses import everyones
+from whymake.spec.findings import Findings
+from whymake.spec.level import confidence
+from whymake.spec.results import Answer
+from whymake.spec.settings.study import Settings
+from whymake.spec.words import count, joined
+
+_DIFFER = 0.05
+NO_COMPARISON = (
+    "Two analyses with different verdicts need not have different effects: one may just be less "
+    "precise."
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One answer of one further analysis."""
+
+    name: str
+    answer: Answer
+    settings: Settings
+    row: Mapping[Any, Any]
+    """Its row of the table `analyses`."""
+
+    @property
+    def scale(self) -> Scale:
+        return Scale.of(self.answer, self.settings)
+
+    @property
+    def ran(self) -> bool:
+        return bool(self.answer.contrast)
+
+    @property
+    def sound(self) -> bool:
+        return self.answer.verdict != "unreliable"
+
+    @property
+    def fragile(self) -> bool:
+        """Its verdict would not outlast the allowance for the number of analyses."""
+        reached = self.row["family_low"] <= self.answer.threshold <= self.row["family_high"]
+        return self.answer.verdict in ("above", "below") and reached
+
+    @property
+    def figures(self) -> tuple[str, str, str]:
+        """Its effect, interval and simultaneous interval. An unreliable one is not quoted."""
+        if not self.sound:
+            return "–", "–", "–"
+        row, scale = self.row, self.scale
+        effect, interval = scale.pair(row["estimate"], *self.ends)
+        unit = " pp" if scale.points else scale.unit
+        return effect + unit, interval, scale.interval(row["family_low"], row["family_high"])
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        low, high = self.answer.ci_low, self.answer.ci_high
+        return float("-inf") if low is None else low, float("inf") if high is None else high
+
+
+def entries(
+    further: Mapping[str, Sequence[Answer]], findings: Findings, main: Settings
+) -> list[Entry]:
+    """In the order of the table."""
+    settings = everyones(main)
+    answers = [(name, answer) for name, own in further.items() for answer in own]
+    rows = findings["analyses"].to_dict("records")
+    return [
+        Entry(name, answer, settings.get(name, main), row)
+        for (name, answer), row in zip(answers, rows, strict=True)
+    ]
+
+
+def label(entry: Entry, among: Sequence[Entry]) -> str:
+    """The analysis and, if it has several answers, which one."""
+    several = sum(each.name == entry.name for each in among) > 1
+    return f"`{entry.name}`" + f" ({comparison(entry.answer)})" * (several and entry.ran)
+
+
+def tally(found: Sequence[Entry]) -> str:
+    def state(entry: Entry) -> str:
+        verdict = entry.answer.verdict
+        words = f"{verdict} the threshold" if verdict in ("above", "below") else verdict
+        return words if entry.ran else "could not be run"
+
+    counts = Counter(map(state, found)).most_common()
+    states = joined(f"{n} {words}" for words, n in counts)
+    return f"{count(len(found), 'further answer')}: {states}."
+
+
+def interval_name(found: Sequence[Entry]) -> str:
+    """With the confidence level, if they all have the same."""
+    levels = {each.answer.level for each in found}
+    return f"{confidence(levels.pop())} interval" if len(levels) == 1 else "interval"
+
+
+def allowance(found: Sequence[Entry]) -> str:
+    rests = f"verdict rests on its own {interval_name(found)}."
+    if len(found) == 1:
+        return f"The {rests}"
+    return (
+        f"Each {rests} The simultaneous intervals allow for there being {len(found)} (Bonferroni): "
+        "go by them for any answer that you pick out after seeing them all."
+    )
+
+
+def chance(found: Sequence[Entry]) -> str:
+    """Which verdicts the allowance would undo, if any."""
+    fragile = joined(label(each, found) for each in found if each.fragile)
+    return fragile and (
+        f"Allowing for {len(found)} answers at once, the interval reaches the threshold for "
+        f"{fragile}."
+    )
+
+
+def differences(findings: Findings, main: Settings) -> Iterator[str]:
+    """Whether the levels of `for_each` differ, which their verdicts do not say."""
+    tests = findings["analysis_differences"].to_dict("records")
+    for test in tests:
+        p = min(test["p"] * len(tests), 1.0)
+        which = f" on `{test['outcome']}` ({test['contrast']})" * (len(tests) > 1)
+        levels = f"the {test['segments']} reliable levels of `{main.for_each}`"
+        value = p_value(p) if p < 0.001 else f"= {p_value(p)}"
+        among = f", allowing for {len(tests)} tests" * (len(tests) > 1)
+        grounds = f"Cochran's Q, p {value}{among}"
+        if p < _DIFFER:
+            yield f"The effect{which} differs among {levels} by more than chance ({grounds})."
+        else:
+            yield (
+                f"The effect{which} differs among {levels} by no more than chance would give "
+                f"({grounds}). That does not show it to be the same."
+            )
+
+
+def problems(entry: Entry, findings: Findings) -> list[str]:
+    """Why it is unreliable, if it is."""
+    answer = entry.answer
+    checks = findings.where(
+        analysis=entry.name,
+        outcome=answer.outcome,
+        contrast=answer.contrast,
+        estimator=answer.estimator,
+    )["analysis_checks"]
+    failed = checks[checks["check"].isin(answer.failed) & (checks["status"] == "fail")]
+    said = [f"{check_title(str(row.check))}: {row.message}" for row in failed.itertuples()]
+    return said or ([] if entry.sound else [entry.row["note"]])
+
+
+def unchecked(found: Sequence[Entry]) -> Iterator[str]:
+    """Gates that could not be evaluated, and for which analyses."""
+    places: dict[str, list[str]] = {}
+    for each in found:
+        if each.sound and each.answer.unchecked:
+            places.setdefault(check_names(each.answer.unchecked), []).append(label(each, found))
+    yield from (f"{opening(names)}, for {joined(where)}." for names, where in places.items())
+
+
+def as_text(found: Sequence[Entry], findings: Findings, main: Settings) -> str:
+    """The table and what to make of it, for a terminal."""
+    if not found:
+        return ""
+    varied = len({comparison(each.answer) for each in found if each.ran}) > 1
+    interval = interval_name(found)
+    cells = [["", "comparison" * varied, "verdict", "effect", interval, "simultaneous"]]
+    for each in found:
+        asked = comparison(each.answer) if varied and each.ran else ""
+        verdict = each.answer.verdict if each.ran else "not run"
+        cells.append([each.name, asked, verdict, *each.figures])
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    table = (
+        "".join(f"  {cell:{n}}" for cell, n in zip(row, widths, strict=True) if n).rstrip()
+        for row in cells
+    )
+    lines = [tally(found), *table, allowance(found), chance(found)]
+    lines += [*differences(findings, main), NO_COMPARISON * (len(found) > 1)]
+    lines += [f"Not checked: {each}" for each in unchecked(found)]
+    said = (f"- {label(each, found)}: {why}" for each in found for why in problems(each, findings))
+    return "\n".join(filter(None, [*lines, *dict.fromkeys(said)]))

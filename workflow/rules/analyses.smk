@@ -1,0 +1,19 @@
+"""Further analyses, from `analyses` and `for_each`."""
+
+
+use rule prepare as analysis with:
+    output:
+        JOBS.output("analysis-.+"),
+    message:
+        "Further analysis: {params.title}"
+
+
+use rule prepare as analyses with:
+    output:
+        JOBS.output("analyses"),
+    message:
+        "Weighing the further analyses together"
+
+
+localrules:
+    analyses,
