@@ -14,7 +14,7 @@ from tests.support import row
 from whymake.checks.self_test import judgement
 from whymake.estimators import naive
 from whymake.estimators.base import Means
-from whymake.estimators.inference.ratios import ratios, stretched
+from whymake.estimators.inference.ratios import ratios
 from whymake.estimators.nuisance import encoding
 from whymake.estimators.nuisance.balancing import Balancer
 from whymake.stats.intervals import rebuilt, wald
@@ -98,8 +98,9 @@ def test_rounding_error_is_not_taken_for_noise():
 
 def test_no_ratio_rules_out_zero_once_the_corrected_interval_holds_it():
     before = wald(-0.2, np.hypot(0.02, 0.05), n=100, estimand="ate", interval="")
-    table = ratios(Means(np.array([0.3, 0.1]), np.diag([0.05, 0.02]) ** 2), before, binary=True)
-    found = stretched(table, before, replace(before, ci_high=0.01)).set_index("measure")["ci_high"]
+    means = Means(np.array([0.3, 0.1]), np.diag([0.05, 0.02]) ** 2)
+    table = ratios(means, replace(before, ci_high=0.01), binary=True)
+    found = table.set_index("measure")["ci_high"]
     assert found["lift_percent"] > 0 and found["risk_ratio"] > 1
 
 

@@ -58,7 +58,7 @@ def estimate(
     control: Any = None,
     treated: Any = None,
     event: Any = None,
-    threshold: float = 0.0,
+    threshold: float | str = 0.0,
     data: dict[str, Any] | None = None,
     **settings: Any,
 ) -> Result:

@@ -12,6 +12,7 @@ from whymake.analysis.designs.base import Comparison, Prepared, Shared
 from whymake.analysis.preparation import why_not
 from whymake.checks.self_test.plasmode import Plasmode
 from whymake.estimators.base import Task
+from whymake.estimators.inference.ratios import on_scale
 from whymake.estimators.inference.widening import widened
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.checks import CALIBRATION
@@ -60,7 +61,7 @@ def calibrate(
             run = replace(task, sample=sample, seed=seed, shared=None)
             if any(ESTIMATORS[name].shared for name in usable):
                 run = replace(run, shared=prepared.design.share(run, "backdoor", learners))
-            labels = {"repetition": repetition, "truth": plasmode.effect}
+            labels = {"repetition": repetition, "truth": plasmode.truth}
             rows += [labels | _attempt(run, name, options) for name, options in usable.items()]
         parts.append(Findings.of(calibration_runs=pd.DataFrame(rows)).tag(**comparison.labels))
     return Findings.merge(parts)
@@ -76,7 +77,8 @@ def _attempt(task: Task[Any], name: str, options: Model) -> dict[str, Any]:
     estimate = resolve(f"estimators.{ESTIMATORS[name].module}:estimate")
     result = None
     try:
-        result = widened(estimate(replace(task, quick=True), options), task.sample).estimate
+        fit = widened(estimate(replace(task, quick=True), options), task.sample)
+        result = on_scale(fit, task.sample)
     except NotApplicable:
         pass
     except Exception:  # It counts as a miss, and must not lose the study.

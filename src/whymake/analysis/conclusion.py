@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from whymake.analysis.checking import run_checks
-from whymake.analysis.corrections import corrected
+from whymake.analysis.corrections import as_lifts, corrected
 from whymake.analysis.decisions import decide
 from whymake.analysis.designs.base import Comparison, Prepared
 from whymake.analysis.estimation import Fitted, primary_row
@@ -50,6 +50,8 @@ def conclude(
         modelled = comparison.contrast.dose or not prepared.study.randomised
         if row["estimator"] not in informed:
             findings = corrected(findings, row, modelled=modelled)
+        if comparison.scale == "relative":
+            findings = as_lifts(findings, comparison)
     estimates = _tidy(findings["estimates"], len(prepared.comparisons), listed)
     findings = Findings({**findings.tables, "estimates": estimates})
     answers, rows, aims = [], [], aims or {}
@@ -58,7 +60,7 @@ def conclude(
         row = primary_row(mine["estimates"], comparison, primary)
         own = threshold_for(threshold, comparison.outcome)
         name = row["estimator"]
-        decision = Decision(mine, name, own, comparison.kind)
+        decision = Decision(mine, name, own, comparison.kind, comparison.scale)
         subjects = {
             s: prepared.subject(comparison, s, checks, name, scales) for s in comparison.samples
         }
@@ -70,7 +72,7 @@ def conclude(
             found += _silent_gates(subjects[ESTIMATORS[name].strategy], (mine + found)["checks"])
         findings += found.tag(**comparison.labels)
         aim = aims.get(comparison.outcome, Aim())
-        answer = _answer(comparison, row, (mine + found)["checks"], own)
+        answer = _answer(comparison, row, mine + found, own)
         answers.append(replace(answer, better=aim.better, role=aim.role))
         rows.append(row)
     findings += decide(answers, rows, aims, prepared.study.randomised)
@@ -121,10 +123,9 @@ def _tidy(estimates: pd.DataFrame, family: int, listed: bool) -> pd.DataFrame:
     )
 
 
-def _answer(
-    comparison: Comparison, row: pd.Series, checks: pd.DataFrame, threshold: float
-) -> Answer:
-    estimator = row["estimator"]
+def _answer(comparison: Comparison, row: pd.Series, findings: Findings, threshold: float) -> Answer:
+    estimator, checks = row["estimator"], findings["checks"]
+    means = findings.where(estimator=estimator, adjustment=row["adjustment"])["means"]
     answered = row["status"] == "ok" and row["adjustment"] != "partial"
     failed = _gates(checks, estimator, "fail")
     estimate, low, high = (
@@ -151,4 +152,5 @@ def _answer(
         outcome_kind=comparison.kind.name,
         level=confidence_level(),
         scale=comparison.scale,
+        baseline=float(means["untreated"].iloc[0]) if answered and len(means) else None,
     )

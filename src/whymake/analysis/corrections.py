@@ -1,15 +1,18 @@
-"""Widening the primary estimator's interval for a flaw that is too small to veto it."""
+"""Final intervals: widened for flaws too small to veto them, and put on the scale asked for."""
 
 from collections.abc import Iterator
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 
 import pandas as pd
 
-from whymake.estimators.inference.ratios import stretched
+from whymake.analysis.designs.base import Comparison
+from whymake.estimators.base import Fit
+from whymake.estimators.inference.ratios import on_scale, ratios, stored_means
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.findings import Findings
 from whymake.spec.level import confidence_level
 from whymake.spec.results import Estimate
+from whymake.spec.tables import TABLES, TAGS
 from whymake.stats.intervals import critical
 
 
@@ -20,8 +23,8 @@ def corrected(findings: Findings, row: pd.Series, *, modelled: bool) -> Findings
     """
     if row["status"] != "ok":
         return findings
-    labels = row[["outcome", "contrast", "estimator", "adjustment"]]
-    own = wider = Estimate(**{field.name: row[field.name] for field in fields(Estimate)})
+    labels = row[list(TAGS)]
+    own = wider = _estimate(row)
     mine = findings.where(**labels)
     asked = [*mine["corrections"][["ci_low", "ci_high", "reason"]].itertuples(False, None)]
     if modelled and ESTIMATORS[row["estimator"]].singly_robust:
@@ -39,9 +42,28 @@ def corrected(findings: Findings, row: pd.Series, *, modelled: bool) -> Findings
     tables = {name: findings[name].copy() for name in ("estimates", "ratios") if name in findings}
     cells = rows(tables["estimates"]), ["ci_low", "ci_high", "interval"]
     tables["estimates"].loc[cells] = wider.ci_low, wider.ci_high, wider.interval
-    if (ratios := tables.get("ratios")) is not None:
-        ratios.update(stretched(ratios[rows(ratios)], own, wider))
+    if "ratios" in mine and (means := stored_means(mine["means"])):
+        stale = tables["ratios"][rows(tables["ratios"])]
+        fresh = ratios(means, wider, binary=True).set_index("measure")
+        stale = stale[stale["measure"].isin(fresh.index)]
+        tables["ratios"].loc[stale.index, fresh.columns] = fresh.loc[stale["measure"]].values
     return Findings({**findings.tables, **tables})
+
+
+def as_lifts(findings: Findings, comparison: Comparison) -> Findings:
+    """With this comparison's estimates as lifts. What they were goes to the table `differences`."""
+    rows = findings.where(**comparison.labels)["estimates"]
+    rows, table = rows[rows["status"] == "ok"], findings["estimates"].copy()
+    for index, row in rows.iterrows():
+        fit = Fit(_estimate(row), means=stored_means(findings.where(**row[list(TAGS)])["means"]))
+        found = asdict(on_scale(fit, comparison.samples[ESTIMATORS[row["estimator"]].strategy][0]))
+        table.loc[[index], list(found)] = list(found.values())
+    differences = Findings.of(differences=rows.reindex(columns=list(TABLES["differences"].columns)))
+    return Findings({**findings.tables, "estimates": table}) + differences
+
+
+def _estimate(row: pd.Series) -> Estimate:
+    return Estimate(**{field.name: row[field.name] for field in fields(Estimate)})
 
 
 def _misspecification(flexible: pd.DataFrame) -> Iterator[tuple[float, float, str]]:

@@ -12,13 +12,15 @@ from whymake.analysis.designs.base import Comparison, Prepared, Shared
 from whymake.analysis.preparation import why_not
 from whymake.estimators.arms import trimmed
 from whymake.estimators.base import Fit, Task
+from whymake.estimators.inference.linearisation import at_own_means
 from whymake.estimators.inference.pooling import pool
-from whymake.estimators.inference.ratios import ratios
+from whymake.estimators.inference.ratios import is_relative, means_of, means_table, ratios
 from whymake.estimators.inference.widening import widened
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import NotApplicable, StudyError
 from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
+from whymake.spec.outcomes import RATIO
 from whymake.spec.results import Adjustment
 from whymake.spec.settings.base import Model
 from whymake.spec.settings.learners import Learners
@@ -132,11 +134,13 @@ def _attempt(
     if comparison.trimmed:
         row["estimand"] = trimmed(row["estimand"])
     tables = dict(fit.findings.tables)
+    if fit.means:
+        tables["means"] = means_table(fit.means)
     if adjustment == "everything":
         tables.pop("checks", None)  # A fit that is wrong on purpose must not move a verdict.
     else:
         row["adjustment"] = adjustment = fit.adjustment
-        if fit.means:
+        if fit.means and row["estimand"] != "association":
             tables["ratios"] = ratios(fit.means, fit.estimate, tasks[0].sample.binary)
     checks = Findings({"checks": tables.pop("checks")} if "checks" in tables else {})
     details = Findings(tables).tag(adjustment=adjustment)
@@ -146,7 +150,11 @@ def _attempt(
 def _fit(estimator: str, options: Model, tasks: list[Task[Any]]) -> Fit:
     """Fit each imputation and pool them. The first gives the tables."""
     function = resolve(f"estimators.{ESTIMATORS[estimator].module}:estimate")
+    if tasks[0].sample.kind == RATIO and ESTIMATORS[estimator].plug_in:
+        tasks = [at_own_means(lambda part: function(part, options), task) for task in tasks]
     first = function(tasks[0], options)
+    if is_relative(tasks[0].sample):
+        means_of(first)
     fit = pool([first, *(function(replace(task, quick=True), options) for task in tasks[1:])])
     if ESTIMATORS[estimator].strategy == "backdoor":
         fit = widened(fit, tasks[0].sample)

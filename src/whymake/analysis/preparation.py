@@ -10,6 +10,7 @@ from whymake.spec.designs import Strategy
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
+from whymake.spec.outcomes import RATIO
 from whymake.spec.settings.base import Model
 from whymake.spec.settings.heterogeneity import Heterogeneity
 from whymake.spec.settings.outcomes import Definition
@@ -94,6 +95,12 @@ def why_not(estimator: str, comparison: Comparison) -> str | None:
         return "It belongs to another kind of study."
     if comparison.kind not in method.outcomes:
         return f"It cannot take an outcome of the kind `{comparison.kind.name}`."
+    if comparison.kind == RATIO and comparison.contrast.dose:
+        return "A ratio of totals needs a treatment with distinct arms, and this one is a dose."
+    if comparison.scale == "relative" and comparison.contrast.per_unit:
+        return "A lift needs two doses. Name them in `question.control` and `question.treated`."
+    if method.fallback and (comparison.scale == "relative" or comparison.kind == RATIO):
+        return "It gives no mean outcome for each arm, which a lift or a ratio of totals needs."
     if comparison.contrast.dose and not method.doses:
         return "It needs a treatment with distinct arms, and this one is a dose."
     if comparison.estimand not in method.estimands:

@@ -8,6 +8,7 @@ from whymake.analysis.estimation import Fitted
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.findings import Conclusion
 from whymake.spec.level import confidence
+from whymake.spec.outcomes import NUMBER, EffectScale, notation
 from whymake.spec.results import Estimate, Verdict
 from whymake.spec.words import number
 
@@ -19,6 +20,9 @@ class Result(Estimate):
     estimator: str
     threshold: float
     level: float
+    scale: EffectScale
+    baseline: float | None
+    """The mean outcome without the treatment, of which a relative estimate is a fraction."""
     verdict: Verdict
     failed: list[str]
     """Gates that failed."""
@@ -50,6 +54,8 @@ class Result(Estimate):
             estimator=answer.estimator,
             threshold=answer.threshold,
             level=answer.level,
+            scale=answer.scale,
+            baseline=answer.baseline,
             verdict=answer.verdict,
             failed=answer.failed,
             unchecked=answer.unchecked,
@@ -65,11 +71,15 @@ class Result(Estimate):
 
     def __repr__(self) -> str:
         word = {"above": "Above", "below": "Below"}.get(self.verdict, "Inconclusive against")
+        factor, unit = notation(NUMBER, self.scale)
+        value, low, high = (
+            number(factor * each, 4) + unit for each in (self.estimate, self.ci_low, self.ci_high)
+        )
+        ruling = f"{word} the threshold of {factor * self.threshold:g}{unit}."
         lines = [
-            self.objection if self.reasons else f"{word} the threshold of {self.threshold:g}.",
-            f"`{self.estimator}` estimates {number(self.estimate, 4)} ({self.estimand}), with a "
-            f"{confidence(self.level)} interval from {number(self.ci_low, 4)} to "
-            f"{number(self.ci_high, 4)}, on {self.n:,} rows.",
+            self.objection if self.reasons else ruling,
+            f"`{self.estimator}` estimates {'a lift of ' * bool(unit)}{value} ({self.estimand}), "
+            f"with a {confidence(self.level)} interval from {low} to {high}, on {self.n:,} rows.",
             *(f"Warning: {message}" for message in self.warnings),
             f"Not checked: {listing(self.unchecked)}." if self.unchecked else "",
             *self.notices,

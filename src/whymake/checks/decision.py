@@ -6,7 +6,7 @@ import pandas as pd
 
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.findings import Findings
-from whymake.spec.outcomes import OutcomeKind
+from whymake.spec.outcomes import EffectScale, OutcomeKind, notation
 from whymake.spec.words import number
 
 
@@ -18,6 +18,15 @@ class Decision:
     primary: str
     threshold: float
     kind: OutcomeKind
+    scale: EffectScale = "absolute"
+    """That of the threshold, and of the table `estimates`."""
+
+    def divisor(self, estimator: str) -> float:
+        """What takes this estimator's differences to that scale, at a fixed untreated mean."""
+        if self.scale == "absolute":
+            return 1.0
+        means = self.findings.where(estimator=estimator)["means"]
+        return float(means["untreated"][means["adjustment"] != "everything"].iloc[0])
 
 
 def answers(decision: Decision) -> pd.DataFrame:
@@ -25,6 +34,7 @@ def answers(decision: Decision) -> pd.DataFrame:
     rows = decision.findings["estimates"]
     rows = rows[
         (rows["status"] == "ok")
+        & rows["estimate"].notna()
         & rows["adjustment"].isin(["valid", "none"])
         & (rows["estimand"] != "association")
         & rows["estimator"].map(lambda name: ESTIMATORS[name].strategy == "backdoor")
@@ -39,5 +49,5 @@ def clearance(row: pd.Series, threshold: float) -> float:
 
 def amount(decision: Decision, effect: float, *, unit: bool = True) -> str:
     """An effect as the report's headline writes it."""
-    kind = decision.kind
-    return number(round(kind.factor * effect, 12)) + f" {kind.unit}".rstrip() * unit
+    factor, sign = notation(decision.kind, decision.scale)
+    return number(round(factor * effect, 12)) + sign * (unit or sign == "%")

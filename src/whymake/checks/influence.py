@@ -20,6 +20,9 @@ from whymake.data.outliers import APART, off_mode, standing_apart, totals
 from whymake.data.panel import Panel
 from whymake.data.sample import Sample
 from whymake.estimators import regression
+from whymake.estimators.base import Fit
+from whymake.estimators.inference.linearisation import linearised, pilot_means
+from whymake.estimators.inference.ratios import on_scale
 from whymake.estimators.inference.widening import widened
 from whymake.estimators.population.tilting import arm_shares
 from whymake.spec.capabilities import ESTIMATORS
@@ -27,6 +30,7 @@ from whymake.spec.checks import INFLUENCE
 from whymake.spec.errors import NotApplicable, listing
 from whymake.spec.findings import Findings
 from whymake.spec.level import USUAL
+from whymake.spec.outcomes import RATIO
 from whymake.spec.results import Estimate, verdict
 from whymake.spec.settings.adjustment import Regression
 from whymake.spec.settings.checks import Checks
@@ -65,6 +69,8 @@ def of_rows(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
     names = (sample.outcome, sample.treatment, *sample.instruments, *sample.mediators)
     numbers = (sample.frame[name] for name in names if sample.frame[name].dtype != "category")
     columns = [column.to_numpy(float) for column in numbers]
+    if sample.kind == RATIO:  # A row of totals has an ordinary ratio, and shows only in its parts.
+        columns[:1] = map(sample.part, RATIO.parts)
     # A rare event or a small arm contributes much in every row, and that is ordinary.
     telling = [off_mode(column) for column in columns]
     if not sample.dose:
@@ -104,7 +110,7 @@ def in_panel(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
         return _none_apart("unit")
     rest = panel.take(~np.isin(np.arange(len(panel.y)), list(names)))
     refit = _refit(fitted, rest)
-    if not _carries(fitted.fit.estimate, refit):
+    if not _carries(fitted, refit):
         return _no_matter(len(names), "unit")
     return _carried(fitted, refit, joined(names.values(), _NAMED), len(names))
 
@@ -221,7 +227,7 @@ def _without_rows(
     if whole:
         rows = rows[np.unique(sample.cluster[rows], return_index=True)[1]]
     refit = _refit(fitted, sample.take(kept))
-    if not _carries(fitted.fit.estimate, refit):
+    if not _carries(fitted, refit):
         return _no_matter(len(rows), "cluster" if whole else "row")
     assert table
     at = sorted(positions[rows])
@@ -235,32 +241,38 @@ def _without_rows(
     return _carried(fitted, refit, named, len(rows))
 
 
-def _refit(fitted: FittedEstimator[Any], rest: Any) -> Estimate:
-    """Tuning starts afresh, since the suspects had a say in it."""
-    same = fitted.refittable()
-    fit = same.fit_to(replace(fitted.task, sample=rest, shared=None))
+def _refit(fitted: FittedEstimator[Any], rest: Any) -> Fit:
+    """Tuning starts afresh, as does a ratio's linearisation, since the suspects had a say."""
+    same, task = fitted.refittable(), replace(fitted.task, sample=rest, shared=None)
+    if rest.kind == RATIO:
+        task = replace(task, sample=linearised(rest, pilot_means(task)))
+    fit = same.fit_to(task)
     if ESTIMATORS[fitted.estimator].strategy == "backdoor":
-        fit = widened(fit, rest)
+        fit = widened(fit, task.sample)
     if same is fitted:
-        return fit.estimate
+        return fit
     # What a prior does to the estimate is not the suspects' doing.
     shift = fitted.fit.estimate.estimate - same.fit_to(fitted.task).estimate.estimate
     ends = {key: getattr(fit.estimate, key) + shift for key in ("estimate", "ci_low", "ci_high")}
-    return replace(fit.estimate, **ends)
+    return replace(fit, estimate=replace(fit.estimate, **ends))
 
 
-def _carries(own: Estimate, refit: Estimate) -> bool:
+def _carries(fitted: FittedEstimator[Any], without: Fit) -> bool:
     """The estimate moves by a standard error, or its variance halves or doubles."""
+    own, refit = (on_scale(fit, fitted.task.sample) for fit in (fitted.fit, without))
+    if np.isnan(refit.estimate) and not np.isnan(own.estimate):
+        raise NotApplicable("Without the rows farthest out, the untreated mean is not above zero.")
     low, high = sorted([own.se, refit.se])
     move = abs(refit.estimate - own.estimate)
     return move > low + 1e-9 * abs(own.estimate) or high**2 > 2 * low**2 + 1e-18 * own.estimate**2
 
 
-def _carried(fitted: FittedEstimator[Any], refit: Estimate, named: str, units: int) -> Findings:
-    ends = {"ci_low": refit.ci_low, "ci_high": refit.ci_high}
-    row = {"left_out": named, "units": units, "estimate": refit.estimate, "se": refit.se}
-    findings = Findings.of(influence=pd.DataFrame([row | ends]))
+def _carried(fitted: FittedEstimator[Any], without: Fit, named: str, units: int) -> Findings:
+    shown, refit = on_scale(without, fitted.task.sample), without.estimate
+    row = {key: getattr(shown, key) for key in ("estimate", "se", "ci_low", "ci_high")}
+    findings = Findings.of(influence=pd.DataFrame([{"left_out": named, "units": units} | row]))
     if _is_in_doubt(fitted, refit):
+        ends = {"ci_low": refit.ci_low, "ci_high": refit.ci_high}
         reason = {"reason": "widened to hold without the influential rows"}
         findings += Findings.of(corrections=pd.DataFrame([ends | reason]))
     return findings

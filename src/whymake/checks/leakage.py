@@ -17,10 +17,11 @@ from whymake.data.outliers import off_mode, tamed
 from whymake.data.panel import Panel
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
+from whymake.estimators.inference.linearisation import parts
 from whymake.spec.checks import LEAKAGE
 from whymake.spec.errors import listing
 from whymake.spec.findings import Findings
-from whymake.spec.outcomes import BINARY
+from whymake.spec.outcomes import BINARY, RATIO
 from whymake.spec.settings.checks import Checks
 from whymake.stats.normal_equations import solve
 from whymake.stats.subsampling import systematic
@@ -38,7 +39,19 @@ _STRICT, _Z = 0.001, 3.3
 
 
 def leakage(task: Task[Sample], checks: Checks) -> Findings:
+    """A ratio can leak through its numerator, or through each row's own ratio."""
     sample = task.sample
+    if sample.kind != RATIO:
+        return _of_rows(task, sample)
+    others = tuple(name for name in sample.covariates if name != sample.definition.denominator)
+    top, bottom = parts(replace(sample, covariates=others))
+    some = top.take(bottom.y > 0)
+    own = some.with_column(some.outcome, some.y / bottom.y[bottom.y > 0])
+    found = [_of_rows(task, each) for each in (top, own)]
+    return min(found, key=lambda each: each["checks"]["status"].iloc[0] == "pass")
+
+
+def _of_rows(task: Task[Sample], sample: Sample) -> Findings:
     most = _YES_NO_ROWS if sample.binary else max(_ROWS, 3 * len(sample.covariates))
     rows = _telling(sample.y, most, task.rng("leakage"))
     some = _Rows(sample.y[rows], sample.t[rows], sample.x.iloc[rows])

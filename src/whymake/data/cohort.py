@@ -99,7 +99,8 @@ def select_cohort(
     """
     treatment = question.treatment
     assert treatment is not None
-    for role, name in (("treatment", treatment), ("outcome", outcome)):
+    roles = {"treatment": treatment, "outcome": outcome, "numerator": definition.numerator}
+    for role, name in roles.items():
         if name in covariates:
             raise StudyError(f"`{name}` is the {role}, so it cannot also be adjusted for.")
     covariates = list(dict.fromkeys(covariates))

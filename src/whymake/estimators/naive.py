@@ -19,7 +19,7 @@ def estimate(task: Task[Sample], options: NoOptions) -> Fit:
     fit = regression.estimate(bare, Regression())
     if not causal:
         result = replace(fit.estimate, estimand="association", note="Confounded: not an effect.")
-        return Fit(result, adjustment="none")
+        return Fit(result, adjustment="none", means=fit.means)
     estimand = fit.estimate.estimand if sample.dose else task.estimand
     result = replace(fit.estimate, estimand=estimand)
     return Fit(result, adjustment="none", means=fit.means, noise=fit.noise)

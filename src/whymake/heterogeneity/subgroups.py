@@ -11,7 +11,9 @@ from scipy.special import fdtrc
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Noise, Task
+from whymake.estimators.inference.linearisation import linear, linearised, parts
 from whymake.estimators.inference.pooling import pool
+from whymake.estimators.inference.ratios import on_scale
 from whymake.estimators.inference.widening import widened
 from whymake.estimators.nuisance.balancing import Balancer
 from whymake.estimators.nuisance.models import bounded, outcome_model, propensity_model
@@ -19,6 +21,7 @@ from whymake.estimators.population.groups import Groups
 from whymake.estimators.population.robust import Augmented
 from whymake.estimators.population.tilting import difference
 from whymake.spec.errors import NotApplicable
+from whymake.spec.outcomes import RATIO
 from whymake.spec.results import Estimate
 from whymake.stats.normal_equations import inverse
 
@@ -36,8 +39,7 @@ def subgroups(
     names, recode = _commonest(groups, groups.codes(first.frame[column]))
     codes = [recode[groups.codes(task.sample.frame[column])] for task in tasks]
     fits = [
-        (bounded(t, propensity_model(t).mean), outcome_model(t).mean, Balancer.of_arms(t))
-        for t in tasks
+        (bounded(t, propensity_model(t).mean), _predictions(t), Balancer.of_arms(t)) for t in tasks
     ]
     rows, estimates, influence = [], {}, np.zeros(len(first))
     for code, name in enumerate(names):
@@ -69,6 +71,14 @@ def _commonest(groups: Groups, codes: np.ndarray) -> tuple[list[str], np.ndarray
     return [groups.names[i] for i in shown] + [_OTHER] * (present > len(shown)), recode
 
 
+def _predictions(task: Task[Sample]) -> np.ndarray:
+    """For each arm. A ratio has them for each part, since each subgroup linearises it afresh."""
+    if task.sample.kind != RATIO:
+        return outcome_model(task).mean
+    task = replace(task, shared=task.shared and task.shared.for_another_outcome())
+    return np.array([outcome_model(replace(task, sample=each)).mean for each in parts(task.sample)])
+
+
 def _within(
     task: Task[Sample],
     rows: np.ndarray,
@@ -85,14 +95,27 @@ def _within(
         sample, kept = replace(task.sample, weights=task.sample.w * rows), rows
     else:
         sample, kept = own, np.ones(len(own), bool)
-        propensity, outcomes = propensity[rows], outcomes[:, rows]
-    found = Augmented.of(replace(task, sample=sample), propensity, outcomes, balancer)
-    estimate, _ = difference(sample, found.means, found.influence, task.estimand)
+        propensity, outcomes = propensity[rows], outcomes[..., rows]
+
+    def augmented(sample: Sample, outcomes: np.ndarray) -> Augmented:
+        return Augmented.of(replace(task, sample=sample), propensity, outcomes, balancer)
+
+    if sample.kind == RATIO:
+        if np.bincount(own.t.astype(int), own.part("denominator") > 0).min() < _FEWEST_ROWS:
+            raise NotApplicable(f"It needs {_FEWEST_ROWS} rows with a denominator in each arm.")
+        totals = np.array([each.means for each in map(augmented, parts(sample), outcomes)])
+        sample, outcomes = linearised(sample, totals), linear(totals[..., None], *outcomes)
+    found = augmented(sample, outcomes)
+    estimate, means = difference(sample, found.means, found.influence, task.estimand)
     if not estimate.se:
         raise NotApplicable("The arm decides the outcome, so there is no error to estimate.")
-    fit = Fit(estimate, noise=Noise(found.noise.loadings[kept], found.noise.residuals[kept]))
-    fit = widened(fit, own)
-    return fit.estimate, found.influence[kept] @ [-1, 1]
+    noise = Noise(found.noise.loadings[kept], found.noise.residuals[kept])
+    estimate = on_scale(widened(Fit(estimate, means=means, noise=noise), own), own)
+    if not own.definition.relative:
+        return estimate, found.influence[kept] @ [-1, 1]
+    if np.isinf(estimate.ci_high):
+        raise NotApplicable("The untreated mean is not clearly above zero, so there is no lift.")
+    return estimate, found.influence[kept] @ [-1 - estimate.estimate, 1]
 
 
 def _equality(estimates: list[Estimate], sums: csr_array) -> float:

@@ -24,6 +24,7 @@ DIAGNOSTICS = (
 """The checks whose values stand beside the answer, where the design has them."""
 _FAMILY = ("family_low", "family_high")
 _COUNTS = ("n", "gates_failed", "gates_unchecked", "warnings")
+_OF_A_LIFT = ("scale", "baseline")
 _LABELS = ("verdict", "estimator", "estimand")
 
 
@@ -62,7 +63,16 @@ def _ours(path: Path, latest: dict[str, Any]) -> bool:
     if path.read_bytes() in map(Path.read_bytes, stored):
         return True
     names = {key.rpartition(".")[2] for key in keys}
-    known = {*INTERVAL, *DIAGNOSTICS, *_COUNTS, *_LABELS, *_FAMILY, "change", "decision"}
+    known = {
+        *INTERVAL,
+        *DIAGNOSTICS,
+        *_COUNTS,
+        *_OF_A_LIFT,
+        *_LABELS,
+        *_FAMILY,
+        "change",
+        "decision",
+    }
     known |= {key.rpartition(".")[2] for key in latest}
     signed = "gates_unchecked" in names or all(key.startswith("scenarios.") for key in keys)
     return signed and names <= known
@@ -118,6 +128,7 @@ def _facts(run: "Run", answer: "Answer") -> dict[str, Any]:
     measured = {row["check"]: row["value"] for row in checks.to_dict("records")}
     return {
         **{key: getattr(answer, key) for key in (*INTERVAL, *_LABELS)},
+        **{key: getattr(answer, key) for key in _OF_A_LIFT if answer.scale == "relative"},
         "n": int(rows[0]["n"]) if rows and real(rows[0]["n"]) else None,
         "gates_failed": len(answer.failed),
         "gates_unchecked": len(answer.unchecked),

@@ -53,6 +53,11 @@ class View:
         """How the effects in view are written."""
         return Scale.of(self.answer, self.settings)
 
+    @property
+    def units(self) -> Scale:
+        """How means and differences are written, even where the answer is a lift."""
+        return Scale.of(self.answer, self.settings, absolute=True)
+
 
 @dataclass(frozen=True)
 class Heading:

@@ -30,17 +30,17 @@ def section(view: View, summary: pd.DataFrame) -> Iterator[Block]:
     yield from _arms(summary, view, view.primary)
     if "data_notes" in view.findings:
         yield Text(" ".join(view.findings["data_notes"]["message"]))
-    if view.scale.points:
+    if view.units.points:
         rates = summary[summary["role"] == "outcome"]
         yield Text(f"The rate of `{view.primary.outcome}`, before any adjustment:")
-        yield Facts(dict(zip(rates["arm"], map(view.scale.level, rates["mean"]), strict=True)))
+        yield Facts(dict(zip(rates["arm"], map(view.units.level, rates["mean"]), strict=True)))
         summary = summary.drop(index=rates.index)
     yield _summary(summary[~summary["variable"].isin(_flags(counts))])
     if len(counts):
         table = _crosstabs(counts)
         yield Details("Counts by category", [table], open=len(table.frame) <= _UNFOLDED)
-    if not view.scale.points:
-        yield _histogram(histogram, view.primary, view.scale)
+    if not view.units.points:
+        yield _histogram(histogram, view.primary, view.units)
     if len(trends):
         yield from _trends(trends, view.primary)
 

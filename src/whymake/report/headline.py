@@ -7,7 +7,7 @@ from whymake.report.wording import check_names, opening, whose
 from whymake.spec.aims import Standing
 from whymake.spec.contrasts import INDICATOR
 from whymake.spec.level import confidence
-from whymake.spec.outcomes import BINARY
+from whymake.spec.outcomes import BINARY, RATIO
 from whymake.spec.results import Answer
 from whymake.spec.settings.study import Settings
 from whymake.spec.words import joined
@@ -42,8 +42,13 @@ def headline(answer: Answer, settings: Settings) -> str:
     else:
         verb, sign = ("lowers", -1) if high < 0 else ("raises", 1)
         size, interval = scale.pair(sign * answer.estimate, *sorted([sign * low, sign * high]))
-        average = settings.declared.average(settings.design)
-        finding = f"{verb} {target} by an estimated {size}{scale.unit} {average}"
+        finding = f"{verb} {target} by an estimated {size}{scale.unit}"
+        if scale.relative:
+            finding += " of what it would have been" * (answer.kind == BINARY)
+        elif answer.kind != RATIO:
+            finding += f" {settings.declared.average(settings.design)}"
+    if scale.relative:
+        interval = interval.replace(" to ", "% to ") + "%"
     finding += f" ({confidence(answer.level)} interval {interval})"
     return f"{opening(whose(answer.estimand, settings))}, {cause} {finding}."
 
@@ -96,6 +101,8 @@ def _treatment(settings: Settings) -> str:
 
 def _target(answer: Answer, settings: Settings) -> str:
     name, question = named(answer.outcome, settings), settings.question
+    if (defined := settings.outcomes.get(answer.outcome)) and defined.cap:
+        return f"capped {name}"
     if answer.kind != BINARY:
         return name
     # Among several outcomes, the event may belong to another.

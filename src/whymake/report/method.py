@@ -99,9 +99,8 @@ def _one(name: str, view: View) -> Iterator[Block]:
     )
     who = whose(row["estimand"], view.settings)
     what = "change per unit" if view.primary.compared.per_unit else "difference"
-    yield Text(
-        f"The average {what}, {who}. Kind of interval: {row['interval']}. {row['note']}", "small"
-    )
+    what = "lift" if scale.relative else f"average {what}"
+    yield Text(f"The {what}, {who}. Kind of interval: {row['interval']}. {row['note']}", "small")
     if name in _SECTIONS:
         own = replace(view, findings=findings.where(adjustment=row["adjustment"]))
         yield from _SECTIONS[name](own)

@@ -1,11 +1,11 @@
 """How effects and other figures are written. Quick to import."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import floor, inf, isfinite, log10, nan
 from typing import Any, Self
 
 from whymake.report.wording import short
-from whymake.spec.outcomes import BINARY, NUMBER, OutcomeKind
+from whymake.spec.outcomes import BINARY, NUMBER, OutcomeKind, notation
 from whymake.spec.results import Answer
 from whymake.spec.settings.study import Settings
 from whymake.spec.words import number
@@ -19,33 +19,45 @@ class Scale:
     units: str = ""
     subject: str = "Effect"
     """What an axis of these effects is called."""
+    relative: bool = False
 
     @classmethod
-    def of(cls, answer: Answer | None, settings: Settings | None = None) -> Self:
-        """With the settings, in the names and units that they give for readers."""
+    def of(
+        cls, answer: Answer | None, settings: Settings | None = None, *, absolute: bool = False
+    ) -> Self:
+        """With the settings, in the names and units that they give for readers.
+
+        With `absolute`, it is for means and differences, whatever the answer's own scale.
+        """
         if answer is None:
             return cls()
         labels, units = (settings.report.labels, settings.report.units) if settings else ({}, {})
         effect = "Effect per unit" if answer.compared.per_unit else "Effect"
+        name = short(labels.get(answer.outcome) or answer.outcome, 40)
+        relative = answer.scale == "relative" and not absolute
         return cls(
             answer.kind,
             units.get(answer.outcome, ""),
-            f"{effect} on {short(labels.get(answer.outcome) or answer.outcome, 40)}",
+            f"Lift in {name}" if relative else f"{effect} on {name}",
+            relative,
         )
 
     @property
     def factor(self) -> int:
-        return self.kind.factor
+        return self._notation[0]
 
     @property
     def points(self) -> bool:
         """Whether means are percentages, and effects percentage points."""
-        return self.kind == BINARY
+        return self.kind == BINARY and not self.relative
 
     @property
     def unit(self) -> str:
-        unit = self.kind.unit or self.units
-        return unit and f" {unit}"
+        return self._notation[1]
+
+    @property
+    def _notation(self) -> tuple[int, str]:
+        return notation(self.kind, "relative" if self.relative else "absolute", self.units)
 
     @property
     def symbol(self) -> str:
@@ -54,7 +66,7 @@ class Scale:
 
     @property
     def within(self) -> str:
-        return self.unit and f", in{self.unit}"
+        return self.unit and f", in {self.unit.strip()}"
 
     @property
     def axis(self) -> str:
@@ -74,7 +86,8 @@ class Scale:
 
     def level(self, value: float) -> str:
         """A mean, as opposed to a difference of two."""
-        return self.figure(value) + ("%" if self.points else self.unit)
+        own = replace(self, relative=False)
+        return own.figure(value) + ("%" if own.points else own.unit)
 
     def levels(self, label: str) -> str:
         """The heading of an axis or a column of means."""

@@ -38,6 +38,9 @@ class Method:
     """Also fitted on `everything`, where the graph has a bad control."""
     singly_robust: bool = False
     """Rests on one model. As the primary, its interval allows for the doubly robust estimate."""
+    plug_in: bool = False
+    """Its ratio of totals is that of its own estimates of them. Other methods model the ratio as
+    it is linearised at doubly robust estimates."""
     refutable: bool = True
     """Cheap enough to refit many times. If not, it also pools only the first few imputations."""
 
@@ -58,6 +61,7 @@ ESTIMATORS: dict[str, Method] = {
         "Compares the arms as they are, adjusting for nothing.",
         "naive",
         gates=(checks.CONFOUNDING,),
+        plug_in=True,
         doses=True,
     ),
     "regression": Method(
@@ -89,6 +93,7 @@ ESTIMATORS: dict[str, Method] = {
         "ipw",
         adjustment.Ipw,
         gates=_WEIGHTED,
+        plug_in=True,
         singly_robust=True,
         shared=True,
     ),
@@ -115,6 +120,7 @@ ESTIMATORS: dict[str, Method] = {
         "standardization",
         strata.Standardization,
         gates=_LINEAR,
+        plug_in=True,
         singly_robust=True,
         default=False,
         doses=True,
@@ -125,6 +131,7 @@ ESTIMATORS: dict[str, Method] = {
         "stratification",
         strata.Stratification,
         gates=_WEIGHTED,
+        plug_in=True,
         singly_robust=True,
         default=False,
         shared=True,
@@ -135,6 +142,7 @@ ESTIMATORS: dict[str, Method] = {
         "matching",
         strata.Matching,
         gates=_WEIGHTED,
+        plug_in=True,
         singly_robust=True,
         estimands=("ate", "att", "atc"),
         default=False,

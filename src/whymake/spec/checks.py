@@ -7,7 +7,7 @@ from typing import get_args
 
 from whymake.spec.check import CHECKS, Check, Procedure, Stage, Subject
 from whymake.spec.designs import Strategy
-from whymake.spec.outcomes import BINARY
+from whymake.spec.outcomes import BINARY, NUMBER, RATIO
 
 __all__ = ["CHECKS"]
 
@@ -209,9 +209,27 @@ COVARIATE_JUMPS = Check(
     Procedure("design", "checks.discontinuity.continuity:covariate_jumps", CUTOFF),
     gate=True,
 )
+DENOMINATOR = Check(
+    "denominator",
+    "Denominator",
+    "above",
+    Procedure(
+        "design", "checks.divisors:denominator", BACKDOOR, when=lambda s: s.sample.kind == RATIO
+    ),
+    gate=True,
+)
 
 # One estimator's fit
 
+BASELINE = Check(
+    "baseline",
+    "Baseline above zero",
+    "above",
+    Procedure(
+        "fit", "checks.divisors:baseline", BACKDOOR, when=lambda s: s.sample.definition.relative
+    ),
+    gate=True,
+)
 BALANCE = Check(
     "balance",
     "Balance",
@@ -456,12 +474,22 @@ COLLINEAR_PARENTS = Check("collinear_parents", "Collinear causes", "below")
 Check("data", "Data", None, Procedure("design", "checks.explanations.rows:describe", GRAPHS))
 _simple("description", "Description", "design", "panel.description:describe", PANEL)
 _simple("bins", "Bins", "design", "discontinuity.bins:binned", CUTOFF)
-_simple("naive_gap", "Naive gap", "design", "explanations.effect:naive_gap", BACKDOOR)
+Check(
+    "naive_gap",
+    "Naive gap",
+    "below",
+    Procedure("design", "checks.explanations.effect:naive_gap", BACKDOOR),
+    outcomes=(NUMBER, BINARY),  # A ratio is linearised for one population alone.
+)
 _simple("held_out_fit", "Held-out fit", "design", "explanations.prediction:held_out_fit", BACKDOOR)
 _simple("importance", "Importance", "design", "explanations.prediction:importance", BACKDOOR)
 _simple("exceedance", "Exceedance", "threshold", "explanations.effect:exceedance", BACKDOOR)
-_simple(
-    "counterfactuals", "Counterfactuals", "design", "explanations.effect:counterfactuals", BACKDOOR
+Check(
+    "counterfactuals",
+    "Counterfactuals",
+    "below",
+    Procedure("design", "checks.explanations.effect:counterfactuals", BACKDOOR),
+    outcomes=(NUMBER, BINARY),
 )
 Check(
     "assumptions",

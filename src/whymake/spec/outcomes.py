@@ -46,8 +46,17 @@ RATIO = OutcomeKind(
     reader="data.rows.outcome:read_ratio",
 )
 KINDS = {kind.name: kind for kind in (NUMBER, BINARY, RATIO)}
-SCALARS = (NUMBER, BINARY)
-"""The kinds that are one number for each row, which is all that a method takes unless it says."""
+SCALARS = (NUMBER, BINARY, RATIO)
+"""The kinds that are one number for each row, which is all that a method takes unless it says. A
+ratio is one once it is linearised."""
+
+
+def notation(kind: OutcomeKind, scale: EffectScale, units: str = "") -> tuple[int, str]:
+    """The factor by which effects are shown, and what follows the figure."""
+    if scale == "relative":
+        return 100, "%"
+    unit = kind.unit or units
+    return kind.factor, unit and f" {unit}"
 
 
 def part_column(outcome: str, part: str) -> str:

@@ -110,6 +110,7 @@ TABLES: Mapping[str, Schema] = {
     **_group(
         _PER_FIT,
         coefficients="term:str estimate se terms:int",
+        differences=_ESTIMATE,
         dose_response=f"dose mean {_CI} band_low band_high unadjusted",
         draws="parameter:str chain:int draw:int value",
         exceedance="threshold probability",
@@ -117,6 +118,7 @@ TABLES: Mapping[str, Schema] = {
         "instruments:int",
         iv_intervals=f"method:str {_CI}",
         matches="treated:bool rows:int unmatched:int donors:int donors_used:int most_uses",
+        means="untreated treated untreated_variance covariance treated_variance",
         mediators=f"mediator:str estimate {_CI}",
         models="model:str loss weight measure:str binary:bool target:str",
         partial_dependence="variable:str value level:str untreated treated",
@@ -149,6 +151,7 @@ TABLES: Mapping[str, Schema] = {
         influence=f"left_out:str units:int {_ESTIMATE}",
         fit_bins="target:str predicted actual spread se",
         flexible_estimate=f"{_ESTIMATE} firm:bool",
+        flexible_lift=f"{_ESTIMATE} firm:bool",
         holes="hole:str lacks:str rows:int share real:bool",
         importance="variable:str importance coefficient rows:int",
         independencies="first:str second:str given:str correlation limit p_adjusted n:int "

@@ -18,6 +18,7 @@ from whymake.data.sample import Sample
 from whymake.data.series import FEWEST_BLOCKS, MOST_BLOCKS
 from whymake.data.table import Table
 from whymake.estimators.base import Task
+from whymake.estimators.inference.linearisation import linearised, pilot_means
 from whymake.estimators.nuisance.learners import additive_residuals
 from whymake.estimators.nuisance.models import fit_nuisances
 from whymake.graph.effect import Route
@@ -26,8 +27,10 @@ from whymake.spec.designs import DESIGNS, Strategy
 from whymake.spec.errors import NotApplicable, StudyError
 from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
+from whymake.spec.outcomes import RATIO
 from whymake.spec.seeds import derive
 from whymake.spec.settings.learners import Learners
+from whymake.spec.settings.study import Study
 from whymake.stats.dependence import missed_by_blocks
 
 _BLOCK_COUNTS = np.array([n for n in range(FEWEST_BLOCKS, MOST_BLOCKS + 1) if not MOST_BLOCKS % n])
@@ -47,8 +50,6 @@ def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
     by_arm = question.treatment in filter_columns(table, study.data.where)
     comparisons, parts = [], [notices]
     for outcome, routes in found.items():
-        if request.definition(outcome).relative:
-            raise StudyError("`scale: relative` is not available yet.")
         own = {*routes.columns, outcome, question.treatment}
         extra = [name for name in aside if name not in own]
         cohort = select_cohort(
@@ -73,7 +74,8 @@ def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
             drawn = draw(completed, contrast, routes, study, fit=fit)
             if fit and cohort.period is not None:
                 drawn = _in_blocks(drawn, routes, str(study.data.time))
-            comparisons.append(_compare(drawn, cohort, contrast, routes, by_arm))
+            comparison = _compare(drawn, cohort, contrast, routes, by_arm)
+            comparisons.append(_with_ratio(comparison, study) if fit else comparison)
             parts.append(drawn.findings.tag(**comparisons[-1].labels))
     layout = Layout.read(table, study.data, cohort.frame) if fit else Layout()
     return Prepared(study, tuple(comparisons), Findings.merge(parts), dag, layout)
@@ -148,6 +150,23 @@ def _compare(
         note=" ".join(filter(None, [drawn.note, cohort.note])),
         scale=cohort.definition.scale or "absolute",
     )
+
+
+def _with_ratio(comparison: Comparison, study: Study) -> Comparison:
+    """A ratio of totals is linearised here, once, so that every model of it can be shared."""
+    samples = comparison.samples.get("backdoor")
+    if comparison.kind != RATIO or comparison.contrast.dose or not samples:
+        return comparison
+    means = pilot_means(next(Prepared(study).tasks(comparison, "backdoor")))
+    try:
+        samples = tuple(linearised(sample, means) for sample in samples)
+    except NotApplicable:
+        raise StudyError(
+            f"`{samples[0].definition.denominator}` is 0 in every row of one arm "
+            f"({comparison.contrast.label}), so `{comparison.outcome}` has no value there. Ask "
+            "about the numerator itself."
+        ) from None
+    return replace(comparison, samples={**comparison.samples, "backdoor": samples})
 
 
 def _along(sample: Sample, strategy: Strategy, route: Route) -> Sample:

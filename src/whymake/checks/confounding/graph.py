@@ -12,6 +12,7 @@ from whymake.data.redundancy import determined
 from whymake.data.rows.indicators import with_flags
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
+from whymake.estimators.inference.linearisation import pooled
 from whymake.graph.effect import Effect
 from whymake.graph.implications import Independence, independencies, with_arrows
 from whymake.graph.parsers import as_node
@@ -50,11 +51,13 @@ class TestedIndependence:
 
 def graph_check(task: Task[Sample], checks: Checks) -> Findings:
     """The check `graph`, and the table `independencies`."""
-    sample = task.sample
+    sample = whole = pooled(task.sample)
     if task.dag is None:
         return _unevaluated("A list of confounders implies nothing that data could contradict.")
     effect = Effect(task.dag, sample.treatment, sample.outcome)
     implied = independencies(effect, other_arms=task.other_arms)
+    absent = {*task.dag.measured} - {*sample.frame}  # Other outcomes that are no column.
+    implied = (c for c in implied if absent.isdisjoint([c.cause, c.effect, *c.given]))
     claims = list(islice(implied, MOST_TESTS + 1))
     if not claims:
         return _unevaluated(
@@ -84,7 +87,7 @@ def graph_check(task: Task[Sample], checks: Checks) -> Findings:
     message += _grouping(effect, culprits or failures)
     if len(claims) > MOST_TESTS or len(failures) == MOST_FAILURES:
         message += " The graph implies more; those that bear most on the answer came first."
-    if sample is not task.sample:
+    if sample is not whole:
         message += f" The tests used {len(sample):,} rows drawn at random."
     check = GRAPH.result(status, message, abs(worst.found.correlation), worst.limit)
     return Findings.of(check, independencies=pd.DataFrame(map(_row, results, statuses)))

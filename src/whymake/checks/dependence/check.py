@@ -39,7 +39,7 @@ def dependence(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
     sample = task.sample
     later = task.dag.descendants(sample.treatment) if task.dag else ()
     columns = dict(task.layout.at(errors.rows))
-    for name in (*later, *checks.not_units, sample.outcome):
+    for name in (*later, *checks.not_units, *sample.definition.columns(sample.outcome)):
         columns.pop(name, None)
     causes = [*copies(errors), *repeated_units(errors, columns)]
     if sample.period is None:

@@ -10,7 +10,9 @@ from whymake.data.rows.kinds import is_text, more_values_than
 from whymake.data.sample import Sample
 from whymake.data.table.labels import show
 from whymake.estimators.base import Task
+from whymake.estimators.inference.linearisation import linear
 from whymake.spec.findings import Findings
+from whymake.spec.outcomes import RATIO, part_column
 from whymake.spec.settings.checks import Checks
 
 MOST_SUMMARISED = 40
@@ -31,7 +33,19 @@ def describe(task: Task[Sample], checks: Checks) -> Findings:
     """
     sample = task.sample
     arms, notes = _arms(sample)
-    roles = {sample.outcome: "outcome"} | ({sample.treatment: "treatment"} if sample.dose else {})
+    outcomes, shown = [sample.outcome], np.ones(len(sample), bool)
+    top, bottom = sample.y, np.ones(len(sample))
+    if sample.kind == RATIO:
+        outcomes = [part_column(sample.outcome, part) for part in RATIO.parts]
+        top, bottom = map(sample.part, RATIO.parts)
+        shown = bottom > 0
+        notes.append(
+            f"`{sample.outcome}` is the total of `{sample.definition.numerator}` over that of "
+            f"`{sample.definition.denominator}`. Its histogram is of each row's own ratio, where "
+            "there is one. Models of it are fitted to each row's linearised value."
+        )
+    roles = dict.fromkeys(outcomes, "outcome")
+    roles |= {sample.treatment: "treatment"} if sample.dose else {}
     roles |= dict.fromkeys(sample.instruments, "instrument")
     roles |= dict.fromkeys(sample.mediators, "mediator")
     roles |= dict.fromkeys(sample.covariates[:MOST_SUMMARISED], "covariate")
@@ -58,10 +72,11 @@ def describe(task: Task[Sample], checks: Checks) -> Findings:
         if plotted:
             x = bins if is_text(column) else column.to_numpy()
             groups = {"all": np.ones(len(sample), bool)} if role == "treatment" else arms
-            trends += [labels | row for row in _trend(x, sample.y, bins, levels, groups)]
+            trends += [labels | row for row in _trend(x, top, bottom, bins, levels, groups)]
+    among = {arm: rows[shown] for arm, rows in arms.items()}
     return Findings.of(
         data_summary=pd.DataFrame(summary),
-        data_histogram=pd.DataFrame(_histogram(sample.y, arms)),
+        data_histogram=pd.DataFrame(_histogram(top[shown] / bottom[shown], among)),
         data_trends=pd.DataFrame(trends),
         data_crosstabs=pd.DataFrame(crosstabs),
         data_notes=pd.DataFrame({"message": notes}),
@@ -120,11 +135,19 @@ def _crosstab(bins: np.ndarray, levels: list[str], arms: Arms) -> Iterator[Row]:
 
 
 def _trend(
-    x: np.ndarray, y: np.ndarray, bins: np.ndarray, levels: list[str], arms: Arms
+    x: np.ndarray, y: np.ndarray, per: np.ndarray, bins: np.ndarray, levels: list[str], arms: Arms
 ) -> Iterator[Row]:
+    """The total of `y` over that of `per`, in each bin."""
     for arm, rows in arms.items():
-        cells = pd.DataFrame({"x": x[rows], "y": y[rows]}).groupby(bins[rows])
-        table = cells.agg(x=("x", "mean"), n=("y", "size"), mean=("y", "mean"), se=("y", "sem"))
+        rows = rows & (np.bincount(bins, per * rows)[bins] > 0)
+        at, top, bottom = bins[rows], y[rows], per[rows]
+        means = (
+            np.array([np.bincount(at, each)[at] for each in (top, bottom)]) / np.bincount(at)[at]
+        )
+        cells = pd.DataFrame({"x": x[rows], "y": linear(means, top, bottom), "n": bottom > 0})
+        table = cells.groupby(at).agg(
+            x=("x", "mean"), n=("n", "sum"), mean=("y", "mean"), se=("y", "sem")
+        )
         for index, cell in table[table["n"] >= SMALLEST_CELL].to_dict("index").items():
             yield {"arm": arm, "level": levels[index], **cell}
 

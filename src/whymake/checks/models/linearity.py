@@ -9,13 +9,13 @@ from whymake.checks.decision import Decision, amount, answers, clearance
 from whymake.checks.models.agreement import by_chance
 from whymake.data.sample import Sample
 from whymake.estimators import aipw, regression
-from whymake.estimators.base import Task
+from whymake.estimators.base import Fit, Task
+from whymake.estimators.inference.ratios import is_relative, on_scale
 from whymake.estimators.nuisance.learners import additive_fit
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.check import CheckResult, Status
 from whymake.spec.checks import LINEAR_MODEL
 from whymake.spec.findings import Findings
-from whymake.spec.results import Estimate
 from whymake.spec.settings.adjustment import Aipw, Regression
 from whymake.spec.settings.checks import Checks
 
@@ -26,29 +26,34 @@ _MATERIAL = 0.1
 
 def flexible_estimate(task: Task[Sample], checks: Checks) -> Findings:
     """The reference for linear models, whether or not `aipw` is among the estimators."""
-    result = aipw.estimate(task, Aipw()).estimate if task.shared else _curved(task)
-    kept = ("estimate", "se", "ci_low", "ci_high")
-    row = {key: getattr(result, key) for key in kept}
+    fit = aipw.estimate(task, Aipw()) if task.shared else _curved(task)
+    results = {"flexible_estimate": fit.estimate}
+    if is_relative(task.sample):
+        results["flexible_lift"] = on_scale(fit, task.sample)
     # With few rows to a column, as under fixed effects, flexible models must shrink them, and the
     # linear model may well be the better one.
-    row["firm"] = len(task.sample) >= 20 * task.sample.width
-    return Findings.of(flexible_estimate=pd.DataFrame([row]))
+    firm = len(task.sample) >= 20 * task.sample.width
+    kept = ["estimate", "se", "ci_low", "ci_high"]
+    return Findings(
+        {name: pd.DataFrame([each])[kept].assign(firm=firm) for name, each in results.items()}
+    )
 
 
-def _curved(task: Task[Sample]) -> Estimate:
+def _curved(task: Task[Sample]) -> Fit:
     """With an arm too small to cross-fit: the regression, with a spline fit as one more control."""
     sample, name = task.sample, "\0curves"
     (curves,) = additive_fit(sample, np.full(len(sample), sample.t.mean()))
     wider = replace(sample.with_column(name, curves), covariates=(*sample.covariates, name))
-    return regression.estimate(replace(task, sample=wider, quick=True), Regression()).estimate
+    return regression.estimate(replace(task, sample=wider, quick=True), Regression())
 
 
 def linear_model(decision: Decision, checks: Checks) -> Findings:
     """Straight lines, and one effect for all, must not have moved the answer."""
     rows, parts = answers(decision), []
-    if "flexible_estimate" not in decision.findings:
+    table = "flexible_lift" if decision.scale == "relative" else "flexible_estimate"
+    if table not in decision.findings:
         return Findings()
-    flexible = decision.findings["flexible_estimate"].iloc[0]
+    flexible = decision.findings[table].iloc[0]
     for name in rows.index.intersection(_LINEAR):
         check = _against(rows.loc[name], flexible, decision, checks.alpha)
         parts.append(Findings.of(check).tag(estimator=name))

@@ -12,7 +12,8 @@ from whymake.data.rows.indicators import with_flags
 from whymake.data.sample import Sample
 from whymake.estimators import aipw, regression
 from whymake.estimators.arms import require_arms
-from whymake.estimators.base import Task
+from whymake.estimators.base import Fit, Task
+from whymake.estimators.inference.ratios import is_relative, on_scale
 from whymake.estimators.nuisance.models import bounded, fit_nuisances
 from whymake.estimators.population.robust import doubly_robust
 from whymake.estimators.population.tilting import arm_means, balancing_weights, difference
@@ -21,7 +22,6 @@ from whymake.spec.check import Status
 from whymake.spec.checks import SPECIFICATION_CURVE
 from whymake.spec.errors import NotApplicable, listing
 from whymake.spec.findings import Findings
-from whymake.spec.results import Estimate
 from whymake.spec.settings.adjustment import Aipw, Regression
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.learners import Learners
@@ -40,7 +40,8 @@ def specifications(task: Task[Sample], checks: Checks) -> Findings:
         variant = replace(task, sample=few.adjusting_for(names), quick=True)
         with suppress(NotApplicable):
             found = _by_dose(variant) if task.sample.dose else _by_arms(variant, kept, index == 0)
-            for method, trim, each in found:
+            for method, trim, fit in found:
+                each = on_scale(fit, task.sample)
                 labels = (index + 1, listing(names, 12) or "nothing", method, trim)
                 rows.append((*labels, each.estimate, each.se, each.ci_low, each.ci_high, each.n))
     columns = ["set", "adjusted", "method", "trim", "estimate", "se", "ci_low", "ci_high", "n"]
@@ -59,14 +60,15 @@ def _sets(task: Task[Sample]) -> list[tuple[str, ...]]:
     return [sample.covariates, *(n for n in others if set(n) <= set(sample.frame))][:_SETS]
 
 
-def _by_dose(task: Task[Sample]) -> Iterator[tuple[str, float, Estimate]]:
-    yield "regression", 0.0, regression.estimate(task, Regression()).estimate
-    yield "aipw", 0.0, aipw.estimate(replace(task, shared=None), Aipw()).estimate
+def _by_dose(task: Task[Sample]) -> Iterator[tuple[str, float, Fit]]:
+    if not is_relative(task.sample):  # A slope gives no untreated mean.
+        yield "regression", 0.0, regression.estimate(task, Regression())
+    yield "aipw", 0.0, aipw.estimate(replace(task, shared=None), Aipw())
 
 
 def _by_arms(
     task: Task[Sample], kept: np.ndarray, in_use: bool
-) -> Iterator[tuple[str, float, Estimate]]:
+) -> Iterator[tuple[str, float, Fit]]:
     models = task.shared if in_use else fit_nuisances(task, Learners(folds=3, repeats=1))
     rows = kept if in_use else slice(None)
     assert models.outcome
@@ -79,10 +81,11 @@ def _by_arms(
         require_arms(sample, rows=10)
         trimmed = replace(task, sample=sample, shared=None)
         fit = doubly_robust(trimmed, propensities[:, inside], outcomes[..., inside])
-        yield "aipw", trim, fit.estimate
+        yield "aipw", trim, fit
         weights = sample.w * balancing_weights(sample.t, bounded(trimmed, e[inside]), task.estimand)
-        yield "ipw", trim, difference(sample, *arm_means(sample, weights, sample.y), "")[0]
-        yield "regression", trim, regression.estimate(trimmed, Regression()).estimate
+        result, means = difference(sample, *arm_means(sample, weights, sample.y), "")
+        yield "ipw", trim, Fit(result, means=means)
+        yield "regression", trim, regression.estimate(trimmed, Regression())
 
 
 def specification_curve(decision: Decision, checks: Checks) -> Findings:

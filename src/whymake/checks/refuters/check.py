@@ -11,11 +11,13 @@ from whymake.checks.refuters import alterations
 from whymake.checks.refuters.alterations import Draw
 from whymake.checks.refuters.refits import Budget, Refits
 from whymake.data.sample import Sample
+from whymake.estimators.inference.ratios import is_relative, means_of
 from whymake.spec import checks as declared
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.check import Check, Status
+from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
-from whymake.spec.outcomes import OutcomeKind
+from whymake.spec.outcomes import notation
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count, number
 from whymake.stats.intervals import critical
@@ -36,19 +38,19 @@ class Refuter:
     tests_effect: bool = False
 
     def __call__(self, fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
-        budget = Budget.of(fitted, checks)
+        budget, divisor = Budget.of(fitted, checks), _divisor(fitted)
         repetitions = budget.permutations if self.tests_effect else budget.repetitions
         refit = Refits(fitted, budget.sample)
         refits = refit(self.alter(budget.sample), self.check.name, repetitions)
         # A refit is quicker than the real fit, and may have fewer rows: compare like with like.
         expected = np.zeros(1) if self.erases else refit.unaltered()["estimate"].to_numpy()
-        error = refits["se"].median()
-        row = compare(refits["estimate"].to_numpy(), expected, self.tolerance * error)
+        error, estimates = refits["se"].median() / divisor, refits["estimate"].to_numpy()
+        row = compare(estimates / divisor, expected / divisor, self.tolerance * error)
         row |= {"refits": len(refits), "rows": len(budget.sample), "p_effect": np.nan}
-        message = self._finding(row, budget.sample.kind)
+        message = self._finding(row, budget.sample)
         if row["gap"] <= row["limit"] > 4 * error:
             message += " The refits scatter so widely that only a large fault would show."
-        if not (self.erases or np.isclose(row["expected"], fitted.fit.estimate.estimate)):
+        if not (self.erases or np.isclose(row["expected"], fitted.fit.estimate.estimate / divisor)):
             message += (
                 " Refits are quicker and may use fewer rows, so they start from another value."
             )
@@ -64,9 +66,9 @@ class Refuter:
         check = self.check.result(status, message + budget.note, row["gap"], row["limit"])
         return Findings.of(check, refuters=pd.DataFrame([{"check": self.check.name} | row]))
 
-    def _finding(self, row: dict[str, float], kind: OutcomeKind) -> str:
+    def _finding(self, row: dict[str, float], sample: Sample) -> str:
         should, none = ("be", "effect") if self.erases else ("stay at", "change")
-        scale, unit = kind.factor, f" {kind.unit}".rstrip()
+        scale, unit = notation(sample.kind, sample.definition.scale or "absolute")
         expected, observed = (number(scale * row[key]) for key in ("expected", "observed"))
         gap, limit = (number(scale * row[key], 2) for key in ("gap", "limit"))
         return (
@@ -74,6 +76,15 @@ class Refuter:
             f"{observed} over {count(int(row['refits']), 'refit')}, a gap of {gap} where up to "
             f"{limit} is allowed"
         ) + (f": no {none}, as expected." if row["gap"] <= row["limit"] else f". {self.fault}")
+
+
+def _divisor(fitted: FittedEstimator[Sample]) -> float:
+    """On a relative scale, refits are fractions of the real rows' untreated mean."""
+    if not is_relative(fitted.task.sample):
+        return 1.0
+    if (baseline := float(means_of(fitted.fit).values[0])) <= 0:
+        raise NotApplicable("The untreated mean is not above zero, so there is no lift to test.")
+    return baseline
 
 
 def compare(estimates: np.ndarray, expected: np.ndarray, tolerance: float) -> dict[str, float]:

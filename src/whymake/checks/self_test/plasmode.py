@@ -64,6 +64,8 @@ class Plasmode:
         if not varying:
             means = means[0] + fitted * steps
         if effect is not None:
+            if sample.definition.relative:
+                effect *= np.average(means[0], weights=weights)
             means = means + (effect - fitted) * steps
         loadings = rival.loadings(sample.step * np.eye(1, rival.x.shape[1])[0])
         return cls(
@@ -73,6 +75,12 @@ class Plasmode:
     @property
     def effect(self) -> float:
         return float(np.average(self.means[1] - self.means[0], weights=self.weights))
+
+    @property
+    def truth(self) -> float:
+        """The effect on the answer's scale."""
+        baseline = np.average(self.means[0], weights=self.weights)
+        return self.effect / float(baseline) if self.sample.definition.relative else self.effect
 
     def draw(self, rng: np.random.Generator, side: int = 1) -> Sample:
         """The same `rng` with `side` −1 gives the antithetic draw, whose noise is opposite."""

@@ -37,7 +37,8 @@ def _robustness(decision: Decision, row: pd.Series) -> Findings:
     bound = found["bias_scale"][found["bias_scale"]["estimator"] == owner].iloc[0]
     strengths = found["strengths"].reindex(columns=["estimator", *STRENGTHS])
     table = strengths.loc[strengths["estimator"] == owner, STRENGTHS]
-    gap, scale = row["estimate"] - decision.threshold, max(bound["scale"], 1e-100)
+    gap = row["estimate"] - decision.threshold
+    scale = max(bound["scale"] / decision.divisor(row["estimator"]), 1e-100)
     margin = clearance(row, decision.threshold)
     value, to_interval = equal_strength(abs(gap) / scale), equal_strength(margin / scale)
     d, y = (table[name].astype(float) for name in STRENGTHS[1:])
@@ -106,7 +107,8 @@ def e_value(decision: Decision, checks: Checks) -> Findings:
     if ratios.empty:
         return Findings()
     ratio = ratios.iloc[0]
-    bar = 1 + decision.threshold / ratio["untreated_mean"] if ratio["estimate"] > 0 else 0.0
+    difference = decision.threshold * decision.divisor(decision.primary)
+    bar = 1 + difference / ratio["untreated_mean"] if ratio["estimate"] > 0 else 0.0
     if bar <= 0:
         message = "The risks are too close to zero, or to the threshold's size, for a risk ratio."
         return Findings.of(E_VALUE.result("not_evaluated", message)).tag(estimator=row.name)

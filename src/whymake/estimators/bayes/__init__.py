@@ -1,5 +1,7 @@
 """Bayesian regression through bambi."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import expit
 
@@ -8,7 +10,7 @@ from whymake.data.rows.width import MOST_COLUMNS
 from whymake.data.sample import Sample
 from whymake.estimators import regression
 from whymake.estimators.arms import require_arms
-from whymake.estimators.base import Fit, Task
+from whymake.estimators.base import Fit, Means, Task
 from whymake.estimators.bayes.diagnostics import diagnose, draws_table, named
 from whymake.estimators.bayes.model import INTERCEPT, SIGMA, Draws, Regressors, sample_model
 from whymake.estimators.bayes.predictive import predictive_checks
@@ -74,22 +76,49 @@ def estimate(task: Task[Sample], options: Bayes) -> Fit:
         predictive = predictive_checks(sample, regressors, prior, posterior, task.rng("predictive"))
         findings += diagnose(chains, posterior.priors, int(statistics["diverging"].sum()), options)
         findings += Findings.of(predictive=predictive)
-    return Fit(result, findings, posterior=True)
+    wanted = sample.definition.relative and not sample.dose
+    means = _means(task, regressors, posterior, effect, logit) if wanted else None
+    return Fit(result, findings, means=means, posterior=True)
+
+
+def _means(
+    task: Task[Sample], regressors: Regressors, posterior: Draws, effect: np.ndarray, logit: bool
+) -> Means:
+    """Their posterior spread, plus that of having sampled these rows."""
+    sample, weights = task.sample, regression.population(task)
+
+    def untreated(coefficients: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        score = coefficients @ regressors.centred[rows].T - coefficients[..., 1:2] * sample.t[rows]
+        return expit(score) if logit else score
+
+    base = _averaged(task, posterior, untreated).ravel()
+    typical = untreated(posterior.coefficients.mean(axis=(0, 1)), np.flatnonzero(weights))
+    draws = np.array([base, base + effect.ravel()])
+    return Means(draws.mean(axis=1), np.cov(draws) + typical.var() / len(typical))
 
 
 def _risk_difference(task: Task[Sample], regressors: Regressors, posterior: Draws) -> np.ndarray:
-    """Each draw's mean difference in risk over the target rows.
+    low, high = (t - task.sample.t for t in regression.settings_of(task.sample))
+
+    def difference(coefficients: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        score, slope = coefficients @ regressors.centred[rows].T, coefficients[..., 1:2]
+        return expit(score + slope * high[rows]) - expit(score + slope * low[rows])
+
+    return _averaged(task, posterior, difference)
+
+
+def _averaged(
+    task: Task[Sample], posterior: Draws, value: Callable[[np.ndarray, np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """Each draw's mean, over the target rows, of a function of coefficients and rows.
 
     On a large table the draws use some of the rows, and are then centred on all of them.
     """
-    sample, weights = task.sample, regression.population(task)
-    low, high = (t - sample.t for t in regression.settings_of(sample))
 
     def average(coefficients: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        score, slope = coefficients @ regressors.centred[rows].T, coefficients[..., 1:2]
-        return np.mean(expit(score + slope * high[rows]) - expit(score + slope * low[rows]), -1)
+        return np.mean(value(coefficients, rows), -1)
 
-    everyone = np.flatnonzero(weights)
+    everyone = np.flatnonzero(regression.population(task))
     some = task.rng("rows").permutation(everyone)[:_AVERAGED_ROWS]
     centre = posterior.coefficients.mean(axis=(0, 1))
     cuts = range(_BATCH, posterior.coefficients.shape[1], _BATCH)

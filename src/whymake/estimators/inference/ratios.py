@@ -1,50 +1,97 @@
-"""Effects relative to the untreated mean, which are kept apart from the differences."""
+"""Effects relative to the untreated mean: the lift, and its kin for a yes/no outcome."""
+
+from dataclasses import replace
+from math import inf, nan
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from whymake.estimators.base import Means
+from whymake.estimators.base import Fit, Means
+from whymake.spec.errors import NotApplicable
 from whymake.spec.results import Estimate
-from whymake.stats.intervals import fieller
+from whymake.stats.intervals import critical, fieller
+
+_DIFFERENCE = np.array([-1.0, 1.0])
+
+
+def lift(effect: Estimate, means: Means) -> Estimate:
+    """The effect as a fraction of the untreated mean, with Fieller's interval.
+
+    Each side takes the critical value that the effect's own interval implies. So it keeps whatever
+    that was widened for, and the two agree on whether there is an effect. It is unbounded unless
+    the untreated mean is clearly above zero.
+    """
+    base, spread = float(means.values[0]), means.covariance
+    result = replace(effect, interval=f"{effect.interval}; Fieller's for the lift")
+    if not base > 0:
+        return replace(result, estimate=nan, se=nan, ci_low=-inf, ci_high=inf)
+    value, values = effect.estimate / base, np.array([base, base + effect.estimate])
+    gradient = np.array([-1 - value, 1]) / base
+    error, se = (np.sqrt(max(g @ spread @ g, 0.0)) for g in (_DIFFERENCE, gradient))
+    margins = np.array([effect.estimate - effect.ci_low, effect.ci_high - effect.estimate])
+    z = critical(effect.dof)
+    if base <= z * np.sqrt(spread[0, 0]):
+        low, high = -inf, inf
+    elif error > 1e-9 * base:
+        below, above = (fieller(values, spread * (m / error / z) ** 2, effect.dof) for m in margins)
+        low, high = below[0] - 1, above[1] - 1
+    else:  # The difference is known exactly, so only the untreated mean is in doubt.
+        low, high = np.array(fieller(values, spread, effect.dof)) - 1
+    return replace(result, estimate=value, se=float(se), ci_low=float(low), ci_high=float(high))
+
+
+def is_relative(sample: Any) -> bool:
+    return hasattr(sample, "definition") and sample.definition.relative
+
+
+def never_negative(sample: Any) -> bool:
+    parts = sample.kind.parts
+    return bool((sample.part(parts[0]) if parts else sample.y).min() >= 0)
+
+
+def on_scale(fit: Fit, sample: Any) -> Estimate:
+    """The fit's estimate on the scale that was asked for. Estimators give only differences."""
+    if not is_relative(sample):
+        return fit.estimate
+    result = lift(fit.estimate, means_of(fit))
+    floor = min(-1.0, result.estimate) if never_negative(sample) else -inf
+    return replace(result, ci_low=max(result.ci_low, floor))
+
+
+def means_of(fit: Fit) -> Means:
+    if fit.means is None:
+        raise NotApplicable("It gives no mean outcome without the treatment, which a lift needs.")
+    return fit.means
+
+
+def means_table(means: Means) -> pd.DataFrame:
+    row = dict(zip(("untreated", "treated"), means.values, strict=True))
+    names = ("untreated_variance", "covariance", "treated_variance")
+    return pd.DataFrame([row | dict(zip(names, means.covariance.flat[[0, 1, 3]], strict=True))])
+
+
+def stored_means(table: pd.DataFrame) -> Means | None:
+    """The inverse of `means_table`."""
+    if table.empty:
+        return None
+    row = table.iloc[0]
+    cells = row[["untreated_variance", "covariance", "covariance", "treated_variance"]]
+    return Means(row[["untreated", "treated"]].to_numpy(float), cells.to_numpy(float).reshape(2, 2))
 
 
 def ratios(means: Means, effect: Estimate, binary: bool) -> pd.DataFrame:
     """The percentage lift and, for a yes/no outcome, the risk ratio and number needed to treat."""
-    rows = []
-    ratio, low, high, note = _ratio(means, effect.dof)
-    rows.append(("lift_percent", *(100 * (r - 1) for r in (ratio, low, high)), note))
+    found, note = lift(effect, means), ""
+    values = np.array([found.estimate, found.ci_low, found.ci_high])
+    if np.isinf(values[1:]).all():
+        values, note = np.full(3, nan), "The untreated mean is not clearly above zero."
+    rows = [("lift_percent", *(100 * values), note)]
     if binary:
-        rows.append(("risk_ratio", ratio, max(low, 0.0), high, note))
+        rows.append(("risk_ratio", *(1 + values).clip(min=0), note))
         rows.append(("number_needed_to_treat", *_number_needed(effect)))
     table = pd.DataFrame(rows, columns=["measure", "estimate", "ci_low", "ci_high", "note"])
     return table.assign(untreated_mean=means.values[0], treated_mean=means.values[1])
-
-
-def stretched(table: pd.DataFrame, before: Estimate, after: Estimate) -> pd.DataFrame:
-    """The same ratios, once the effect's interval has been widened."""
-    table = table.copy()
-    for end in ("ci_low", "ci_high"):
-        was, now = (getattr(each, end) - each.estimate for each in (before, after))
-        table[end] = table["estimate"] + (table[end] - table["estimate"]) * (
-            now / was if was else 1
-        )
-    if after.ci_low <= 0 <= after.ci_high:  # Then no ratio may rule out that nothing changed.
-        percent = table["measure"] == "lift_percent"
-        for end, outer in (("ci_low", np.minimum), ("ci_high", np.maximum)):
-            lift = getattr(after, end) / table["untreated_mean"]
-            table[end] = outer(table[end], np.where(percent, 100 * lift, 1 + lift))
-    table.loc[table["measure"].eq("risk_ratio") & (table["ci_low"] < 0), "ci_low"] = 0.0
-    needed = table["measure"] == "number_needed_to_treat"
-    table.loc[needed, ["estimate", "ci_low", "ci_high", "note"]] = _number_needed(after)
-    return table
-
-
-def _ratio(means: Means, dof: float) -> tuple[float, float, float, str]:
-    """The treated mean over the untreated one, with its interval."""
-    (base, top), (low, high) = means.values, fieller(means.values, means.covariance, dof)
-    if base <= 0 or np.isinf(low):
-        return np.nan, np.nan, np.nan, "The untreated mean is not clearly above zero."
-    return top / base, low, high, ""
 
 
 def _number_needed(effect: Estimate) -> tuple[float, float, float, str]:

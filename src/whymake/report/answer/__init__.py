@@ -159,9 +159,14 @@ def _means(view: View, answer: Answer) -> Iterator[Block]:
         f"{kind} {treated}": scale.level(table["treated_mean"].iloc[0]),
     }
     ratios = dict(_ratios(table, answer)) if not signed_outcome(view.findings) else {}
+    if scale.relative:  # The lift is the answer, so the difference takes its place.
+        rows = view.findings.where(estimator=answer.estimator)["differences"]
+        label = f"Difference{view.units.within}"
+        means[label] = view.units.estimates(rows[rows["adjustment"] != "everything"])[0]
+        ratios.pop("Lift", None)
     yield Facts(means | ratios)
     note = f"Both {answer.kind.mean}s are estimates, {whose(answer.estimand, view.settings)}."
-    if ratios:
+    if ratios or scale.relative:
         note += (
             f" The lift is the effect as a share of the first. Brackets hold {confidence()} "
             "intervals."

@@ -28,9 +28,11 @@ _SITUATIONS = {
 
 @shows("naive_gap")
 def gap(view: View, parts: pd.DataFrame) -> Iterator[Block]:
-    answer, scale = view.primary, view.scale
+    answer, scale = view.primary, view.units
     naive, linear = parts["amount"].iloc[0], parts["amount"].iloc[-1]
     final = answer.estimate if _adjusts(answer) else None
+    if final is not None and view.scale.relative:
+        final *= answer.baseline or 0.0
     adjusted = linear if final is None else final
     how = "Adjusted by a linear regression" if final is None else "Adjusted"
     yield Text(
@@ -118,7 +120,7 @@ def _waterfall(parts: pd.DataFrame, final: float | None, scale: Scale) -> Plot:
 def counterfactuals(view: View, rows: pd.DataFrame) -> Iterator[Block]:
     if view.primary.verdict == "unreliable":
         return
-    scale, outcome = view.scale, view.primary.outcome
+    scale, outcome = view.units, view.primary.outcome
     rows = rows.set_index(["group", "state"]).loc[list(_SITUATIONS)]
     means = rows[["mean", "ci_low", "ci_high"]]
     values = (means.clip(0, 1) if scale.points else means).to_numpy() * scale.factor

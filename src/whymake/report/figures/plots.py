@@ -132,7 +132,7 @@ def by_arm(curves: pd.DataFrame, answer: Answer, kind: str) -> Figure:
 
     From `variable`, `arm`, `mean`, `value` and `level`, which is empty unless a category.
     """
-    scale, variables = Scale.of(answer), curves["variable"].unique()
+    scale, variables = Scale.of(answer, absolute=True), curves["variable"].unique()
     arms = list(curves["arm"].unique())
     columns = 2 if len(variables) in (2, 4) else 3
     size = 2.9 if len(variables) <= 3 else 2.2

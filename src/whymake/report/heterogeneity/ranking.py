@@ -25,7 +25,7 @@ _LEARNERS = {
 
 @shows("uplift")
 def section(view: View, uplift: pd.DataFrame) -> Iterator[Block]:
-    summary, scale = uplift.iloc[0], view.scale
+    summary, scale = uplift.iloc[0], view.units
     if not ranks(view):
         yield Text(
             "The per-row effects did not rank held-out rows better than chance, so do not choose "

@@ -96,7 +96,7 @@ def _advice(policies: pd.DataFrame, blanket: str, proven: bool) -> Callout:
 
 
 def _rule(view: View) -> Grid:
-    rule, scale = view.findings["rule"], view.scale
+    rule, scale = view.findings["rule"], view.units
     actions = {0.0: "Do not treat", 1.0: "Treat"}
     return Grid.of(
         {
@@ -110,7 +110,7 @@ def _rule(view: View) -> Grid:
 
 
 def _segments(view: View) -> Grid:
-    segments, scale = view.findings["segments"], view.scale
+    segments, scale = view.findings["segments"], view.units
     segments = segments[segments["share"] > 0]
     margin = scale.amount(segments["margin"].iloc[0])
     return Grid.of(

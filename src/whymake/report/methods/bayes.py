@@ -35,6 +35,8 @@ def section(view: View, draws: pd.DataFrame) -> Iterator[Block]:
         index="draw", columns="chain", values="value"
     )
     effect = effect.to_numpy() * view.scale.factor
+    if view.scale.relative:
+        effect = effect / findings["means"]["untreated"].iloc[0]
     if "exceedance" in findings:
         yield Text(
             "If the model and its priors are right, the probability that the effect exceeds "

@@ -23,7 +23,7 @@ def regression(view: View) -> Iterator[Block]:
         "Only the first line, the treatment's, is an effect. The other coefficients serve the "
         "adjustment, and should not be read as the effects of those variables."
     )
-    if view.scale.points:
+    if view.units.points:
         caption += " All are as fitted, and not in percentage points."
     if (terms := int(rows["terms"].iloc[0])) > len(rows):
         caption += f" These are the first {len(rows)} of {terms:,} terms."
@@ -33,7 +33,7 @@ def regression(view: View) -> Iterator[Block]:
 
 @shows("standardised_means")
 def standardization(view: View, means: pd.DataFrame) -> Iterator[Block]:
-    scale = view.scale
+    scale = view.units
     yield Grid.of(
         {
             "If the target rows had all been": means["treated"].map(
@@ -64,7 +64,7 @@ def matching(view: View, matches: pd.DataFrame) -> Iterator[Block]:
 
 @shows("strata")
 def stratification(view: View, strata: pd.DataFrame) -> Iterator[Block]:
-    scale = view.scale
+    scale = view.units
     if (total := strata["strata"].iloc[0]) > len(strata):
         yield Text(f"Only {len(strata)} of the {total:,} strata are shown.", "small")
     if len(strata) > 1:
@@ -111,7 +111,7 @@ def _strata_plot(strata: pd.DataFrame, scale: Scale) -> Plot:
 
 @shows("first_stage")
 def iv(view: View, stages: pd.DataFrame) -> Iterator[Block]:
-    scale = view.scale
+    scale = view.units
     shown = {
         "Instrument": stages["instrument"],
         "Effect on the treatment": stages["on_treatment"],

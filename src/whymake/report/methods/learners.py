@@ -36,11 +36,12 @@ def ipw(view: View) -> Iterator[Block]:
 
 def aipw(view: View) -> Iterator[Block]:
     if len(splits := view.findings["splits"]) > 1:
-        spread = view.scale.interval(splits["estimate"].min(), splits["estimate"].max())
+        spread = view.units.interval(splits["estimate"].min(), splits["estimate"].max())
+        what = "difference" if view.scale.relative else "estimate"
         yield Text(
             "Each row is predicted by models that were fitted on other rows. Over "
-            f"{len(splits)} ways of splitting the rows, the estimate ran from {spread}"
-            f"{view.scale.unit}. The interval includes that variation."
+            f"{len(splits)} ways of splitting the rows, the {what} ran from {spread}"
+            f"{view.units.unit}. The interval includes that variation."
         )
     yield from _dose_response(view)
     if "models" in view.findings:
@@ -58,7 +59,7 @@ def _blends(table: pd.DataFrame) -> Iterator[Block]:
 
 @shows("dose_response")
 def _dose_response(view: View, curve: pd.DataFrame) -> Iterator[Block]:
-    question, scale, reach = view.settings.question, view.scale, view.findings["dose_reach"]
+    question, scale, reach = view.settings.question, view.units, view.findings["dose_reach"]
     assert question
     curve = curve.select_dtypes("number").set_index("dose") * scale.factor
     shown = bool(reach["unreached"].max() >= 0.005)
@@ -90,7 +91,7 @@ def _dose_response(view: View, curve: pd.DataFrame) -> Iterator[Block]:
 
 @shows("tuning")
 def boosting(view: View, tuning: pd.DataFrame) -> Iterator[Block]:
-    scale = view.scale
+    scale = view.units
     yield Text(
         "Averaged as they are, the trees' predictions put the effect at "
         f"{scale.amount(tuning['uncorrected'].iloc[0])}. That figure can be biased, so the "
