@@ -1,14 +1,14 @@
 """Further analyses, from `analyses` and `for_each`."""
 
 
-use rule prepare as analysis with:
+use rule prepare as further_analysis with:
     output:
         JOBS.output("analysis-.+"),
     message:
         "Further analysis: {params.title}"
 
 
-use rule prepare as analyses with:
+use rule prepare as further_analyses with:
     output:
         JOBS.output("analyses"),
     message:
@@ -16,4 +16,4 @@ use rule prepare as analyses with:
 
 
 localrules:
-    analyses,
+    further_analyses,

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from whymake.pipeline.console import Styled, say, table
+from whymake.pipeline.console import Styled, columns, say, table
 
 if TYPE_CHECKING:
     from whymake.report.blocks import Scorecard, View
@@ -32,7 +32,6 @@ class Ending:
     @classmethod
     def of(cls, run: "Run") -> Self:
         from whymake.report.blocks import View
-        from whymake.report.further.wording import as_text, entries
         from whymake.report.scenarios.wording import sentences
         from whymake.report.scorecard import has_scorecard, scorecard
 
@@ -53,7 +52,7 @@ class Ending:
             list(dict.fromkeys(errors)),
             list(_rows(card)) if card else [],
             card.caption if card else "",
-            as_text(entries(run.further, run.findings, run.settings), run.findings, run.settings),
+            _further(run),
         )
 
     @classmethod
@@ -94,6 +93,15 @@ def _rows(card: "Scorecard") -> Iterator[list[tuple[str, str]]]:
             (f"{s.effect} {s.word}\n{s.interval}".strip(), _STYLES[s.tone]) for s in metric.scores
         ]
         yield [(f"{metric.name}\n  {metric.aim}", ""), *cells]
+
+
+def _further(run: "Run") -> str:
+    from whymake.report.further.wording import cells, entries, remarks, tally
+
+    if not (found := entries(run.further, run.findings, run.settings)):
+        return ""
+    lines = remarks(found, run.findings, run.settings)
+    return "\n".join([tally(found), columns(cells(found)), *lines])
 
 
 def _findings(view: "View") -> Iterator[tuple[str, str]]:

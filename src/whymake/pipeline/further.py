@@ -26,7 +26,7 @@ class Further:
         def fetched(data: Data) -> tuple[Snapshot, Data]:
             return fetch(data, layout.study, layout.sources, dry_run), data
 
-        return cls(other_tables(settings, fetched), _segments(layout, settings, main))
+        return cls(other_tables(settings, fetched), _segments(layout, settings, main, dry_run))
 
     @property
     def keys(self) -> dict[str, str]:
@@ -44,9 +44,9 @@ def source_key(snapshot: Snapshot, data: Data) -> str:
     return keys.key(snapshot.sha256, snapshot.path.name, data)
 
 
-def _segments(layout: Layout, settings: Settings, snapshot: Snapshot) -> Segments:
-    """Remembered, so that a run with nothing to do reads no table. A dry run may have none."""
-    if not (settings.for_each and snapshot.path.exists()):
+def _segments(layout: Layout, settings: Settings, snapshot: Snapshot, dry_run: bool) -> Segments:
+    """Remembered, so that a run with nothing to do reads no table. A dry run reads none at all."""
+    if not settings.for_each:
         return Segments()
     asked = (settings.for_each, settings.question and settings.question.treatment)
     basis = (settings.graph, settings.design, keys.code()["analysis"], keys.versions())
@@ -55,7 +55,9 @@ def _segments(layout: Layout, settings: Settings, snapshot: Snapshot) -> Segment
     try:
         return Segments(**json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError):
-        table = resolve("data.table:Table").open(snapshot, settings.data)
+        if dry_run:
+            return Segments()
+    table = resolve("data.table:Table").open(snapshot, settings.data)
     found = resolve("analysis.further.segments:segments")(table, settings)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(path, json.dumps(asdict(found)).encode())

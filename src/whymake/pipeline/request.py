@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from whymake.data.source import local_files
 from whymake.pipeline.layout import Layout
+from whymake.spec.analyses import sources
 from whymake.spec.document import Document
 from whymake.spec.load import graph_file, read_document, settings_of
 from whymake.spec.settings.study import Settings
@@ -20,8 +22,8 @@ class Request:
     document: Document
     expected: Settings
     """The settings, with a stand-in for a graph that a rule makes."""
-    graph: Path | None
-    """The graph's file, if a rule makes it."""
+    graphs: list[Path]
+    """The files of graphs that rules make."""
     made: list[str]
     """The outputs of the user's rules that the study reads."""
     missing: list[str]
@@ -30,24 +32,31 @@ class Request:
     @classmethod
     def of(cls, layout: Layout, outputs_for: Callable[[Path], list[str]]) -> Self:
         """A fault in the settings stops the run here, before any rule has taken its time."""
-        document = known = read_document(layout.params)
-        values = document.values if isinstance(document.values, Mapping) else {}
-        graph = graph_file(values.get("graph"), layout.study)
-        if graph and len(str(graph)) <= _LONGEST_NAME and outputs_for(graph):
-            known = replace(document, values={**values, "graph": "cause -> effect"})
-        else:
-            graph = None
-        expected = settings_of(known, layout.params)
-        files = [*local_files(expected.data, layout.study), *filter(None, [graph])]
+        document, graphs = read_document(layout.params), []
+
+        def standing_in(block: Any) -> Any:
+            graph = isinstance(block, Mapping) and graph_file(block.get("graph"), layout.study)
+            if not (graph and len(str(graph)) <= _LONGEST_NAME and outputs_for(graph)):
+                return block
+            graphs.append(graph)
+            return {**block, "graph": "cause -> effect"}
+
+        values = standing_in(document.values)
+        if isinstance(values, Mapping) and isinstance(named := values.get("analyses"), Mapping):
+            values = {**values, "analyses": {name: standing_in(named[name]) for name in named}}
+        expected = settings_of(replace(document, values=values), layout.params)
+        tables = (local_files(data, layout.study) for data in sources(expected).values())
+        needed = [*next(tables), *graphs]
+        files = [*needed, *chain.from_iterable(tables)]  # Without these, only an analysis fails.
         outputs = {file: outputs_for(file) for file in files}
         made = [name for names in outputs.values() for name in names]
-        missing = [str(file) for file in files if not (outputs[file] or file.exists())]
-        return cls(layout, document, expected, graph, made, missing)
+        missing = [str(file) for file in needed if not (outputs[file] or file.exists())]
+        return cls(layout, document, expected, graphs, made, missing)
 
     def settings(self) -> Settings:
         """Once the rules have run."""
-        return settings_of(self.document, self.layout.params) if self.graph else self.expected
+        return settings_of(self.document, self.layout.params) if self.graphs else self.expected
 
     def so_far(self) -> Settings:
         """As a dry run finds them."""
-        return self.settings() if self.graph and self.graph.exists() else self.expected
+        return self.settings() if all(map(Path.exists, self.graphs)) else self.expected

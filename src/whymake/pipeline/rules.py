@@ -80,7 +80,7 @@ class Jobs:
         job = self.job(wildcards)
         done = self.blueprint.entry(job.name).seal.exists()
         if done and job.kind == "analysis":  # What it shared may now be another's job.
-            return []
+            return self.seals(*(n for n in job.needs if self.blueprint.entry(n).seal.exists()))
         plan = self.run.layout.blueprint  # The fetch's output, so that `--dag` joins the two.
         fetched = [] if job.needs or (done and not plan.exists()) else [ancient(str(plan))]
         return [*fetched, *self.seals(*job.needs, *(() if done else job.after))]

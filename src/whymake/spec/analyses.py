@@ -44,7 +44,7 @@ class Analysis(NamedTuple):
         return plain if plain == self.name else f"{plain}-{zlib.crc32(self.name.encode()):08x}"
 
 
-def settings_of(main: Settings, changes: Changes) -> Settings:
+def analysis_settings(main: Settings, changes: Changes) -> Settings:
     """Those of an analysis whose changes were judged when the study was read."""
     values = without_blanks(changed(main, changes))
     return Settings.model_validate(values, context={"stored": True})
@@ -57,7 +57,7 @@ def segment_changes(where: str) -> Changes:
 def analyses(main: Settings, segments: Segments | None = None) -> list[Analysis]:
     """Those that are named, then one for each level."""
     found = [
-        Analysis(name, settings_of(main, changes), whole=bool(changes.get("estimators")))
+        Analysis(name, analysis_settings(main, changes), whole=bool(changes.get("estimators")))
         for name, changes in main.analyses.items()
     ]
     for level, where in segments.filters.items() if segments else ():
@@ -66,7 +66,7 @@ def analyses(main: Settings, segments: Segments | None = None) -> list[Analysis]
                 f"`{level}` is both one of the `analyses` and a level of `{main.for_each}`. "
                 "Rename the analysis."
             )
-        found.append(Analysis(level, settings_of(main, segment_changes(where)), segment=True))
+        found.append(Analysis(level, analysis_settings(main, segment_changes(where)), segment=True))
     return found
 
 

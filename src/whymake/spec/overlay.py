@@ -24,7 +24,7 @@ _WHOLE = ("allocation",)
 
 def misplaced(changes: Changes) -> Iterator[Key]:
     """The keys among these changes that only the main analysis can have."""
-    yield from (key for key in _MAIN_ONLY if _at(changes, key))
+    yield from (key for key in _MAIN_ONLY if _at(changes, key) is not None)
     yield from (("report", key) for key in _block(changes, "report") if key not in _OF_REPORT)
 
 

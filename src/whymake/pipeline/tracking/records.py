@@ -16,7 +16,7 @@ from whymake.pipeline.metrics import (
     prefixes,
     real,
 )
-from whymake.spec.analyses import everyones, segment_changes, settings_of
+from whymake.spec.analyses import analysis_settings, everyones, segment_changes
 from whymake.spec.folder import Run
 from whymake.spec.inventory import own_files
 
@@ -88,7 +88,7 @@ def analyses(run: Run, tags: Mapping[str, str]) -> Iterator[Record]:
         rows = run.analyses[run.analyses["analysis"] == name].to_dict("records")
         for prefix, row in zip(prefixes(answers), rows, strict=True):
             words |= {prefix + key: row[key] for key in ("status", "failed", "note")}
-        own = named.get(name) or settings_of(run.settings, segment_changes(rows[0]["where"]))
+        own = named.get(name) or analysis_settings(run.settings, segment_changes(rows[0]["where"]))
         params = {"analysis": name, **flat_settings(own)}
         # An estimator's run has the same parent, and a name is how a run is found again.
         label = f"{name} (analysis)" if name in run.settings.chosen else name

@@ -77,9 +77,8 @@ def _table(view: View, found: Sequence[Entry]) -> Grid:
             "Level": confidence(answer.level),
         }
         figures = dict(zip(headers, each.figures, strict=True))
-        verdict = answer.verdict if each.ran else "failed"
         lines.append(
-            {"Analysis": each.name, "Verdict": verdict, **figures, "Rows": each.row["n"], **asked}
+            {"Analysis": each.name, "Verdict": each.word, **figures, "Rows": each.row["n"], **asked}
         )
     table, main = pd.DataFrame(lines), view.answers[0]
     ran = [each.answer for each in found if each.ran] + list(view.answers)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from whymake.report.headline import standing
 from whymake.report.scale import Scale, p_value
 from whymake.report.wording import check_names, check_title, comparison, opening
 from whymake.spec.analyses import everyones
@@ -38,6 +39,11 @@ class Entry:
     @property
     def ran(self) -> bool:
         return bool(self.answer.contrast)
+
+    @property
+    def word(self) -> str:
+        """Its verdict, read as good or bad if the settings say what the outcome is for."""
+        return standing(self.answer, self.settings) if self.ran else "failed"
 
     @property
     def sound(self) -> bool:
@@ -159,27 +165,29 @@ def unchecked(found: Sequence[Entry]) -> Iterator[str]:
     for each in found:
         if each.sound and each.answer.unchecked:
             places.setdefault(check_names(each.answer.unchecked), []).append(label(each, found))
-    yield from (f"{opening(names)}, for {joined(where)}." for names, where in places.items())
-
-
-def as_text(found: Sequence[Entry], findings: Findings, main: Settings) -> str:
-    """The table and what to make of it, for a terminal."""
-    if not found:
-        return ""
-    varied = len({comparison(each.answer) for each in found if each.ran}) > 1
-    interval = interval_name(found)
-    cells = [["", "comparison" * varied, "verdict", "effect", interval, "simultaneous"]]
-    for each in found:
-        asked = comparison(each.answer) if varied and each.ran else ""
-        verdict = each.answer.verdict if each.ran else "not run"
-        cells.append([each.name, asked, verdict, *each.figures])
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    table = (
-        "".join(f"  {cell:{n}}" for cell, n in zip(row, widths, strict=True) if n).rstrip()
-        for row in cells
+    yield from (
+        f"{opening(names)}, for {joined(where, most=5)}." for names, where in places.items()
     )
-    lines = [tally(found), *table, allowance(found), chance(found)]
-    lines += [*differences(findings, main), NO_COMPARISON * (len(found) > 1)]
+
+
+def cells(found: Sequence[Entry]) -> list[list[str]]:
+    """The table for a terminal, header first."""
+    varied = len({comparison(each.answer) for each in found if each.ran}) > 1
+    rows = [
+        ["", *["comparison"] * varied, "verdict", "effect", interval_name(found), "simultaneous"]
+    ]
+    for each in found:
+        asked = [comparison(each.answer) if each.ran else ""] * varied
+        rows.append([each.name, *asked, each.word, *each.figures])
+    return rows
+
+
+def remarks(found: Sequence[Entry], findings: Findings, main: Settings) -> list[str]:
+    """What to make of that table."""
+    lines = [allowance(found), chance(found), *differences(findings, main)]
+    lines += [NO_COMPARISON] * (len(found) > 1)
     lines += [f"Not checked: {each}" for each in unchecked(found)]
-    said = (f"- {label(each, found)}: {why}" for each in found for why in problems(each, findings))
-    return "\n".join(filter(None, [*lines, *dict.fromkeys(said)]))
+    lines += [
+        f"- {label(each, found)}: {why}" for each in found for why in problems(each, findings)
+    ]
+    return list(dict.fromkeys(filter(None, lines)))
