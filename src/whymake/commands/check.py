@@ -80,11 +80,12 @@ def _preview(analysis: Analysis, source: Table | Failure) -> str | Failure:
         prepared = inspect(source, analysis.settings)
     except StudyError as error:
         return Failure(str(error))
-    return "\n".join(
-        f"{each.outcome}: {each.contrast}, {each.estimand}, by {_primary(each, analysis.settings)}"
-        f" on {count(len(next(iter(each.samples.values()))[0]), 'row')}"
-        for each in prepared.comparisons
-    )
+    lines = []
+    for each in prepared.comparisons:
+        rows = count(len(next(iter(each.samples.values()))[0]), "row")
+        how = f"{each.estimand}, by {_primary(each, analysis.settings)} on {rows}"
+        lines.append(f"{each.outcome}: {each.contrast.label}, {how}")
+    return "\n".join(lines)
 
 
 def _primary(comparison: Comparison, settings: Settings) -> str:
