@@ -162,7 +162,7 @@ def test_the_architecture_names_real_files():
 
 def test_no_python_snippet_goes_untested():
     pages = {page.stem for page in PAGES if snippets(page, "python")}
-    assert pages == {"architecture", "report", "results", "tracking"}
+    assert pages == {"architecture", "own-code", "report", "results", "tracking"}
 
 
 def test_the_python_interface(tmp_path, monkeypatch):
@@ -173,6 +173,12 @@ def test_the_python_interface(tmp_path, monkeypatch):
     assert len(names["run"].findings["balance"])
     assert (tmp_path / "discounts" / "results" / "report.html").exists()
     assert names["result"].ci_low < discount.EFFECT < names["result"].ci_high
+
+
+def test_an_estimator_and_a_learner_of_ones_own():
+    names, frame = run_python("own-code.md"), discount.table()
+    assert names["result"].estimator == "estimate" and names["result"].verdict == "above"
+    assert names["curved"]().fit(frame[["visits"]], frame["sales"]).n_features_in_ == 1
 
 
 def test_a_section_of_ones_own(monkeypatch):

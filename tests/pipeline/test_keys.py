@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shutil
@@ -120,10 +121,44 @@ def test_a_learner_of_the_users_own_is_known_by_its_code(study, monkeypatch):
     assert steps == {"validate", "estimate-ipw", "check-ipw", "check_primary", "conclude"}
 
 
+def test_an_estimator_of_the_users_own_is_known_by_all_that_it_imports(study, monkeypatch):
+    monkeypatch.syspath_prepend(study)
+    (study / "scripts").mkdir()
+    (study / "scripts/fit.py").write_text("raise SystemExit\nfrom . import shared\n")
+    (study / "scripts/shared.py").write_text("def f():\n    import far_away\n")
+    for name in ("far_away.py", "scripts/unused.py"):
+        (study / name).touch()
+    edit(study, estimators={"mine": {"function": "scripts.fit.estimate"}})
+    steps = touched(study, lambda: (study / "far_away.py").write_text("A = 1"))
+    assert steps == {"validate", "estimate-mine", "check-mine", "conclude"}
+    before = job_keys(study)
+    (study / "scripts/unused.py").write_text("A = 1")
+    assert job_keys(study) == before
+
+
+def test_a_notebook_touches_only_itself_and_the_report(study):
+    def write(source, **saved):
+        cell = {"cell_type": "code", "source": source, **saved}
+        (study / "mine.ipynb").write_text(json.dumps({"cells": [cell]}))
+
+    def changed(change):
+        before = job_keys(study)
+        change()
+        return {name for name, key in job_keys(study).items() if key != before[name]}
+
+    edit(study, report={"notebooks": "mine.ipynb"})
+    write("1")
+    (study / "my_plots.py").touch()
+    both, source = {"notebook-own-mine", "report"}, "%matplotlib inline\nimport my_plots"
+    assert changed(lambda: write(source)) == both
+    assert changed(lambda: (study / "my_plots.py").write_text("A = 1")) == both
+    assert not changed(lambda: write(source, execution_count=7, outputs=[{"text": "saved"}]))
+
+
 def test_every_dependency_is_in_the_keys_unless_it_cannot_change_a_result():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     names = {re.match(r"[\w.-]+", line)[0] for line in project["dependencies"]}
     plumbing = ("dvc", "filelock", "fsspec", "ipykernel", "mlflow", "requests", "rich", "ruamel")
     plumbing += ("joblib", "snakemake", "sqlalchemy", "threadpoolctl", "typer")
-    plumbing += ("alembic", "ipython", "pydantic-core", "sqlparse")
+    plumbing += ("alembic", "ipython", "jupyter-client", "nbclient", "pydantic-core", "sqlparse")
     assert not {name for name in names - set(keys.LIBRARIES) if not name.startswith(plumbing)}

@@ -1,7 +1,7 @@
 """A study, or one answer, from Python."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,10 +15,13 @@ from whymake.analysis.result import Result
 from whymake.data.table import AnyFrame, Table
 from whymake.data.table.frames import queried
 from whymake.spec.analyses import sources, whole_plan
+from whymake.spec.capabilities import is_own_estimator
 from whymake.spec.errors import StudyError, UnreliableWarning, listing
 from whymake.spec.findings import Conclusion
 from whymake.spec.load import validate
+from whymake.spec.own_code import Given, is_code
 from whymake.spec.plan import SOURCE, Failure, plan
+from whymake.spec.settings.own_estimator import NAME
 from whymake.spec.settings.study import Settings
 
 _WHOLE_STUDY = ("heterogeneity", "scenarios", "model", "analyses", "for_each", "report")
@@ -52,7 +55,7 @@ def estimate(
     outcome: str,
     graph: str | None = None,
     confounders: Sequence[str] | None = None,
-    estimator: str | None = None,
+    estimator: str | Callable[..., Any] | None = None,
     estimand: str | None = None,
     options: dict[str, Any] | None = None,
     control: Any = None,
@@ -64,9 +67,10 @@ def estimate(
 ) -> Result:
     """One estimate with its interval, and the verdict of its gates. `frame` is left as it is.
 
-    Left out, `estimator` is the study's default primary. `options` are the estimator's, `data` is
-    the block of that name less its source, and any other keyword is a top-level key of
-    params.yaml, such as `seed`, `checks` or `design`. An unreliable result raises a warning.
+    Left out, `estimator` is the study's default primary. It may be a function of your own.
+    `options` are the estimator's, `data` is the block of that name less its source, and any other
+    keyword is a top-level key of params.yaml, such as `seed`, `checks` or `design`. An unreliable
+    result raises a warning.
     """
     question: dict[str, Any] = {"treatment": treatment, "outcome": outcome, "estimand": estimand}
     question |= {"control": control, "treated": treated, "event": event, "threshold": threshold}
@@ -81,6 +85,8 @@ def estimate(
     with queried(Table.of(frame), frame_settings(given).data) as table:
         if options and not estimator:
             estimator = inspect(table, frame_settings(given)).comparisons[0].ranking[0]
+        if callable(estimator) or "." in (estimator or ""):
+            estimator, options = _name_of(estimator), {"function": estimator, "params": options}
         if estimator:
             given = {"estimators": {estimator: options}, "primary": estimator, **given}
         study = frame_settings(given)
@@ -94,6 +100,12 @@ def estimate(
     return result
 
 
+def _name_of(function: Any) -> str:
+    """What to call the row of a function that was given no name."""
+    name = getattr(function, "__name__", str(function)).rpartition(".")[2]
+    return name if NAME.fullmatch(name) and is_own_estimator(name.lower()) else "own"
+
+
 def frame_settings(given: Mapping[str, Any]) -> Settings:
     """Settings from keywords, in which `data` has no source."""
     values = _plain(given)
@@ -102,10 +114,16 @@ def frame_settings(given: Mapping[str, Any]) -> Settings:
     return validate(values)
 
 
-def _plain(value: Any) -> Any:
-    """With lists and numbers in place of pandas' and NumPy's, as in `frame.columns[2:]`."""
+def _plain(value: Any, place: Any = None) -> Any:
+    """With lists and numbers in place of pandas' and NumPy's, as in `frame.columns[2:]`, and with
+    names for functions and learners."""
     if isinstance(value, Mapping):
-        return {_plain(key): _plain(inner) for key, inner in value.items()}
+        return {
+            _plain(key): _plain(inner, "params" if place == "params" else key)
+            for key, inner in value.items()
+        }
+    if place not in (None, "params") and is_code(value) and not hasattr(value, "__array__"):
+        return Given.of(value)
     if isinstance(value, list | tuple | np.ndarray | pd.Index | pd.Series):
         return list(map(_plain, value))
     return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value

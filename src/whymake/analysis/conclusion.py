@@ -14,7 +14,7 @@ from whymake.analysis.designs.base import Comparison, Prepared
 from whymake.analysis.estimation import Fitted, primary_row
 from whymake.checks.decision import Decision
 from whymake.spec.aims import Aim
-from whymake.spec.capabilities import ESTIMATORS, gates_of
+from whymake.spec.capabilities import ESTIMATORS, gates_of, is_own_estimator
 from whymake.spec.check import Check, Status, Subject
 from whymake.spec.checks import CHECKS, DEPENDENCE
 from whymake.spec.findings import Conclusion, Findings
@@ -50,6 +50,10 @@ def conclude(
         modelled = comparison.contrast.dose or not prepared.study.randomised
         if row["estimator"] not in informed:
             findings = corrected(findings, row, modelled=modelled)
+        # The user's own are self-tested whether or not they are the primary.
+        for _, other in findings.where(**comparison.labels)["estimates"].iterrows():
+            if is_own_estimator(other["estimator"]):
+                findings = corrected(findings, other, modelled=modelled)
         if comparison.scale == "relative":
             findings = as_lifts(findings, comparison)
     estimates = _tidy(findings["estimates"], len(prepared.comparisons), listed)

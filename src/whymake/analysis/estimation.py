@@ -21,6 +21,7 @@ from whymake.spec.errors import NotApplicable, StudyError
 from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
 from whymake.spec.outcomes import RATIO
+from whymake.spec.own_code import described
 from whymake.spec.results import Adjustment
 from whymake.spec.settings.base import Model
 from whymake.spec.settings.learners import Learners
@@ -74,8 +75,7 @@ def primary_row(
     A failure is not passed over: choosing by the results is what a primary is there to prevent.
     """
     rows = estimates[estimates["adjustment"] != "everything"].set_index("estimator", drop=False)
-    ranked = [name for name in comparison.ranking if name in rows.index]
-    names = [named] if named else ranked or list(rows.index)
+    names = [named] if named else comparison.candidates(list(rows.index))
     usable = may_answer(rows := rows.loc[names])
     return (usable if len(usable) else rows).iloc[0]
 
@@ -126,7 +126,7 @@ def _attempt(
         return Findings.of(estimates=pd.DataFrame([row])), None
     except Exception as error:  # One estimator's failure must not lose the others.
         log.exception("%s failed", estimator)
-        cause = str(error) if isinstance(error, StudyError) else f"{type(error).__name__}: {error}"
+        cause = str(error) if isinstance(error, StudyError) else described(error)
         row |= {"status": "failed", "note": cause.splitlines()[0]}
         return Findings.of(estimates=pd.DataFrame([row])), None
     note = " ".join(filter(None, [fit.estimate.note, comparison.note]))

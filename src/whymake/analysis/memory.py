@@ -55,7 +55,7 @@ class Steps:
         if self._settings.primary:
             return self._settings.primary
         comparison = comparison or self.result("prepare").comparisons[0]
-        names = [name for name in comparison.ranking if name in self._settings.chosen]
+        names = comparison.candidates(self._settings.chosen)
         for name in names:
             rows = self.result(f"estimate-{name}").findings.where(**comparison.labels)["estimates"]
             if len(may_answer(rows)):

@@ -1,11 +1,12 @@
 """The steps that come before any estimate, and that stop a bad study."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from whymake.analysis.designs.base import Comparison, Prepared, Request, design_of
 from whymake.data.table import Table
-from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.capabilities import ESTIMATORS, is_own_estimator
 from whymake.spec.designs import Strategy
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.findings import Findings
@@ -60,8 +61,8 @@ def validate(
     if heterogeneity:
         resolve("analysis.heterogeneity:validate")(prepared, heterogeneity)
     for comparison in prepared.comparisons:
-        reasons = {name: why_not(name, comparison) for name in estimators}
-        candidates = [primary] if primary else [n for n in comparison.ranking if n in estimators]
+        reasons = refusals(estimators, comparison, prepared.study.randomised)
+        candidates = [primary] if primary else comparison.candidates(estimators)
         if all(reasons[name] for name in candidates):
             lines = [f"- `{name}`: {reasons[name]}" for name in candidates]
             usable = [name for name in comparison.ranking if not why_not(name, comparison)]
@@ -70,18 +71,38 @@ def validate(
             raise StudyError("\n".join(filter(None, [head, *lines, remedy])))
         for name, options in estimators.items():
             method = ESTIMATORS[name]
-            if not reasons[name] and options != method.options():
+            if not (reasons[name] or is_own_estimator(name)) and options != method.options():
                 _validate_options(name, comparison.samples[method.strategy][0], options)
     return found or Findings()
 
 
+def refusals(
+    estimators: Mapping[str, Model], comparison: Comparison, randomised: bool
+) -> dict[str, str | None]:
+    """Why each is ruled out, if it is. This imports the user's functions, to see what they take."""
+    reasons = {name: why_not(name, comparison) for name in estimators}
+    for name in filter(is_own_estimator, estimators):
+        with _in_settings_of(name):
+            function = resolve("estimators.own.function:Function").of(estimators[name])
+        if not reasons[name]:
+            sample = comparison.samples["backdoor"][0]
+            reasons[name] = function.refusal(sample, comparison.estimand, randomised)
+    return reasons
+
+
 def _validate_options(estimator: str, sample: Any, options: Model) -> None:
     module = resolve(f"estimators.{ESTIMATORS[estimator].module}")
-    try:
+    with _in_settings_of(estimator):
         if terms := getattr(options, "terms", None):
             resolve("analysis.formula_size:refuse_large_formula")(terms, sample)
         if hasattr(module, "validate"):
             module.validate(sample, options)
+
+
+@contextmanager
+def _in_settings_of(estimator: str) -> Iterator[None]:
+    try:
+        yield
     except StudyError as error:
         raise StudyError(f"In `estimators.{estimator}`: {error}") from None
 

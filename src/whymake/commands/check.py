@@ -8,7 +8,7 @@ import pandas as pd
 from whymake.analysis.api import inspect
 from whymake.analysis.designs.base import Comparison, Prepared
 from whymake.analysis.further.segments import segments
-from whymake.analysis.preparation import why_not
+from whymake.analysis.preparation import refusals, why_not
 from whymake.data.source import fetch
 from whymake.data.table import Table
 from whymake.graph.adjustment import judge
@@ -20,6 +20,7 @@ from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.findings import Findings
 from whymake.spec.load import read_settings
+from whymake.spec.own_notebooks import own_notebooks
 from whymake.spec.plan import SOURCE, Failure
 from whymake.spec.settings.data import Data
 from whymake.spec.settings.study import Settings
@@ -38,6 +39,7 @@ def check(study: Path, adjust: Sequence[str] | None = None) -> bool:
     def read(data: Data) -> Table:
         return Table.open(fetch(data, study, layout.sources), data)
 
+    own = own_notebooks(study, settings.report)
     source = read(settings.data)
     with layout.importable():
         prepared = inspect(source, settings)
@@ -50,7 +52,8 @@ def check(study: Path, adjust: Sequence[str] | None = None) -> bool:
         ]
     for outcome in dict.fromkeys(comparison.outcome for comparison in prepared.comparisons):
         comparisons = [each for each in prepared.comparisons if each.outcome == outcome]
-        _outcome(comparisons, prepared.findings.where(outcome=outcome), settings)
+        with layout.importable():
+            _outcome(comparisons, prepared.findings.where(outcome=outcome), settings)
     if further:
         heading("Further analyses")
         table(
@@ -63,6 +66,9 @@ def check(study: Path, adjust: Sequence[str] | None = None) -> bool:
     if settings.question is None:
         heading("Rows")
         table(_rows(prepared.findings["attrition"]), ("", "removed", "left", ""))
+    if own:
+        heading("Notebooks")
+        table([notebook.path, count(len(notebook.cells), "cell")] for notebook in own.values())
     if notices := dict.fromkeys(prepared.findings["notices"]["message"]):
         heading("Notes")
         table(["-", notice] for notice in notices)
@@ -89,7 +95,9 @@ def _preview(analysis: Analysis, source: Table | Failure) -> str | Failure:
 
 
 def _primary(comparison: Comparison, settings: Settings) -> str:
-    usable = (n for n in comparison.ranking if n in settings.chosen and not why_not(n, comparison))
+    usable = (
+        name for name in comparison.candidates(settings.chosen) if not why_not(name, comparison)
+    )
     return settings.primary or next(usable)
 
 
@@ -98,7 +106,7 @@ def _outcome(comparisons: Sequence[Comparison], findings: Findings, settings: Se
     cause = (settings.question and settings.question.treatment) or "the cutoff"
     heading(f"The effect of {cause} on {first.outcome}")
     adjusted = next(iter(first.adjusted_for.values()), ())
-    reasons = {name: why_not(name, first) for name in settings.chosen}
+    reasons = refusals(settings.chosen, first, settings.randomised)
     usable = [name for name, reason in reasons.items() if not reason]
     primary = _primary(first, settings)
     table(

@@ -13,6 +13,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+from pydantic_core import PydanticSerializationError
+
 from whymake.pipeline import keys
 from whymake.pipeline.console import columns, printable
 from whymake.pipeline.ending import Ending
@@ -22,6 +24,7 @@ from whymake.spec import folder as results
 from whymake.spec.analyses import other_tables
 from whymake.spec.errors import StudyError, UnreliableWarning, listing
 from whymake.spec.folder import Run
+from whymake.spec.own_notebooks import own_notebooks
 from whymake.spec.settings.data import Data
 from whymake.spec.settings.question import Question
 
@@ -93,6 +96,14 @@ def run(frame: "AnyFrame", **settings: Any) -> CheckedStudy:
             raise StudyError(
                 f"The table is a frame, and no file. Remove {listing(unused)} from `{place}`."
             )
+    try:
+        valid.model_dump(mode="json")
+    except PydanticSerializationError:
+        raise StudyError(
+            "`params` may hold only what params.yaml could: numbers, text, lists and dicts. Put "
+            "any other object in the function itself."
+        ) from None
+    own_notebooks(Path(), valid.report)  # They run on `save`, and a wrong path shows now.
     with ExitStack() as opened:
 
         def read(data: Data) -> "Table":
@@ -104,7 +115,7 @@ def run(frame: "AnyFrame", **settings: Any) -> CheckedStudy:
     # Read back as a stored run is, so the two are alike, and editing these tables spoils no save.
     with TemporaryDirectory() as scratch:
         results.save(made, Path(scratch))
-        study = replace(load(scratch), _save=partial(save, made, table))
+        study = replace(load(scratch), _save=partial(save, made, table, Path.cwd()))
     for objection, reasons in _objections(study):
         warnings.warn(printable(" ".join([objection, *reasons])), UnreliableWarning, stacklevel=2)
     return study

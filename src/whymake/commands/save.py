@@ -1,6 +1,8 @@
 """Making a study's folder of a run that was made in memory."""
 
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,47 +11,77 @@ from whymake.commands.init.draft import Draft, with_varied_keys
 from whymake.data.source.snapshots import checksum
 from whymake.data.table import Table
 from whymake.data.table.frames import write_parquet
-from whymake.pipeline import keys, metrics
+from whymake.pipeline import metrics
 from whymake.pipeline.blueprint import Blueprint
 from whymake.pipeline.console import say
+from whymake.pipeline.imports import Imports, named_in
 from whymake.pipeline.layout import Layout
 from whymake.pipeline.publish import publish, resume
 from whymake.pipeline.store import lock
+from whymake.pipeline.work import write_rows
 from whymake.report import notebooks
 from whymake.spec import folder
 from whymake.spec.analyses import everyones
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.folder import Run
 from whymake.spec.load import as_yaml
+from whymake.spec.own_code import imported
+from whymake.spec.own_notebooks import own_notebooks
 from whymake.spec.settings.study import Settings
 
 TABLE = "data/table.parquet"
 
 
-def save(run: Run, table: Table, study: Path) -> None:
-    """The results are this run's own. None enters the store, so `snakemake` recomputes them."""
-    modules = keys.further_modules(everyones(run.settings))
-    if "__main__" in modules:
-        raise StudyError(
-            "A learner is defined in this notebook or script, where the study could not find it. "
-            "Move it to a module, and run again."
-        )
+def save(run: Run, table: Table, origin: Path, study: Path) -> None:
+    """The results are this run's own. None enters the store, so `snakemake` recomputes them.
+
+    `origin` is the folder in which the run was made, from which its notebooks' paths start.
+    """
+    code = _code(run.settings, origin)
     data = run.settings.data.model_copy(update={"source": TABLE})
     run = replace(run, settings=run.settings.model_copy(update={"data": data}))
     try:
         with TemporaryDirectory() as scratch:
             write_parquet(table, copy := Path(scratch, "table.parquet"))
-            draft = Draft(_params(run.settings), {TABLE: copy}, (TABLE,))
+            draft = Draft(_params(run.settings), {TABLE: copy, **code}, (TABLE,))
             _refuse_another(study, draft)
             notes = create(study, draft)
         notes += _publish(run, Layout(study))
     except OSError as error:
         raise StudyError(f"Could not save the study in `{study}`: {error.strerror}.") from None
-    if modules:
-        notes.append(f"Learners come from {listing(modules)}. Unless installed, copy that here.")
+    if code:
+        notes.append(f"Your own code was copied there: {listing(code)}.")
     say(f"Saved a study in {study.resolve()}. Its report is results/report.html.", "bold")
     for note in notes:
         say(note)
+
+
+def _code(settings: Settings, origin: Path) -> dict[str, Path]:
+    """The user's modules and notebooks, by their path in the study."""
+    names = list(named_in(everyones(settings)))
+    for name in names:
+        if not _found_by_name(name):
+            raise StudyError(
+                f"`{name}` was made in this notebook or script, where the study could not find it. "
+                "Put a function or class in a module, as `%%writefile my_module.py` does, name "
+                "that, and run again."
+            )
+    files = Imports.of(names).files
+    for notebook in own_notebooks(origin, settings.report).values():
+        if Path(notebook.path).is_absolute() or ".." in Path(notebook.path).parts:
+            raise StudyError(f"`{notebook.path}` is outside `{origin}`. Move it there.")
+        files[notebook.path] = origin / notebook.path
+        for name, file in Imports.of_notebook(notebook, origin).files.items():
+            beside = Path(notebook.path).parent / name
+            files[beside.as_posix() if file == origin / beside else name] = file
+    return files
+
+
+def _found_by_name(name: str) -> bool:
+    """Whether a run from params.yaml would get the same object."""
+    with suppress(StudyError):
+        return not name.startswith("__main__") and imported(str(name)) is imported(name)
+    return False
 
 
 def _params(settings: Settings) -> str:
@@ -71,18 +103,23 @@ def _refuse_another(study: Path, draft: Draft) -> None:
 
 def _publish(run: Run, layout: Layout) -> list[str]:
     from whymake.report import render
+    from whymake.report.own import kernel
 
     with lock(layout), TemporaryDirectory(dir=layout.work, prefix="scratch-") as scratch:
         # The code is named as it was when it made these numbers.
-        manifest = Blueprint.of(layout).manifest | {"code": run.manifest["code"]}
+        with layout.importable():
+            blueprint = Blueprint.of(layout)
+        manifest = blueprint.manifest | {"code": run.manifest["code"]}
         run, out = replace(run, manifest=manifest), Path(scratch).resolve()
         folder.save(run, out)
         metrics.write(run, out)
-        for name in notebooks(run.settings):
+        pages = {name: out / "notebooks" / f"{name}.ipynb" for name in notebooks(run.settings)}
+        own, rows = own_notebooks(layout.study, run.settings.report), partial(write_rows, blueprint)
+        notes = [kernel.execute(own[name], layout.study, out, rows, pages[name]) for name in own]
+        for name in pages.keys() - own:
             render.execute(name, out, out)
-        pages = [out / "notebooks" / f"{name}.ipynb" for name in notebooks(run.settings)]
-        render.assemble(pages, out, out / "report.html")
-        notes = [resume(layout), publish([out], layout)]
+        render.assemble(list(pages.values()), out, out / "report.html")
+        notes += [resume(layout), publish([out], layout)]
         layout.marker.unlink(missing_ok=True)
         notes.append(metrics.mirror(layout.results, layout.study))
     return list(filter(None, notes))

@@ -2,7 +2,8 @@
 
 import pickle
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 from whymake.data.source import Snapshot, fetch
@@ -14,6 +15,7 @@ from whymake.report import notebooks
 from whymake.spec.analyses import Segments, everyones, whole_plan
 from whymake.spec.errors import StudyError
 from whymake.spec.load import read_settings
+from whymake.spec.own_notebooks import OwnNotebook, own_notebooks
 from whymake.spec.plan import SOURCE, Step
 from whymake.spec.settings.study import Settings
 
@@ -29,6 +31,8 @@ class Job:
     """The jobs whose results it reads."""
     step: Step | None = None
     """What it computes, if it belongs to the analysis and not to the report."""
+    notebook: OwnNotebook | None = None
+    """The user's notebook that it runs, as it was when the run began."""
 
     @property
     def after(self) -> tuple[str, ...]:
@@ -72,10 +76,12 @@ class Blueprint:
             "seed": settings.seed,
             "data": _provenance(settings, snapshot, further),
             "code": code,
-            "versions": versions | keys.learners(everyones(settings)),
+            "versions": versions | keys.own_code(everyones(settings)),
             "steps": {name: job.key for name, job in jobs.items()},
         }
-        jobs |= _reporting(settings, keys.key(settings, manifest), last=list(jobs)[-1])
+        jobs |= _reporting(
+            settings, keys.key(settings, manifest), layout.study, last=list(jobs)[-1]
+        )
         return cls(layout, settings, snapshot, manifest, jobs, further)
 
     @classmethod
@@ -133,7 +139,7 @@ class Blueprint:
 
 def expected_jobs(settings: Settings) -> int:
     """About how many jobs a first run has. It serves the count of progress until the fetch."""
-    return len(whole_plan(settings, Segments())) + len(_reporting(settings, "", ""))
+    return len(whole_plan(settings, Segments())) + len(["tables", *notebooks(settings), "report"])
 
 
 def _provenance(settings: Settings, snapshot: Snapshot, further: Further) -> dict[str, Any]:
@@ -153,21 +159,21 @@ def _analysis(
     jobs = {}
     for step in whole_plan(settings, further.segments):
         inputs = [known[name] for name in step.needs]
-        learners = keys.learners(step.settings)
-        known[step.name] = keys.key(
-            step.function, step.settings, step.level, inputs, software, learners
-        )
+        own = keys.own_code(step.settings)
+        known[step.name] = keys.key(step.function, step.settings, step.level, inputs, software, own)
         needs = tuple(name for name in step.needs if name in jobs)
         jobs[step.name] = Job(step.name, known[step.name], needs, step)
     return jobs
 
 
-def _reporting(settings: Settings, key: str, last: str) -> dict[str, Job]:
+def _reporting(settings: Settings, key: str, study: Path, last: str) -> dict[str, Job]:
     """The tables hold the settings and the manifest, so any change at all gives a new key."""
-    pages = [Job(f"notebook-{name}", key, ("tables",)) for name in notebooks(settings)]
-    jobs = [
-        Job("tables", key, (last,)),
-        *pages,
-        Job("report", key, ("tables", *(page.name for page in pages))),
-    ]
+    pages = {name: Job(f"notebook-{name}", key, ("tables",)) for name in notebooks(settings)}
+    for name, notebook in own_notebooks(study, settings.report).items():
+        own = keys.key(key, keys.notebook(notebook, study))
+        pages[name] = replace(pages[name], key=own, notebook=notebook)
+    further = [page.key for page in pages.values() if page.notebook]
+    needs = ("tables", *(page.name for page in pages.values()))
+    report = Job("report", keys.key(further) if further else key, needs)
+    jobs = [Job("tables", key, (last,)), *pages.values(), report]
     return {job.name: job for job in jobs}

@@ -173,7 +173,8 @@ class Driver:
             self.layout.marker.unlink(missing_ok=True)
             self._note(metrics.mirror(results, study))
         # By content, since a job that failed before may now have worked under the same key.
-        key = keys.key(self.blueprint.entry("tables").seal.read_text(encoding="utf-8"))
+        seals = (self.blueprint.entry(name).seal for name in ("tables", "report"))
+        key = keys.key([seal.read_text(encoding="utf-8") for seal in seals])
         self._note(tracking.track(study, results, key))
 
     def lack(self, file: str) -> None:
@@ -197,7 +198,7 @@ class Driver:
                 "params.yaml was edited during the run, and these results are for the settings "
                 "that it began with. Run again for the new ones."
             )
-        ending = Ending.load(self.blueprint.entry("tables").folder)
+        ending = Ending.load(self.blueprint.entry("report").folder)
         ending.show(self._notices, (self.layout.results / "report.html").absolute())
         if ending.errors:
             raise SystemExit(1)

@@ -4,17 +4,17 @@ import hashlib
 import os
 import platform
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from importlib.metadata import distributions
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic_core import to_json
 
+from whymake.pipeline.imports import Imports, named_in
 from whymake.spec.assets import PACKAGE, asset
-from whymake.spec.settings.learners import Learner
+from whymake.spec.own_notebooks import OwnNotebook
 
 LIBRARIES = (
     *("arviz", "arviz-stats", "bambi", "causal-learn", "causallib", "dowhy", "formulae"),
@@ -22,7 +22,7 @@ LIBRARIES = (
     *("networkx", "numba", "numpy", "nutpie", "pandas", "papermill", "pillow", "pyarrow"),
     *("pydantic", "pyfixest", "pygraphviz", "pymc", "pytensor", "python-calamine"),
     *("pyreadstat", "scikit-learn", "scipy", "statsmodels", "whymake", "xarray"),
-    *("h5netcdf", "h5py", "duckdb"),
+    *("h5netcdf", "h5py", "duckdb", "nh3"),
 )
 """The packages whose version can change a result."""
 
@@ -62,27 +62,31 @@ def versions() -> dict[str, str]:
     return found
 
 
-def learners(settings: Any) -> dict[str, str]:
-    """A hash of each further module that these settings take a learner from."""
-    found = {}
-    for name in further_modules(settings):
-        if (spec := find_spec(name)) and (spec.has_location or spec.submodule_search_locations):
-            homes = spec.submodule_search_locations
-            found[name] = key(list(map(_hashes, homes)) if homes else _hash(str(spec.origin)))
-    return found
+def own_code(settings: Any) -> dict[str, str]:
+    """What identifies the functions and learners that these settings name, and all they import."""
+    names = [n for n in named_in(settings) if n.partition(".")[0] not in ("sklearn", "lightgbm")]
+    imports, tops = Imports.of(names), {re.split("[.:]", name)[0] for name in names}
+    # An installed package that is named outright need have no version, so its files count.
+    named = {name: _content(path) for name, path in imports.installed.items() if name in tops}
+    return _identified(imports) | named
 
 
-def further_modules(settings: Any) -> list[str]:
-    """Those that these settings take a learner from, besides whymake's own dependencies."""
-    return sorted(set(_modules(settings)) - {"sklearn", "lightgbm", ""})
+def notebook(notebook: OwnNotebook, study: Path) -> str:
+    """Of the user's notebook, and all that it imports."""
+    return key(notebook.cells, _identified(Imports.of_notebook(notebook, study)))
 
 
-def _modules(value: Any) -> Iterator[str]:
-    if isinstance(value, Learner):
-        yield re.split("[.:]", value.learner)[0]
-    elif isinstance(value, BaseModel | Mapping):
-        for part in dict(value).values():
-            yield from _modules(part)
+def _identified(imports: Imports) -> dict[str, str]:
+    """A hash of each module of the user's, and the version of each further package."""
+    found = {name.removesuffix(".py"): _content(path) for name, path in imports.own.items()}
+    for name in imports.installed.keys() - set(LIBRARIES):
+        if installed := next(iter(distributions(name=name)), None):
+            found[name] = installed.version
+    return dict(sorted(found.items()))
+
+
+def _content(path: Path) -> str:
+    return key(_hashes(path) if path.is_dir() else _hash(str(path)))
 
 
 def _hashes(folder: str | Path) -> dict[str, str]:

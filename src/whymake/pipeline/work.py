@@ -3,6 +3,7 @@
 import gc
 import logging
 import pickle
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -12,12 +13,14 @@ from whymake.data.table import Table
 from whymake.pipeline import keys, metrics
 from whymake.pipeline.blueprint import Blueprint, Job
 from whymake.pipeline.ending import Ending
+from whymake.pipeline.imports import Imports, named_in
 from whymake.pipeline.workers import RARELY
 from whymake.spec import folder
 from whymake.spec.errors import StudyError
 from whymake.spec.lazy import resolve
 from whymake.spec.plan import SOURCE, Failure
 
+log = logging.getLogger(__name__)
 _RESULT = "result.pickle"
 
 
@@ -69,15 +72,25 @@ def result(blueprint: Blueprint, name: str) -> Any:
         return pickle.load(file)
 
 
+def write_rows(blueprint: Blueprint, path: Path) -> None:
+    """The study's table as Parquet, for a notebook."""
+    resolve("data.table.frames:write_parquet")(result(blueprint, SOURCE), path)
+
+
 def _code_changed(blueprint: Blueprint, job: Job) -> bool:
     """If so, the result may not be the one that its key promises."""
-    learners = keys.learners(job.step.settings if job.step else None)
+    if job.notebook:
+        now = keys.notebook(job.notebook, blueprint.layout.study)
+        if keys.key(blueprint.jobs["tables"].key, now) != job.key:
+            return True
+    own = keys.own_code(job.step.settings if job.step else None)
     recorded = blueprint.manifest["versions"].items()
-    return keys.code() != blueprint.manifest["code"] or not learners.items() <= recorded
+    return keys.code() != blueprint.manifest["code"] or not own.items() <= recorded
 
 
 def _analyse(blueprint: Blueprint, job: Job, out: Path) -> None:
     assert job.step is not None
+    Imports.of(named_in(job.step.settings)).uncache()
     made = job.step.run(cache(partial(result, blueprint)))
     with (out / _RESULT).open("wb") as file:
         pickle.dump(made, file, protocol=5)
@@ -92,7 +105,17 @@ def _tables(blueprint: Blueprint, job: Job, out: Path) -> None:
 
 
 def _notebook(blueprint: Blueprint, job: Job, out: Path) -> None:
-    resolve("report.render:execute")(job.subject, _files(blueprint, "tables"), out)
+    tables, study = _files(blueprint, "tables"), blueprint.layout.study
+    if not job.notebook:
+        resolve("report.render:execute")(job.subject, tables, out)
+        return
+    Imports.of_notebook(job.notebook, study).uncache()
+    executed = out / "notebooks" / f"{job.subject}.ipynb"
+    run = resolve("report.own.kernel:execute")
+    if failure := run(job.notebook, study, tables, partial(write_rows, blueprint), executed):
+        Ending([], [failure], []).save(out.parent)
+        # What it lacked, such as a file or a package, may be there next time.
+        log.error(failure, exc_info=RuntimeError(failure))
 
 
 def _report(blueprint: Blueprint, job: Job, out: Path) -> None:
@@ -101,6 +124,11 @@ def _report(blueprint: Blueprint, job: Job, out: Path) -> None:
     resolve("report.render:assemble")(
         notebooks, _files(blueprint, tables.name), out / "report.html"
     )
+    ending = Ending.load(blueprint.entry(tables.name).folder)
+    for page in pages:
+        with suppress(FileNotFoundError):  # Only a notebook that failed has anything to add.
+            ending.notices.extend(Ending.load(blueprint.entry(page.name).folder).notices)
+    ending.save(out.parent)
 
 
 def _files(blueprint: Blueprint, name: str) -> Path:

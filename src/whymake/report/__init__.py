@@ -7,13 +7,14 @@ from whymake.spec.settings.study import Settings
 
 
 def notebooks(settings: Settings) -> list[str]:
-    """Those under `notebooks/` that this study has, in the order in which they are read."""
+    """Those under `notebooks/` that this study has, and the user's own, in the order of reading."""
     asked = settings.question is not None
     extras = {"heterogeneity": settings.heterogeneity, "scenarios": settings.scenarios}
     return [
         *["answer"] * asked,
         *["analyses"] * settings.further,
         *(name for name, wanted in extras.items() if wanted),
+        *settings.report.chapters,
         "study",
         *settings.declared.chapters * asked,
         "record",

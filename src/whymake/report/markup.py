@@ -25,7 +25,7 @@ _MOST_VARIANTS = 4
 
 @dataclass(frozen=True)
 class Piece:
-    """One output of a notebook cell: HTML, SVG, or a PNG in base 64.
+    """One output of a notebook cell: HTML, SVG, or another image in base 64.
 
     A notebook shows the bodies in a row. The page adds the tags that nest them.
     """
@@ -40,7 +40,7 @@ class Piece:
     def html(self) -> str:
         body = self.body
         if self.mime != "text/html":
-            data = body if self.mime == "image/png" else b64encode(body.encode()).decode()
+            data = b64encode(body.encode()).decode() if self.mime == "image/svg+xml" else body
             alt = escape(re.sub("[-_]", " ", self.name))
             body = f'<img alt="Figure: {alt}" src="data:{self.mime};base64,{data}">'
         return self.before + body + self.after

@@ -19,6 +19,7 @@ from papermill.engines import Engine, NotebookExecutionManager, papermill_engine
 from whymake.report.headline import title
 from whymake.report.markup import Piece, inline
 from whymake.report.notebook import PUBLISH, from_output
+from whymake.report.own.chapter import chapter
 from whymake.spec.assets import asset
 from whymake.spec.load import read_settings
 from whymake.spec.settings.study import Settings
@@ -47,10 +48,14 @@ def assemble(notebooks: Sequence[Path], tables: Path, target: Path) -> None:
     """Join executed notebooks, less their code, into one page that needs no network or script."""
     prose = MarkdownIt("commonmark", {"html": False})
     parts = []
-    for cell in (cell for path in notebooks for cell in json.loads(path.read_bytes())["cells"]):
-        if cell["cell_type"] == "markdown":
-            parts.append(prose.render("".join(cell["source"])))
-        parts += [piece.html for piece in _shown(cell)]
+    for notebook in (json.loads(path.read_bytes()) for path in notebooks):
+        if "whymake" in notebook["metadata"]:
+            parts.append(chapter(notebook))
+            continue
+        for cell in notebook["cells"]:
+            if cell["cell_type"] == "markdown":
+                parts.append(prose.render("".join(cell["source"])))
+            parts += [piece.html for piece in _shown(cell)]
     target.write_text(page("\n".join(parts), read_settings(tables / "params.yaml")), "utf-8")
 
 

@@ -71,7 +71,7 @@ def check_names(names: Iterable[str]) -> str:
 
 def method_names(names: Iterable[str]) -> str:
     """Estimators, as in the middle of a sentence."""
-    return joined(_running(ESTIMATORS[name].title) for name in names)
+    return joined(_running(ESTIMATORS[n].title) if n in ESTIMATORS else f"`{n}`" for n in names)
 
 
 def opening(phrase: str) -> str:

@@ -1,5 +1,6 @@
 """The one table of what each estimator can do, and which checks can veto its answer."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
@@ -9,6 +10,7 @@ from whymake.spec.designs import Strategy
 from whymake.spec.outcomes import SCALARS, OutcomeKind
 from whymake.spec.settings import adjustment, discontinuity, panel, strata
 from whymake.spec.settings.base import Estimand, Model, NoOptions
+from whymake.spec.settings.own_estimator import OwnEstimator
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,11 @@ class Method:
     it is linearised at doubly robust estimates."""
     refutable: bool = True
     """Cheap enough to refit many times. If not, it also pools only the first few imputations."""
+    augmented: bool = False
+    """An outcome model plus its weighted residuals. An experiment's self-test can then keep the
+    model, and need not refit it for each new assignment."""
+    independent_placebos: float = 1.0
+    """What each placebo date of a panel's self-test is worth, where they share noise."""
 
     @property
     def fallback(self) -> bool:
@@ -50,12 +57,28 @@ class Method:
         return self.strategy in ("instrument", "frontdoor")
 
 
+class _Methods(dict[str, Method]):
+    """whymake's estimators. Any other name that the settings allow is a function of the user's.
+
+    What such a function can take is read from its arguments, by `estimators.own`. So whatever only
+    reads results needs just its name.
+    """
+
+    def __missing__(self, name: str) -> Method:
+        summary = "A function of this study's own, which whymake tests but did not write."
+        return Method(name, summary, "own", OwnEstimator, default=False, doses=True, shared=True)
+
+
+def is_own_estimator(estimator: str) -> bool:
+    return bool(estimator) and estimator not in ESTIMATORS
+
+
 _LINEAR = (checks.LINEAR_MODEL,)
 _WEIGHTED = (checks.BALANCE, checks.EFFECTIVE_SAMPLE_SIZE)
 _PARALLEL = (checks.PRE_TRENDS,)
 _SYNTHETIC = (checks.PRE_FIT, checks.PLACEBO_TIME)
 
-ESTIMATORS: dict[str, Method] = {
+_BUILT_IN = {
     "naive": Method(
         "Difference in means",
         "Compares the arms as they are, adjusting for nothing.",
@@ -102,6 +125,7 @@ ESTIMATORS: dict[str, Method] = {
         "Predicts each row's outcome with and without the treatment, using tuned boosted trees.",
         "boosting",
         adjustment.Boosting,
+        augmented=True,
         shared=True,
         cautionary=True,
     ),
@@ -110,6 +134,7 @@ ESTIMATORS: dict[str, Method] = {
         "Combines an outcome model with weighting, and holds if either of the two is right.",
         "aipw",
         adjustment.Aipw,
+        augmented=True,
         gates=_WEIGHTED,
         doses=True,
         shared=True,
@@ -216,6 +241,8 @@ ESTIMATORS: dict[str, Method] = {
         "Compares each adoption cohort with untreated units, and averages over cohorts and "
         "periods (Callaway and Sant'Anna).",
         "panel.staggered_did",
+        # Measured from one base period, nested windows share its noise, so three are worth two.
+        independent_placebos=2 / 3,
         strategy="panel",
         gates=_PARALLEL,
         estimands=("att",),
@@ -252,6 +279,7 @@ ESTIMATORS: dict[str, Method] = {
         estimands=("local",),
     ),
 }
+ESTIMATORS: Mapping[str, Method] = _Methods(_BUILT_IN)
 
 
 @cache

@@ -37,6 +37,8 @@ class Subject:
     estimator: str = ""
     scale: str | None = None
     """The outcome's, if it is stated. Only the stages `primary` and `threshold` are told."""
+    own: bool = False
+    """The estimator is a function of the user's."""
 
 
 @dataclass(frozen=True)

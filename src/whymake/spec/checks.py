@@ -415,7 +415,10 @@ SELF_TEST = Check(
     "self_test",
     "Self-test",
     "below",
-    Procedure("primary", "checks.self_test.adjustment:self_test", BACKDOOR),
+    Procedure(
+        "primary", "checks.self_test.adjustment:self_test", BACKDOOR, when=lambda s: not s.own
+    ),
+    Procedure("fit", "checks.self_test.own:self_test", BACKDOOR, when=lambda s: s.own),
     Procedure("primary", "checks.self_test.routes:self_test", ROUTES),
     Procedure("primary", "checks.self_test.cutoff:self_test", CUTOFF),
     Procedure("primary", "checks.self_test.panel:self_test", PANEL),

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.capabilities import ESTIMATORS, is_own_estimator
 from whymake.spec.errors import StudyError
 from whymake.spec.lazy import resolve
 from whymake.spec.level import USUAL, at_level
@@ -170,6 +170,8 @@ def _estimation(settings: Settings) -> Iterator[Step]:
             {**inputs, "fitted": f"estimate-{name}"},
         )
     candidates = {n: o for n, o in settings.chosen.items() if settings.primary in (None, n)}
+    # Unless named or alone, the user's own gives no answer, so editing it reruns nothing here.
+    candidates = {n: o for n, o in candidates.items() if not is_own_estimator(n)} or candidates
     yield Step(
         "check_primary",
         "checking:check_primary",

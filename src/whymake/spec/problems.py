@@ -155,6 +155,10 @@ def _whereabouts(key: Key) -> str:
     near = did_you_mean(name, known)
     if key[:-1] in ((), ("question",)) and _CONFIDENCE.fullmatch(name):
         return " The confidence level of the intervals is `question.level`, such as `0.9`."
+    if key[:-1] == ("estimators",) and not (near or homes):
+        return f" Here you can use {listing(known, 20)}, or give it a `function` of your own."
+    if key[:1] == ("estimators",) and key[2:] == ("function",):
+        return f" `{key[1]}` is one of whymake's estimators, so give yours another name."
     if homes and not (near and len(homes) > 1):
         place = f"under `{dotted(homes[0][:-1])}`" if homes[0][:-1] else "at the top, unindented"
         # The same word may mean something else there.

@@ -56,7 +56,7 @@ def schema() -> dict[str, Any]:
             block["properties"][name] = notes | ({"anyOf": forms} if forms[1:] else forms[0])
     estimator = {"enum": list(root["$defs"]["Estimators"]["properties"])}
     root["properties"]["estimators"]["anyOf"] += [estimator, {"type": "array", "items": estimator}]
-    root["properties"]["primary"]["anyOf"] = [estimator, {"type": "null"}]
+    root["properties"]["primary"]["anyOf"].insert(0, estimator)
     root["properties"]["graph"]["anyOf"].append({"type": "array", "items": {"type": "string"}})
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **root, "title": "whymake"}
 
@@ -84,8 +84,9 @@ def _section(path: str, model: type[BaseModel], seen: dict[type, str]) -> Iterat
     seen[model] = path
     yield f"{_prose(model.__doc__)}\n"
     yield "| Key | Value | Default | Meaning |\n|---|---|---|---|"
+    other = "NAME" if path == "estimators" else "VARIABLE"
     if others:
-        yield f"| `VARIABLE` | block |  | {_prose(others.__doc__)} |"
+        yield f"| `{other}` | block |  | {_prose(others.__doc__)} |"
     for name, field in fields.items():
         about = [block.__doc__ for _, block in _blocks(field.annotation)]
         fallback = "Chooses these keys." if name == "kind" else next(iter(about), "")
@@ -94,7 +95,7 @@ def _section(path: str, model: type[BaseModel], seen: dict[type, str]) -> Iterat
         yield "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
     yield ""
     if others:
-        yield from _section(f"{path}.VARIABLE", others, seen)
+        yield from _section(f"{path}.{other}", others, seen)
     for name, field in fields.items():
         for suffix, block in _blocks(field.annotation):
             if fields_of(block) and block is not others:

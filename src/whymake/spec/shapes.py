@@ -33,7 +33,8 @@ def fields_of(kind: Any) -> dict[str, FieldInfo]:
 def others_of(kind: Any) -> Any:
     """The type of the keys that a block takes besides its own, if it takes any."""
     if _is(kind, BaseModel) and kind.model_config.get("extra") == "allow":
-        return get_args(kind.__annotations__["__pydantic_extra__"])[1]
+        declared = (getattr(base, "__annotations__", {}) for base in kind.__mro__)
+        return get_args(next(filter(None, (d.get("__pydantic_extra__") for d in declared))))[1]
     return None
 
 

@@ -1,6 +1,6 @@
 """The one thing that differs between adjustment, panel and discontinuity studies."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -8,6 +8,7 @@ from whymake.data.layout import Layout
 from whymake.data.table import Table
 from whymake.estimators.base import Task
 from whymake.graph.dag import Dag
+from whymake.spec.capabilities import is_own_estimator
 from whymake.spec.check import Subject
 from whymake.spec.contrasts import Contrast
 from whymake.spec.designs import Strategy
@@ -68,6 +69,10 @@ class Comparison:
     def kind(self) -> OutcomeKind:
         return next(iter(self.samples.values()))[0].kind
 
+    def candidates(self, chosen: Collection[str]) -> list[str]:
+        """Those that may be primary, the most robust first. The user's own rank nowhere."""
+        return [name for name in self.ranking if name in chosen] or list(chosen)
+
     @property
     def labels(self) -> dict[str, str]:
         return {"outcome": self.outcome, "contrast": self.contrast.label}
@@ -95,7 +100,8 @@ class Prepared:
     ) -> Subject:
         sample = comparison.samples[strategy][0]
         scale = (scales or {}).get(comparison.outcome)
-        return Subject(sample, strategy, checks, self.study.randomised, estimator, scale)
+        own = is_own_estimator(estimator)
+        return Subject(sample, strategy, checks, self.study.randomised, estimator, scale, own=own)
 
     def tasks(
         self, comparison: Comparison, strategy: Strategy, shared: "Shared | None" = None

@@ -1,6 +1,5 @@
 """Refitting an estimator on altered copies of a sample, within a budget."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -47,7 +46,7 @@ class Budget:
                 f"`{fitted.estimator}` is too slow to refit many times. The refuters of "
                 "`regression` test the same model."
             )
-        learnt = method.shared or fitted.estimator == "matching"
+        learnt = method.shared
         columns = replace(
             whole, covariates=whole.covariates + whole.instruments + whole.mediators
         ).width
@@ -80,22 +79,26 @@ class Refits:
     def __call__(self, draw: Draw, label: str, repetitions: int) -> pd.DataFrame:
         """A draw can leave an arm too small to fit. A few such draws are passed over."""
         task, shortcut = self.fitted.task, self._shortcut
+        reasons: dict[int, str] = {}
 
         def fit(repetition: int) -> tuple[float, float]:
             altered = draw(task.rng(label, repetition))
-            with suppress(NotApplicable):
+            try:
                 if shortcut:
                     return shortcut(altered)
                 refit = self.fitted.refit(altered, derive(task.seed, label, repetition))
-                return refit.estimate, refit.se
-            return np.nan, np.nan
+            except NotApplicable as reason:
+                reasons[repetition] = f" {reason}"
+                return np.nan, np.nan
+            return refit.estimate, refit.se
 
         # A whole fit spreads its own folds over the cores.
         cores = cores_for(self.sample.frame.size) if shortcut else 1
         refits = pd.DataFrame(spread(fit, range(repetitions), cores), columns=["estimate", "se"])
         refits = refits[np.isfinite(refits["estimate"])]
         if 2 * len(refits) < repetitions:
-            raise NotApplicable("Most altered copies of the data were too small to fit.")
+            first = reasons[min(reasons)] if reasons else ""
+            raise NotApplicable(f"Most altered copies of the data could not be fitted.{first}")
         return refits
 
     def unaltered(self) -> pd.DataFrame:

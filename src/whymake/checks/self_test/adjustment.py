@@ -18,7 +18,7 @@ from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.inference.widening import widened
 from whymake.estimators.nuisance.balancing import balanced_columns
-from whymake.estimators.nuisance.models import bounded, propensity_model
+from whymake.estimators.nuisance.models import bounded, outcome_model, propensity_model
 from whymake.estimators.population.tilting import target
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.checks import BALANCE
@@ -46,18 +46,21 @@ def self_test(fitted: Fitted, checks: Checks) -> Findings:
     if (task.randomised or not task.sample.covariates) and not (task.sample.dose and method.shared):
         excesses, rows = on_fewer_rows_first(fitted, _reassigned, judgement.undercovers)
         remedy = "Get more rows in the smaller arm, or cap the outcome's largest values."
-        return judgement.by_coverage(result, excesses, f"new assignments of the arms{rows}", remedy)
+        problems = f"new assignments of the arms{rows}"
+        if method.augmented and task.sample.covariates and not isinstance(fitted.options, Aipw):
+            problems += ", with the shared outcome model standing in for its own"
+        return judgement.by_coverage(result, excesses, problems, remedy)
     weighting = method.singly_robust and BALANCE in method.gates
     test = _redrawn_treatments if weighting else _redrawn_outcomes
     errors, rows = on_fewer_rows_first(fitted, test, judgement.is_biased)
     remedy = "Use `primary: aipw` with its default models."
     if fitted.options == Aipw():
         remedy = "Compare `regression`, adjust for fewer columns, or ask for `estimand: ato`."
-    may_veto = abs(errors.mean()) > judgement.HOPELESS and not _rests_on_few_rows(fitted)
+    may_veto = abs(errors.mean()) > judgement.HOPELESS and not rests_on_few_rows(fitted)
     return judgement.by_bias(result, errors, _KNOWN + rows, remedy, may_veto=may_veto)
 
 
-def _rests_on_few_rows(fitted: Fitted) -> bool:
+def rests_on_few_rows(fitted: Fitted) -> bool:
     """The rival fits the noise of a long tail's few rows, which no estimator should follow."""
     return effective_size(contributions(fitted) ** 2) < _FEW_ROWS
 
@@ -65,12 +68,15 @@ def _rests_on_few_rows(fitted: Fitted) -> bool:
 def _reassigned(fitted: Fitted) -> np.ndarray:
     """Outcomes stay as they are, so no new arm has any effect."""
     task, draw = fitted.task, shuffled_treatment(fitted.task.sample)
-    if fitted.estimator == "boosting":  # The same formula, from models that need no refit.
-        fitted = replace(fitted, estimator="aipw", options=Aipw())
+    if ESTIMATORS[fitted.estimator].augmented and not task.sample.dose:
+        # The same formula, from an outcome model that needs no refit.
+        options = fitted.options if isinstance(fitted.options, Aipw) else Aipw()
+        if task.shared:
+            own = replace(task.shared, outcome=outcome_model(task, options.outcome))
+            task, options = replace(task, shared=own), Aipw()
+        fitted = replace(fitted, estimator="aipw", options=options)
     if task.shared and not task.sample.dose:
         task = replace(task, shared=task.shared.for_another_treatment(task.sample))
-        if fitted.estimator == "aipw":
-            fitted = replace(fitted, options=Aipw())
 
     def excesses() -> Iterator[float]:
         for index in range(_MOST_ASSIGNMENTS):
@@ -84,7 +90,7 @@ def _reassigned(fitted: Fitted) -> np.ndarray:
 
 def _redrawn_outcomes(fitted: Fitted) -> np.ndarray:
     """Refit on the truth plus, and then minus, the same noise. The pair's mean error is bias."""
-    task, plasmode = fitted.task, _plasmode(fitted)
+    task, plasmode = fitted.task, plasmode_of(fitted)
     learnt = ESTIMATORS[fitted.estimator].shared
     again = replace(task, shared=task.shared and task.shared.for_another_outcome())
 
@@ -101,12 +107,8 @@ def _redrawn_outcomes(fitted: Fitted) -> np.ndarray:
 
 def _redrawn_treatments(fitted: Fitted) -> np.ndarray:
     """With the real treatment, chance imbalance would count as bias. Outcomes need no noise."""
-    task, sample, plasmode = fitted.task, fitted.task.sample, _plasmode(fitted)
-    chance, units, errors = _rival_propensity(task), sample.groups, []
-    if np.isin(np.bincount(units, sample.t) / np.bincount(units), (0, 1)).all():
-        chance = (np.bincount(units, chance) / np.bincount(units))[units]
-    else:
-        units = np.arange(len(sample))
+    task, sample, plasmode = fitted.task, fitted.task.sample, plasmode_of(fitted)
+    (chance, units), errors = assignment(task), []
     for index in range(_TREATMENTS):
         t = 1.0 * (task.rng("treatment", index).random(units.max() + 1)[units] < chance)
         drawn = sample.with_column(sample.treatment, t)
@@ -121,7 +123,16 @@ def _redrawn_treatments(fitted: Fitted) -> np.ndarray:
     return np.array(errors) / fitted.fit.estimate.se
 
 
-def _plasmode(fitted: Fitted) -> Plasmode:
+def assignment(task: Task[Sample]) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's chance of treatment, and the unit that is treated with it as a whole."""
+    sample = task.sample
+    chance, units = _rival_propensity(task), sample.groups
+    if np.isin(np.bincount(units, sample.t) / np.bincount(units), (0, 1)).all():
+        return (np.bincount(units, chance) / np.bincount(units))[units], units
+    return chance, np.arange(len(sample))
+
+
+def plasmode_of(fitted: Fitted) -> Plasmode:
     """An estimator that picks its own population is given one effect for every row."""
     asked = fitted.fit.estimate.estimand in (fitted.task.estimand, "constant_effect")
     return Plasmode.of(fitted.task, varying=asked)

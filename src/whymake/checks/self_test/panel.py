@@ -18,6 +18,7 @@ from whymake.checks.base import FittedEstimator
 from whymake.checks.self_test import judgement
 from whymake.data.panel import Panel
 from whymake.estimators.panel import placebo
+from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.level import USUAL
@@ -143,8 +144,7 @@ def _placebo_dates(fitted: Fitted, panel: Panel) -> Spread | None:
 
     results = _estimates(fitted, (backdated(*window) for window in windows))
     name = count(len(results), "placebo date")
-    # Measured from one base period, nested windows share its noise, so three are worth two.
-    independent = len(results) * (2 / 3 if fitted.estimator == "staggered_did" else 1)
+    independent = len(results) * ESTIMATORS[fitted.estimator].independent_placebos
     return _spread(name, results, 0.0, independent, DATES_ALPHA) if results else None
 
 

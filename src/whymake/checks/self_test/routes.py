@@ -18,6 +18,7 @@ from whymake.data.features import controls, one_hot
 from whymake.data.sample import Sample
 from whymake.estimators import frontdoor, iv
 from whymake.estimators.iv.instruments import Instruments
+from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.outcomes import NUMBER
@@ -46,7 +47,7 @@ def self_test(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
 def _excesses(fitted: FittedEstimator[Sample]) -> np.ndarray:
     task = replace(fitted.task, quick=True)
     sample = replace(task.sample, declared=NUMBER)
-    if fitted.estimator == "iv":
+    if ESTIMATORS[fitted.estimator].strategy == "instrument":
         instruments, truth = Instruments.of(sample), fitted.fit.estimate.estimate
         method = partial(iv.straight_fit, known=instruments)
         draw = _instrumented(instruments, truth / sample.step)

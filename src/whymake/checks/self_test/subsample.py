@@ -3,27 +3,30 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-
-import numpy as np
+from typing import TypeVar
 
 from whymake.checks.base import FittedEstimator
 from whymake.data.sample import Sample
 from whymake.estimators.nuisance.models import fit_nuisances
+from whymake.spec.capabilities import is_own_estimator
 from whymake.spec.errors import NotApplicable
 from whymake.spec.settings.learners import Learners
 
 Fitted = FittedEstimator[Sample]
+T = TypeVar("T")
 _ROWS, _ROWS_PER_COLUMN = 10_000, 20
 
 
 def on_fewer_rows_first(
-    fitted: Fitted, test: Callable[[Fitted], np.ndarray], flawed: Callable[[np.ndarray], bool]
-) -> tuple[np.ndarray, str]:
+    fitted: Fitted, test: Callable[[Fitted], T], flawed: Callable[[T], bool]
+) -> tuple[T, str]:
     """A large table is tried in part, and whole only if the part shows a flaw."""
     task, sample = fitted.task, fitted.task.sample
     most = max(_ROWS, _ROWS_PER_COLUMN * sample.width)
     if len(sample) > 2 * most:
-        part = sample.subsample(most, task.rng("self-test rows"))
+        rows = sample.draw_rows(most, task.rng("self-test rows"))
+        # A function of the user's may take no weights.
+        part = sample.take(rows) if is_own_estimator(fitted.estimator) else sample.reweighted(rows)
         with suppress(NotApplicable):
             small = replace(task, sample=part, shared=None, quick=True)
             if task.shared and not sample.dose:

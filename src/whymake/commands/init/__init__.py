@@ -69,7 +69,7 @@ def create(study: Path, draft: Draft) -> list[str]:
     notes += ignore(study / ".gitignore", draft.tables)
     for name, source in draft.copies.items():
         if not (study / name).exists():
-            (study / name).parent.mkdir(exist_ok=True)
+            (study / name).parent.mkdir(parents=True, exist_ok=True)
             (shutil.copytree if source.is_dir() else shutil.copyfile)(source, study / name)
             if name in draft.tables:
                 notes.append(f"The table was copied to {name}, and the study reads that copy.")

@@ -15,7 +15,7 @@ from whymake.estimators.dose.surface import ResponseSurface, fit_surface
 from whymake.estimators.nuisance.balancing import Balancer
 from whymake.estimators.nuisance.crossfit import cross_fit, splits, training
 from whymake.estimators.nuisance.encoding import Encoder, with_level_means
-from whymake.estimators.nuisance.learners import recipes
+from whymake.estimators.nuisance.learners import learning
 from whymake.spec.errors import NotApplicable
 from whymake.spec.seeds import derive
 from whymake.spec.settings.adjustment import Aipw
@@ -88,8 +88,9 @@ def _regressor(task: Task[Sample], folds: np.ndarray) -> Callable[..., CrossFit]
     ) -> CrossFit:
         blind = (task.randomised and name != "outcome") or not sample.covariates
         seed = derive(task.seed, name)
-        candidates = recipes(encoder, "linear" if blind else choice, arms=False, seed=seed)
-        data = replace(training(sample, z[:, :0] if blind else z, y), weights=sample.w * rows)
+        seen, choice = (z[:, :0], "linear") if blind else (z, choice)
+        seen, candidates = learning(encoder, x, seen, choice, arms=False, seed=seed)
+        data = replace(training(sample, seen, y), weights=sample.w * rows)
         return cross_fit(sample, data, candidates, folds, task.rng("stopping", name))
 
     return regress

@@ -59,6 +59,8 @@ class Encoder:
     knots: np.ndarray
     owners: np.ndarray
     """The covariate that each column comes from."""
+    names: tuple[str, ...]
+    """Each column's own, such as `age` or `region = north`."""
 
     @classmethod
     def learn(cls, x: pd.DataFrame, dose: str | None = None) -> Self:
@@ -80,7 +82,7 @@ class Encoder:
             knots += list(inner)
         placed = np.array(hinged, int), np.array(knots, np.float32)
         owners = np.array(spread_out.owners, object)
-        return cls(len(x), tails, centre, scale, numeric, *placed, owners)
+        return cls(len(x), tails, centre, scale, numeric, *placed, owners, spread_out.names)
 
     def __call__(self, x: pd.DataFrame) -> np.ndarray:
         """The matrix that learners take. `x` has the columns and levels that were learnt."""

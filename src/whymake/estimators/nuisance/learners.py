@@ -3,13 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from whymake.data.sample import Sample
 from whymake.estimators.nuisance.crossfit import stopping, training
 from whymake.estimators.nuisance.encoding import Encoder
 from whymake.spec.settings.learners import Learner
 from whymake.stats.learners.mars import mars_stage
-from whymake.stats.learners.named import NamedStage
+from whymake.stats.learners.named import Form, NamedStage, offered
 from whymake.stats.learners.stages import (
     INTERCEPT,
     LINEAR,
@@ -22,14 +23,47 @@ from whymake.stats.learners.stages import (
 )
 from whymake.stats.learners.trees import tree_stage
 
-_MANY_NUMBERS = 100
+_MANY_NUMBERS, _EXACT_IN_FLOAT32 = 100, 2**24
 
 
-def recipes(encoder: Encoder, choice: str | Learner, *, arms: bool, seed: int) -> dict[str, Recipe]:
+def learning(
+    encoder: Encoder,
+    x: pd.DataFrame,
+    z: np.ndarray,
+    choice: str | Learner,
+    *,
+    arms: bool,
+    seed: int,
+    dose: str | None = None,
+) -> tuple[np.ndarray, dict[str, Recipe]]:
+    """The matrix to learn from, and the candidates. `z` is `x` encoded, with any `dose` first.
+
+    For a named learner the matrix gains each row's position, by which its raw values are found.
+    """
+    if not isinstance(choice, Learner):
+        return z, recipes(encoder, choice, arms=arms)
+    names = [name.replace("\0", "whymake_") for name in encoder.names]
+    table = x.rename(columns=lambda name: name.replace("\0", "whymake_"))
+
+    def raw(rows: np.ndarray) -> pd.DataFrame:
+        frame = table.iloc[rows[:, -1].astype(int)].reset_index(drop=True)
+        if dose is not None:  # A response surface asks about other doses than each row's own.
+            frame[dose] = rows[:, 0].astype(float) * encoder.scale[0] + encoder.centre[0]
+        return frame
+
+    forms: dict[str, Form] = {
+        "raw": raw,
+        "encoded": lambda rows: pd.DataFrame(rows[:, :-1], columns=names, copy=True),
+        "array": lambda rows: rows[:, :-1].copy(),
+    }
+    stage = NamedStage(choice, seed, [forms[form] for form in offered(choice, list(x))])
+    positions = np.arange(len(z), dtype=z.dtype if len(z) <= _EXACT_IN_FLOAT32 else float)
+    name = choice.learner.rpartition(".")[2]
+    return np.column_stack([z, positions]), {name: (by_arm(stage) if arms else stage,)}
+
+
+def recipes(encoder: Encoder, choice: str, *, arms: bool) -> dict[str, Recipe]:
     """The candidates behind a choice of model. With `arms`, each also corrects itself by arm."""
-    if isinstance(choice, Learner):
-        stage = NamedStage(choice, seed)
-        return {choice.learner.rpartition(".")[2]: (by_arm(stage) if arms else stage,)}
     hinges, products = ridge_stage(encoder.hinges), ridge_stage(encoder.products)
     trees = tree_stage()
     spline = (LINEAR, hinges, products, *([by_arm(LINEAR), by_arm(hinges)] if arms else []))
@@ -58,7 +92,7 @@ def additive_fit(sample: Sample, *treatments: np.ndarray) -> np.ndarray:
     encoder = Encoder.learn(sample.x)
     z, centre, spread = encoder(sample.x), sample.t.mean(), sample.t.std()
     data = replace(training(sample, z, sample.y), t=(sample.t - centre) / spread)
-    spline = recipes(encoder, "spline", arms=False, seed=0)["spline"]
+    spline = recipes(encoder, "spline", arms=False)["spline"]
     return learn_one(spline, data)(z, (np.array(treatments) - centre) / spread)
 
 
@@ -74,7 +108,7 @@ def additive_residuals(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
         if not x.shape[1]:
             return target - np.average(target, weights=sample.w)
         encoder = Encoder.learn(x)
-        z, spline = encoder(x), recipes(encoder, "spline", arms=False, seed=0)["spline"]
+        z, spline = encoder(x), recipes(encoder, "spline", arms=False)["spline"]
         return target - learn_one(spline, training(sample, z, target))(z, None)
 
     loadings = left(sample.t)
@@ -86,6 +120,6 @@ def additive_residuals(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
 def flexible_fit(sample: Sample, rng: np.random.Generator) -> tuple[Encoder, Score]:
     """Splines, then boosted trees: a function from encoded covariates and arms to mean outcomes."""
     encoder = Encoder.learn(sample.x)
-    richest = (*recipes(encoder, "spline", arms=True, seed=0)["spline"], tree_stage())
+    richest = (*recipes(encoder, "spline", arms=True)["spline"], tree_stage())
     data = training(sample, encoder(sample.x), sample.y, arms=True)
     return encoder, learn_one(richest, stopping(sample, data, rng))

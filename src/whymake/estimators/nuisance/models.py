@@ -11,7 +11,7 @@ from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.crossfit import cross_fit, splits, training
 from whymake.estimators.nuisance.encoding import Encoder, with_level_means
-from whymake.estimators.nuisance.learners import recipes
+from whymake.estimators.nuisance.learners import learning
 from whymake.estimators.population.tilting import arm_means
 from whymake.spec.seeds import derive
 from whymake.spec.settings.learners import Learner, Learners
@@ -120,8 +120,9 @@ def _learn(
     sample = task.sample
     x = with_level_means(sample) if arms else sample.x
     encoder = Encoder.learn(x)
-    candidates = recipes(encoder, choice, arms=arms, seed=derive(task.seed, "learner"))
-    data = training(sample, encoder(x), y, arms=arms)
+    seed = derive(task.seed, "learner")
+    z, candidates = learning(encoder, x, encoder(x), choice, arms=arms, seed=seed)
+    data = training(sample, z, y, arms=arms)
     return cross_fit(sample, data, candidates, folds, task.rng("stopping", arms))
 
 

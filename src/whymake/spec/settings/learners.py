@@ -4,21 +4,27 @@ from typing import Any, Literal
 
 from pydantic import Field, model_validator
 
+from whymake.spec.own_code import Code, is_code
 from whymake.spec.settings.base import Model
 
 
 class Learner(Model):
-    """A scikit-learn estimator of the user's choice."""
+    """A scikit-learn estimator of your choice, or [of your own](own-code.md#a-learner)."""
 
-    learner: str
-    """Its class, such as `sklearn.ensemble.RandomForestRegressor`."""
+    learner: Code
+    """Its class, such as `sklearn.ensemble.RandomForestRegressor`, or a function in the study's
+    folder that returns one."""
     params: dict[str, Any] = {}
-    """Arguments for that class."""
+    """Arguments for that class or function."""
+    columns: Literal["encoded", "raw"] | None = None
+    """`encoded` is standardised numbers and an indicator for each level, and `raw` the table's own
+    columns. Left out: `encoded` for a class whose `params` name no column, or else `raw`."""
 
     @model_validator(mode="before")
     @classmethod
     def _a_name_alone_will_do(cls, value: Any) -> Any:
-        return {"learner": value} if isinstance(value, str) and "." in value else value
+        alone = is_code(value) or (isinstance(value, str) and "." in value)
+        return {"learner": value} if alone else value
 
 
 PropensityModel = Literal["auto", "logistic", "spline", "boosted"] | Learner

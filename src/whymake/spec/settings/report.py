@@ -1,6 +1,9 @@
 """The `report` block."""
 
-from whymake.spec.settings.base import Model
+import re
+from pathlib import PurePath
+
+from whymake.spec.settings.base import Model, Names
 
 
 class ReportSettings(Model):
@@ -16,3 +19,16 @@ class ReportSettings(Model):
     full: bool = False
     """Repeat every section for every outcome and contrast. Otherwise, with more than four, the
     chapters summarise in tables, and spell out only what failed or warned."""
+    notebooks: Names = ()
+    """[Notebooks of your own](own-code.md#a-notebook), each of which becomes a chapter."""
+
+    @property
+    def chapters(self) -> dict[str, str]:
+        """Each notebook's path, by a name that suits a job and a file, and is none of whymake's."""
+        found: dict[str, str] = {}
+        for path in dict.fromkeys(self.notebooks):
+            name = "own-" + re.sub(r"[^a-z0-9_]+", "-", PurePath(path).stem.lower())[:60]
+            while name in found:
+                name += "_"
+            found[name] = path
+        return found

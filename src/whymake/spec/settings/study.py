@@ -18,6 +18,7 @@ from whymake.spec.settings.data import Data
 from whymake.spec.settings.heterogeneity import Heterogeneity
 from whymake.spec.settings.learners import Learners
 from whymake.spec.settings.outcomes import PLAIN, Definition, Outcome
+from whymake.spec.settings.own_estimator import OwnEstimators
 from whymake.spec.settings.question import Question, threshold_for
 from whymake.spec.settings.report import ReportSettings
 from whymake.spec.settings.scenarios import CausalModel, Scenario
@@ -35,7 +36,7 @@ else:
     AnyDesign = reduce(or_, (design.settings for design in DESIGNS.values() if design.settings))
     Estimators = create_model(
         "Estimators",
-        __base__=Model,
+        __base__=OwnEstimators,
         __doc__="The estimators to run, each with its options.",
         **{
             name: (method.options | None, Field(None, description=method.summary))

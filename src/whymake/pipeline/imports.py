@@ -1,0 +1,130 @@
+"""The files that the user's code is made of, found by reading its imports. Nothing is run."""
+
+import ast
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import cache_from_source, find_spec, resolve_name
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel
+
+from whymake.spec.own_code import is_own_file
+from whymake.spec.own_notebooks import OwnNotebook
+from whymake.spec.settings.learners import Learner
+from whymake.spec.settings.own_estimator import OwnEstimator
+
+
+@dataclass
+class Imports:
+    """All that some modules import, directly or in turn."""
+
+    folders: Sequence[Path] = ()
+    """Searched besides Python's path."""
+    own: dict[str, Path] = field(default_factory=dict)
+    """The user's modules and whole packages, by their path from the folder that holds them."""
+    installed: dict[str, Path] = field(default_factory=dict)
+    """The installed packages that those import, by name."""
+
+    @classmethod
+    def of(cls, names: Iterable[str], folders: Sequence[Path] = ()) -> Self:
+        """A name may go on past its module, to a function or a class."""
+        found = cls(folders)
+        for name in names:
+            found._add(name)
+        return found
+
+    @classmethod
+    def of_notebook(cls, notebook: OwnNotebook, study: Path) -> Self:
+        names = (name for code in notebook.code for name in imported_by(code))
+        return cls.of(names, [(study / notebook.path).parent, study])
+
+    def uncache(self) -> None:
+        """Python's compiled copy goes by a file's size and second, and so can miss an edit."""
+        for file in self.files.values():
+            with suppress(OSError):
+                Path(cache_from_source(str(file))).unlink()
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """`own`, with the files of each package in its place."""
+        found = {name: path for name, path in self.own.items() if path.is_file()}
+        for name, package in self.own.items():
+            for path in sorted(package.rglob("*")):
+                inside = path.relative_to(package)
+                hidden = any(part.startswith((".", "__pycache__")) for part in inside.parts)
+                if path.is_file() and not hidden:
+                    found[f"{name}/{inside.as_posix()}"] = path
+        return found
+
+    def _add(self, name: str) -> None:
+        top, *rest = re.split("[.:]", name)
+        if top == "whymake" or not top.isidentifier():
+            return
+        spec, parts = self._find(top), [top]
+        # A folder with no __init__.py, such as scripts/, counts only by the files that are used.
+        while spec and not spec.has_location and rest:
+            parts.append(rest.pop(0))
+            spec = PathFinder.find_spec(parts[-1], list(spec.submodule_search_locations or ()))
+        if not (spec and spec.has_location):
+            return
+        origin = Path(str(spec.origin))
+        home = origin.parent if spec.submodule_search_locations else origin
+        place = "/".join([*parts[:-1], home.name])
+        if not is_own_file(str(origin)):
+            if top not in sys.stdlib_module_names:
+                self.installed[top] = home
+        elif place not in self.own:
+            self.own[place] = home
+            for file in sorted(home.rglob("*.py")) if home.is_dir() else [home]:
+                package = ".".join([*parts[:-1], *file.parent.relative_to(home.parent).parts])
+                for each in imported_by(file.read_bytes().decode(errors="replace"), package):
+                    self._add(each)
+
+    def _find(self, name: str) -> ModuleSpec | None:
+        with suppress(ValueError):  # Such as `__main__`, which has none.
+            usual = find_spec(name)
+            if usual and usual.has_location:
+                return usual
+            return PathFinder.find_spec(name, [*sys.path, *map(str, self.folders)]) or usual
+        return None
+
+
+def named_in(settings: Any) -> Iterator[str]:
+    """The estimators' functions and the learners that these settings name."""
+    if isinstance(settings, Learner | OwnEstimator):
+        yield settings.learner if isinstance(settings, Learner) else settings.function
+    elif isinstance(settings, BaseModel | Mapping):
+        for part in dict(settings).values():
+            yield from named_in(part)
+
+
+def imported_by(source: str, package: str = "") -> Iterator[str]:
+    """Each name that this code may import. It may be a notebook's cell, with magics."""
+    for script in re.findall(r"(?m)^\s*%run\b.*?([\w./]+)\.py\b", source):
+        yield script.lstrip("./").replace("/", ".")
+    for node in (node for tree in _parsed(source) for node in ast.walk(tree)):
+        match node:
+            case ast.Import(names):
+                yield from (each.name for each in names)
+            case ast.ImportFrom(module, names, level):
+                with suppress(ImportError):
+                    base = resolve_name("." * level + (module or ""), package)
+                    yield from (f"{base}.{each.name}" for each in names)
+            case ast.Call(ast.Name(call) | ast.Attribute(attr=call), [ast.Constant(str(name)), *_]):
+                if call in ("import_module", "__import__"):
+                    yield name
+
+
+def _parsed(source: str) -> Iterator[ast.AST]:
+    """The whole or, where that is no Python, each import statement."""
+    try:
+        yield ast.parse(source.lstrip("\ufeff"))
+    except (SyntaxError, ValueError):
+        for statement in re.findall(r"\b(?:from +\S+ +)?import +(?:\([^)]*\)|.*)", source):
+            with suppress(SyntaxError, ValueError):
+                yield ast.parse(statement)
