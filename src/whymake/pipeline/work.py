@@ -3,7 +3,6 @@
 import gc
 import logging
 import pickle
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -21,7 +20,7 @@ from whymake.spec.lazy import resolve
 from whymake.spec.plan import SOURCE, Failure
 
 log = logging.getLogger(__name__)
-_RESULT = "result.pickle"
+_RESULT, _FAILURE = "result.pickle", "failure.txt"
 
 
 class _Faults(logging.StreamHandler):
@@ -113,7 +112,7 @@ def _notebook(blueprint: Blueprint, job: Job, out: Path) -> None:
     executed = out / "notebooks" / f"{job.subject}.ipynb"
     run = resolve("report.own.kernel:execute")
     if failure := run(job.notebook, study, tables, partial(write_rows, blueprint), executed):
-        Ending([], [failure], []).save(out.parent)
+        (out.parent / _FAILURE).write_text(failure, encoding="utf-8")
         # What it lacked, such as a file or a package, may be there next time.
         log.error(failure, exc_info=RuntimeError(failure))
 
@@ -125,9 +124,8 @@ def _report(blueprint: Blueprint, job: Job, out: Path) -> None:
         notebooks, _files(blueprint, tables.name), out / "report.html"
     )
     ending = Ending.load(blueprint.entry(tables.name).folder)
-    for page in pages:
-        with suppress(FileNotFoundError):  # Only a notebook that failed has anything to add.
-            ending.notices.extend(Ending.load(blueprint.entry(page.name).folder).notices)
+    failures = (blueprint.entry(page.name).folder / _FAILURE for page in pages)
+    ending.notices.extend(file.read_text("utf-8") for file in failures if file.exists())
     ending.save(out.parent)
 
 

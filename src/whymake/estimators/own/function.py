@@ -48,15 +48,16 @@ class Function:
         foreign = home in sys.stdlib_module_names and not hasattr(options.function, "value")
         if not callable(call) or isinstance(call, type) or foreign:
             raise StudyError(f"`{name}` is not a function of a frame that returns an estimate.")
-        first, *others = [*inspect.signature(call).parameters.values()] or [None]
+        parameters = iter(inspect.signature(call).parameters.values())
+        first, others = next(parameters, None), list(parameters)
         if first is None or first.kind >= _Parameter.KEYWORD_ONLY or first.name in OFFERED:
             raise StudyError(
                 f"`{name}` must take the frame first: "
                 "`def estimate(data, treatment, outcome, covariates)`."
             )
         rest = (_Parameter.VAR_POSITIONAL, _Parameter.VAR_KEYWORD)
-        named = {each.name: each for each in others if each and each.kind not in rest}
-        takes_any = any(each and each.kind == _Parameter.VAR_KEYWORD for each in others)
+        named = {each.name: each for each in others if each.kind not in rest}
+        takes_any = any(each.kind == _Parameter.VAR_KEYWORD for each in others)
         for key in options.params:
             if key in OFFERED:
                 raise StudyError(f"whymake gives `{key}` to `{name}`. Remove it from `params`.")
