@@ -66,7 +66,16 @@ class _Methods(dict[str, Method]):
 
     def __missing__(self, name: str) -> Method:
         summary = "A function of this study's own, which whymake tests but did not write."
-        return Method(name, summary, "own", OwnEstimator, default=False, doses=True, shared=True)
+        return Method(
+            name,
+            summary,
+            "own",
+            OwnEstimator,
+            outcomes=SCALARS,
+            default=False,
+            doses=True,
+            shared=True,
+        )
 
 
 def is_own_estimator(estimator: str) -> bool:

@@ -16,6 +16,7 @@ import pandas as pd
 
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
+from whymake.estimators.inference.ratios import is_relative
 from whymake.estimators.own.returned import Returned
 from whymake.spec.errors import NotApplicable, StudyError, did_you_mean, listing
 from whymake.spec.level import USUAL, confidence_level
@@ -73,6 +74,8 @@ class Function:
 
     def refusal(self, sample: Sample, estimand: str, randomised: bool) -> str | None:
         """Why it would answer another question than the study's, if it would."""
+        if is_relative(sample):
+            return "It gives a difference, and no untreated mean for a lift. Use `scale: absolute`."
         # With nothing to tell the arms apart, every population has the same average effect.
         selective = estimand != "ate" and bool(sample.covariates) and not randomised
         needs = {
