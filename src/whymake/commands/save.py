@@ -14,7 +14,7 @@ from whymake.data.table.frames import write_parquet
 from whymake.pipeline import metrics
 from whymake.pipeline.blueprint import Blueprint
 from whymake.pipeline.console import say
-from whymake.pipeline.imports import Imports, named_in
+from whymake.pipeline.imports import code_files, named_in
 from whymake.pipeline.layout import Layout
 from whymake.pipeline.publish import publish, resume
 from whymake.pipeline.store import lock
@@ -43,7 +43,7 @@ def save(run: Run, table: Table, origin: Path, study: Path) -> None:
     try:
         with TemporaryDirectory() as scratch:
             write_parquet(table, copy := Path(scratch, "table.parquet"))
-            draft = Draft(_params(run.settings), {TABLE: copy, **code}, (TABLE,))
+            draft = Draft(_params(run.settings), {TABLE: copy, **code}, (TABLE,), code=tuple(code))
             _refuse_another(study, draft)
             notes = create(study, draft)
         notes += _publish(run, Layout(study))
@@ -58,23 +58,19 @@ def save(run: Run, table: Table, origin: Path, study: Path) -> None:
 
 def _code(settings: Settings, origin: Path) -> dict[str, Path]:
     """The user's modules and notebooks, by their path in the study."""
-    names = list(named_in(everyones(settings)))
-    for name in names:
+    for name in named_in(everyones(settings)):
         if not _found_by_name(name):
             raise StudyError(
                 f"`{name}` was made in this notebook or script, where the study could not find it. "
                 "Put a function or class in a module, as `%%writefile my_module.py` does, name "
                 "that, and run again."
             )
-    files = Imports.of(names).files
-    for notebook in own_notebooks(origin, settings.report).values():
-        if Path(notebook.path).is_absolute() or ".." in Path(notebook.path).parts:
-            raise StudyError(f"`{notebook.path}` is outside `{origin}`. Move it there.")
-        files[notebook.path] = origin / notebook.path
-        for name, file in Imports.of_notebook(notebook, origin).files.items():
-            beside = Path(notebook.path).parent / name
-            files[beside.as_posix() if file == origin / beside else name] = file
-    return files
+    for path in settings.report.notebooks:
+        if Path(path).is_absolute() or ".." in Path(path).parts:
+            raise StudyError(
+                f"Name `{path}` by a path within `{origin}`, so that it can be copied."
+            )
+    return code_files(settings, origin)
 
 
 def _found_by_name(name: str) -> bool:

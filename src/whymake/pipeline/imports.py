@@ -13,10 +13,12 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
+from whymake.spec.analyses import everyones
 from whymake.spec.own_code import is_own_file
-from whymake.spec.own_notebooks import OwnNotebook
+from whymake.spec.own_notebooks import OwnNotebook, own_notebooks
 from whymake.spec.settings.learners import Learner
 from whymake.spec.settings.own_estimator import OwnEstimator
+from whymake.spec.settings.study import Settings
 
 
 @dataclass
@@ -90,8 +92,24 @@ class Imports:
             usual = find_spec(name)
             if usual and usual.has_location:
                 return usual
-            return PathFinder.find_spec(name, [*sys.path, *map(str, self.folders)]) or usual
+            return (
+                PathFinder.find_spec(name, [*sys.path, *(str(f.resolve()) for f in self.folders)])
+                or usual
+            )
         return None
+
+
+def code_files(settings: Settings, study: Path) -> dict[str, Path]:
+    """The user's modules and notebooks that these settings need, by their path in a study."""
+    files = Imports.of(named_in(everyones(settings)), [study]).files
+    for notebook in own_notebooks(study, settings.report).values():
+        files[Path(notebook.path).as_posix()] = study / notebook.path
+        for name, file in Imports.of_notebook(notebook, study).files.items():
+            beside = Path(notebook.path).parent / name
+            files[beside.as_posix() if file.resolve() == (study / beside).resolve() else name] = (
+                file
+            )
+    return files
 
 
 def named_in(settings: Any) -> Iterator[str]:

@@ -7,7 +7,7 @@ from functools import cache
 from whymake.spec import checks
 from whymake.spec.check import CHECKS, Check
 from whymake.spec.designs import Strategy
-from whymake.spec.outcomes import SCALARS, OutcomeKind
+from whymake.spec.outcomes import BINARY, NUMBER, SCALARS, OutcomeKind
 from whymake.spec.settings import adjustment, discontinuity, panel, strata
 from whymake.spec.settings.base import Estimand, Model, NoOptions
 from whymake.spec.settings.own_estimator import OwnEstimator
@@ -71,7 +71,7 @@ class _Methods(dict[str, Method]):
             summary,
             "own",
             OwnEstimator,
-            outcomes=SCALARS,
+            outcomes=(NUMBER, BINARY),
             default=False,
             doses=True,
             shared=True,

@@ -52,7 +52,7 @@ def create(study: Path, draft: Draft) -> list[str]:
     files = {
         "params.yaml": draft.params.encode(),
         "Snakefile": asset("workflow/study.smk").read_bytes(),
-        "dvc.yaml": _pipeline(draft.tables).encode(),
+        "dvc.yaml": _pipeline([*draft.tables, *draft.code]).encode(),
         "metrics.json": b"{}\n",  # Or DVC would show the first commit's metrics as errors.
         **profiles,
     }
@@ -93,8 +93,9 @@ def _refuse_clashes(study: Path, draft: Draft) -> None:
             raise StudyError(f"`{study / name}` exists, and differs from `{source}`. Rename one.")
 
 
-def _pipeline(tables: Sequence[str]) -> str:
-    """dvc.yaml. With each table as a dependency, each result records which version it came from."""
+def _pipeline(inputs: Sequence[str]) -> str:
+    """dvc.yaml. With the tables and the user's code as dependencies, each result records which
+    versions it came from."""
     text = (TEMPLATES / "dvc.yaml.in").read_text(encoding="utf-8")
-    deps = "    deps:\n" * bool(tables) + "".join(f"      - {scalar(table)}\n" for table in tables)
+    deps = "    deps:\n" * bool(inputs) + "".join(f"      - {scalar(path)}\n" for path in inputs)
     return text.replace("    params:\n", f"{deps}    params:\n")

@@ -30,6 +30,8 @@ class Draft:
     """The paths in the study of tables for DVC to keep."""
     todo: list[str] = field(default_factory=list)
     """What the user must settle before the study can run."""
+    code: tuple[str, ...] = ()
+    """The paths in the study of the user's modules and notebooks."""
 
 
 def scalar(text: str) -> str:
@@ -72,10 +74,15 @@ def with_varied_keys(params: str) -> str:
 
 def adopt(study: Path) -> Draft:
     """The study whose params.yaml is already written."""
+    from whymake.pipeline.imports import code_files
     from whymake.spec.load import read_settings
 
-    sources = read_settings(study / "params.yaml").data.sources.values()
+    settings = read_settings(study / "params.yaml")
+    sources = settings.data.sources.values()
     paths = (study / str(each.source) for each in sources)
     root, found = study.resolve(), dict.fromkeys(path.resolve() for path in paths if path.exists())
     tables = tuple(path.relative_to(root).as_posix() for path in found if path.is_relative_to(root))
-    return Draft((study / "params.yaml").read_bytes().decode(errors="replace"), tables=tables)
+    files = (file.resolve() for file in code_files(settings, study).values())
+    code = tuple(file.relative_to(root).as_posix() for file in files if file.is_relative_to(root))
+    params = (study / "params.yaml").read_bytes().decode(errors="replace")
+    return Draft(params, tables=tables, code=code)
