@@ -88,7 +88,12 @@ def panel(task: Task[Panel]) -> Assumed:
     control = checks.NEGATIVE_CONTROL if sample.negative_controls else None
     yield "Nothing else hit the treated alone at that date.", control
     yield f"Apart from what they all share in a period, the {sample.noun}s are independent.", None
-    if sample.covariates:
+    if sample.sampling:
+        yield (
+            "Apart from the covariates, who is seen does not change at adoption.",
+            checks.COMPOSITION,
+        )
+    if sample.covariates or (sample.sampling and sample.sampling.covariates):
         yield "The treatment does not affect the covariates.", None
     if not sample.seen.all():
         yield "Whether a row is missing does not depend on how the outcome changed.", None

@@ -51,7 +51,7 @@ class Layout:
             ),
         )
         room = int(np.clip(_CELLS // (used.index[-1] + 1), _FEWEST_COLUMNS, _MOST_COLUMNS))
-        found = [_column(each) for each in _readable(replace(table, data=data), names[:room])]
+        found = [_column(each) for each in readable(replace(table, data=data), names[:room])]
         return cls([each for each in found if each], len(names) - len(found))
 
     def at(self, rows: np.ndarray) -> Mapping[str, Column]:
@@ -72,14 +72,14 @@ def in_runs(codes: np.ndarray) -> bool:
     return bool(1 < runs <= len(codes) / 2 and runs == np.count_nonzero(np.bincount(codes + 1)))
 
 
-def _readable(table: Table, names: Sequence[str]) -> Iterator[pd.Series]:
+def readable(table: Table, names: Sequence[str]) -> Iterator[pd.Series]:
     """A column that the study does not need must never stop it."""
     try:
         frame = table.load(names)
     except StudyError:
         if half := len(names) // 2:
-            yield from _readable(table, names[:half])
-            yield from _readable(table, names[half:])
+            yield from readable(table, names[:half])
+            yield from readable(table, names[half:])
         return
     yield from (column for _, column in frame.items())
 

@@ -42,9 +42,11 @@ def _staggered(subject: Subject) -> bool:
 
 
 def _scale_is_open(subject: Subject) -> bool:
-    """An amount may have a few refunds or corrections below zero."""
-    y = subject.sample.y
-    return subject.scale is None and -y[y < 0].sum() <= 0.01 * y[y > 0].sum()
+    return subject.scale is None and subject.sample.amount
+
+
+def _of_individuals(subject: Subject) -> bool:
+    return subject.sample.sampling is not None
 
 
 def _may_hide_zeros(subject: Subject) -> bool:
@@ -171,6 +173,19 @@ FEW_TREATED = Check(
     None,
     Procedure("fit", "checks.panel.fits:few_treated", PANEL),
     gate=True,
+)
+GROUP_SHOCKS = Check(
+    "group_shocks",
+    "Shocks to a whole group",
+    None,
+    Procedure("fit", "checks.panel.individuals:group_shocks", PANEL, when=_of_individuals),
+    gate=True,
+)
+COMPOSITION = Check(
+    "composition",
+    "Mix of individuals",
+    None,
+    Procedure("design", "checks.panel.individuals:composition", PANEL, when=_of_individuals),
 )
 NEGATIVE_CONTROL = Check(
     "negative_control",

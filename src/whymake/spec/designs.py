@@ -1,13 +1,13 @@
 """The kinds of study, and the identification strategies that each offers."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from whymake.spec.settings.base import Model
 from whymake.spec.settings.discontinuity import DiscontinuityDesign
 from whymake.spec.settings.outcomes import Definition
-from whymake.spec.settings.panel import PanelDesign
+from whymake.spec.settings.panel import CrossSectionsDesign, PanelDesign
 
 Strategy = Literal["backdoor", "instrument", "frontdoor", "panel", "cutoff"]
 """The argument by which a number is causal. Each estimator and check names its own."""
@@ -43,6 +43,20 @@ def _unit_and_period(design: PanelDesign) -> str:
     return f"for the average `{design.unit}` and {f'`{design.time}`' if named else 'period'}"
 
 
+_PANEL = Design(
+    PanelDesign,
+    {
+        "panel": "The answer assumes that, untreated, the treated units would have moved like "
+        "their comparison. Anything else that hit them alone at the same time is counted as "
+        "the effect."
+    },
+    (
+        *("imputation_did", "staggered_did", "fixed_effects", "did", "synthetic_did"),
+        *("synthetic_control", "random_effects", "pre_post"),
+    ),
+    ("panel", "methods"),
+    average=_unit_and_period,
+)
 DESIGNS = {
     "adjustment": Design(
         None,
@@ -62,19 +76,9 @@ DESIGNS = {
         local="among rows whose treatment the instrument changes",
         outcome_settings=tuple(Definition.model_fields),
     ),
-    "panel": Design(
-        PanelDesign,
-        {
-            "panel": "The answer assumes that, untreated, the treated units would have moved like "
-            "their comparison. Anything else that hit them alone at the same time is counted as "
-            "the effect."
-        },
-        (
-            *("imputation_did", "staggered_did", "fixed_effects", "did", "synthetic_did"),
-            *("synthetic_control", "random_effects", "pre_post"),
-        ),
-        ("panel", "methods"),
-        average=_unit_and_period,
+    "panel": _PANEL,
+    "cross_sections": replace(
+        _PANEL, settings=CrossSectionsDesign, average=lambda settings: "for the average individual"
     ),
     "discontinuity": Design(
         DiscontinuityDesign,

@@ -1,5 +1,6 @@
 """Studies that follow units over time, some of which adopt a treatment."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -18,22 +19,25 @@ from whymake.spec.designs import Strategy
 from whymake.spec.errors import NotApplicable, StudyError, listing
 from whymake.spec.findings import Findings
 from whymake.spec.settings.learners import Learners
-from whymake.spec.settings.panel import PanelDesign
+from whymake.spec.settings.panel import Followed
 
+Select = Callable[..., tuple[Panel, Findings]]
 _CONTROLS_PER_COVARIATE = 10
 
 
-def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
+def prepare(
+    table: Table, request: Request, *, fit: bool, select: Select = select_panel
+) -> Prepared:
     study, question = request.study, request.question
     design = study.design
-    assert isinstance(design, PanelDesign)
+    assert isinstance(design, Followed)
     _validate(table, request, design)
     layout = PanelIndex(table, study.data, design, question)
     keys = (design.unit, design.time)
     covariates = [name for name in dict.fromkeys(study.covariates) if name not in keys]
     comparisons, parts = [], []
     for outcome in question.outcome:
-        panel, findings = select_panel(
+        panel, findings = select(
             table,
             study.data,
             design,
@@ -57,7 +61,7 @@ def share(task: Task[Any], strategy: Strategy, learners: Learners) -> Any:
         return None
 
 
-def _validate(table: Table, request: Request, design: PanelDesign) -> None:
+def _validate(table: Table, request: Request, design: Followed) -> None:
     study, question = request.study, request.question
     affected = [str(question.treatment), *question.outcome]
     if twice := [name for name in affected if name in (design.unit, design.time)]:
@@ -93,14 +97,15 @@ def _compare(panel: Panel, outcome: str, request: Request) -> Comparison:
             f"Units adopt on {len(panel.starts):,} dates, so there is no one before and after. "
             "The staggered method makes this comparison for each date."
         )
-    asked = with_flags(request.study.covariates, panel.covariates)
-    absorbed = listing(name for name in asked if name not in panel.covariates)
+    used = [*panel.covariates, *(panel.sampling.covariates if panel.sampling else ())]
+    asked = with_flags(request.study.covariates, used)
+    absorbed = listing(name for name in asked if name not in used)
     return Comparison(
         outcome,
         INDICATOR,
         request.question.estimand or "att",
         {"panel": (panel,)},
-        {"panel": tuple(name for name in asked if name in panel.covariates)},
+        {"panel": tuple(name for name in asked if name in used)},
         tuple(dict.fromkeys([*_preferred(panel), *request.study.declared.ranking])),
         refusals,
         weighted=panel.weights is not None,

@@ -120,8 +120,8 @@ def uneven_rows(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
 def negative_control(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """The same estimator, on outcomes that the treatment cannot affect."""
     panel, found = fitted.task.sample, []
-    for name, values in panel.negative_controls.items():
-        other = replace(panel, y=values).only(panel.seen)
+    for name in panel.negative_controls:
+        other = panel.of_column(name)
         result = fitted.refit(other.take(other.seen.any(axis=1)), fitted.task.seed)
         limit = by_chance(result, ALPHA / len(panel.negative_controls))
         if not isfinite(limit):

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from whymake.data.panel.sampling import Sampling, is_amount
 from whymake.spec.outcomes import OutcomeKind, kind_of
 
 
@@ -53,6 +54,8 @@ class Panel:
     """Of the study's whole panel. A part of it has none."""
     labels: Mapping[str, np.ndarray] = field(default_factory=dict)
     """Each unit's code in the table's columns by which units may have been assigned."""
+    sampling: Sampling | None = None
+    """In repeated cross-sections, the individuals of whom each cell is the mean."""
 
     def __len__(self) -> int:
         return int(self.seen.sum())
@@ -66,7 +69,21 @@ class Panel:
 
     @cached_property
     def kind(self) -> OutcomeKind:
-        return kind_of(self.y)
+        return self.sampling.kind if self.sampling else kind_of(self.y)
+
+    @property
+    def amount(self) -> bool:
+        """The outcome is never much below zero, so it could move by percentages."""
+        return self.sampling.amount if self.sampling else is_amount(self.y)
+
+    @property
+    def individuals(self) -> int:
+        """The number of the table's rows behind the cells."""
+        return (
+            int(self.sampling.rows[self.sampling.cell[self.seen]].sum())
+            if self.sampling
+            else len(self)
+        )
 
     @cached_property
     def seen(self) -> np.ndarray:
@@ -147,7 +164,14 @@ class Panel:
             negative_controls=cut(self.negative_controls),
             omitted=Omissions(),
             labels={name: codes[units] for name, codes in self.labels.items()},
+            sampling=self.sampling and self.sampling.take(units, kept),
         )
+
+    def of_column(self, name: str) -> Self:
+        """With a negative control, or a trait of the individuals, in place of the outcome."""
+        sampling = self.sampling and self.sampling.of_other(name)
+        y = sampling.means[sampling.cell] if sampling else self.negative_controls[name]
+        return replace(self, y=y, sampling=sampling).only(self.seen)
 
     def only(self, cells: np.ndarray) -> Self:
         """The same panel with every other unit-period unobserved."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from whymake.data.table import Table
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.findings import Findings
 from whymake.spec.settings.data import Data
-from whymake.spec.settings.panel import PanelDesign
+from whymake.spec.settings.panel import Followed
 from whymake.spec.settings.question import Question
 from whymake.spec.words import count
 
@@ -102,7 +102,7 @@ class PanelIndex:
     Rows that lack only an outcome or a covariate still tell when a unit adopted.
     """
 
-    def __init__(self, table: Table, data: Data, design: PanelDesign, question: Question) -> None:
+    def __init__(self, table: Table, data: Data, design: Followed, question: Question) -> None:
         lenient = data.model_copy(update={"missing": "drop", "weights": None, "cluster": None})
         keys = [design.unit, design.time]
         frame = select_rows(table, lenient, labels=keys, question=question).frame
@@ -169,7 +169,7 @@ def _keys_of(table: Table, data: Data, keys: Sequence[str]) -> pd.DataFrame:
 def select_panel(
     table: Table,
     data: Data,
-    design: PanelDesign,
+    design: Followed,
     question: Question,
     layout: PanelIndex,
     outcome: str,
@@ -177,46 +177,72 @@ def select_panel(
     negative_controls: Sequence[str] = (),
 ) -> tuple[Panel, Findings]:
     """One outcome's panel, with the `attrition` table and notices."""
-    treatment = str(question.treatment)
+    rows = panel_rows(table, data, design, question, outcome, covariates, negative_controls)
+    frame, covariates = rows.frame, with_flags(covariates, rows.frame)
+    repeats = _repeats(rows, layout, design, [str(question.treatment), outcome, *covariates])
+    rows.selection.remove({"exact repeat of another row": repeats})
+    coded = [name for name in covariates if is_text(frame[name])]
+    weights = None if rows.weights is None else layout.spread(pd.Series(rows.weights, frame.index))
+    cluster = whole_units(rows, layout)
+    if cluster and len(cluster.split):
+        raise StudyError(
+            f"Each `{design.unit}` must lie in one `{data.cluster}`, unlike "
+            f"{listing(layout.units[cluster.split], 3)}. Errors are clustered by unit anyway, so "
+            "set `data.cluster` only for groups of whole units."
+        )
+    panel = Panel(
+        layout.spread(frame[outcome]),
+        np.zeros(layout.shape[0], int),
+        layout.units,
+        layout.periods,
+        numbers={name: layout.spread(frame[name]) for name in covariates if name not in coded},
+        categories={name: layout.spread(frame[name]) for name in coded},
+        weights=weights,
+        cluster=cluster and cluster.codes,
+        negative_controls={
+            name: layout.spread(as_number(frame[name], table)) for name in negative_controls
+        },
+    )
+    panel, findings = follow(panel, rows, layout, design, question, outcome)
+    once = f"Counted once: {count(int(repeats.sum()), 'row')} that only repeated another."
+    return panel, Findings.notice(*[once] * bool(repeats.any())) + findings
+
+
+def panel_rows(
+    table: Table,
+    data: Data,
+    design: Followed,
+    question: Question,
+    outcome: str,
+    covariates: Sequence[str],
+    negative_controls: Sequence[str],
+) -> Rows:
     # Without its zeros, a count may have just one value or two, and is still a number.
     counted = design.absent == "zero" and question.event is None
-    rows = select_rows(
+    return select_rows(
         table,
         data,
         numbers=[outcome] * counted,
         covariates=covariates,
         labels=[design.unit, design.time],
         extra=negative_controls,
-        arm=treatment,
+        arm=question.treatment,
         question=question,
         outcome=None if counted else outcome,
         flags=covariates,
     )
-    frame, covariates = rows.frame, with_flags(covariates, rows.frame)
-    repeats = _repeats(rows, layout, design, [treatment, outcome, *covariates])
-    status = layout.spread(layout.status)
+
+
+def follow(
+    panel: Panel, rows: Rows, layout: PanelIndex, design: Followed, question: Question, outcome: str
+) -> tuple[Panel, Findings]:
+    """Date each unit's adoption, and leave out the cells that cannot be used."""
+    frame, status = rows.frame, layout.spread(layout.status)
     zeros, notices = zero_cells(layout.absent) if design.absent == "zero" else (None, Findings())
-    adoption = Adoption.of(status, zeros)
-    coded = [name for name in covariates if is_text(frame[name])]
-    weights = None if rows.weights is None else layout.spread(pd.Series(rows.weights, frame.index))
-    panel = Panel(
-        layout.spread(frame[outcome]),
-        adoption.start,
-        layout.units,
-        layout.periods,
-        numbers={name: layout.spread(frame[name]) for name in covariates if name not in coded},
-        categories={name: layout.spread(frame[name]) for name in coded},
-        weights=weights,
-        cluster=_clusters(rows, layout, data, design),
-        not_yet=design.comparison == "not_yet_treated",
-        negative_controls={
-            name: layout.spread(as_number(frame[name], table)) for name in negative_controls
-        },
-        labels=layout.labels,
-    )
-    listed = panel
+    adoption, not_yet = Adoption.of(status, zeros), design.comparison == "not_yet_treated"
+    listed = panel = replace(panel, start=adoption.start, not_yet=not_yet, labels=layout.labels)
     if zeros is not None:
-        panel = with_zeros(panel, zeros, data.weights)
+        panel = with_zeros(panel, zeros, rows.selection.data.weights)
     if np.nanmin(panel.y) == np.nanmax(panel.y):
         raise constant_outcome(frame[outcome])
     time = np.arange(panel.length)
@@ -228,20 +254,20 @@ def select_panel(
     }
     for cells in losses.values():
         panel = panel.only(~cells)
-    _need_both_arms(panel, adoption, treatment)
-    at = layout.cells.loc[frame.index]
+    _need_both_arms(panel, adoption, str(question.treatment))
+    at = layout.cells.loc[rows.selection.frame.index]
     lost = {why: np.broadcast_to(cells, layout.shape).ravel()[at] for why, cells in losses.items()}
-    rows.selection.remove({"exact repeat of another row": at.duplicated(), **lost})
+    rows.selection.remove(lost)
     added = int((panel.seen & ~listed.seen).sum())
     later = listed.only((status == 1) & (time >= adoption.stop[:, None]))
     panel = _used(panel, design, layout.absent, adoption.dates, later)
     if panel.count(np.arange(len(panel.y))) == len(panel.y):
         panel = replace(panel, cluster=None)
-    return panel, rows.findings + _notices(panel, adoption, repeats, added) + notices
+    return panel, rows.findings + _notices(panel, adoption, added) + notices
 
 
 def _used(
-    panel: Panel, design: PanelDesign, absent: np.ndarray, dates: np.ndarray, later: Panel
+    panel: Panel, design: Followed, absent: np.ndarray, dates: np.ndarray, later: Panel
 ) -> Panel:
     """The units and periods that have rows left, with what the checks must know of the rest."""
     units, periods = panel.seen.any(axis=1), panel.seen.any(axis=0)
@@ -256,8 +282,8 @@ def _used(
     return replace(kept, omitted=omitted, labels=labels)
 
 
-def _repeats(rows: Rows, layout: PanelIndex, design: PanelDesign, columns: Sequence[str]) -> int:
-    """The number of rows that only repeat another. Rows that disagree stop the run."""
+def _repeats(rows: Rows, layout: PanelIndex, design: Followed, columns: Sequence[str]) -> pd.Series:
+    """Marks the rows that only repeat another. Rows that disagree stop the run."""
     cells = layout.cells.loc[rows.frame.index]
     shared = cells.duplicated(keep=False).to_numpy()
     values = rows.frame[list(columns)].set_axis(range(len(columns)), axis=1)
@@ -270,22 +296,23 @@ def _repeats(rows: Rows, layout: PanelIndex, design: PanelDesign, columns: Seque
             f"`{layout.units[unit]}` in `{layout.periods[period]}`. Add such rows up or average "
             "them first, or give units that share a name their own."
         )
-    return int(shared.sum()) - len(distinct)
+    return cells.duplicated()
 
 
-def _clusters(rows: Rows, layout: PanelIndex, data: Data, design: PanelDesign) -> np.ndarray | None:
+class UnitClusters(NamedTuple):
+    codes: np.ndarray
+    """Each unit's cluster."""
+    split: np.ndarray
+    """The units whose rows lie in several."""
+
+
+def whole_units(rows: Rows, layout: PanelIndex) -> UnitClusters | None:
     if rows.cluster is None:
         return None
     unit = layout.cells.loc[rows.frame.index].to_numpy() // layout.shape[1]
     cluster = np.zeros(layout.shape[0], int)
     cluster[unit] = rows.cluster
-    if len(split := np.unique(unit[cluster[unit] != rows.cluster])):
-        raise StudyError(
-            f"Each `{design.unit}` must lie in one `{data.cluster}`, unlike "
-            f"{listing(layout.units[split], 3)}. Errors are clustered by unit anyway, so set "
-            "`data.cluster` only for groups of whole units."
-        )
-    return pd.factorize(cluster)[0]
+    return UnitClusters(pd.factorize(cluster)[0], np.unique(unit[cluster[unit] != rows.cluster]))
 
 
 def _need_both_arms(panel: Panel, adoption: Adoption, treatment: str) -> None:
@@ -306,11 +333,10 @@ def _need_both_arms(panel: Panel, adoption: Adoption, treatment: str) -> None:
         )
 
 
-def _notices(panel: Panel, adoption: Adoption, repeats: int, zeros: int) -> Findings:
+def _notices(panel: Panel, adoption: Adoption, zeros: int) -> Findings:
     counted = {
         "Counted as 0, by `design.absent`: {} with no row. Units and periods that have no row at "
         "all are not added.": (zeros, "unit-period"),
-        "Counted once: {} that only repeated another.": (repeats, "row"),
         "Left out, for want of a period before adoption: {} already treated when first seen.": (
             adoption.always.sum(),
             "unit",

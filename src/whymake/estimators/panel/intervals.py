@@ -9,7 +9,7 @@ import pandas as pd
 
 from whymake.data.panel import Panel
 from whymake.estimators.base import Task
-from whymake.estimators.panel import drift, over_time, placebo, sizes
+from whymake.estimators.panel import drift, individuals, over_time, placebo, sizes
 from whymake.estimators.panel.effect import MANY, PanelEffect, clustered
 from whymake.estimators.panel.group_time import controls_of
 from whymake.estimators.panel.regression import absorb, two_way, unexplained
@@ -30,6 +30,12 @@ class Intervals:
     _models: dict[bytes, tuple[np.ndarray, over_time.GapModel | None]] = field(default_factory=dict)
 
     def __call__(self, effect: PanelEffect) -> Estimate:
+        panel, result = self.task.sample, self._of_units(effect)
+        if panel.sampling is None:
+            return result
+        return individuals.sampled(panel, effect, result, controlled=self.detrended)
+
+    def _of_units(self, effect: PanelEffect) -> Estimate:
         panel = self.task.sample
         treated = panel.count(effect.treated)
         if treated > placebo.FEW:
@@ -152,11 +158,14 @@ class Intervals:
         start = int(panel.start[effect.treated].min())
         measured, shown = self._noise(start, slow)
         scaled = bool(measured[errors.columns].all() and measured[errors.index].mean() > 0.5)
-        noise = (
-            np.where(measured, shown, np.median(shown[measured]))
-            if scaled
-            else sizes.expected_noise(self._outcomes, self._donors[0], start)
-        )
+        noise: np.ndarray | None
+        if scaled:
+            noise = np.where(measured, shown, np.median(shown[measured]))
+        elif panel.sampling:
+            noise = _by_group(panel, individuals.expected_noise(panel)[:, None] + 0 * panel.y)
+            noise = np.nanmean(noise, axis=1)
+        else:
+            noise = sizes.expected_noise(self._outcomes, self._donors[0], start)
         if noise is not None:
             mass = np.bincount(panel.groups, effect.mass)[errors.columns]
             scales = np.linalg.norm(noise[errors.index][groups] * mass, axis=1)

@@ -53,7 +53,7 @@ def adoption(view: View, table: pd.DataFrame) -> Iterator[Block]:
 
 
 def _why(primary: str, cohorts: int) -> str:
-    if cohorts > 1:
+    if cohorts > 1 and primary == "staggered_did":
         return (
             "Units adopt on different dates, so the answer compares each cohort with untreated "
             "units only. Two-way fixed effects would also compare it with units already treated."
@@ -66,9 +66,11 @@ def _why(primary: str, cohorts: int) -> str:
         )
     if primary == "imputation_did":
         return (
-            "The treated adopt on one date. The answer predicts each treated row from the "
-            "untreated rows and averages the gaps, so every treated row counts alike."
+            "The answer predicts each treated row from the untreated rows and averages the gaps, "
+            "so every treated row counts alike."
         )
+    if cohorts > 1:
+        return "Units adopt on different dates."
     return "The treated adopt on one date, so the answer compares their change with the others'."
 
 

@@ -6,11 +6,11 @@ from matplotlib.axes import Axes
 from whymake.report.blocks import View
 from whymake.report.figures.style import DASHES, MUTED
 from whymake.report.wording import short
-from whymake.spec.settings.panel import PanelDesign
+from whymake.spec.settings.panel import Followed
 
 
-def design(view: View) -> PanelDesign:
-    assert isinstance(view.settings.design, PanelDesign)
+def design(view: View) -> Followed:
+    assert isinstance(view.settings.design, Followed)
     return view.settings.design
 
 

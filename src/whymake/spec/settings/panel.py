@@ -1,40 +1,81 @@
 """Settings of a panel study."""
 
-from typing import Literal, Self
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, model_validator
 
 from whymake.spec.settings.base import Model, Names
 
+Time = Annotated[
+    str,
+    Field(description="Column that names the period: numbers, dates, or labels such as `2024 Q1`."),
+]
+Periods = Annotated[
+    Names, Field(description="The periods from first to last, for labels whose order is not plain.")
+]
+Anticipation = Annotated[
+    int,
+    Field(
+        ge=0,
+        description="Number of periods before adoption in which units may already respond. Those "
+        "rows are left out.",
+    ),
+]
+Controls = Annotated[
+    Literal["never_treated", "not_yet_treated"],
+    Field(
+        description="Whom `staggered_did` and the event study compare with. Where every unit is "
+        "treated in the end, it is always those not yet treated."
+    ),
+]
 
-class PanelDesign(Model):
+
+class _OverTime(Model):
+    @model_validator(mode="after")
+    def _columns_differ(self: Any) -> Any:
+        if self.unit == self.time:
+            raise ValueError(f"`{self.time}` cannot be both the `time` and what is followed.")
+        if len(set(self.periods)) < len(self.periods):
+            raise ValueError("`periods` lists a period twice.")
+        return self
+
+
+class PanelDesign(_OverTime):
     """Units followed over time. The treatment is 1 in the periods when a unit is treated."""
 
     kind: Literal["panel"]
     unit: str
     """Column that names the unit."""
-    time: str
-    """Column that names the period: numbers, dates, or labels such as `2024 Q1`."""
-    periods: Names = ()
-    """The periods from first to last, for labels whose order is not plain."""
-    anticipation: int = Field(0, ge=0)
-    """Number of periods before adoption in which units may already respond. Those rows are
-    left out."""
-    comparison: Literal["never_treated", "not_yet_treated"] = "never_treated"
-    """Whom `staggered_did` and the event study compare with. Where every unit is treated in the
-    end, it is always those not yet treated."""
+    time: Time
+    periods: Periods = ()
+    anticipation: Anticipation = 0
+    comparison: Controls = "never_treated"
     absent: Literal["zero", "missing"] | None = None
     """What it means that a unit has no row in a period: an outcome of 0, as in a table added up
     from sales or events, or one that is not known. Left out, it is not known, and the
     `absent_rows` check fails if the gaps look like zeros."""
 
-    @model_validator(mode="after")
-    def _columns_differ(self) -> Self:
-        if self.unit == self.time:
-            raise ValueError("`unit` and `time` must be different columns.")
-        if len(set(self.periods)) < len(self.periods):
-            raise ValueError("`periods` lists a period twice.")
-        return self
+
+class CrossSectionsDesign(_OverTime):
+    """Groups followed over time, with other individuals in each period. The treatment is 1 for
+    everyone in a group in the periods when it is treated."""
+
+    kind: Literal["cross_sections"]
+    group: str
+    """Column that names the group, such as a state."""
+    time: Time
+    periods: Periods = ()
+    anticipation: Anticipation = 0
+    comparison: Controls = "never_treated"
+    absent: ClassVar[str] = "missing"
+
+    @property
+    def unit(self) -> str:
+        return self.group
+
+
+Followed = PanelDesign | CrossSectionsDesign
+"""The designs that come down to a panel."""
 
 
 class Synthetic(Model):
