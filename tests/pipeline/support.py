@@ -43,6 +43,14 @@ def make_study(folder, frame=None, **settings):
     return folder
 
 
+def add_rules(study, below, above=""):
+    """Give a study rules of its own. Its report has one chapter, which spares each run seconds."""
+    brief = "import whymake.pipeline.blueprint as plan\nplan.notebooks = lambda _: ['answer']\n"
+    (study / "Snakefile").write_text(
+        brief + above + asset("workflow/study.smk").read_text() + below
+    )
+
+
 def edit(study, **settings):
     """Change params.yaml. A mapping is merged into its block, and None removes a key."""
     values = YAML(typ="safe").load(study / "params.yaml")

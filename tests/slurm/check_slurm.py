@@ -1,11 +1,24 @@
 """Runs on a real Slurm. `make test-slurm` starts one, and `make test` does not collect this."""
 
+import json
+import os
 import shutil
 import subprocess
 
 import pytest
 
-from tests.pipeline.support import contents, edit, make_study, running, snakemake, wait_until
+from tests.pipeline.support import (
+    add_rules,
+    contents,
+    edit,
+    jobs,
+    make_study,
+    running,
+    snakemake,
+    table,
+    wait_until,
+)
+from tests.pipeline.test_stale import RULES
 from tests.support import ROOT
 
 SLURM = ("--profile", "profiles/slurm")
@@ -42,6 +55,24 @@ def test_the_cluster_gives_the_laptops_bytes(tmp_path):
     for name in ("share", "estimate-bayes", "estimate-aipw", "check-aipw", "calibrate-1"):
         assert sum(name in what for what in submitted) == 1
     assert not any("notebook" in what for what in submitted)
+
+
+def test_a_rule_on_each_side_runs_on_the_cluster_when_it_should(tmp_path):
+    study = make_study(tmp_path / "study", estimators=["naive"], confounders=[])
+    add_rules(study, RULES)
+    (study / "results").mkdir()
+    (study / "results" / "notes.txt").touch()
+    for effect in (2, 5):
+        frame = table(effect)
+        frame.to_csv(study / "raw.csv", sep=";", index=False)
+        os.utime(study / "raw.csv", (0, 0))
+        snakemake(study, *SLURM)
+        (answer,) = json.loads((study / "brief.txt").read_bytes())["answers"]
+        assert answer["estimate"] == pytest.approx(frame.groupby("t")["y"].mean().diff()[1])
+    (study / "results" / "summary.json").write_text("{}")
+    assert jobs(snakemake(study, *SLURM)) == ["Publishing results/"]
+    for rule in ("tidy", "brief"):
+        assert sum(rule in what for what, _ in queue(study)) == 2
 
 
 def test_a_killed_job_is_tried_again_with_twice_the_memory(moody):

@@ -9,6 +9,7 @@ from whymake.analysis.api import inspect
 from whymake.analysis.designs.base import Comparison, Prepared
 from whymake.analysis.further.segments import segments
 from whymake.analysis.preparation import refusals, why_not
+from whymake.commands.run import make_missing
 from whymake.data.source import fetch
 from whymake.data.table import Table
 from whymake.graph.adjustment import judge
@@ -30,6 +31,7 @@ from whymake.spec.words import count
 def check(study: Path, adjust: Sequence[str] | None = None) -> bool:
     """Print the study, or raise what would stop it. False if `adjust` is not a valid set."""
     layout = Layout(study)
+    make_missing(study)
     settings = read_settings(layout.params)
     if adjust is not None and (settings.graph is None or settings.question is None):
         raise StudyError(

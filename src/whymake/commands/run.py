@@ -1,6 +1,8 @@
 """What `whymake run` does: start Snakemake."""
 
 import os
+import re
+import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -12,6 +14,8 @@ from whymake.pipeline.layout import Layout
 from whymake.spec.assets import asset
 from whymake.spec.errors import StudyError
 
+_OWN_RULES = re.compile(rb"^\s*(rule|checkpoint|include|module)\b", re.MULTILINE)
+
 
 def run(study: Path, args: Sequence[str] = ()) -> NoReturn:
     """Become Snakemake, so that signals and the exit code are its own."""
@@ -19,6 +23,19 @@ def run(study: Path, args: Sequence[str] = ()) -> NoReturn:
     os.chdir(study)
     with starting(study):
         os.execv(command[0], command)
+
+
+def make_missing(study: Path) -> None:
+    """Run the user's rules if a file that the study reads is missing, since they may make it."""
+    from whymake.pipeline.request import Request  # `run` would wait for it in vain.
+
+    snakefile = study / "Snakefile"
+    if not (snakefile.is_file() and _OWN_RULES.search(snakefile.read_bytes())):
+        return
+    if Request.of(Layout(study), lambda file: [] if file.exists() else [str(file)]).made:
+        command = command_line(study, ["source_files"])
+        if subprocess.run(command, cwd=study, check=False).returncode:
+            raise StudyError("The files that the study reads could not be made.")
 
 
 def starting(study: Path) -> AbstractContextManager[None]:

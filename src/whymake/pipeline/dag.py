@@ -199,6 +199,8 @@ class StudyDAG(DAG):
             self._deciding = False
             self._finished -= resting
             self._len -= len(resting)
+        for job in self.jobs:  # Or a dry run would say that it cannot tell when these change.
+            self.reason(job).no_metadata &= not isinstance(job, _Timeless)
 
     def _give_reason(self, job: Job, force: bool) -> None:
         """Say why the job must run, if it must. Snakemake adds missing files and what follows."""

@@ -58,6 +58,8 @@ def create(study: Path, draft: Draft) -> list[str]:
     }
     ours, notes = [], []
     for name, content in files.items():
+        if name in draft.copies:  # An example may have rules of its own.
+            continue
         path = study / name
         if not (path.exists() or path.is_symlink()):
             path.parent.mkdir(parents=True, exist_ok=True)
