@@ -22,6 +22,11 @@ CHEAP = {
     "confounders": ["x"],
     "estimators": ["naive", "regression"],
 }
+UNTRACKED = """
+from whymake.pipeline import tracking
+tracking.prepare = tracking.track = lambda *_: None
+"""
+"""Lines for a Snakefile, where MLflow is not under test and would take a third of the time."""
 COMMAND = [sys.executable, "-m", "snakemake"]
 
 

@@ -10,7 +10,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from tests.pipeline.shell import Shell, blocks
-from tests.pipeline.support import add_rules, edit, table
+from tests.pipeline.support import UNTRACKED, add_rules, edit, table
 from whymake.commands.diff.revisions import find
 from whymake.spec.errors import StudyError
 from whymake.spec.folder import load
@@ -114,6 +114,8 @@ def test_an_edited_table_is_used_and_not_restored(printed, home, shell):
     path = home / "colleague" / "data" / "t.csv"
     lines = path.read_text().splitlines(keepends=True)[:102]
     path.write_text("".join(lines))
+    with (home / "colleague" / "Snakefile").open("a") as file:
+        file.write(UNTRACKED)
     shell("cd ../colleague")
     shell("dvc exp run -S data.where=null -S +data.trim=0")
     assert path.read_text() == "".join(lines)

@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 
 from tests.pipeline.support import (
+    UNTRACKED,
     add_rules,
     contents,
     edit,
@@ -28,11 +29,6 @@ from whymake.pipeline.blueprint import Blueprint
 from whymake.pipeline.layout import Layout
 from whymake.spec.folder import load
 
-# MLflow would take a third of each run's time, and test_dvc.py covers it.
-UNTRACKED = """
-from whymake.pipeline import tracking
-tracking.prepare = tracking.track = lambda *_: None
-"""
 RULES = """
 rule tidy:
     input: "raw.csv"
@@ -300,8 +296,8 @@ def test_rules_above_the_study_make_several_sources_a_folder_and_the_graph(tmp_p
     assert all(rule in drawn for rule in ("parts", "draw", "fetch_source", "estimate", "publish"))
     assert not (study / ".whymake").exists()
 
-    edit(study, data={"source": sources})
-    snakemake(study, "--until", "fetch_source")
+    edit(study, data={"source": sources}, estimators=["naive"])
+    assert jobs(snakemake(study, "--until", "prepare"))[2].startswith("Identifying")
     blueprint = Blueprint.load(Layout(study))
     assert blueprint.settings.graph.strip() == "t -> y"
     assert list(pd.read_parquet(study / blueprint.snapshot.path)["y"].sort_values()) == sorted(

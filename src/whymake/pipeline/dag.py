@@ -84,18 +84,19 @@ class StudyDAG(DAG):
 
     def outputs_for(self, path: Path) -> list[str]:
         """What the user's rules make of this file or folder: it, its folder, or its files."""
-        spellings = [Path(os.path.relpath(path)), path.absolute()]
-        files = [p.relative_to(path) for p in path.rglob("*")] if self._theirs else []
-        names = [
-            str(each)
-            for whole in spellings
-            for each in (whole, *whole.parents[:-1], *(whole / file for file in files))
+        if not self._theirs:
+            return []
+        files, home = [file.relative_to(path) for file in path.rglob("*")], path.resolve()
+        named = [
+            name for name in self._named_outputs() if Path(name).resolve().is_relative_to(home)
         ]
-        names += [
-            n for n in self._named_outputs() if Path(n).resolve().is_relative_to(path.resolve())
-        ]
-        made = (n for n in names if any(rule.is_producer(n) for rule in self._theirs))
-        return list(dict.fromkeys(made))
+        # One spelling only, or a rule with wildcards would make the same file twice.
+        for whole in (Path(os.path.relpath(path)), path.absolute()):
+            names = map(str, (whole, *whole.parents[:-1], *(whole / file for file in files)))
+            made = [name for name in names if any(rule.is_producer(name) for rule in self._theirs)]
+            if named or made:
+                return list(dict.fromkeys([*named, *made]))
+        return []
 
     def unmade(self) -> dict[str, str]:
         """Files that Snakemake takes as they are because their rule lacks an input, by rule."""
@@ -209,6 +210,8 @@ class StudyDAG(DAG):
         if job.rule.name in self._ours:
             job.__class__ = _Timeless
             reason.forced = force or job.rule.name in (FETCH, PUBLISH, RESULT)
+            if self.in_until(job):  # No later job is left to ask for its output.
+                reason.missing_output.update(f for f in job.output if not Path(f).exists())
         elif self._is_tracked(job):
             job.__class__ = _Timeless
             if then := self._study.provenance.recall(job.output[0]):
