@@ -84,7 +84,8 @@ def estimate(
     given["data"] = data
     with queried(Table.of(frame), frame_settings(given).data) as table:
         if options and not estimator:
-            estimator = inspect(table, frame_settings(given)).comparisons[0].ranking[0]
+            ranking = inspect(table, frame_settings(given)).comparisons[0].ranking
+            estimator = next(name for name in ranking if name != "lin")  # That takes none.
         if callable(estimator) or "." in (estimator or ""):
             estimator, options = _name_of(estimator), {"function": estimator, "params": options}
         if estimator:

@@ -5,10 +5,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 from whymake.analysis.designs.base import Comparison, Prepared, Shared
 from whymake.analysis.estimation import Fitted, primary_row
 from whymake.analysis.preparation import why_not
-from whymake.checks.base import FittedEstimator
+from whymake.checks.base import Experiment, FittedEstimator
+from whymake.data.counts import expanded
 from whymake.data.table import Table
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.check import Check, Stage, Subject
@@ -35,7 +38,7 @@ def diagnose(
     One that several strategies have, such as `graph`, is made for the strategy that will give the
     answer. `primary` holds those that may, and left out, any may.
     """
-    parts = []
+    parts = [_of_assignment(prepared, checks, only)]
     for comparison in prepared.comparisons:
         left = list(only)
         for strategy in _answering_first(comparison, primary):
@@ -45,6 +48,25 @@ def diagnose(
             parts.append(found.tag(**comparison.labels, estimator=""))
             left = [check for check in left if not check.functions("design", subject)]
     return Findings.merge(parts)
+
+
+def _of_assignment(prepared: Prepared, checks: Checks, only: Collection[Check]) -> Findings:
+    """Made once. A row that names no outcome, or no contrast, bears on them all."""
+    if not (assignment := prepared.assignment):
+        return Findings()
+    analysed = {(c.outcome, c.contrast): c.samples["backdoor"][0] for c in prepared.comparisons}
+    contrasts = dict.fromkeys(contrast for _, contrast in analysed)
+    assigned = {contrast: assignment.sample(contrast) for contrast in contrasts}
+    given = Experiment(assignment, assigned, analysed, prepared.layout, prepared.study.data)
+    subject = prepared.subject(prepared.comparisons[0], "backdoor", checks)
+    subject = replace(subject, sample=assigned[prepared.comparisons[0].contrast])
+    found = run_checks("assignment", subject, given, only)
+    return Findings({name: _in_order(table) for name, table in found.tables.items()})
+
+
+def _in_order(table: pd.DataFrame) -> pd.DataFrame:
+    labels = table.reindex(columns=["outcome", "contrast", "estimator"]).astype(object).fillna("")
+    return labels.astype(str).join(table.drop(columns=labels.columns, errors="ignore"))
 
 
 def _answering_first(comparison: Comparison, primary: Collection[Strategy]) -> Iterable[Strategy]:
@@ -90,7 +112,8 @@ def check_primary(
     """The checks that are made only for the estimator that gives each answer."""
     found, parts = Findings.merge(each.findings for each in fitted), []
     fits = dict(zip(candidates, fitted, strict=True))
-    table = replace(table, data=prepared.study.data)
+    partly = bool(prepared.assignment and prepared.assignment.rows.counts is not None)
+    table = replace(expanded(table, prepared.study.data, partly=partly), data=prepared.study.data)
     for comparison in prepared.comparisons:
         name = primary_row(found.where(**comparison.labels)["estimates"], comparison)["estimator"]
         one = replace(prepared, comparisons=(comparison,))

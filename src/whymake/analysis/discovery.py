@@ -80,7 +80,9 @@ def _arrows(lines: Sequence[str]) -> list[Arrow]:
 
 def _usable(table: Table) -> tuple[list[str], list[str]]:
     usable, unfit = [], []
-    names = [name for name in table.columns if name not in table.data.structural]
+    names = [
+        name for name in table.columns if name not in (*table.data.structural, table.data.counts)
+    ]
     for name, column in table.load(names).items():
         try:
             column = as_covariate(column, table)

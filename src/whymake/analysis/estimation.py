@@ -39,10 +39,12 @@ class Fitted:
     """By outcome and contrast, where it gave an answer."""
 
 
-def share(prepared: Prepared, learners: Learners) -> Shared:
-    """Fit what several estimators and checks need, once."""
+def share(prepared: Prepared, learners: Learners, needed: bool = True) -> Shared:
+    """Fit what several estimators and checks need, once. Unless `needed`, only a standby may."""
     shared = {}
     for comparison in prepared.comparisons:
+        if not (needed or why_not("lin", comparison)):
+            continue
         for strategy, samples in comparison.samples.items():
             # Each imputation is split afresh, which does the work of repeating.
             once = len(samples) > 1 and learners.repeats is None
@@ -54,11 +56,20 @@ def share(prepared: Prepared, learners: Learners) -> Shared:
 
 
 def estimate(
-    prepared: Prepared, estimator: str, options: Model, shared: Shared | None = None
+    prepared: Prepared,
+    estimator: str,
+    options: Model,
+    shared: Shared | None = None,
+    standby: bool = False,
 ) -> Fitted:
-    """Run one estimator on every outcome, contrast and adjustment."""
+    """Run one estimator on every outcome, contrast and adjustment.
+
+    A `standby` is run only where `lin` does not apply.
+    """
     parts, fits = [], {}
     for comparison in prepared.comparisons:
+        if standby and not why_not("lin", comparison):
+            continue
         for adjustment, tasks in _variants(prepared, comparison, estimator, shared):
             findings, fit = _attempt(estimator, options, comparison, adjustment, tasks)
             parts.append(findings.tag(**comparison.labels, estimator=estimator))

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from whymake.analysis.designs.base import Comparison, Prepared, Request, design_of
+from whymake.data.counts import expanded
 from whymake.data.table import Table
 from whymake.spec.capabilities import ESTIMATORS, is_own_estimator
 from whymake.spec.designs import Strategy
@@ -25,6 +26,7 @@ def prepare(
     subgroups: Sequence[str] = (),
     negative_controls: Sequence[str] = (),
     outcomes: Mapping[str, Definition] | None = None,
+    takes_counts: bool = False,
     fit: bool = True,
 ) -> Prepared:
     """Identify the effect and select the rows."""
@@ -41,7 +43,11 @@ def prepare(
                     f"{getattr(definition, key)}`. Remove it, and make `question.outcome` a "
                     "column that holds what you mean, such as a logarithm or each row's ratio."
                 )
-    return design_of(study).prepare(table, request, fit=fit)
+    design, rows = design_of(study), expanded(table, study.data, partly=takes_counts)
+    prepared = design.prepare(rows, request, fit=fit)
+    if rows.counts is not None and prepared.comparisons[0].contrast.dose:
+        return design.prepare(expanded(table, study.data), request, fit=fit)
+    return prepared
 
 
 def validate(

@@ -33,6 +33,9 @@ def backdoor(task: Task[Sample]) -> Assumed:
     if task.randomised:
         yield f"{treatment} really was assigned at random.", checks.BALANCE
         yield "The arms have the sizes that were planned.", checks.ALLOCATION
+        if not sample.dose:
+            yield "Each unit met only one arm.", checks.CROSSOVER
+            yield "The arms lost like rows, if they lost any.", checks.ATTRITION
     else:
         hidden = f"Nothing that was left out affects both {treatment} and {outcome}."
         yield hidden, checks.NEGATIVE_CONTROL
@@ -43,7 +46,8 @@ def backdoor(task: Task[Sample]) -> Assumed:
         yield "Each arrow of the graph points the right way.", None
     if sample.covariates:
         yield f"What is adjusted for was settled before {treatment}, and is measured well.", None
-        yield "The models fit well enough that another method would agree.", checks.AGREEMENT
+        if sample.dose or not task.randomised:
+            yield "The models fit well enough that another method would agree.", checks.AGREEMENT
         if not (task.randomised or sample.dose):
             yield "The adjustment makes the arms alike in what was measured.", checks.BALANCE
     yield _NO_INTERFERENCE

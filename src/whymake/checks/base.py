@@ -1,15 +1,34 @@
-"""What a check of one estimator's fit is given."""
+"""What a check of an experiment's assignment, or of one estimator's fit, is given."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Self
 
+from whymake.data.assignment import Assignment
+from whymake.data.layout import Layout
+from whymake.data.sample import Sample
 from whymake.data.table import Table
 from whymake.estimators.base import Fit, S, Task
 from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.contrasts import Contrast
 from whymake.spec.lazy import resolve
 from whymake.spec.results import Estimate
 from whymake.spec.settings.adjustment import Regression
 from whymake.spec.settings.base import Model
+from whymake.spec.settings.data import Data
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """What a check of the assignment is given, once for all outcomes."""
+
+    assignment: Assignment
+    assigned: Mapping[Contrast, Sample]
+    """The rows of each contrast, as they were assigned."""
+    analysed: Mapping[tuple[str, Contrast], Sample]
+    """Those that are left for each outcome and contrast."""
+    layout: Layout
+    data: Data
 
 
 @dataclass(frozen=True)

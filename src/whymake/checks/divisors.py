@@ -41,14 +41,15 @@ def baseline(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
 def denominator(task: Task[Sample], checks: Checks) -> Findings:
     """A row that makes up most of its arm's denominator has next to no residual."""
     sample, sizes = task.sample, task.sample.w * task.sample.part("denominator")
-    units = [effective_size(sizes * (sample.t == arm), sample.cluster) for arm in (0, 1)]
+    grouping = sample.cluster, sample.counts
+    units = [effective_size(sizes * (sample.t == arm), *grouping) for arm in (0, 1)]
     found = (
         f"In the arm `{task.arms[np.argmin(units)]}`, the total of "
         f"`{sample.definition.denominator}` rests on the equivalent of {number(min(units), 2)} "
         f"equal {'rows' if sample.cluster is None else 'clusters'}."
     )
     # A few clusters of like size are allowed for by the interval's degrees of freedom.
-    alike = min(effective_size(sample.w * (sample.t == arm), sample.cluster) for arm in (0, 1))
+    alike = min(effective_size(sample.w * (sample.t == arm), *grouping) for arm in (0, 1))
     limit = min(_FEWEST_UNITS, alike / 2)
     if min(units) >= limit:
         return Findings.of(DENOMINATOR.result("pass", found, min(units), limit))

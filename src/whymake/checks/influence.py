@@ -79,13 +79,14 @@ def of_rows(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
     groups = None if sample.cluster is None else sample.groups
     rows, whole = _far_rows(columns, groups, None if sample.dose else sample.t)
     with suppress(NotApplicable):  # There are too many columns for a regression.
-        parts = contributions(fitted)
+        parts = contributions(fitted) / sample.copies
         if groups is not None and not len(rows):
             most = _most(len(np.unique(groups[each])) for each in telling)
             large = standing_apart(abs(np.bincount(groups, parts)), most)
             rows, whole = np.flatnonzero(np.isin(groups, large)), True
         elif groups is None:
             rows = np.union1d(rows, standing_apart(abs(parts), _most(map(np.sum, telling))))
+    rows = rows[sample.copies[rows] == 1]  # A row that stands for many is no stray.
     return _without_rows(fitted, rows, sample.frame.index, whole=whole)
 
 

@@ -23,6 +23,7 @@ from whymake.spec.findings import Findings
 from whymake.spec.load import read_settings
 from whymake.spec.own_notebooks import own_notebooks
 from whymake.spec.plan import SOURCE, Failure
+from whymake.spec.settings.base import Model
 from whymake.spec.settings.data import Data
 from whymake.spec.settings.study import Settings
 from whymake.spec.words import count
@@ -97,10 +98,14 @@ def _preview(analysis: Analysis, source: Table | Failure) -> str | Failure:
 
 
 def _primary(comparison: Comparison, settings: Settings) -> str:
-    usable = (
-        name for name in comparison.candidates(settings.chosen) if not why_not(name, comparison)
-    )
-    return settings.primary or next(usable)
+    names = comparison.candidates(_run(comparison, settings))
+    return settings.primary or next(name for name in names if not why_not(name, comparison))
+
+
+def _run(comparison: Comparison, settings: Settings) -> dict[str, Model]:
+    """The estimators, less any that only stands by."""
+    idle = () if why_not("lin", comparison) else settings.standby
+    return {name: options for name, options in settings.chosen.items() if name not in idle}
 
 
 def _outcome(comparisons: Sequence[Comparison], findings: Findings, settings: Settings) -> None:
@@ -108,7 +113,7 @@ def _outcome(comparisons: Sequence[Comparison], findings: Findings, settings: Se
     cause = (settings.question and settings.question.treatment) or "the cutoff"
     heading(f"The effect of {cause} on {first.outcome}")
     adjusted = next(iter(first.adjusted_for.values()), ())
-    reasons = refusals(settings.chosen, first, settings.randomised)
+    reasons = refusals(_run(first, settings), first, settings.randomised)
     usable = [name for name, reason in reasons.items() if not reason]
     primary = _primary(first, settings)
     table(

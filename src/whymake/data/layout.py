@@ -8,6 +8,7 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
+from whymake.data.counts import Repeated
 from whymake.data.rows.kinds import holds_dates, is_text, named_like_an_id
 from whymake.data.series import FEWEST_BLOCKS, number_periods
 from whymake.data.table import Table
@@ -39,12 +40,14 @@ class Layout:
     columns: Sequence[Column] = field(default_factory=tuple)
     unread: int = 0
     """Columns that a large table had no room for, or that could not be read."""
+    counted: bool = False
+    """Rows were repeated by `data.counts`, so their copies and their order mean nothing."""
 
     @classmethod
     def read(cls, table: Table, data: Data, used: pd.DataFrame, but: Sequence[str] = ()) -> Self:
         """Those that repeat, or put the rows in order. `used` is the study's own frame."""
         names = sorted(
-            (name for name in table.columns if name not in (data.weights, *but)),
+            (name for name in table.columns if name not in (data.weights, data.counts, *but)),
             key=lambda name: (
                 not (named_like_an_id(name) or _TIME_NAME.search(name)),
                 name in used,
@@ -52,7 +55,10 @@ class Layout:
         )
         room = int(np.clip(_CELLS // (used.index[-1] + 1), _FEWEST_COLUMNS, _MOST_COLUMNS))
         found = [_column(each) for each in readable(replace(table, data=data), names[:room])]
-        return cls([each for each in found if each], len(names) - len(found))
+        kept = [each for each in found if each]
+        if isinstance(table.reader, Repeated):  # What only names a counted row is no unit.
+            kept = [each for each in kept if each.codes.max() < table.reader.rows[-1] / 2]
+        return cls(kept, len(names) - len(found), bool(data.counts))
 
     def at(self, rows: np.ndarray) -> Mapping[str, Column]:
         """For these positions in the table."""
@@ -90,7 +96,7 @@ def _column(values: pd.Series) -> Column | None:
     if timed and (column := _time(values)):
         return column
     measured = values.dtype.kind in "fi" and values.iloc[:20_000].is_unique and not _counts(values)
-    if measured and not is_sorted(values.to_numpy(float)):
+    if measured and not named_like_an_id(name) and not is_sorted(values.to_numpy(float)):
         return None
     codes = pd.factorize(values, sort=not is_text(values))[0].astype(np.int32)
     levels, filled = codes.max() + 1, np.count_nonzero(codes >= 0)

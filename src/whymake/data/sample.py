@@ -13,6 +13,13 @@ from whymake.spec.settings.outcomes import PLAIN, Definition
 from whymake.stats.subsampling import proportional, stratified
 
 
+def treated_whole(t: np.ndarray, units: np.ndarray) -> bool:
+    """Whether the rows of each unit all have the same treatment. `units` are codes from 0."""
+    last = np.zeros(units.max() + 1)
+    last[units] = t
+    return bool((last[units] == t).all())
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
     """One outcome, one contrast, and the rows that bear on it.
@@ -43,6 +50,11 @@ class Sample:
     """Each row's period, if the clusters are blocks of a series."""
     definition: Definition = PLAIN
     """The outcome's. One that is made from several columns has each as a `part`."""
+    blocks: np.ndarray | None = None
+    """Integer codes of the blocks that an experiment was randomised within. `weights` make the
+    arms alike in them."""
+    counts: np.ndarray | None = None
+    """How many identical rows each stands for. It is a factor in `weights` too."""
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -74,6 +86,21 @@ class Sample:
         return np.ones(len(self)) if self.weights is None else self.weights / self.weights.mean()
 
     @cached_property
+    def copies(self) -> np.ndarray:
+        """`counts`, or 1 for every row."""
+        return np.ones(len(self)) if self.counts is None else self.counts
+
+    @property
+    def size(self) -> int:
+        """The number of rows that these stand for."""
+        return len(self) if self.counts is None else int(self.counts.sum())
+
+    @cached_property
+    def treated_whole(self) -> bool:
+        """Whether every independent unit lies in one arm."""
+        return self.cluster is None or treated_whole(self.t, self.groups)
+
+    @cached_property
     def groups(self) -> np.ndarray:
         """Each row's independent unit, numbered from 0: its cluster, or else the row itself."""
         return np.arange(len(self)) if self.cluster is None else pd.factorize(self.cluster)[0]
@@ -100,8 +127,8 @@ class Sample:
     @property
     def arms(self) -> tuple[int, int]:
         """Numbers of control and of treated rows."""
-        treated = int(self.t.sum())
-        return len(self) - treated, treated
+        treated = int(self.t.sum() if self.counts is None else self.t @ self.counts)
+        return self.size - treated, treated
 
     def take(self, rows: np.ndarray) -> Self:
         """These rows, by position or mask."""
@@ -112,6 +139,8 @@ class Sample:
             cluster=None if self.cluster is None else self.cluster[rows],
             selection=None if self.selection is None else self.selection[rows],
             period=None if self.period is None else self.period[rows],
+            blocks=None if self.blocks is None else self.blocks[rows],
+            counts=None if self.counts is None else self.counts[rows],
         )
 
     def subsample(self, most: int, rng: np.random.Generator) -> Self:
@@ -121,13 +150,13 @@ class Sample:
     def draw_rows(self, most: int, rng: np.random.Generator) -> np.ndarray:
         """Positions of about `most` rows at most. A rare arm or event keeps more than its share.
 
-        Clusters are kept whole, unless so few would be left that rows are drawn from each instead.
+        Blocks or clusters stay whole, unless so few would be left that rows are drawn from each.
         """
         if len(self) <= most:
             return np.arange(len(self))
-        units = self.groups
-        if (units.max() + 1) * most < 100 * len(self):
-            units = np.arange(len(self))
+        choices = [self.groups] if self.blocks is None else [self.blocks, self.groups]
+        enough = (each for each in choices if (each.max() + 1) * most >= 100 * len(self))
+        units = next(enough, np.arange(len(self)))
         sizes = np.bincount(units)
         strata = np.zeros(len(sizes), int)
         if not self.dose:

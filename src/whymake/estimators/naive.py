@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from whymake.data.sample import Sample
-from whymake.estimators import regression
+from whymake.estimators import lin, regression
 from whymake.estimators.base import Fit, Task
 from whymake.spec.settings.adjustment import Regression
 from whymake.spec.settings.base import NoOptions
@@ -16,6 +16,8 @@ def estimate(task: Task[Sample], options: NoOptions) -> Fit:
     # An effect is one on the whole population, so it keeps the weights for rows left out.
     rows = replace(sample, selection=None) if causal else sample
     bare = replace(task, sample=rows.adjusting_for(()), quick=True)
+    if task.randomised and not sample.dose:  # That allows for blocks and counts.
+        return replace(lin.estimate(bare, options), adjustment="none")
     fit = regression.estimate(bare, Regression())
     if not causal:
         result = replace(fit.estimate, estimand="association", note="Confounded: not an effect.")

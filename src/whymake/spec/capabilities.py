@@ -34,6 +34,8 @@ class Method:
     """Takes a continuous treatment."""
     weights: bool = True
     clusters: bool = True
+    counts: bool = False
+    """Takes an experiment's counted rows as they are. For any other, they are expanded."""
     shared: bool = False
     """Uses the design's shared fits."""
     cautionary: bool = False
@@ -92,9 +94,19 @@ _BUILT_IN = {
         "Difference in means",
         "Compares the arms as they are, adjusting for nothing.",
         "naive",
-        gates=(checks.CONFOUNDING,),
+        gates=(checks.CONFOUNDING, checks.BALANCE),
         plug_in=True,
         doses=True,
+        counts=True,
+    ),
+    "lin": Method(
+        "Regression adjustment (Lin)",
+        "Compares the arms of an experiment, less the noise that each arm's regression on the "
+        "covariates and blocks explains.",
+        "lin",
+        gates=(checks.BALANCE,),
+        default=False,
+        counts=True,
     ),
     "regression": Method(
         "Linear regression",

@@ -10,9 +10,9 @@ from whymake.spec.outcomes import SCALARS, OutcomeKind
 from whymake.spec.settings.checks import Checks
 
 Status = Literal["pass", "warn", "fail", "not_evaluated"]
-Stage = Literal["design", "fit", "primary", "threshold"]
-"""A check's function is given the `Task`, each `FittedEstimator`, that of the primary estimator
-alone, or the `Decision`."""
+Stage = Literal["assignment", "design", "fit", "primary", "threshold"]
+"""A check's function is given the whole `Experiment`, the `Task`, each `FittedEstimator`, that of
+the primary estimator alone, or the `Decision`."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 A failed gate is named in this order. Those at the end judge nothing, and only make tables.
 """
 
+from collections.abc import Callable
 from typing import get_args
 
 from whymake.spec.check import CHECKS, Check, Procedure, Stage, Subject
@@ -25,8 +26,25 @@ def _adjusts(subject: Subject) -> bool:
     return bool(subject.sample.covariates)
 
 
+def _experiment(subject: Subject) -> bool:
+    """Arms that were drawn at random. A dose still needs models, and their checks."""
+    return subject.randomised and not subject.sample.dose
+
+
+def _modelled(subject: Subject) -> bool:
+    return not _experiment(subject)
+
+
 def _models(subject: Subject) -> bool:
-    return _adjusts(subject) or subject.sample.dose
+    return _modelled(subject) and (_adjusts(subject) or subject.sample.dose)
+
+
+def _weighs(subject: Subject) -> bool:
+    return _modelled(subject) and _adjusts(subject) and subject.estimator != "naive"
+
+
+def _refuted(subject: Subject) -> bool:
+    return _modelled(subject) or bool(subject.settings.repetitions)
 
 
 def _has_controls(subject: Subject) -> bool:
@@ -59,10 +77,16 @@ def _overidentified(subject: Subject) -> bool:
 
 
 def _simple(
-    name: str, title: str, stage: Stage, function: str, on: tuple[Strategy, ...], *only: str
+    name: str,
+    title: str,
+    stage: Stage,
+    function: str,
+    on: tuple[Strategy, ...],
+    *only: str,
+    when: Callable[[Subject], object] = lambda subject: True,
 ) -> Check:
     """A check with one function, which passes below its limit."""
-    return Check(name, title, "below", Procedure(stage, f"checks.{function}", on, only))
+    return Check(name, title, "below", Procedure(stage, f"checks.{function}", on, only, when))
 
 
 # Rows that are not independent mislead every other check, so this one is named first.
@@ -91,7 +115,7 @@ OVERLAP = Check(
     "overlap",
     "Overlap",
     "below",
-    Procedure("design", "checks.overlap.check:overlap", BACKDOOR),
+    Procedure("design", "checks.overlap.check:overlap", BACKDOOR, when=_modelled),
     gate=True,
 )
 GRAPH = Check(
@@ -206,8 +230,23 @@ ALLOCATION = Check(
         "design",
         "checks.arms.allocation:allocation",
         BACKDOOR,
-        when=lambda s: s.settings.allocation or (s.randomised and not s.sample.dose),
+        when=lambda s: s.settings.allocation and _modelled(s),
     ),
+    Procedure("assignment", "checks.arms.allocation:of_experiment", BACKDOOR, when=_experiment),
+    gate=True,
+)
+CROSSOVER = Check(
+    "crossover",
+    "Units in two arms",
+    "below",
+    Procedure("assignment", "checks.arms.crossover:crossover", BACKDOOR, when=_experiment),
+    gate=True,
+)
+ATTRITION = Check(
+    "attrition",
+    "Attrition",
+    "above",
+    Procedure("assignment", "checks.arms.randomisation:attrition", BACKDOOR, when=_experiment),
     gate=True,
 )
 MANIPULATION = Check(
@@ -249,7 +288,13 @@ BALANCE = Check(
     "balance",
     "Balance",
     "below",
-    Procedure("fit", "checks.arms.balance:balance", BACKDOOR, when=_adjusts),
+    Procedure("fit", "checks.arms.balance:balance", BACKDOOR, when=_weighs),
+    Procedure(
+        "assignment",
+        "checks.arms.randomisation:balance",
+        BACKDOOR,
+        when=lambda s: _experiment(s) and _adjusts(s),
+    ),
 )
 EFFECTIVE_SAMPLE_SIZE = Check(
     "effective_sample_size",
@@ -410,7 +455,14 @@ LEAVE_ONE_PERIOD_OUT = _simple(
     "synthetic_did",
 )
 PLACEBO_TREATMENT, PERMUTED_OUTCOME, RANDOM_COMMON_CAUSE, DATA_SUBSET = (
-    _simple(name, name.replace("_", " ").capitalize(), "fit", f"refuters.check:{name}", GRAPHS)
+    _simple(
+        name,
+        name.replace("_", " ").capitalize(),
+        "fit",
+        f"refuters.check:{name}",
+        GRAPHS,
+        when=_refuted,
+    )
     for name in ("placebo_treatment", "permuted_outcome", "random_common_cause", "data_subset")
 )
 
@@ -442,30 +494,38 @@ SELF_TEST = Check(
 
 # The answer against the threshold
 
-AGREEMENT = _simple("agreement", "Agreement", "threshold", "models.agreement:agreement", BACKDOOR)
+AGREEMENT = _simple(
+    "agreement", "Agreement", "threshold", "models.agreement:agreement", BACKDOOR, when=_modelled
+)
 ROBUSTNESS_VALUE = Check(
     "robustness_value",
     "Robustness value",
     "above",
-    Procedure("design", "checks.sensitivity.strengths:of_estimand", BACKDOOR),
+    Procedure("design", "checks.sensitivity.strengths:of_estimand", BACKDOOR, when=_modelled),
     Procedure(
-        "fit", "checks.sensitivity.strengths:of_regression", BACKDOOR, ("regression", "bayes")
+        "fit",
+        "checks.sensitivity.strengths:of_regression",
+        BACKDOOR,
+        ("regression", "bayes"),
+        _modelled,
     ),
-    Procedure("threshold", "checks.sensitivity.bounds:robustness_value", BACKDOOR),
+    Procedure("threshold", "checks.sensitivity.bounds:robustness_value", BACKDOOR, when=_modelled),
 )
 E_VALUE = Check(
     "e_value",
     "E-value",
     "above",
-    Procedure("threshold", "checks.sensitivity.bounds:e_value", BACKDOOR),
+    Procedure("threshold", "checks.sensitivity.bounds:e_value", BACKDOOR, when=_modelled),
     outcomes=(BINARY,),
 )
 SPECIFICATION_CURVE = Check(
     "specification_curve",
     "Specification curve",
     "below",
-    Procedure("design", "checks.models.specifications:specifications", BACKDOOR),
-    Procedure("threshold", "checks.models.specifications:specification_curve", BACKDOOR),
+    Procedure("design", "checks.models.specifications:specifications", BACKDOOR, when=_modelled),
+    Procedure(
+        "threshold", "checks.models.specifications:specification_curve", BACKDOOR, when=_modelled
+    ),
 )
 CALIBRATION = Check(
     "calibration",
@@ -489,18 +549,42 @@ COLLINEAR_PARENTS = Check("collinear_parents", "Collinear causes", "below")
 
 # Tables that help to read the answer
 
-Check("data", "Data", None, Procedure("design", "checks.explanations.rows:describe", GRAPHS))
+Check(
+    "data",
+    "Data",
+    None,
+    Procedure(
+        "design",
+        "checks.explanations.rows:describe",
+        GRAPHS,
+        when=lambda s: s.sample.counts is None,
+    ),
+)
 _simple("description", "Description", "design", "panel.description:describe", PANEL)
 _simple("bins", "Bins", "design", "discontinuity.bins:binned", CUTOFF)
 Check(
     "naive_gap",
     "Naive gap",
     "below",
-    Procedure("design", "checks.explanations.effect:naive_gap", BACKDOOR),
+    Procedure("design", "checks.explanations.effect:naive_gap", BACKDOOR, when=_modelled),
     outcomes=(NUMBER, BINARY),  # A ratio is linearised for one population alone.
 )
-_simple("held_out_fit", "Held-out fit", "design", "explanations.prediction:held_out_fit", BACKDOOR)
-_simple("importance", "Importance", "design", "explanations.prediction:importance", BACKDOOR)
+_simple(
+    "held_out_fit",
+    "Held-out fit",
+    "design",
+    "explanations.prediction:held_out_fit",
+    BACKDOOR,
+    when=_modelled,
+)
+_simple(
+    "importance",
+    "Importance",
+    "design",
+    "explanations.prediction:importance",
+    BACKDOOR,
+    when=_modelled,
+)
 _simple("exceedance", "Exceedance", "threshold", "explanations.effect:exceedance", BACKDOOR)
 Check(
     "counterfactuals",

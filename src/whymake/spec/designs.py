@@ -69,8 +69,8 @@ DESIGNS = {
             "and that no hidden cause acts on them. The data cannot confirm that.",
         },
         (
-            *("aipw", "matching", "standardization", "ipw", "boosting", "regression", "bayes"),
-            *("stratification", "iv", "frontdoor", "naive"),
+            *("lin", "aipw", "matching", "standardization", "ipw", "boosting", "regression"),
+            *("bayes", "stratification", "iv", "frontdoor", "naive"),
         ),
         ("methods", "checks"),
         local="among rows whose treatment the instrument changes",

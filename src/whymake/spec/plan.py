@@ -129,6 +129,7 @@ def _preparation(settings: Settings) -> Iterator[Step]:
             "subgroups": settings.heterogeneity.columns if settings.heterogeneity else (),
             "negative_controls": settings.checks.negative_controls,
             "outcomes": settings.definitions,
+            "takes_counts": settings.takes_counts,
         },
         {"table": SOURCE},
         after=(),
@@ -152,7 +153,10 @@ def _estimation(settings: Settings) -> Iterator[Step]:
     if settings.question is None:
         return
     rows, both = {"prepared": "prepare"}, {"prepared": "prepare", "shared": "share"}
-    yield Step("share", "estimation:share", {"learners": settings.learners}, rows)
+    # An experiment's defaults use no shared fits.
+    users = (name for name in settings.chosen if name not in settings.standby)
+    needed = not settings.randomised or settings.extras or any(ESTIMATORS[n].shared for n in users)
+    yield Step("share", "estimation:share", {"learners": settings.learners, "needed": needed}, rows)
     yield Step(
         "diagnose",
         "checking:diagnose",
@@ -162,7 +166,8 @@ def _estimation(settings: Settings) -> Iterator[Step]:
     for name, options in settings.chosen.items():
         given = {"estimator": name, "options": options}
         inputs = both if ESTIMATORS[name].shared else rows
-        yield Step(f"estimate-{name}", "estimation:estimate", given, inputs)
+        waits = {"standby": True} if name in settings.standby else {}
+        yield Step(f"estimate-{name}", "estimation:estimate", given | waits, inputs)
         yield Step(
             f"check-{name}",
             "checking:check",

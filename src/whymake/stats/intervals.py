@@ -77,10 +77,15 @@ def unit_sums(influence: np.ndarray, cluster: np.ndarray | None) -> np.ndarray:
     return np.column_stack([np.bincount(codes, column) for column in influence.T])
 
 
-def effective_size(weights: np.ndarray, cluster: np.ndarray | None = None) -> float:
-    """Kish's (1965): the number of equally weighted independent units that would be as precise."""
+def effective_size(
+    weights: np.ndarray, cluster: np.ndarray | None = None, counts: np.ndarray | None = None
+) -> float:
+    """Kish's (1965): the number of equally weighted independent units that would be as precise.
+
+    A row with `counts` shares its weight among so many.
+    """
     sums = unit_sums(weights, cluster)
-    return float(sums.sum() ** 2 / (sums @ sums))
+    return float(sums.sum() ** 2 / (sums @ (sums if counts is None else sums / counts)))
 
 
 def covariance(influence: np.ndarray, cluster: np.ndarray | None) -> tuple[np.ndarray, float]:

@@ -87,6 +87,13 @@ class LeastSquares:
     y: np.ndarray
     weights: np.ndarray
     cluster: np.ndarray | None = None
+    counts: np.ndarray | None = None
+    """How many identical rows each stands for, which `weights` allow for already. A row's
+    influence is then the root of its copies' summed squares."""
+
+    @property
+    def size(self) -> int:
+        return len(self.x) if self.counts is None else int(self.counts.sum())
 
     @cached_property
     def _span(self) -> Span:
@@ -112,7 +119,7 @@ class LeastSquares:
 
     @property
     def residual_dof(self) -> int:
-        return len(self.x) - self.x.shape[1] - 1
+        return self.size - self.x.shape[1] - 1
 
     @property
     def standard_errors(self) -> np.ndarray:
@@ -160,11 +167,12 @@ class LeastSquares:
         trace = own.sum() - shared.sum()
         if len(scores) < 2 or trace <= 1e-8 * np.sum(self._direction(contrast) ** 2):
             raise NotApplicable("Each arm is a single row or cluster, so no error can be found.")
-        dof = trace**2 / (own @ (own - 2 * shared) + np.sum(products**2))
+        each = own if self.counts is None else own / self.counts
+        dof = trace**2 / (each @ (own - 2 * shared) + np.sum(products**2))
         return wald(
             contrast @ self.coefficients,
             np.sqrt(scores @ scores),
-            n=len(self.x),
+            n=self.size,
             estimand=estimand,
             interval="robust (HC2)" if self.cluster is None else "cluster-robust",
             dof=min(float(dof), self._shock_dof(corrected)),
@@ -197,7 +205,8 @@ class LeastSquares:
     def _scores(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """With b the basis times these values, summed by unit: each unit's square, and b′b."""
         if self.cluster is None:
-            return self._span.leverage * values**2, gram(self._span.basis, values**2)
+            squares = values**2 if self.counts is None else values**2 / self.counts
+            return self._span.leverage * squares, gram(self._span.basis, squares)
         b = unit_sums(self._span.basis * values[:, None], self.cluster)
         return np.einsum("ij,ij->i", b, b), b.T @ b
 
@@ -206,6 +215,8 @@ class LeastSquares:
 
     def _corrected(self, values: np.ndarray) -> np.ndarray:
         """These values times (I − H)^(−1/2), unit by unit."""
+        if self.counts is not None:
+            return values * np.sqrt(inflation(1 - self._span.leverage / self.counts) / self.counts)
         if self.cluster is None:
             return values * np.sqrt(inflation(1 - self._span.leverage))
         sizes = np.unique(self.cluster, return_counts=True)[1]

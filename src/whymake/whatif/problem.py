@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from whymake.data.counts import expanded
 from whymake.data.rows import select_rows
 from whymake.data.rows.selection import ALL
 from whymake.data.rows.where import filter_columns
@@ -48,7 +49,7 @@ class Problem:
     def of(
         cls, table: Table, study: Study, scenarios: Mapping[str, Scenario], model: CausalModel
     ) -> Self:
-        table = replace(table, data=study.data)
+        table = replace(expanded(table, study.data), data=study.data)
         if study.data.trim and study.question is None:
             raise StudyError("`data.trim` needs a `question`: scenarios have no propensity.")
         structure = _structure(table, str(study.graph), model)

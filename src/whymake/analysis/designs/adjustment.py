@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from whymake.analysis.designs.base import Comparison, Prepared, Request
+from whymake.analysis.designs.experiment import blocked, counted
 from whymake.analysis.designs.population import Drawn, draw, whole_population
 from whymake.analysis.designs.routes import Routes, find_routes, study_graph
 from whymake.data import outliers
+from whymake.data.assignment import Assignment
 from whymake.data.cohort import Cohort, select_cohort
 from whymake.data.imputation import announced, impute
 from whymake.data.layout import Layout
@@ -22,6 +24,7 @@ from whymake.estimators.inference.linearisation import linearised, pilot_means
 from whymake.estimators.nuisance.learners import additive_residuals
 from whymake.estimators.nuisance.models import fit_nuisances
 from whymake.graph.effect import Route
+from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.contrasts import Contrast
 from whymake.spec.designs import DESIGNS, Strategy
 from whymake.spec.errors import NotApplicable, StudyError
@@ -48,7 +51,7 @@ def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
     later = dag.descendants(str(question.treatment)) if dag else set()
     earlier = [name for name in aside if name not in {*later, question.treatment}]
     by_arm = question.treatment in filter_columns(table, study.data.where)
-    comparisons, parts = [], [notices]
+    comparisons, parts, assignment = [], [notices], None
     for outcome, routes in found.items():
         own = {*routes.columns, outcome, question.treatment}
         extra = [name for name in aside if name not in own]
@@ -62,6 +65,7 @@ def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
             every_arm=whole_population(routes.estimand, study),
             spared=routes.columns[len(routes.controls) :],
             flags=routes.covariates,
+            used=study.blocks,
             definition=request.definition(outcome),
         )
         rng = np.random.default_rng(derive(study.seed, "impute"))
@@ -70,15 +74,26 @@ def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
         parts.append((routes.findings + completed[0].findings).tag(outcome=outcome))
         coded = outliers.notices(cohort.frame, routes.controls)
         parts.append(Findings.notice(*coded).tag(outcome=outcome))
+        if study.randomised and not cohort.contrasts[0].dose:
+            assignment = assignment or Assignment.read(table, study)
+        elif study.blocks:
+            raise StudyError(
+                f"`blocks` need arms, and `{cohort.treatment}` is a dose. List it in "
+                "`data.categorical`, or list the blocks in `confounders`."
+            )
         for contrast in cohort.contrasts:
             drawn = draw(completed, contrast, routes, study, fit=fit)
+            if assignment and table.counts is not None:
+                drawn = counted(drawn, table.counts)
             if fit and cohort.period is not None:
                 drawn = _in_blocks(drawn, routes, str(study.data.time))
-            comparison = _compare(drawn, cohort, contrast, routes, by_arm)
+            if assignment and study.blocks:
+                drawn = blocked(drawn, assignment, study.blocks, routes.estimand)
+            comparison = _compare(drawn, cohort, contrast, routes, by_arm, study)
             comparisons.append(_with_ratio(comparison, study) if fit else comparison)
             parts.append(drawn.findings.tag(**comparisons[-1].labels))
     layout = Layout.read(table, study.data, cohort.frame) if fit else Layout()
-    return Prepared(study, tuple(comparisons), Findings.merge(parts), dag, layout)
+    return Prepared(study, tuple(comparisons), Findings.merge(parts), dag, layout, assignment)
 
 
 def share(task: Task[Any], strategy: Strategy, learners: Learners) -> Any:
@@ -113,7 +128,7 @@ def _in_blocks(drawn: Drawn, routes: Routes, time: str) -> Drawn:
 
 
 def _compare(
-    drawn: Drawn, cohort: Cohort, contrast: Contrast, routes: Routes, by_arm: bool
+    drawn: Drawn, cohort: Cohort, contrast: Contrast, routes: Routes, by_arm: bool, study: Study
 ) -> Comparison:
     """With `by_arm`, the row filter reads the treatment."""
     first, ranking = drawn.samples[0], DESIGNS["adjustment"].ranking
@@ -132,6 +147,12 @@ def _compare(
             f"Picking rows by `{cohort.treatment}` ties the instrument to the hidden confounders. "
             "Use every row: recode the treatment into two arms, or list it in `data.numeric`."
         )
+    if not study.randomised:
+        ranking = tuple(name for name in ranking if name != "lin")
+        refusals["lin"] = "It rests on randomisation. `standardization` is the same model."
+    if study.blocks and first.weights is not None:
+        unable = (name for name, method in ESTIMATORS.items() if not method.weights)
+        refusals |= dict.fromkeys(unable, "It cannot weight blocks whose shares differ.")
     if first.selection is not None:
         refusals["matching"] = "It cannot use the weights that stand in for the rows left out."
     return Comparison(
@@ -171,6 +192,8 @@ def _with_ratio(comparison: Comparison, study: Study) -> Comparison:
 
 def _along(sample: Sample, strategy: Strategy, route: Route) -> Sample:
     """The sample with the route's own variables, less any that were dropped as redundant."""
+    if sample.blocks is not None:  # An experiment has one route, to which the blocks were added.
+        return sample
     kept = tuple(
         name for name in with_flags(route.controls, sample.frame) if name in sample.covariates
     )

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from whymake.data.assignment import Assignment
 from whymake.data.layout import Layout
 from whymake.data.table import Table
 from whymake.estimators.base import Task
@@ -85,6 +86,8 @@ class Prepared:
     findings: Findings = field(default_factory=Findings)
     dag: Dag | None = None
     layout: Layout = field(default_factory=Layout)
+    assignment: Assignment | None = None
+    """The rows as they were assigned, in an experiment with arms."""
 
     @property
     def design(self) -> "DesignModule":

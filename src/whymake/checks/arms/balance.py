@@ -91,8 +91,6 @@ def _moments(values: np.ndarray, arms: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 def balance(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
     task, sample, weights = fitted.task, fitted.task.sample, fitted.fit.weights
-    if weights is None and fitted.estimator == "naive" and task.randomised:
-        weights = sample.w
     if sample.dose and worst(fitted, BALANCE) == "fail":
         raise NotApplicable("A dose has no arms to compare.")
     if weights is None or sample.dose:
@@ -102,7 +100,7 @@ def balance(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
     whole, part = _Scales(sample, weights), _Scales(few, (weights / sample.w)[rows] * few.w)
     means = pd.DataFrame(
         {"term": term, "kind": "mean", **whole.compare(values), **part.distances(values[rows])}
-        for term, values in _columns(sample.x)
+        for term, values in covariate_columns(sample.x)
     )
     found = [(term, part.compare(values)) for term, values in _shapes(few.x)]
     for term, values in _mixes(few):
@@ -119,10 +117,10 @@ def balance(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
     if len(rows) < len(sample):
         note = f" Spreads and distributions were compared on {len(rows):,} of the rows."
         check = replace(check, message=check.message + note)
-    return Findings.of(check, balance=_shown(table))
+    return Findings.of(check, balance=shown_terms(table))
 
 
-def _columns(x: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
+def covariate_columns(x: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
     """Each number, and each of a category's commonest levels."""
     for name, column in x.items():
         if column.dtype != "category":
@@ -173,9 +171,6 @@ def _judge(fitted: FittedEstimator[Sample], table: pd.DataFrame, limit: float) -
             f"The arms still differ in {_named(term)} by {gap:.2f} standard deviations, where the "
             f"limit is {bar:.2f}."
         )
-        if fitted.task.randomised:
-            advice = "That is rare in an experiment: check how the arms were drawn and recorded."
-            return BALANCE.result("warn", f"{found} {advice}", gap, bar)
         advice = f"If that affects the outcome, the estimate is biased. {_remedy(fitted)}"
         return BALANCE.result(worst(fitted, BALANCE), f"{found} {advice}", gap, bar)
     term = table.loc[means["after"].abs().idxmax()]
@@ -208,7 +203,7 @@ def _remedy(fitted: FittedEstimator[Sample]) -> str:
     return f"To mend it, {also}use `aipw` with its default models."
 
 
-def _shown(table: pd.DataFrame) -> pd.DataFrame:
+def shown_terms(table: pd.DataFrame) -> pd.DataFrame:
     """The covariates that differed most, and whatever differs most now."""
     means = table[table["kind"] == "mean"]
     kept = means["before"].abs().nlargest(_SHOWN).index

@@ -167,10 +167,12 @@ def _design_effects(errors: Errors, pairs: Pairs, loadings: np.ndarray) -> tuple
     return 1 + added / errors.variance(errors.loadings * errors.residuals), 1 + own
 
 
-def autocorrelation(errors: Errors, columns: Mapping[str, Column]) -> Iterator[Cause]:
+def autocorrelation(
+    errors: Errors, columns: Mapping[str, Column], *, in_file_order: bool = True
+) -> Iterator[Cause]:
     """Orders along which both assignment and residuals persist."""
     orders = [each for each in columns.values() if each.kind in ("time", "date", "index")]
-    if not any(each.kind != "date" and _in_file_order(each) for each in orders):
+    if in_file_order and not any(each.kind != "date" and _in_file_order(each) for each in orders):
         orders.append(Column("", "index", np.arange(len(errors.y))))
     for order in orders:
         cause = _series(errors, order, len(orders))

@@ -14,7 +14,7 @@ from whymake.checks.dependence.errors import Errors, at_cutoff, in_panel, of_sam
 from whymake.data.discontinuity import Running
 from whymake.data.layout import Column
 from whymake.data.panel import Panel
-from whymake.data.sample import Sample
+from whymake.data.sample import Sample, treated_whole
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.checks import DEPENDENCE
 from whymake.spec.errors import NotApplicable
@@ -41,9 +41,12 @@ def dependence(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
     columns = dict(task.layout.at(errors.rows))
     for name in (*later, *checks.not_units, *sample.definition.columns(sample.outcome)):
         columns.pop(name, None)
-    causes = [*copies(errors), *repeated_units(errors, columns)]
+    counted = task.layout.counted
+    if sample.counts is not None:  # Rows differ in what they stand for, so shares cannot be judged.
+        columns = {name: c for name, c in columns.items() if treated_whole(sample.t, c.codes + 1)}
+    causes = [*(() if counted else copies(errors)), *repeated_units(errors, columns)]
     if sample.period is None:
-        causes += autocorrelation(errors, columns)
+        causes += autocorrelation(errors, columns, in_file_order=not counted)
     found = _judge(fitted, causes, in_blocks=sample.period is not None)
     if sample.period is None or (found["checks"]["status"] == "fail").any():
         return found
@@ -60,7 +63,8 @@ def of_cutoff(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
     # Rows that share a score are its concern too or, where there are heaps, that of `heaping`.
     if sample.heaped is not None or sample.timed:
         named.pop(score, None)
-    return _judge(fitted, [*copies(errors), *repeated_units(errors, named)])
+    copied = () if fitted.task.layout.counted else copies(errors)
+    return _judge(fitted, [*copied, *repeated_units(errors, named)])
 
 
 def of_panel(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:

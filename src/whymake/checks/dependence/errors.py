@@ -9,6 +9,7 @@ import pandas as pd
 
 from whymake.checks.base import FittedEstimator
 from whymake.checks.influence import contributions
+from whymake.data.blocks import treated_share
 from whymake.data.discontinuity import Running
 from whymake.data.panel import Panel
 from whymake.data.rows.kinds import as_floats, is_text
@@ -70,11 +71,12 @@ class Errors:
 def of_sample(fitted: FittedEstimator[Sample]) -> Errors:
     sample = fitted.task.sample
     names = (*sample.covariates, *sample.instruments, *sample.mediators)
+    assigned = as_floats(sample.frame[sample.instruments[0]]) if sample.instruments else sample.t
     return Errors(
         sample.frame.index.to_numpy(),
         sample.y,
         sample.t,
-        as_floats(sample.frame[sample.instruments[0]]) if sample.instruments else sample.t,
+        assigned if sample.blocks is None else assigned - treated_share(sample),
         {name: sample.frame[name] for name in names},
         None if sample.cluster is None else sample.groups,
         lambda: (*additive_residuals(sample), contributions(fitted)),

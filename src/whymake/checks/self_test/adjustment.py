@@ -12,6 +12,7 @@ from whymake.checks.influence import contributions
 from whymake.checks.refuters.alterations import shuffled_treatment
 from whymake.checks.self_test import judgement
 from whymake.checks.self_test.plasmode import Plasmode
+from whymake.checks.self_test.reassignment import reassigned_at_once
 from whymake.checks.self_test.subsample import on_fewer_rows_first
 from whymake.data.features import standardise
 from whymake.data.sample import Sample
@@ -67,6 +68,8 @@ def rests_on_few_rows(fitted: Fitted) -> bool:
 
 def _reassigned(fitted: Fitted) -> np.ndarray:
     """Outcomes stay as they are, so no new arm has any effect."""
+    if (quick := reassigned_at_once(fitted)) is not None and not judgement.undercovers(quick):
+        return quick
     task, draw = fitted.task, shuffled_treatment(fitted.task.sample)
     if ESTIMATORS[fitted.estimator].augmented and not task.sample.dose:
         # The same formula, from an outcome model that needs no refit.

@@ -23,10 +23,11 @@ def on_fewer_rows_first(
     """A large table is tried in part, and whole only if the part shows a flaw."""
     task, sample = fitted.task, fitted.task.sample
     most = max(_ROWS, _ROWS_PER_COLUMN * sample.width)
-    if len(sample) > 2 * most:
+    if len(sample) > 2 * most and sample.counts is None:
         rows = sample.draw_rows(most, task.rng("self-test rows"))
-        # A function of the user's may take no weights.
-        part = sample.take(rows) if is_own_estimator(fitted.estimator) else sample.reweighted(rows)
+        # A function of the user's may take no weights, and new assignments need none.
+        unweighted = is_own_estimator(fitted.estimator) or (task.randomised and not sample.dose)
+        part = sample.take(rows) if unweighted else sample.reweighted(rows)
         with suppress(NotApplicable):
             small = replace(task, sample=part, shared=None, quick=True)
             if task.shared and not sample.dose:

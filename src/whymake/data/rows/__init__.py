@@ -138,16 +138,16 @@ def settle(
 
 
 def _indicate(selection: RowSelection, column: pd.Series) -> dict[str, pd.Series]:
-    if not (blanks := int(column.isna().sum())):
+    if not (blanks := selection.count(column.isna())):
         return {}
     flag = flag_of(str(column.name))
     if flag in selection.table.columns:
         raise StudyError(f"`missing: indicator` needs the name `{flag}`. Rename that column.")
     done = f"the level `{BLANK}`" if is_text(column) else f"0 and the flag `{flag}`"
     selection.notices.append(
-        f"`{column.name}` is blank in {count(blanks, 'row')} ({blanks / len(column):.1%}). This is "
-        f"taken to mean “none”, so they get {done}. If the values exist but are unknown, this "
-        "does not fully adjust for them."
+        f"`{column.name}` is blank in {count(blanks, 'row')} ({blanks / selection.count():.1%}). "
+        f"This is taken to mean “none”, so they get {done}. If the values exist but are unknown, "
+        "this does not fully adjust for them."
     )
     return indicated(column)
 

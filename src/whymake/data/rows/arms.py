@@ -49,7 +49,8 @@ def read_treatment(selection: RowSelection, name: str, question: Question) -> tu
     selection.frame[name] = arms = as_category(column)
     if note := "" if declared else padding_note(column):
         selection.notices.append(note.strip())
-    control, treated = _arms(arms, question, coded=not is_text(column) or declared or bool(note))
+    coded = not is_text(column) or declared or bool(note)
+    control, treated = _arms(selection, arms, question, coded)
     return tuple(Contrast(control, arm) for arm in treated)
 
 
@@ -71,7 +72,7 @@ def read_indicator(selection: RowSelection, name: str, question: Question) -> No
     ):
         raise StudyError(
             f"This design needs a treatment with two values, and `{name}` is "
-            f"{tally(as_category(selection.frame[name]))}. Recode it as 0 and 1."
+            f"{tally(as_category(selection.frame[name]), selection)}. Recode it as 0 and 1."
         )
     contrast, *_ = read_treatment(selection, name, question)
     if contrast.dose:
@@ -93,10 +94,12 @@ def _is_dose(selection: RowSelection, name: str, values: int) -> bool:
     return dose
 
 
-def _arms(arms: pd.Series, question: Question, coded: bool) -> tuple[str, list[str]]:
+def _arms(
+    selection: RowSelection, arms: pd.Series, question: Question, coded: bool
+) -> tuple[str, list[str]]:
     """The control arm and those to compare with it."""
     levels = list(arms.cat.categories)
-    control, treated = (_named(key, getattr(question, key), arms) for key in ("control", "treated"))
+    control, treated = (_named(key, question, arms, selection) for key in ("control", "treated"))
     numbered = coded and len(levels) > 2 and _is_number(levels[0])
     if control is None:
         if len(levels) == 2 and treated is not None:
@@ -106,7 +109,7 @@ def _arms(arms: pd.Series, question: Question, coded: bool) -> tuple[str, list[s
         else:
             key = "treated" if len(levels) == 2 else "control"
             raise StudyError(
-                f"The treatment `{arms.name}` is {tally(arms)}. Name the {key} arm in "
+                f"The treatment `{arms.name}` is {tally(arms, selection)}. Name the {key} arm in "
                 f"`question.{key}`."
             )
     if control == treated:
@@ -140,23 +143,27 @@ def _doses(column: pd.Series, question: Question) -> Contrast:
     return Contrast(control, treated)
 
 
-def _named(key: str, level: Level | None, arms: pd.Series) -> str | None:
+def _named(key: str, question: Question, arms: pd.Series, selection: RowSelection) -> str | None:
+    level = getattr(question, key)
     label = None if level is None else find(level, list(arms.cat.categories))
     if level is not None and label is None:
-        raise no_such(key, level, arms)
+        raise no_such(key, level, arms, selection)
     return label
 
 
-def no_such(key: str, level: Level | None, labels: pd.Series) -> StudyError:
+def no_such(
+    key: str, level: Level | None, labels: pd.Series, selection: RowSelection
+) -> StudyError:
     hint = did_you_mean(str(level), labels.cat.categories)
     return StudyError(
-        f"`question.{key}` is `{level}`, but `{labels.name}` is {tally(labels)}.{hint}"
+        f"`question.{key}` is `{level}`, but `{labels.name}` is {tally(labels, selection)}.{hint}"
     )
 
 
-def tally(labels: pd.Series) -> str:
+def tally(labels: pd.Series, selection: RowSelection) -> str:
     """`a` (10 rows) or `b` (3 rows)."""
-    shown = [f"`{arm}` ({count(n, 'row')})" for arm, n in labels.value_counts(sort=False).items()]
+    sizes = {arm: selection.count(labels == arm) for arm in labels.cat.categories}
+    shown = [f"`{arm}` ({count(n, 'row')})" for arm, n in sizes.items()]
     if len(shown) > 10:
         shown[9:] = [f"one of {len(shown) - 9} more"]
     return f"{', '.join(shown[:-1])} or {shown[-1]}"

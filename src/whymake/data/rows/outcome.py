@@ -93,9 +93,11 @@ def _capped(selection: RowSelection, outcome: str, name: str, quantile: float | 
     column = as_number(selection.frame[name], selection.table)
     if quantile is None or not column.count():
         return column
-    cap, values = column.quantile(quantile), column.dropna()
+    values, counts = column.dropna(), selection.table.counts
+    copies = np.ones(len(values)) if counts is None else counts[values.index]
+    cap = _quantile(values.to_numpy(), copies, quantile)
     if cap == values.min() or (cap == 0 and values.max() > 0):
-        flat = float(np.mean(values <= cap))
+        flat = float(np.average(values <= cap, weights=copies))
         enough = 1 - 10 ** np.floor(np.log10(max(1 - flat, 1e-9) / 10))
         raise StudyError(
             f"`outcomes.{outcome}.cap` is {quantile:g}, but {flat:.2%} of `{name}` is "
@@ -103,18 +105,26 @@ def _capped(selection: RowSelection, outcome: str, name: str, quantile: float | 
             f"larger value. Remove it, or raise it to {enough:.10g}, say."
         )
     cut = (values - cap).clip(lower=0)
-    lost = f"{number(cut.sum())} from its total"
-    if values.sum() > 0:
-        lost = f"{number(100 * cut.sum() / values.sum(), 2)}% of its total"
-    rows = int(np.count_nonzero(cut))
+    lost = f"{number(cut @ copies)} from its total"
+    if values @ copies > 0:
+        lost = f"{number(100 * (cut @ copies) / (values @ copies), 2)}% of its total"
+    rows = int((cut > 0) @ copies)
     selection.notices.append(
         f"`{name}` is capped at {number(cap, 4)}, its {quantile:g} quantile over all arms. That "
-        f"lowers {count(rows, 'row')} of {len(values):,} and cuts {lost}. The answer for "
+        f"lowers {count(rows, 'row')} of {copies.sum():,.0f} and cuts {lost}. The answer for "
         f"`{outcome}` is the effect on the capped values, and leaves out any effect above the cap."
         if rows
         else f"No value of `{name}` lies above its {quantile:g} quantile, so the cap cuts nothing."
     )
     return column.clip(upper=cap)
+
+
+def _quantile(values: np.ndarray, copies: np.ndarray, quantile: float) -> float:
+    """NumPy's usual quantile, as if each value were repeated so many times."""
+    order, place = np.argsort(values), quantile * (copies.sum() - 1)
+    ranks = np.searchsorted(copies[order].cumsum(), [np.floor(place), np.ceil(place)], "right")
+    low, high = values[order[ranks]]
+    return float(low + (high - low) * (place % 1))
 
 
 def read_outcome(selection: RowSelection, name: str, question: Question) -> None:
@@ -134,7 +144,7 @@ def read_outcome(selection: RowSelection, name: str, question: Question) -> None
         raise constant_outcome(column)
     event = None if question.event is None else find(question.event, levels)
     if event is None and insisted and levels:
-        raise no_such("event", question.event, labels)
+        raise no_such("event", question.event, labels, selection)
     if event is None and tuple(map(fold, levels)) in _NO_AND_YES:
         event = levels[1]
     if event is not None:
@@ -145,7 +155,8 @@ def read_outcome(selection: RowSelection, name: str, question: Question) -> None
             )
     elif levels and is_text(column):
         raise StudyError(
-            f"The outcome `{name}` is {tally(labels)}. Name the event in `question.event`."
+            f"The outcome `{name}` is {tally(labels, selection)}. Name the event in "
+            "`question.event`."
         )
     elif levels:
         selection.notices.append(

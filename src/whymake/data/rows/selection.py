@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from whymake.data.counts import expanded
 from whymake.data.rows.kinds import ends_with_total, more_values_than
 from whymake.data.rows.where import Filter
 from whymake.data.table import Table
@@ -29,7 +30,7 @@ class RowSelection:
     """Starts with the rows that pass `data.where`."""
 
     def __init__(self, table: Table, data: Data, columns: Sequence[str], arm: str | None) -> None:
-        self.table, self.data = replace(table, data=data), data
+        self.table, self.data = replace(expanded(table, data), data=data), data
         _check_names(table, data)
         where = Filter.parse(data.where, table.columns) if data.where else None
         design = [*filter(None, [arm]), *data.structural, *(where.columns if where else ())]
@@ -50,6 +51,12 @@ class RowSelection:
         else:
             self._refuse_totals()
 
+    def count(self, rows: pd.Series | np.ndarray | None = None) -> int:
+        """How many rows these stand for. Left out, all that are left."""
+        rows = np.ones(len(self.frame), bool) if rows is None else np.asarray(rows, bool)
+        counts = self.table.counts
+        return int(rows.sum() if counts is None else counts[self.frame.index[rows]].sum())
+
     def keep_apart(self, name: str) -> None:
         """For a column that names things: make it labels if it has both `1.1` and `1.10`."""
         column = self.frame[name]
@@ -66,7 +73,7 @@ class RowSelection:
             kept &= ~lost
             if not kept.any():
                 raise StudyError(
-                    f"No rows are left: the last {lost.sum():,} were lost as “{reason}”."
+                    f"No rows are left: the last {self.count(lost):,} were lost as “{reason}”."
                 )
             if lost.any():
                 self._losses.append((reason, self.frame.index[lost]))
@@ -89,14 +96,16 @@ class RowSelection:
             raise StudyError(f"`{name}` is empty in every row. Fill it in, or leave it out.")
         if self.data.missing in _STOPPING:
             raise StudyError(self._blanks_message(blank, imputable, flags))
+        lost, total = self.count(rows), self.count()
         self.remove({f"no value for {name}": blank[name] for name in blank})
         self.notices.append(
-            f"Dropped {rows.sum():,} of {count(len(rows), 'row')} ({rows.mean():.1%}) for empty "
+            f"Dropped {lost:,} of {count(total, 'row')} ({lost / total:.1%}) for empty "
             f"cells in {listing(blank)}. If they differ from the rest, the answer is biased."
         )
 
     def note_unused(self, besides: Sequence[str] = ()) -> None:
-        if unused := [c for c in self.table.columns if c not in self.frame and c not in besides]:
+        used = {*self.frame, *besides, self.data.counts}
+        if unused := [name for name in self.table.columns if name not in used]:
             self.notices.append(f"Unused columns: {listing(unused, most=30)}.")
 
     def findings(self, by_arm: bool = True) -> Findings:
@@ -107,20 +116,26 @@ class RowSelection:
             if arms.hasnans:
                 arms = arms.cat.set_categories(arms.cat.categories.union([UNKNOWN], sort=False))
                 arms = arms.fillna(UNKNOWN)
-        remaining, steps = arms.value_counts(sort=False), []
+        codes, names, counts = arms.cat.codes.to_numpy(), arms.cat.categories, self.table.counts
+
+        def sizes(rows: pd.Index) -> np.ndarray:
+            weights = None if counts is None else counts[rows]
+            return np.bincount(codes[rows], weights, len(names)).astype(np.int64)
+
+        remaining, steps = sizes(arms.index), []
         for reason, rows in [("in the table", arms.index[:0]), *self._losses]:
-            removed = arms.iloc[rows].value_counts(sort=False)
+            removed = sizes(rows)
             remaining = remaining - removed
-            steps += [(arm, reason, removed[arm], remaining[arm]) for arm in remaining.index]
+            steps += [(arm, reason, removed[i], remaining[i]) for i, arm in enumerate(names)]
         attrition = pd.DataFrame(steps, columns=["arm", "reason", "removed", "remaining"])
         return Findings.of(attrition=attrition) + Findings.notice(*self.notices)
 
     def _blanks_message(self, blank: pd.DataFrame, imputable: bool, flags: Sequence[str]) -> str:
-        names, rows = list(blank), blank.any(axis=1).sum()
-        lines = [f"Empty cells affect {rows:,} of {count(len(blank), 'row')}:"]
+        names, rows = list(blank), self.count(blank.any(axis=1))
+        lines = [f"Empty cells affect {rows:,} of {count(self.count(), 'row')}:"]
         for index, name in enumerate(names[:12]):
             cell = f", such as {self.table.cite(name, blank[name].idxmax())}" if index < 3 else ""
-            lines.append(f"- `{name}`: {blank[name].sum():,}{cell}")
+            lines.append(f"- `{name}`: {self.count(blank[name]):,}{cell}")
         if names[12:]:
             lines.append(f"- and {listing(names[12:])}")
         policies = "`drop` or `impute`" if imputable else "`drop`"
@@ -140,7 +155,7 @@ class RowSelection:
             self._refuse_totals()
         undecided = passed.isna()
         if undecided.any():
-            rows = count(undecided.sum(), "row")
+            rows = count(self.count(undecided), "row")
             if self.data.missing in _STOPPING:
                 name, cells = next(blanks(self.frame.loc[undecided, columns], columns).items())
                 raise StudyError(

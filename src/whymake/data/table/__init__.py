@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, Self, TypeAlias
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -49,6 +50,8 @@ class Table:
     data: Data = Data(source="frame")  # noqa: RUF009 (it is frozen)
     queried: bool = False
     """A query made it from files, to which `data.blanks` applied. Its own 0 or -999 is a number."""
+    counts: np.ndarray | None = None
+    """How many identical rows each stands for, where `data.counts` is not wholly expanded."""
 
     @classmethod
     def open(cls, snapshot: Snapshot, data: Data) -> Self:

@@ -12,13 +12,14 @@ from dataclasses import replace
 import numpy as np
 
 from whymake.data.sample import Sample
-from whymake.estimators import aipw
+from whymake.estimators import aipw, lin
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.nuisance.models import Nuisances, propensity_model, task_splits
 from whymake.estimators.population.tilting import arm_shares
 from whymake.spec.errors import NotApplicable
 from whymake.spec.outcomes import NUMBER, RATIO, part_column
 from whymake.spec.settings.adjustment import Aipw
+from whymake.spec.settings.base import NoOptions
 from whymake.spec.settings.learners import Learners
 
 
@@ -51,13 +52,15 @@ def pooled(sample: Sample) -> Sample:
 
 
 def pilot_means(task: Task[Sample]) -> np.ndarray:
-    """Where to linearise: at quick doubly robust means or, failing those, at the plain ones."""
+    """Where to linearise: at Lin's or quick doubly robust means or, failing those, plain ones."""
     each, task = parts(task.sample), replace(task, shared=None, quick=True)
     plain = np.array([arm_shares(part, part.w) @ part.y for part in each])
     try:
-        shared = Nuisances(Learners(repeats=1), task_splits(task), propensity_model(task), None)
-        options = Aipw(outcome="linear" if task.randomised else "auto")
-        found = _means_by(lambda own: aipw.estimate(own, options), replace(task, shared=shared))
+        if task.randomised:
+            found = _means_by(lambda own: lin.estimate(own, NoOptions()), task)
+        else:
+            shared = Nuisances(Learners(repeats=1), task_splits(task), propensity_model(task), None)
+            found = _means_by(lambda own: aipw.estimate(own, Aipw()), replace(task, shared=shared))
     except NotApplicable:
         return plain
     return found if (found[1] > 0).all() else plain

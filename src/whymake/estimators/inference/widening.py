@@ -32,13 +32,15 @@ def allow_for_rarity(fit: Fit, sample: Sample) -> Fit:
     """
     if fit.posterior or sample.dose:
         return fit
-    cells = np.bincount((2 * sample.t + sample.y).astype(int), minlength=4)
+    cells = np.bincount((2 * sample.t + sample.y).astype(int), sample.counts, 4)
     if cells.min() >= _FEW:
         return fit
     weights = sample.w if fit.weights is None else np.abs(fit.weights)
     arms = [(sample.y[sample.t == arm], weights[sample.t == arm]) for arm in (0, 1)]
     rate = np.array([np.average(y, weights=w) for y, w in arms])
-    rows = np.array([effective_size(w) for _, w in arms])
+    rows = np.array(
+        [effective_size(weights * (sample.t == a), None, sample.counts) for a in (0, 1)]
+    )
     z = critical()
     plain = z**2 * rate * (1 - rate) / rows
     centre = (rows * rate + z**2 / 2) / (rows + z**2)
@@ -71,20 +73,24 @@ def allow_for_skew(fit: Fit, sample: Sample) -> Fit:
     if noise is None:
         return fit
     noise, rows = _by_unit(noise, sample)
-    if not (pooled := np.average(noise.residuals**2, weights=rows**2)):
+    copies = np.ones(len(rows)) if sample.counts is None else sample.counts
+    squares = noise.residuals**2
+    if not (pooled := np.average(squares, weights=copies * rows**2)):
         return fit
-    skewness = np.average(noise.residuals**3, weights=rows**3) / pooled**1.5
-    parts, z = noise.loadings * noise.residuals, critical()
+    skewness = np.average(squares * noise.residuals, weights=copies * rows**2 * rows) / pooled**1.5
+    loadings = noise.loadings / copies
+    parts, z = loadings * noise.residuals, critical()
     margins = np.array([result.estimate - result.ci_low, result.ci_high - result.estimate])
     wider, added = margins.copy(), np.zeros(2)
     for arm, sign in enumerate((-1, 1)):
-        sizes = (sign * noise.loadings).clip(min=0)
-        of_mean = abs(skewness) * np.sum(sizes**3) / max(sizes @ sizes, 1e-200) ** 1.5
+        sizes = (sign * loadings).clip(min=0)
+        spread = copies * sizes**2
+        of_mean = abs(skewness) * (spread @ sizes) / max(spread.sum(), 1e-200) ** 1.5
         if not (share := np.interp(of_mean, _NORMAL_ENOUGH, (0, 1))):
             continue
         way = sign * np.sign(skewness)
-        added[arm] = share * max(pooled * (sizes @ sizes) - np.sum(parts[sizes > 0] ** 2), 0)
-        left = np.clip(way * np.sum(parts**3) / max(result.se, 1e-100) ** 3, 0, 1)
+        added[arm] = share * max(pooled * spread.sum() - (copies * (sizes > 0)) @ parts**2, 0)
+        left = np.clip(way * (copies @ parts**3) / max(result.se, 1e-100) ** 3, 0, 1)
         quantile = z + share * left * (2 * z**2 + 1) / 6
         side = int(way > 0)
         wider[side] = max(margins[side], quantile * np.sqrt(result.se**2 + added[arm]))

@@ -86,12 +86,16 @@ def balance(view: View) -> Iterator[Block]:
         return
     yield from finding(view, checks.BALANCE)
     name = featured(view, rows)
-    rows = rows[(rows["estimator"] != "naive") | (name == "naive")]  # That is the unadjusted.
     yield _love(rows[rows["kind"] == "mean"], name, view.settings.checks.balance_limit)
     tables: list[Block] = [Text(_DEFINITIONS, "small")]
     for each, own in rows.groupby("estimator", sort=False):
-        tables += [Heading(ESTIMATORS[str(each)].title, 4), _balance_table(own)]
+        tables += [Heading(_weighted_by(each), 4), _balance_table(own)]
     yield Details("The balance tables", tables)
+
+
+def _weighted_by(estimator: object) -> str:
+    """An experiment's balance is that of its arms, under no estimator."""
+    return ESTIMATORS[str(estimator)].title if estimator else "As assigned"
 
 
 def _love(means: pd.DataFrame, name: str, limit: float) -> Plot:
@@ -101,20 +105,23 @@ def _love(means: pd.DataFrame, name: str, limit: float) -> Plot:
     figure, axes = canvas(1.35 + 0.24 * len(terms))
     axes.axvspan(-limit, limit, color=GRID)
     zero_line(axes, upright=True)
-    before = own["before"][order]
-    axes.plot(before, at, "o", color=MUTED, markersize=9, fillstyle="none", label="Unadjusted")
+    if name:
+        before = own["before"][order]
+        axes.plot(before, at, "o", color=MUTED, markersize=9, fillstyle="none", label="Unadjusted")
     looks = zip(cycle(SERIES[:2] + SERIES[3:]), cycle("s^vDP"))
     for each, rows in means.groupby("estimator", sort=False):
         colour, marker = (PRIMARY, "o") if each == name else next(looks)
         after = rows.groupby("term")["after"].first().reindex(terms)
-        title = ESTIMATORS[str(each)].title
-        axes.plot(after, at, marker, color=colour, label=title, zorder=3 + (each == name))
+        axes.plot(
+            after, at, marker, color=colour, label=_weighted_by(each), zorder=3 + (each == name)
+        )
     axes.set_yticks(at, map(short, terms))
     axes.set(xlabel="Treated minus controls, in standard deviations", ylim=(-0.6, len(at) - 0.4))
     figure.legend(loc="outside upper center", ncols=3 if means["estimator"].nunique() > 3 else 4)
     caption = (
-        f"Adjustment should bring every covariate into the grey band of ±{limit:g}. A difference "
-        "outside it fails the check only if chance cannot explain it."
+        f"{'Adjustment' if name else 'Randomisation'} should bring every covariate into the grey "
+        f"band of ±{limit:g}. A difference outside it fails the check only if chance cannot "
+        "explain it."
     )
     if (total := int(own["columns"].iloc[0])) > len(terms):
         caption += f" Of {total:,} columns, the {len(terms)} that differ most are shown."
@@ -131,6 +138,8 @@ def _balance_table(rows: pd.DataFrame) -> Grid:
         "ks_before": "KS before",
         "ks_after": "KS after",
     }
+    if not rows["estimator"].iloc[0]:
+        columns = {"after": "Difference", "chance": columns["chance"]}
     table = rows.reindex(columns=list(columns)).apply(fixed).rename(columns=columns)
     table.insert(
         0, "Covariate", rows["term"].mask(rows["kind"] == "mean", "`" + rows["term"] + "`")

@@ -97,6 +97,8 @@ class Data(Source):
     """Number of completed tables that `missing: impute` pools."""
     weights: str | None = None
     """Column of sampling weights."""
+    counts: str | None = None
+    """Column that says how many identical rows each row stands for."""
     cluster: str | None = None
     """Column that groups rows which are not independent."""
     time: str | None = None
@@ -138,6 +140,8 @@ class Data(Source):
     def _keys_agree(self) -> Self:
         if both := [name for name in self.numeric if name in self.categorical]:
             raise ValueError(f"`{both[0]}` cannot be both `categorical` and `numeric`.")
+        if self.counts and self.counts in self.structural:
+            raise ValueError(f"`{self.counts}` cannot be `counts` and have another role as well.")
         if not (names := list(self.sources)):
             raise ValueError("`source` should not be empty.")
         if isinstance(self.source, dict) and not self.query:

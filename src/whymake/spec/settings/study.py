@@ -12,6 +12,7 @@ from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.designs import DESIGNS, Design
 from whymake.spec.errors import did_you_mean, listing
 from whymake.spec.level import USUAL
+from whymake.spec.outcomes import RATIO
 from whymake.spec.settings.base import Model, Names, is_percentage
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.data import Data
@@ -59,6 +60,9 @@ class Study(Model):
     covariates: Names = ()
     """Further pre-treatment columns: for precision in an experiment, as controls in a panel, and
     to test for jumps at a discontinuity."""
+    blocks: Names = ()
+    """An experiment was randomised within each combination of these columns, such as sites or
+    pairs. The arms' shares may differ between them."""
     design: Annotated[AnyDesign, Field(discriminator="kind")] | None = None
     """In place of a graph, a panel or a discontinuity."""
 
@@ -112,12 +116,28 @@ class Settings(Study):
             return {}
         if self.estimators is not None:
             return {name: options for name, options in self.estimators if options is not None}
-        return {
-            name: method.options()
-            for name, method in ESTIMATORS.items()
-            if name == self.primary
-            or (method.default and method.strategy in self.declared.strategies and self._may(name))
-        }
+        names = (name for name in ESTIMATORS if name == self.primary or self._is_default(name))
+        return {name: ESTIMATORS[name].options() for name in names}
+
+    @property
+    def standby(self) -> tuple[str, ...]:
+        """An experiment's default estimators that run only for what `lin` cannot take: a dose."""
+        return ("aipw",) if self.randomised and not (self.estimators or self.primary) else ()
+
+    @property
+    def extras(self) -> bool:
+        """Whether anything is asked of the rows besides the estimates and their usual checks."""
+        checks = self.checks
+        asked = (checks.calibration, checks.negative_controls, checks.repetitions)
+        return bool(self.heterogeneity or any(asked))
+
+    @property
+    def takes_counts(self) -> bool:
+        """Whether all that will run can take counted rows without their being expanded."""
+        data, kinds = self.data, {each.kind for each in self.definitions.values()}
+        plain = not (data.structural or data.trim or data.missing == "impute" or self.extras)
+        able = all(ESTIMATORS[name].counts or name in self.standby for name in self.chosen)
+        return bool(data.counts) and self.randomised and plain and able and kinds <= {None, RATIO}
 
     @property
     def scales(self) -> dict[str, str]:
@@ -146,9 +166,14 @@ class Settings(Study):
             aims[name] = Aim(role, better, assumed=given.better is None)
         return aims
 
-    def _may(self, name: str) -> bool:
-        """Only a graph can justify an instrument or a front door."""
-        return self.graph is not None or not ESTIMATORS[name].fallback
+    def _is_default(self, name: str) -> bool:
+        method = ESTIMATORS[name]
+        if self.randomised:  # With nothing to adjust for, `lin` is the plain difference.
+            adjusts = name == "lin" and bool(self.covariates or self.blocks)
+            return adjusts or name in ("naive", *self.standby)
+        # Only a graph can justify an instrument or a front door.
+        justified = self.graph is not None or not method.fallback
+        return method.default and method.strategy in self.declared.strategies and justified
 
     @field_validator("estimators", mode="before")
     @classmethod
@@ -170,6 +195,14 @@ class Settings(Study):
         if isinstance(data, dict) and isinstance(model, dict) and data.get("time"):
             return given | {"model": model | {"time": model.get("time") or data["time"]}}
         return given
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blocks_state_an_experiment(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and given.get("blocks")):
+            return given
+        stated = any(given.get(key) is not None for key in ("graph", "confounders", "design"))
+        return given if stated else given | {"confounders": []}
 
     @model_validator(mode="after")
     def _blocks_agree(self) -> Self:
@@ -211,6 +244,11 @@ class Settings(Study):
             problems.append(
                 "Give exactly one of `graph`, `confounders` and `design`; "
                 f"found {listing(given) or 'none'}."
+            )
+        if self.blocks and not self.randomised:
+            problems.append(
+                "`blocks` are for an experiment, which `confounders: []` states. List what else "
+                "was measured beforehand in `covariates`."
             )
         if self.scenarios and self.graph is None:
             problems.append("`scenarios` need a `graph`.")
