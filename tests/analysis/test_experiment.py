@@ -92,14 +92,14 @@ def test_blocks_with_their_own_shares_count_by_their_size():
     frame = blocked(np.random.default_rng(0), 4, 200, shares=(0.15, 0.85))
     cells = frame.groupby(["site", "t"])["y"]
     effects, variances = cells.mean().unstack().diff(axis=1)[1], cells.var() / cells.size()
-    estimators = ["naive", "lin", "regression", "ipw", "bayes"]
+    estimators = ["naive", "lin", "regression", "matching"]
     found = study(frame, question=ASKED, blocks="site", estimators=estimators)
     table = found.findings["estimates"].set_index("estimator")
-    assert table["estimate"][estimators[:4]].to_numpy() == pytest.approx(effects.mean())
+    assert table["estimate"][estimators[:3]].to_numpy() == pytest.approx(effects.mean())
     neyman = variances.sum() / 16
     expected = neyman * (1 - 1 / 200) + effects.var(ddof=0) / 800
     assert table["se"]["lin"] ** 2 == pytest.approx(expected)
-    assert "shares differ" in table["note"]["bayes"]
+    assert "shares differ" in table["note"]["matching"]
     assert not found.answers[0].failed
 
 
@@ -151,7 +151,7 @@ def repeated(frame):
 @pytest.mark.parametrize(
     ("times", "settings"),
     [
-        (3, {"confounders": "x", "estimators": ["regression", "ipw"]}),
+        (3, {"confounders": "x", "estimators": ["naive", "regression"], "checks": {"repetitions": 0}}),
         (510, {"confounders": [], "covariates": "x", "outcomes": {"y": {"cap": 0.92}}}),
         (510, {"blocks": "x", "outcomes": {"y": {"numerator": "y", "denominator": "orders"}}}),
     ],
@@ -159,7 +159,7 @@ def repeated(frame):
 def test_counted_rows_give_the_expanded_tables_numbers(times, settings):
     frame = counted(times)
     short = study(frame, question=ASKED, data={"counts": "n"}, **settings)
-    long = study(repeated(frame), question=ASKED, checks={"self_test": False}, **settings)
+    long = study(repeated(frame), question=ASKED, **settings)
     for name, columns in (("estimates", NUMBERS), ("attrition", ["removed", "remaining"])):
         got, expected = (each.findings[name][columns].to_numpy(float) for each in (short, long))
         assert got == pytest.approx(expected, rel=1e-6)

@@ -293,7 +293,7 @@ BALANCE = Check(
         "assignment",
         "checks.arms.randomisation:balance",
         BACKDOOR,
-        when=lambda s: _experiment(s) and _adjusts(s),
+        when=lambda s: _experiment(s) and (_adjusts(s) or s.sample.blocks is not None),
     ),
 )
 EFFECTIVE_SAMPLE_SIZE = Check(

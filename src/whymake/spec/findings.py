@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import InitVar, asdict, dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from typing import Self
 
+import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from whymake.spec.check import CheckResult
 from whymake.spec.errors import StudyError, did_you_mean
@@ -48,11 +50,11 @@ class Findings:
             for name, table in part.tables.items():
                 if len(table):
                     stacks.setdefault(name, []).append(table)
-        tables = {name: pd.concat(stack, ignore_index=True) for name, stack in stacks.items()}
+        tables = {name: _stacked(stack) for name, stack in stacks.items()}
         return cls(tables, validate=False)
 
     def __add__(self, other: "Findings") -> Self:
-        return self.merge([self, other])
+        return self.merge([self, other]) if other.tables else self
 
     def __contains__(self, name: str) -> bool:
         """Whether the table has any rows."""
@@ -74,8 +76,10 @@ class Findings:
         """Put these labels first in every table that does not have them yet."""
 
         def tagged(table: pd.DataFrame) -> pd.DataFrame:
-            new = {key: label for key, label in labels.items() if key not in table}
-            return table.assign(**new)[[*new, *table.columns]]
+            table = table.copy(deep=False)
+            for place, key in enumerate([key for key in labels if key not in table]):
+                table.insert(place, key, _repeated(labels[key], len(table)))
+            return table
 
         return type(self)({name: tagged(table) for name, table in self.tables.items()})
 
@@ -89,6 +93,12 @@ class Findings:
         return type(self)(_Narrowed(self.tables, labels), validate=False)
 
 
+def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    if len(tables) == 1:
+        return tables[0].reset_index(drop=True)
+    return pd.concat(tables, ignore_index=True)
+
+
 def _require_declared(name: str, columns: Iterable[str]) -> None:
     if name not in TABLES:
         raise ValueError(
@@ -99,6 +109,12 @@ def _require_declared(name: str, columns: Iterable[str]) -> None:
         if column not in allowed:
             hint = did_you_mean(str(column), allowed)
             raise ValueError(f"Declare the column `{column}` of `{name}` in `spec.tables`.{hint}")
+
+
+@lru_cache(1000)
+def _repeated(label: str, rows: int) -> ExtensionArray:
+    """A study tags thousands of short tables alike, and pandas is slow to make a text column."""
+    return pd.Series(label, range(rows)).array
 
 
 @cache
@@ -117,10 +133,11 @@ class _Narrowed(Mapping[str, pd.DataFrame]):
     def __getitem__(self, name: str) -> pd.DataFrame:
         if name not in self._kept:
             table = self._tables[name]
+            kept = np.ones(len(table), bool)
             for key in self._labels.keys() & set(table.columns):
                 cells = table[key].to_numpy(object, na_value="")
-                table = table[(cells == self._labels[key]) | (cells == "")]
-            self._kept[name] = table
+                kept &= (cells == self._labels[key]) | (cells == "")
+            self._kept[name] = table[kept]
         return self._kept[name]
 
     def __contains__(self, name: object) -> bool:

@@ -162,12 +162,12 @@ class LeastSquares:
         corrected = self._corrected(self._direction(contrast))
         scores = unit_sums(corrected * self._projection[1], self.cluster)
         # The variance estimate is a quadratic form in the noise, with matrix diag(own) − bb'.
-        own = unit_sums(corrected**2, self.cluster)
+        each = unit_sums(corrected**2, self.cluster)
+        own = each if self.counts is None else each * self.counts
         shared, products = self._scores(corrected)
         trace = own.sum() - shared.sum()
         if len(scores) < 2 or trace <= 1e-8 * np.sum(self._direction(contrast) ** 2):
             raise NotApplicable("Each arm is a single row or cluster, so no error can be found.")
-        each = own if self.counts is None else own / self.counts
         dof = trace**2 / (each @ (own - 2 * shared) + np.sum(products**2))
         return wald(
             contrast @ self.coefficients,
@@ -205,8 +205,7 @@ class LeastSquares:
     def _scores(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """With b the basis times these values, summed by unit: each unit's square, and b′b."""
         if self.cluster is None:
-            squares = values**2 if self.counts is None else values**2 / self.counts
-            return self._span.leverage * squares, gram(self._span.basis, squares)
+            return self._span.leverage * values**2, gram(self._span.basis, values**2)
         b = unit_sums(self._span.basis * values[:, None], self.cluster)
         return np.einsum("ij,ij->i", b, b), b.T @ b
 

@@ -61,6 +61,9 @@ class _Arms:
 
 def balance(experiment: Experiment, checks: Checks) -> Findings:
     """One row for each contrast."""
+    if not experiment.assignment.rows.covariates:
+        message = "The arms are compared within blocks, and no other covariate is listed."
+        return Findings.of(BALANCE.result("pass", message))
     parts = []
     for contrast, sample in experiment.assigned.items():
         arms = _Arms(sample)

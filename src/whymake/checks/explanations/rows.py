@@ -139,17 +139,17 @@ def _trend(
 ) -> Iterator[Row]:
     """The total of `y` over that of `per`, in each bin."""
     for arm, rows in arms.items():
-        rows = rows & (np.bincount(bins, per * rows)[bins] > 0)
+        rows = np.flatnonzero(rows & (np.bincount(bins, per * rows)[bins] > 0))
         at, top, bottom = bins[rows], y[rows], per[rows]
-        means = (
-            np.array([np.bincount(at, each)[at] for each in (top, bottom)]) / np.bincount(at)[at]
-        )
-        cells = pd.DataFrame({"x": x[rows], "y": linear(means, top, bottom), "n": bottom > 0})
-        table = cells.groupby(at).agg(
-            x=("x", "mean"), n=("n", "sum"), mean=("y", "mean"), se=("y", "sem")
-        )
-        for index, cell in table[table["n"] >= SMALLEST_CELL].to_dict("index").items():
-            yield {"arm": arm, "level": levels[index], **cell}
+        sizes, filled = np.bincount(at), np.bincount(at, bottom > 0)
+        means = np.array([np.bincount(at, each) for each in (x[rows], top, bottom)])
+        means = means / sizes.clip(min=1)
+        ratios = means[1] / np.where(sizes, means[2], 1)
+        squares = np.bincount(at, (linear(means[1:, at], top, bottom) - ratios[at]) ** 2)
+        for i in np.flatnonzero(filled >= SMALLEST_CELL):
+            se = np.sqrt(squares[i] / (sizes[i] - 1) / sizes[i])
+            cell = {"x": means[0, i], "n": int(filled[i]), "mean": ratios[i], "se": se}
+            yield {"arm": arm, "level": levels[i], **cell}
 
 
 def _histogram(y: np.ndarray, arms: Arms) -> Iterator[Row]:

@@ -130,7 +130,7 @@ def assignment(task: Task[Sample]) -> tuple[np.ndarray, np.ndarray]:
     """Each row's chance of treatment, and the unit that is treated with it as a whole."""
     sample = task.sample
     chance, units = _rival_propensity(task), sample.groups
-    if np.isin(np.bincount(units, sample.t) / np.bincount(units), (0, 1)).all():
+    if sample.treated_whole:
         return (np.bincount(units, chance) / np.bincount(units))[units], units
     return chance, np.arange(len(sample))
 
