@@ -151,7 +151,14 @@ def repeated(frame):
 @pytest.mark.parametrize(
     ("times", "settings"),
     [
-        (3, {"confounders": "x", "estimators": ["naive", "regression"], "checks": {"repetitions": 0}}),
+        (
+            3,
+            {
+                "confounders": "x",
+                "estimators": ["naive", "regression"],
+                "checks": {"repetitions": 0},
+            },
+        ),
         (510, {"confounders": [], "covariates": "x", "outcomes": {"y": {"cap": 0.92}}}),
         (510, {"blocks": "x", "outcomes": {"y": {"numerator": "y", "denominator": "orders"}}}),
     ],

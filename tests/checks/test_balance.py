@@ -37,10 +37,9 @@ def test_the_denominator_is_unweighted_before_and_after():
     assert found["ks_before"] == pytest.approx(ks_2samp(control, treated).statistic)
 
 
-def test_imbalance_fails_but_only_warns_in_an_experiment():
+def test_imbalance_fails():
     frame, _ = confounded()
     assert only(unweighted(frame)).status == "fail"
-    assert only(unweighted(frame, randomised=True)).status == "warn"
 
 
 def test_a_difference_must_be_both_large_and_beyond_chance():

@@ -1,6 +1,5 @@
 """Several arms and outcomes, the e-mail example, and what the report says of them."""
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -99,8 +98,10 @@ def test_allocation_counts_the_clusters_that_were_assigned():
 def test_an_undeclared_split_is_unchecked_and_an_unusual_one_warns(
     treated, control, several, warns
 ):
-    task = replace(assigned(treated, control), other_arms=several)
-    found = allocation(task, Checks())["checks"]
+    arms = np.repeat([0, 1, 2], [control, treated, 50 * several])
+    frame = pd.DataFrame({"t": arms, "y": np.random.default_rng(0).normal(size=len(arms))})
+    asked = {"treatment": "t", "outcome": "y", "treated": 1}
+    found = step("diagnose", frame, asked, confounders=[])["checks"].query("check == 'allocation'")
     assert found["status"].tolist() == ["warn"] * warns + ["not_evaluated"]
     assert "`checks.allocation`" in found["message"].iloc[-1]
 

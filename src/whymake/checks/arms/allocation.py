@@ -62,7 +62,7 @@ def _declared(split: "_Split", checks: Checks) -> CheckResult:
     failed = f"Rows were {_UNEVEN} Find out how before using the answer."
     odd, least = split.odd_blocks(meant, strict)
     # Where most of the rows are in blocks with shares of their own, that is the design.
-    planned = 2 * split.sizes[odd].sum() > split.units and len(split.sizes) > 1
+    planned = bool(2 * split.sizes[odd].sum() > split.units) and len(split.sizes) > 1
     if p < limit:
         hint = " If the blocks were meant to differ, remove `checks.allocation`." * planned
         return ALLOCATION.result("fail", f"{message} {failed}{hint}", p, limit)

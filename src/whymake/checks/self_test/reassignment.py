@@ -28,22 +28,35 @@ def reassigned_at_once(fitted: FittedEstimator[Sample]) -> np.ndarray | None:
     room = min(_MOST_COLUMNS, min(sample.arms) // _ROWS_PER_COLUMN)
     if any(each is not None for each in design) or x.shape[1] > room or not np.ptp(sample.y):
         return None
-    return judgement.until_settled(_excesses(sample, x, fitted.task.rng("assignments")))
+    z = np.column_stack([x, sample.y - sample.y.mean()])
+    upper = np.triu_indices(z.shape[1])
+    products, rng = z[:, upper[0]] * z[:, upper[1]], fitted.task.rng("assignments")
+    # Where the real error is the smaller on the real assignment, so are these.
+    shrunk = min(fitted.fit.estimate.se / _fits(products, upper, sample.t[None])[1][0], 1)
+
+    def excesses() -> Iterator[float]:
+        while True:
+            treated = rng.random((_AT_ONCE, len(z)), np.float32) < sample.t.mean()
+            effects, errors = _fits(products, upper, treated)
+            yield from abs(effects) / (shrunk * errors * critical())
+
+    return judgement.until_settled(excesses())
 
 
-def _excesses(sample: Sample, x: np.ndarray, rng: np.random.Generator) -> Iterator[float]:
-    """The columns are centred, so each arm's intercept is its adjusted mean."""
-    z, width = np.column_stack([x, sample.y - sample.y.mean()]), x.shape[1]
-    upper = np.triu_indices(width + 1)
-    products, share = z[:, upper[0]] * z[:, upper[1]], sample.t.mean()
-    while True:
-        treated = (rng.random((_AT_ONCE, len(z)), np.float32) < share) @ products
-        grams = np.empty((2, _AT_ONCE, width + 1, width + 1))
-        grams[..., upper[0], upper[1]] = products.sum(axis=0) - treated, treated
-        grams[..., upper[1], upper[0]] = grams[..., upper[0], upper[1]]
-        moments, rows = grams[..., :-1, -1], grams[..., 0, 0]
-        ridge = 1e-9 * np.eye(width)  # A rare level may be missing from an arm.
-        slopes = np.linalg.solve(grams[..., :-1, :-1] + ridge, moments[..., None])[..., 0]
-        left = (grams[..., -1, -1] - np.sum(slopes * moments, axis=-1)).clip(min=1e-300)
-        errors = np.sqrt(np.sum(left / (rows - width) / rows, axis=0))
-        yield from abs(slopes[1, :, 0] - slopes[0, :, 0]) / errors / critical()
+def _fits(
+    products: np.ndarray, upper: tuple[np.ndarray, ...], treated: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The effect and its error under each row of `treated`.
+
+    `products` are of each pair among a constant, the centred covariates and the outcome. So each
+    arm's intercept is its adjusted mean.
+    """
+    sums, width = treated @ products, upper[0].max()
+    grams = np.empty((2, len(treated), width + 1, width + 1))
+    grams[..., upper[0], upper[1]] = products.sum(axis=0) - sums, sums
+    grams[..., upper[1], upper[0]] = grams[..., upper[0], upper[1]]
+    moments, rows = grams[..., :-1, -1], grams[..., 0, 0]
+    ridge = 1e-9 * np.eye(width)  # A rare level may be missing from an arm.
+    slopes = np.linalg.solve(grams[..., :-1, :-1] + ridge, moments[..., None])[..., 0]
+    left = (grams[..., -1, -1] - np.sum(slopes * moments, axis=-1)).clip(min=1e-300)
+    return slopes[1, :, 0] - slopes[0, :, 0], np.sqrt(np.sum(left / (rows - width) / rows, axis=0))
