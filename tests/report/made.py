@@ -1,13 +1,19 @@
 """Runs written out by hand, so that a test can state exactly what the report is given."""
 
+from dataclasses import replace
+from string import ascii_uppercase
+
 import pandas as pd
 
-from whymake.spec.contrasts import INDICATOR
+from whymake.analysis.decisions import decide
+from whymake.spec.contrasts import INDICATOR, Contrast
 from whymake.spec.findings import Findings
 from whymake.spec.folder import Run
 from whymake.spec.load import validate
-from whymake.spec.results import Answer
+from whymake.spec.results import Answer, verdict
+from whymake.spec.settings.question import threshold_for
 from whymake.spec.tables import TABLES
+from whymake.stats.intervals import critical
 
 
 def answer(estimate=2.0, low=1.5, high=2.5, contrast=INDICATOR, **changes):
@@ -60,3 +66,25 @@ def run(*answers, checks=(), others=(), **tables):
     tables["checks"] = pd.DataFrame(found, columns=list(TABLES["checks"].columns))
     outcomes = dict.fromkeys(each.outcome for each in answers)
     return Run(list(answers), Findings(tables), settings(*outcomes), {})
+
+
+def experiment(effects, outcomes, threshold, checks=(), **changes):
+    """Decided from each outcome's effect in variants A, B and so on, with a standard error of 1.
+
+    An effect of None is an unreliable answer, with a number that would have been good news.
+    """
+    question = {"treatment": "page", "outcome": list(effects), "threshold": threshold}
+    study = settings(**{"question": question, "outcomes": outcomes, "confounders": []} | changes)
+    answers, margin = [], critical()
+    for outcome, sizes in effects.items():
+        aim, limit = study.aims[outcome], threshold_for(study.question.threshold, outcome)
+        for arm, size in zip(ascii_uppercase, sizes, strict=False):
+            effect = aim.gain(77.0) if size is None else float(size)
+            ends = effect - margin, effect + margin
+            found = {"verdict": verdict(*ends, limit, sound=size is not None), "threshold": limit}
+            found |= {"outcome": outcome, "better": aim.better, "role": aim.role}
+            answers.append(answer(effect, *ends, Contrast("old", arm), **found))
+    made = run(*answers, checks=checks)
+    rows = [row for _, row in made.estimates.assign(dof=float("inf")).iterrows()]
+    decided = decide(answers, rows, study.aims, study.randomised)
+    return replace(made, findings=made.findings + decided, settings=study)

@@ -14,12 +14,13 @@ LIFTS = {"orders": {"one_page": 0.15}, "order_value": {"upsell": 0.15}}
 MORE_REFUNDS = {"upsell": 0.025}
 
 
-def table(n: int = 60_000, seed: int = 0) -> pd.DataFrame:
+def table(n: int = 60_000, seed: int = 0, *, effects: bool = True) -> pd.DataFrame:
+    """Without `effects`, it is an A/A test."""
     rng = np.random.default_rng(seed)
     checkout = pd.Series(rng.choice(ARMS, n))
 
     def effect(by_arm: dict[str, float]) -> pd.Series:
-        return checkout.map(by_arm).fillna(0.0)
+        return effects * checkout.map(by_arm).fillna(0.0)
 
     appetite, basket = rng.gamma(1.0, 0.6, n), rng.lognormal(3.5, 0.4, n)
     past_orders = rng.poisson(6 * appetite)
