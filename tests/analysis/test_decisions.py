@@ -1,4 +1,4 @@
-"""Which variant ships, from answers written out by hand and from a whole study."""
+"""Which variant ships, from answers written out by hand."""
 
 from dataclasses import replace
 
@@ -14,9 +14,9 @@ LIMIT = {"slow": 5.0}
 Z = norm.ppf(0.975)
 
 
-def decision(outcomes=GUARDED, threshold=LIMIT, **effects):
+def decision(outcomes=GUARDED, threshold=LIMIT, more=(), **effects):
     """That of the first variant. Effects are by outcome, in standard errors."""
-    run = made.experiment(effects, outcomes, threshold)
+    run = made.experiment(effects, outcomes, threshold, **dict(more))
     return tuple(run.decisions.iloc[0][["decision", "reason"]])
 
 
@@ -117,3 +117,9 @@ def test_only_an_experiment_is_decided():
     assert list(run.scorecard["standing"]) == ["better", "cleared"]
     assert "decisions" not in run.summary
     assert replace(run.answers[0], verdict="unreliable").standing == "unreliable"
+
+
+def test_targeting_and_the_decision_agree_on_which_way_is_good():
+    assert decision({}, 0, {"heterogeneity": {"value": -1}}, y=[-3])[0] == "ship"
+    with pytest.raises(StudyError, match=r"Lower is better for `y`.*y: -1"):
+        decision({"y": {"better": "lower"}}, 0, {"heterogeneity": {"cost": 0}}, y=[-3])

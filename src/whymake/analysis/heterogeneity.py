@@ -79,11 +79,11 @@ def validate(prepared: Prepared, options: Heterogeneity) -> None:
 
 def payoff_of(comparison: Comparison, options: Heterogeneity) -> Payoff | None:
     """What treating is worth and costs here, or None if `value` leaves this outcome out."""
-    value, cost = options.value, options.cost or 0.0
+    cost = options.cost or 0.0
     if isinstance(cost, dict):
         cost = entry_for(comparison.contrast.names[1], cost, "heterogeneity.cost")
-    worth = value.get(comparison.outcome) if isinstance(value, dict) else value
-    return None if worth is None else Payoff(worth, cost, options.budget or 1.0)
+    worth = options.worth(comparison.outcome)
+    return Payoff(worth, cost, options.budget or 1.0) if worth else None
 
 
 def fit_stack(task: Task[Sample], options: Heterogeneity) -> Stack:

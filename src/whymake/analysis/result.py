@@ -5,6 +5,7 @@ from typing import Self
 
 from whymake.analysis.conclusion import gate_rows
 from whymake.analysis.estimation import Fitted
+from whymake.spec.aims import Standing
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.findings import Conclusion
 from whymake.spec.level import confidence
@@ -24,6 +25,8 @@ class Result(Estimate):
     baseline: float | None
     """The mean outcome without the treatment, of which a relative estimate is a fraction."""
     verdict: Verdict
+    standing: Standing
+    """The verdict read as good or bad, in an experiment or given a `better` or a `role`."""
     failed: list[str]
     """Gates that failed."""
     unchecked: list[str]
@@ -57,6 +60,7 @@ class Result(Estimate):
             scale=answer.scale,
             baseline=answer.baseline,
             verdict=answer.verdict,
+            standing=answer.standing,
             failed=answer.failed,
             unchecked=answer.unchecked,
             reasons=reasons,

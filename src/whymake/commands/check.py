@@ -16,6 +16,7 @@ from whymake.graph.adjustment import judge
 from whymake.pipeline.console import heading, say, table
 from whymake.pipeline.layout import Layout
 from whymake.report.scenarios.wording import condition
+from whymake.spec.aims import Aim
 from whymake.spec.analyses import Analysis, analyses, other_tables, source_of, sources
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import StudyError, listing
@@ -120,6 +121,7 @@ def _outcome(comparisons: Sequence[Comparison], findings: Findings, settings: Se
         [
             ("Contrast", "; ".join(comparison.contrast.label for comparison in comparisons)),
             ("Estimand", first.estimand),
+            *_aim(settings.aims.get(first.outcome)),
             ("Adjustment set", ", ".join(adjusted) or "none"),
             ("Estimators", ", ".join(name + " (primary)" * (name == primary) for name in usable)),
             *(
@@ -136,6 +138,12 @@ def _outcome(comparisons: Sequence[Comparison], findings: Findings, settings: Se
     if "attrition" in findings:
         heading("Rows")
         table(_rows(findings["attrition"]), ("", "removed", "left", "by arm"))
+
+
+def _aim(aim: Aim | None) -> Iterator[tuple[str, str]]:
+    if aim:
+        way = f"{aim.better} is {'taken to be ' * aim.assumed}better"
+        yield "Role", f"{aim.role}; {way if aim.better else 'set `better` to have it decide'}"
 
 
 def _rows(attrition: pd.DataFrame) -> Iterator[tuple[str, ...]]:

@@ -116,8 +116,8 @@ def _findings(view: "View") -> Iterator[tuple[str, str]]:
         return
     yield from decided
     if grid := precision(view):
-        lines = [" | ".join(line) for line in (grid.frame.columns, *grid.frame.to_numpy())]
-        yield "What the study could have found.", "\n".join([*lines, grid.caption])
+        lines = columns(grid.frame.to_numpy(), list(grid.frame))
+        yield "What the study could have found.", f"{lines}\n{grid.caption}"
     if not view.brief:
         yield from _answers(view)
         return

@@ -74,7 +74,7 @@ def decisions(view: View) -> Iterator[tuple[str, str, str]]:
         for column, label in view.settings.report.labels.items():
             reason = reason.replace(f"`{column}`", label or f"`{column}`")
         if word == "ship" and extras and extras.cost:
-            reason += " This weighs no cost: see “Whom to treat”."
+            reason += " This does not weigh `heterogeneity.cost`."
         yield word, f"{word.capitalize()} {names[str(row.contrast)]}.", reason
 
 

@@ -40,6 +40,10 @@ class Heterogeneity(Grouping):
     def targets(self) -> bool:
         return self.cost is not None or self.budget is not None
 
+    def worth(self, outcome: str) -> float:
+        """That of one unit of it, or 0 if `value` leaves it out."""
+        return self.value.get(outcome, 0.0) if isinstance(self.value, dict) else self.value
+
     @field_validator("value")
     @classmethod
     def _is_worth_something(cls, value: Any) -> Any:

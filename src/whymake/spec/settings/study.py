@@ -162,8 +162,9 @@ class Settings(Study):
             role = given.role or "goal"
             # A negative threshold may be a fall that is hoped for, or one that can be tolerated.
             unclear = role != "guardrail" and threshold_for(self.question.threshold, name) < 0
-            better = given.better or (None if unclear else "higher")
-            aims[name] = Aim(role, better, assumed=given.better is None)
+            costly = self.heterogeneity and self.heterogeneity.worth(name) < 0
+            known = given.better or ("lower" if costly else None)
+            aims[name] = Aim(role, known or (None if unclear else "higher"), assumed=not known)
         return aims
 
     def _is_default(self, name: str) -> bool:
@@ -298,7 +299,7 @@ class Settings(Study):
             for name in given
             if name not in known
         ]
-        problems += self._guardrail_problems(self.question)
+        problems += [*self._guardrail_problems(self.question), *self._targeting_problems()]
         if self.primary is not None and self.primary not in self.chosen:
             problems.append(
                 f"`primary` is `{self.primary}`, which is not among the estimators: "
@@ -322,4 +323,17 @@ class Settings(Study):
                     f"The threshold of the guardrail `{name}` is the worst effect that can be "
                     f"tolerated, and {aim.better} is {'taken to be ' * aim.assumed}better, so it "
                     f"must be {side}. Change its sign, or set `outcomes.{name}.better: {other}`."
+                )
+
+    def _targeting_problems(self) -> Iterator[str]:
+        """A rule must not treat the very rows that the outcome's `better` says are harmed."""
+        if not (self.heterogeneity and self.heterogeneity.targets):
+            return
+        for name, aim in self.aims.items():
+            worth = self.heterogeneity.worth(name)
+            if not aim.assumed and aim.gain(worth) < 0:
+                yield (
+                    f"{str(aim.better).capitalize()} is better for `{name}`, but "
+                    f"`heterogeneity.value` makes one more of it worth {worth:g}. Give its worth "
+                    f"by name, as in `value: {{{name}: {-worth:g}}}`."
                 )
