@@ -129,16 +129,29 @@ def _best_step(
     cross, score = gram(x, weights), crossed(x, weights * y)
     unpenalised = inverse(cross[:free, :free])
     spill = unpenalised @ cross[:free, free:]
-    sizes, axes = np.linalg.eigh(cross[free:, free:] - cross[free:, :free] @ spill)
-    sizes = sizes.clip(min=0)
-    signal = axes.T @ (score[free:] - spill.T @ score[:free])
-    explained = (signal**2 / (sizes + _PENALTIES[:, None])).sum(axis=1)
-    if total is None:
-        gain = explained
-    else:
-        left = max(total - score[:free] @ unpenalised @ score[:free], 1e-300)
-        gain = -(len(y) - free) * np.log((1 - explained / left).clip(min=1e-12))
+    noise = None
+    if total is not None:
+        noise = max(total - score[:free] @ unpenalised @ score[:free], 1e-300), len(y) - free
+    slopes, penalty = best_ridge(
+        cross[free:, free:] - cross[free:, :free] @ spill,
+        score[free:] - spill.T @ score[:free],
+        noise,
+    )
+    return np.concatenate([unpenalised @ score[:free] - spill @ slopes, slopes]), penalty
+
+
+def best_ridge(
+    information: np.ndarray, score: np.ndarray, noise: tuple[float, int] | None = None
+) -> tuple[np.ndarray, float]:
+    """The coefficients and penalty of highest marginal likelihood, for a quadratic loss.
+
+    `noise` is the sum of squares to explain and its degrees of freedom, if the scale is free.
+    """
+    sizes, axes = np.linalg.eigh(information)
+    sizes, signal = sizes.clip(min=0), axes.T @ score
+    gain = (signal**2 / (sizes + _PENALTIES[:, None])).sum(axis=1)
+    if noise:
+        gain = -noise[1] * np.log((1 - gain / noise[0]).clip(min=1e-12))
     evidence = gain - np.log1p(sizes / _PENALTIES[:, None]).sum(axis=1)
     penalty = _PENALTIES[evidence.argmax()] if evidence.max() > 0.1 else np.inf
-    slopes = axes @ (signal / (sizes + penalty))
-    return np.concatenate([unpenalised @ score[:free] - spill @ slopes, slopes]), penalty
+    return axes @ (signal / (sizes + penalty)), penalty
