@@ -19,6 +19,7 @@ from whymake.spec.checks import CALIBRATION
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
+from whymake.spec.outcomes import DURATIONS
 from whymake.spec.seeds import derive
 from whymake.spec.settings.base import Model
 from whymake.spec.settings.checks import Calibration
@@ -44,6 +45,8 @@ def calibrate(
         try:
             if "backdoor" not in comparison.samples:
                 raise NotApplicable("Outcomes can be simulated only if all confounders are known.")
+            if comparison.kind in DURATIONS:
+                raise NotApplicable("It does not apply to a time to an event.")
             task = next(prepared.tasks(comparison, "backdoor", shared))
             if task.shared is None:
                 raise NotApplicable("An arm has too few rows to fit a model to simulate from.")

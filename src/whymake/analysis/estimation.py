@@ -152,7 +152,7 @@ def _attempt(
     else:
         row["adjustment"] = adjustment = fit.adjustment
         if fit.means and row["estimand"] != "association":
-            tables["ratios"] = ratios(fit.means, fit.estimate, tasks[0].sample.binary)
+            tables["ratios"] = ratios(fit.means, fit.estimate, comparison.kind.probability)
     checks = Findings({"checks": tables.pop("checks")} if "checks" in tables else {})
     details = Findings(tables).tag(adjustment=adjustment)
     return Findings.merge([Findings.of(estimates=pd.DataFrame([row])), checks, details]), fit
@@ -160,13 +160,14 @@ def _attempt(
 
 def _fit(estimator: str, options: Model, tasks: list[Task[Any]]) -> Fit:
     """Fit each imputation and pool them. The first gives the tables."""
-    function = resolve(f"estimators.{ESTIMATORS[estimator].module}:estimate")
+    function = resolve(f"{ESTIMATORS[estimator].module_for(tasks[0].sample.kind)}:estimate")
     if tasks[0].sample.kind == RATIO and ESTIMATORS[estimator].plug_in:
         tasks = [at_own_means(lambda part: function(part, options), task) for task in tasks]
     first = function(tasks[0], options)
     if is_relative(tasks[0].sample):
         means_of(first)
-    fit = pool([first, *(function(replace(task, quick=True), options) for task in tasks[1:])])
+    quick = first.curves is None  # Curves are pooled too, and a quick fit has none.
+    fit = pool([first, *(function(replace(task, quick=quick), options) for task in tasks[1:])])
     if ESTIMATORS[estimator].strategy == "backdoor":
         fit = widened(fit, tasks[0].sample)
     result = fit.estimate

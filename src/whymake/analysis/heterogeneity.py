@@ -19,7 +19,7 @@ from whymake.heterogeneity.targeting import Payoff, compare_variants, target
 from whymake.spec.errors import NotApplicable, StudyError, did_you_mean
 from whymake.spec.findings import Findings
 from whymake.spec.level import USUAL
-from whymake.spec.outcomes import RATIO
+from whymake.spec.outcomes import DURATIONS, RATIO
 from whymake.spec.settings.heterogeneity import Heterogeneity
 
 
@@ -89,6 +89,8 @@ def payoff_of(comparison: Comparison, options: Heterogeneity) -> Payoff | None:
 def fit_stack(task: Task[Sample], options: Heterogeneity) -> Stack:
     if task.sample.kind == RATIO:
         raise NotApplicable("A ratio of totals belongs to a group, so no row has an effect on it.")
+    if task.sample.kind in DURATIONS:
+        raise NotApplicable("For a time to an event, effects are given for subgroups alone.")
     columns = list(dict.fromkeys([*task.sample.covariates, *options.columns]))
     if not columns:
         raise NotApplicable(

@@ -12,7 +12,7 @@ from whymake.spec.designs import Strategy
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
-from whymake.spec.outcomes import RATIO
+from whymake.spec.outcomes import DURATIONS, RATIO
 from whymake.spec.settings.base import Model
 from whymake.spec.settings.heterogeneity import Heterogeneity
 from whymake.spec.settings.outcomes import Definition
@@ -97,7 +97,7 @@ def refusals(
 
 
 def _validate_options(estimator: str, sample: Any, options: Model) -> None:
-    module = resolve(f"estimators.{ESTIMATORS[estimator].module}")
+    module = resolve(ESTIMATORS[estimator].module_for(sample.kind))
     with _in_settings_of(estimator):
         if terms := getattr(options, "terms", None):
             resolve("analysis.formula_size:refuse_large_formula")(terms, sample)
@@ -121,6 +121,8 @@ def why_not(estimator: str, comparison: Comparison) -> str | None:
     if method.strategy not in comparison.samples:
         return "It belongs to another kind of study."
     if comparison.kind not in method.outcomes:
+        if comparison.kind in DURATIONS:
+            return "It cannot take a time to an event, which is censored."
         return f"It cannot take an outcome of the kind `{comparison.kind.name}`."
     if comparison.kind == RATIO and comparison.contrast.dose:
         return "A ratio of totals needs a treatment with distinct arms, and this one is a dose."

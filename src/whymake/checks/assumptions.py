@@ -12,6 +12,7 @@ from whymake.estimators.panel.block import SHORTEST
 from whymake.spec import checks
 from whymake.spec.check import Check
 from whymake.spec.findings import Findings
+from whymake.spec.outcomes import DURATIONS
 
 Assumed = Iterator[tuple[str, Check | None]]
 _NO_INTERFERENCE = "One row's treatment does not change another row's outcome.", None
@@ -50,6 +51,11 @@ def backdoor(task: Task[Sample]) -> Assumed:
             yield "The models fit well enough that another method would agree.", checks.AGREEMENT
         if not (task.randomised or sample.dose):
             yield "The adjustment makes the arms alike in what was measured.", checks.BALANCE
+    if sample.kind in DURATIONS:
+        alike = "in the same arm" + " and with the same covariates" * bool(sample.covariates)
+        yield f"Censored rows go on like those that stay, {alike}.", checks.DEPENDENT_CENSORING
+        yield "Every kind of row could have been followed to the horizon.", checks.CENSORING_WEIGHTS
+        yield f"Time is counted from the moment at which {treatment} was settled.", None
     yield _NO_INTERFERENCE
     yield f"Each value of {treatment} means the same thing for every row that has it.", None
     yield f"Whether a row is in the table does not depend on {outcome}.", None

@@ -60,5 +60,6 @@ class FittedEstimator(Generic[S]):
 
     def fit_to(self, task: Task[S]) -> Fit:
         """The same method on another task, without its tables."""
-        estimate = resolve(f"estimators.{ESTIMATORS[self.estimator].module}:estimate")
+        sample: Any = task.sample
+        estimate = resolve(f"{ESTIMATORS[self.estimator].module_for(sample.kind)}:estimate")
         return estimate(replace(task, quick=True), self.options)

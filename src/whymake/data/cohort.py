@@ -9,6 +9,7 @@ import pandas as pd
 from whymake.data.redundancy import is_constant, prune, refuse_separation
 from whymake.data.rows import settle
 from whymake.data.rows.arms import compared, read_treatment, remove_other_arms
+from whymake.data.rows.duration import refuse_censored
 from whymake.data.rows.indicators import with_flags
 from whymake.data.rows.outcome import constant_outcome, outcome_columns, read_defined, read_outcome
 from whymake.data.rows.selection import RowSelection
@@ -118,6 +119,10 @@ def select_cohort(
         remove_other_arms(selection, treatment, contrasts)
     if not made:
         read_outcome(selection, outcome, question)
+    if not definition.kind:
+        refuse_censored(selection, outcome)
+    elif definition.time and (own := [name for name in sources if name in covariates]):
+        raise StudyError(f"`{own[0]}` is part of the outcome, so it cannot also be adjusted for.")
     frame, weights, cluster = settle(
         selection,
         sources,

@@ -58,6 +58,15 @@ class Means:
 
 
 @dataclass(frozen=True)
+class Curves:
+    """The course of a time to an event, up to the horizon."""
+
+    times: np.ndarray
+    means: list[Means]
+    """The risks by each time, and then the restricted mean times."""
+
+
+@dataclass(frozen=True)
 class Noise:
     """The outcomes' part in an estimate's error: the sum of each loading times its residual."""
 
@@ -83,3 +92,5 @@ class Fit:
     """Lets the interval allow for a skewed outcome. Left out, it is that of two weighted means."""
     contributions: np.ndarray | None = None
     """Each row's contribution to the estimate's error. Left out, the noise gives them."""
+    curves: Curves | None = None
+    """Of a time to an event. They become tables once the imputations are pooled."""

@@ -9,10 +9,13 @@ from whymake.spec.settings.adjustment import Regression
 from whymake.spec.settings.base import NoOptions
 
 
+def is_causal(task: Task[Sample]) -> bool:
+    uncaused = task.dag is not None and task.dag.graph.in_degree(task.sample.treatment) == 0
+    return task.randomised or uncaused or not task.sample.covariates
+
+
 def estimate(task: Task[Sample], options: NoOptions) -> Fit:
-    sample = task.sample
-    uncaused = task.dag is not None and task.dag.graph.in_degree(sample.treatment) == 0
-    causal = task.randomised or uncaused or not sample.covariates
+    sample, causal = task.sample, is_causal(task)
     # An effect is one on the whole population, so it keeps the weights for rows left out.
     rows = replace(sample, selection=None) if causal else sample
     bare = replace(task, sample=rows.adjusting_for(()), quick=True)

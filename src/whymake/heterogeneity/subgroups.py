@@ -21,6 +21,7 @@ from whymake.estimators.population.groups import Groups
 from whymake.estimators.population.robust import Augmented
 from whymake.estimators.population.tilting import difference
 from whymake.spec.errors import NotApplicable
+from whymake.spec.lazy import resolve
 from whymake.spec.outcomes import RATIO
 from whymake.spec.results import Estimate
 from whymake.stats.normal_equations import inverse
@@ -34,6 +35,7 @@ def subgroups(
     tasks: Sequence[Task[Sample]], column: str, cut: int | tuple[float, ...] | None
 ) -> tuple[pd.DataFrame, float]:
     """A row for each subgroup, pooled over the imputations, and a p-value for no difference."""
+    tasks = [_knowing(task, column) for task in tasks]
     first = tasks[0].sample
     groups = Groups.of(first.frame[column], cut, _BANDS)
     names, recode = _commonest(groups, groups.codes(first.frame[column]))
@@ -59,6 +61,15 @@ def subgroups(
         return table, np.nan
     sums = csr_array((influence, (first.groups, codes[0])))[:, list(estimates)]
     return table, _equality(list(estimates.values()), sums)
+
+
+def _knowing(task: Task[Sample], column: str) -> Task[Sample]:
+    """Pseudo-outcomes hold only within the groups that their models could tell apart."""
+    sample = task.sample
+    if not sample.kind.transformation or column in sample.covariates:
+        return task
+    transform = resolve(sample.kind.transformation)
+    return replace(task, sample=transform(sample, task.rng("transformation"), [column]))
 
 
 def _commonest(groups: Groups, codes: np.ndarray) -> tuple[list[str], np.ndarray]:

@@ -10,8 +10,10 @@ def notebooks(settings: Settings) -> list[str]:
     """Those under `notebooks/` that this study has, and the user's own, in the order of reading."""
     asked = settings.question is not None
     extras = {"heterogeneity": settings.heterogeneity, "scenarios": settings.scenarios}
+    timed = any(outcome.time for outcome in settings.outcomes.values())
     return [
         *["answer"] * asked,
+        *["survival"] * timed,
         *["analyses"] * settings.further,
         *(name for name, wanted in extras.items() if wanted),
         *settings.report.chapters,

@@ -30,8 +30,7 @@ def section(view: View, summary: pd.DataFrame) -> Iterator[Block]:
     yield from _arms(summary, view, view.primary)
     if "data_notes" in view.findings:
         yield Text(" ".join(view.findings["data_notes"]["message"]))
-    if view.units.points:
-        rates = summary[summary["role"] == "outcome"]
+    if view.units.points and len(rates := summary[summary["role"] == "outcome"]):
         yield Text(f"The rate of `{view.primary.outcome}`, before any adjustment:")
         yield Facts(dict(zip(rates["arm"], map(view.units.level, rates["mean"]), strict=True)))
         summary = summary.drop(index=rates.index)
@@ -39,7 +38,7 @@ def section(view: View, summary: pd.DataFrame) -> Iterator[Block]:
     if len(counts):
         table = _crosstabs(counts)
         yield Details("Counts by category", [table], open=len(table.frame) <= _UNFOLDED)
-    if not view.units.points:
+    if len(histogram) and not view.units.points:
         yield _histogram(histogram, view.primary, view.units)
     if len(trends):
         yield from _trends(trends, view.primary)

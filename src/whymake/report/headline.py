@@ -2,12 +2,12 @@
 
 from math import inf
 
-from whymake.report.scale import Scale
+from whymake.report.scale import Scale, exact
 from whymake.report.wording import check_names, opening, whose
 from whymake.spec.aims import Standing
 from whymake.spec.contrasts import INDICATOR
 from whymake.spec.level import confidence
-from whymake.spec.outcomes import BINARY, RATIO
+from whymake.spec.outcomes import BINARY, DURATIONS, RATIO
 from whymake.spec.results import Answer
 from whymake.spec.settings.study import Settings
 from whymake.spec.words import joined
@@ -103,6 +103,13 @@ def _target(answer: Answer, settings: Settings) -> str:
     name, question = named(answer.outcome, settings), settings.question
     if (defined := settings.outcomes.get(answer.outcome)) and defined.cap:
         return f"capped {name}"
+    if answer.kind in DURATIONS and (outcome := settings.outcomes.get(answer.outcome)):
+        horizon = exact(outcome.horizon or 0)
+        units = settings.report.units.get(answer.outcome)
+        span = f"within {horizon} {units}" if units else f"by `{outcome.time}` = {horizon}"
+        if answer.kind.probability:
+            return f"the risk of {name} {span}"
+        return f"the mean time free of {name} {span.replace('by ', 'up to ', not units)}"
     if answer.kind != BINARY:
         return name
     # Among several outcomes, the event may belong to another.

@@ -36,8 +36,9 @@ def section(view: View) -> Iterator[Block]:
     primaries = [answer.estimator for answer in view.answers]
     for name in dict.fromkeys([*primaries, *estimates["estimator"]]):
         if (estimates.loc[estimates["estimator"] == name, "status"] == "ok").any():
-            yield Heading(ESTIMATORS[name].title + (": primary" if name in primaries else ""))
-            yield Text(ESTIMATORS[name].summary)
+            method = ESTIMATORS[name].about(view.answers[0].kind)
+            yield Heading(method.title + (": primary" if name in primaries else ""))
+            yield Text(method.summary)
             if view.brief:
                 table = _table(name, view)
                 yield from table if name in primaries else [Details("Its estimates", table)]

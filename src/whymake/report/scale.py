@@ -5,7 +5,7 @@ from math import floor, inf, isfinite, log10, nan
 from typing import Any, Self
 
 from whymake.report.wording import short
-from whymake.spec.outcomes import BINARY, NUMBER, OutcomeKind, notation
+from whymake.spec.outcomes import NUMBER, OutcomeKind, notation
 from whymake.spec.results import Answer
 from whymake.spec.settings.study import Settings
 from whymake.spec.words import number
@@ -49,7 +49,7 @@ class Scale:
     @property
     def points(self) -> bool:
         """Whether means are percentages, and effects percentage points."""
-        return self.kind == BINARY and not self.relative
+        return self.kind.probability and not self.relative
 
     @property
     def unit(self) -> str:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.checks import CHECKS
+from whymake.spec.outcomes import NUMBER, OutcomeKind
 from whymake.spec.results import Answer
 from whymake.spec.settings.study import Settings
 from whymake.spec.words import joined
@@ -69,9 +70,11 @@ def check_names(names: Iterable[str]) -> str:
     return joined(map(_running, dict.fromkeys(map(check_title, names))))
 
 
-def method_names(names: Iterable[str]) -> str:
+def method_names(names: Iterable[str], kind: OutcomeKind = NUMBER) -> str:
     """Estimators, as in the middle of a sentence."""
-    return joined(_running(ESTIMATORS[n].title) if n in ESTIMATORS else f"`{n}`" for n in names)
+    return joined(
+        _running(ESTIMATORS[n].about(kind).title) if n in ESTIMATORS else f"`{n}`" for n in names
+    )
 
 
 def opening(phrase: str) -> str:

@@ -1,13 +1,14 @@
 """The one table of what each estimator can do, and which checks can veto its answer."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from typing import Self
 
 from whymake.spec import checks
 from whymake.spec.check import CHECKS, Check
 from whymake.spec.designs import Strategy
-from whymake.spec.outcomes import BINARY, NUMBER, SCALARS, OutcomeKind
+from whymake.spec.outcomes import BINARY, DURATIONS, NUMBER, SCALARS, OutcomeKind
 from whymake.spec.settings import adjustment, discontinuity, panel, strata
 from whymake.spec.settings.base import Estimand, Model, NoOptions
 from whymake.spec.settings.own_estimator import OwnEstimator
@@ -52,6 +53,18 @@ class Method:
     model, and need not refit it for each new assignment."""
     independent_placebos: float = 1.0
     """What each placebo date of a panel's self-test is worth, where they share noise."""
+    for_durations: tuple[str, str] | None = None
+    """Its title and summary for a time to an event."""
+
+    def about(self, kind: OutcomeKind) -> Self:
+        """As it is described to a reader of this kind of outcome."""
+        if kind not in DURATIONS or not self.for_durations:
+            return self
+        return replace(self, title=self.for_durations[0], summary=self.for_durations[1])
+
+    def module_for(self, kind: OutcomeKind) -> str:
+        """The module under `whymake` that implements it for this kind of outcome."""
+        return f"{kind.estimators}.{self.module}"
 
     @property
     def fallback(self) -> bool:
@@ -84,6 +97,7 @@ def is_own_estimator(estimator: str) -> bool:
     return bool(estimator) and estimator not in ESTIMATORS
 
 
+_WITH_DURATIONS = (*SCALARS, *DURATIONS)
 _LINEAR = (checks.LINEAR_MODEL,)
 _WEIGHTED = (checks.BALANCE, checks.EFFECTIVE_SAMPLE_SIZE)
 _PARALLEL = (checks.PRE_TRENDS,)
@@ -96,6 +110,11 @@ _BUILT_IN = {
         "naive",
         gates=(checks.CONFOUNDING, checks.BALANCE),
         plug_in=True,
+        outcomes=_WITH_DURATIONS,
+        for_durations=(
+            "Unadjusted curves",
+            "Compares the arms' Kaplan–Meier or, with a competing event, Aalen–Johansen curves.",
+        ),
         doses=True,
         counts=True,
     ),
@@ -113,6 +132,11 @@ _BUILT_IN = {
         "Fits the outcome on the treatment and the adjustment set by least squares.",
         "regression",
         adjustment.Regression,
+        outcomes=_WITH_DURATIONS,
+        for_durations=(
+            "Standardised Cox model",
+            "Predicts each row's curve in both arms from a Cox model, and averages over the rows.",
+        ),
         gates=_LINEAR,
         singly_robust=True,
         doses=True,
@@ -136,6 +160,11 @@ _BUILT_IN = {
         "Reweights the arms until they resemble the target population.",
         "ipw",
         adjustment.Ipw,
+        outcomes=_WITH_DURATIONS,
+        for_durations=(
+            "Weighted curves",
+            "Compares the arms' curves after reweighting them to resemble the target population.",
+        ),
         gates=_WEIGHTED,
         plug_in=True,
         singly_robust=True,
@@ -156,6 +185,12 @@ _BUILT_IN = {
         "aipw",
         adjustment.Aipw,
         augmented=True,
+        outcomes=_WITH_DURATIONS,
+        for_durations=(
+            "Doubly robust (AIPW)",
+            "Combines models of the outcome with weights for the treatment and for censoring, and "
+            "holds if either the models or the weights are right.",
+        ),
         gates=_WEIGHTED,
         doses=True,
         shared=True,

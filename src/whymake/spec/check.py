@@ -6,7 +6,7 @@ from math import nan
 from typing import Any, Literal
 
 from whymake.spec.designs import Strategy
-from whymake.spec.outcomes import SCALARS, OutcomeKind
+from whymake.spec.outcomes import DURATIONS, SCALARS, OutcomeKind
 from whymake.spec.settings.checks import Checks
 
 Status = Literal["pass", "warn", "fail", "not_evaluated"]
@@ -74,7 +74,7 @@ class Check:
         passes: Literal["below", "above"] | None,
         *procedures: Procedure,
         gate: bool = False,
-        outcomes: tuple[OutcomeKind, ...] = SCALARS,
+        outcomes: tuple[OutcomeKind, ...] = (*SCALARS, *DURATIONS),
     ) -> None:
         """`passes` is the side of its limit on which the value passes, if it has a limit.
 

@@ -8,7 +8,7 @@ from typing import get_args
 
 from whymake.spec.check import CHECKS, Check, Procedure, Stage, Subject
 from whymake.spec.designs import Strategy
-from whymake.spec.outcomes import BINARY, NUMBER, RATIO
+from whymake.spec.outcomes import BINARY, DURATIONS, NUMBER, RATIO, RESTRICTED_MEAN
 
 __all__ = ["CHECKS"]
 
@@ -45,6 +45,25 @@ def _weighs(subject: Subject) -> bool:
 
 def _refuted(subject: Subject) -> bool:
     return _modelled(subject) or bool(subject.settings.repetitions)
+
+
+def _duration(subject: Subject) -> bool:
+    return subject.sample.kind in DURATIONS
+
+
+def _observed(subject: Subject) -> bool:
+    """Each row's outcome is what was seen, and no pseudo-outcome."""
+    return not _duration(subject)
+
+
+def _predicted(subject: Subject) -> bool:
+    return _modelled(subject) and _observed(subject)
+
+
+def _models_times(subject: Subject) -> bool:
+    """The estimator reads a duration's times, so simulated pseudo-outcomes would not reach it."""
+    adjusted = _adjusts(subject) and not subject.randomised
+    return _duration(subject) and adjusted and subject.estimator in ("naive", "regression")
 
 
 def _has_controls(subject: Subject) -> bool:
@@ -87,6 +106,10 @@ def _simple(
 ) -> Check:
     """A check with one function, which passes below its limit."""
     return Check(name, title, "below", Procedure(stage, f"checks.{function}", on, only, when))
+
+
+def _survival(stage: Stage, function: str) -> Procedure:
+    return Procedure(stage, f"checks.survival.{function}", BACKDOOR, when=_duration)
 
 
 # Rows that are not independent mislead every other check, so this one is named first.
@@ -249,6 +272,16 @@ ATTRITION = Check(
     Procedure("assignment", "checks.arms.randomisation:attrition", BACKDOOR, when=_experiment),
     gate=True,
 )
+FOLLOW_UP = Check(
+    "follow_up", "Follow-up", "above", _survival("design", "follow_up:follow_up"), gate=True
+)
+CENSORING_WEIGHTS = Check(
+    "censoring_weights",
+    "Censoring weights",
+    "below",
+    _survival("design", "follow_up:censoring_weights"),
+    gate=True,
+)
 MANIPULATION = Check(
     "manipulation",
     "Manipulation",
@@ -336,6 +369,7 @@ FEW_EVENTS = Check(
         CUTOFF,
         when=lambda s: s.sample.kind == BINARY,
     ),
+    _survival("design", "follow_up:few_events"),
     gate=True,
 )
 WEAK_INSTRUMENT = Check(
@@ -461,7 +495,7 @@ PLACEBO_TREATMENT, PERMUTED_OUTCOME, RANDOM_COMMON_CAUSE, DATA_SUBSET = (
         "fit",
         f"refuters.check:{name}",
         GRAPHS,
-        when=_refuted,
+        when=(lambda s: _refuted(s) and _observed(s)) if name == "permuted_outcome" else _refuted,
     )
     for name in ("placebo_treatment", "permuted_outcome", "random_common_cause", "data_subset")
 )
@@ -472,10 +506,10 @@ INFLUENCE = Check(
     "influence",
     "Influence",
     "below",
-    Procedure("primary", "checks.influence:of_rows", GRAPHS),
+    Procedure("primary", "checks.influence:of_rows", GRAPHS, when=_observed),
     Procedure("primary", "checks.influence:at_cutoff", CUTOFF),
     Procedure("primary", "checks.influence:in_panel", PANEL),
-    Procedure("threshold", "checks.influence:influence", GRAPHS + CUTOFF + PANEL),
+    Procedure("threshold", "checks.influence:influence", GRAPHS + CUTOFF + PANEL, when=_observed),
     gate=True,
 )
 SELF_TEST = Check(
@@ -483,8 +517,12 @@ SELF_TEST = Check(
     "Self-test",
     "below",
     Procedure(
-        "primary", "checks.self_test.adjustment:self_test", BACKDOOR, when=lambda s: not s.own
+        "primary",
+        "checks.self_test.adjustment:self_test",
+        BACKDOOR,
+        when=lambda s: not (s.own or _models_times(s)),
     ),
+    Procedure("primary", "checks.self_test.durations:self_test", BACKDOOR, when=_models_times),
     Procedure("fit", "checks.self_test.own:self_test", BACKDOOR, when=lambda s: s.own),
     Procedure("primary", "checks.self_test.routes:self_test", ROUTES),
     Procedure("primary", "checks.self_test.cutoff:self_test", CUTOFF),
@@ -515,8 +553,26 @@ E_VALUE = Check(
     "e_value",
     "E-value",
     "above",
-    Procedure("threshold", "checks.sensitivity.bounds:e_value", BACKDOOR, when=_modelled),
-    outcomes=(BINARY,),
+    Procedure(
+        "threshold",
+        "checks.sensitivity.bounds:e_value",
+        BACKDOOR,
+        when=lambda s: _modelled(s) and s.sample.kind.probability,
+    ),
+    Procedure(
+        "threshold",
+        "checks.survival.sensitivity:e_value",
+        BACKDOOR,
+        when=lambda s: _modelled(s) and s.sample.kind == RESTRICTED_MEAN,
+    ),
+    outcomes=(BINARY, *DURATIONS),
+)
+DEPENDENT_CENSORING = Check(
+    "dependent_censoring",
+    "Dependent censoring",
+    "above",
+    _survival("design", "sensitivity:shifts"),
+    _survival("threshold", "sensitivity:dependent_censoring"),
 )
 SPECIFICATION_CURVE = Check(
     "specification_curve",
@@ -560,6 +616,7 @@ Check(
         when=lambda s: s.sample.counts is None,
     ),
 )
+Check("hazard_ratio", "Hazard ratio", None, _survival("design", "hazard_ratio:hazard_ratios"))
 _simple("description", "Description", "design", "panel.description:describe", PANEL)
 _simple("bins", "Bins", "design", "discontinuity.bins:binned", CUTOFF)
 Check(
@@ -575,7 +632,7 @@ _simple(
     "design",
     "explanations.prediction:held_out_fit",
     BACKDOOR,
-    when=_modelled,
+    when=_predicted,
 )
 _simple(
     "importance",
@@ -583,7 +640,7 @@ _simple(
     "design",
     "explanations.prediction:importance",
     BACKDOOR,
-    when=_modelled,
+    when=_predicted,
 )
 _simple("exceedance", "Exceedance", "threshold", "explanations.effect:exceedance", BACKDOOR)
 Check(

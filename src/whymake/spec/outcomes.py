@@ -1,6 +1,6 @@
 """The kinds of outcome. One is decided when the column is read, and never worked out again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 EffectScale = Literal["absolute", "relative"]
@@ -25,6 +25,12 @@ class OutcomeKind:
     """The settings under `outcomes` that name its columns, if it is made from several."""
     reader: str = ""
     """`module:function` that reads those, as `data.rows.outcome` describes."""
+    transformation: str = ""
+    """`module:function` that fits models to give each row of a sample its one number."""
+    estimators: str = "estimators"
+    """The package that has the modules of its estimators."""
+    probability: bool = False
+    """Its mean is a risk, so it has a risk ratio, and is shown as a percentage."""
 
 
 NUMBER = OutcomeKind("number", "identity", "estimators.inference.widening:allow_for_skew")
@@ -36,6 +42,7 @@ BINARY = OutcomeKind(
     one="event",
     factor=100,
     unit="percentage points",
+    probability=True,
 )
 RATIO = OutcomeKind(
     "ratio",
@@ -45,7 +52,28 @@ RATIO = OutcomeKind(
     parts=("numerator", "denominator"),
     reader="data.rows.outcome:read_ratio",
 )
-KINDS = {kind.name: kind for kind in (NUMBER, BINARY, RATIO)}
+RESTRICTED_MEAN = OutcomeKind(
+    "restricted_mean",
+    "identity",
+    "estimators.survival.curves:allow_for_few_events",
+    mean="restricted mean time",
+    parts=("time", "event", "competing"),
+    reader="data.rows.duration:read_duration",
+    transformation="estimators.survival.transformation:transformed",
+    estimators="estimators.survival",
+)
+RISK = replace(
+    RESTRICTED_MEAN,
+    name="risk",
+    mean="risk",
+    one="event",
+    factor=BINARY.factor,
+    unit=BINARY.unit,
+    probability=True,
+)
+DURATIONS = (RISK, RESTRICTED_MEAN)
+"""A time to an event, by its measure. Each row's number is a pseudo-outcome with that mean."""
+KINDS = {kind.name: kind for kind in (NUMBER, BINARY, RATIO, *DURATIONS)}
 SCALARS = (NUMBER, BINARY, RATIO)
 """The kinds that are one number for each row, which is all that a method takes unless it says. A
 ratio is one once it is linearised."""

@@ -165,6 +165,21 @@ TABLES: Mapping[str, Schema] = {
         strengths="covariate:str treatment_share outcome_share",
         weights="arm:str units:int unweighted effective largest largest_five negative",
     ),
+    # Time to an event
+    **_group(
+        _PER_FIT,
+        survival_curves=f"treated:bool time risk {_CI}",
+        survival_measures=f"measure:str {_ESTIMATE} untreated_mean treated_mean",
+    ),
+    **_group(
+        _PER_ESTIMATOR,
+        at_risk="treated:bool time rows:int",
+        censoring_shifts="treated:bool factor shift",
+        follow_up="treated:bool rows:int events:int competing:int censored:int at_horizon:int "
+        "followed median_follow_up",
+        hazard_ratios=f"adjusted:bool estimate {_CI} events:int",
+        unadjusted_curves=f"treated:bool time risk {_CI}",
+    ),
     # Panels
     **_group(
         _PER_FIT,

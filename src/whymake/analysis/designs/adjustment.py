@@ -85,6 +85,8 @@ def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
             drawn = draw(completed, contrast, routes, study, fit=fit)
             if assignment and table.counts is not None:
                 drawn = counted(drawn, table.counts)
+            if fit and cohort.kind.transformation:
+                drawn = _transformed(drawn, routes, study.seed)
             if fit and cohort.period is not None:
                 drawn = _in_blocks(drawn, routes, str(study.data.time))
             if assignment and study.blocks:
@@ -105,6 +107,18 @@ def share(task: Task[Any], strategy: Strategy, learners: Learners) -> Any:
         return fit_nuisances(task, learners)
     except NotApplicable:  # Each estimator that needs them gives the reason in its own row.
         return None
+
+
+def _transformed(drawn: Drawn, routes: Routes, seed: int) -> Drawn:
+    """With the one number for each row that the outcome's kind makes from its parts."""
+    transform, samples = resolve(drawn.samples[0].kind.transformation), []
+    if "backdoor" not in routes.open:  # No other strategy takes such an outcome.
+        return drawn
+    for index, sample in enumerate(drawn.samples):
+        rng = np.random.default_rng(derive(seed, "transformation", index))
+        own = transform(_along(sample, "backdoor", routes.open["backdoor"]), rng)
+        samples.append(replace(sample, frame=own.frame))
+    return replace(drawn, samples=tuple(samples))
 
 
 def _in_blocks(drawn: Drawn, routes: Routes, time: str) -> Drawn:

@@ -11,12 +11,14 @@ from whymake.checks.base import FittedEstimator
 from whymake.checks.influence import contributions
 from whymake.data.blocks import treated_share
 from whymake.data.discontinuity import Running
+from whymake.data.follow_up import FollowUp
 from whymake.data.panel import Panel
 from whymake.data.rows.kinds import as_floats, is_text
 from whymake.data.sample import Sample
 from whymake.estimators.discontinuity.sides import split
 from whymake.estimators.nuisance.learners import additive_residuals
 from whymake.estimators.panel.event_study import event_study
+from whymake.spec.outcomes import DURATIONS
 from whymake.spec.settings.discontinuity import LocalLinear
 from whymake.stats.intervals import unit_sums
 
@@ -74,13 +76,18 @@ def of_sample(fitted: FittedEstimator[Sample]) -> Errors:
     assigned = as_floats(sample.frame[sample.instruments[0]]) if sample.instruments else sample.t
     return Errors(
         sample.frame.index.to_numpy(),
-        sample.y,
+        _as_recorded(sample),
         sample.t,
         assigned if sample.blocks is None else assigned - treated_share(sample),
         {name: sample.frame[name] for name in names},
         None if sample.cluster is None else sample.groups,
         lambda: (*additive_residuals(sample), contributions(fitted)),
     )
+
+
+def _as_recorded(sample: Sample) -> np.ndarray:
+    """Rows of unlike follow-up may have one pseudo-outcome, and are no copies for that."""
+    return FollowUp.whole(sample).order if sample.kind in DURATIONS else sample.y
 
 
 def at_cutoff(fitted: FittedEstimator[Running]) -> Errors:

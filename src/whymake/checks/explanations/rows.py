@@ -12,7 +12,7 @@ from whymake.data.table.labels import show
 from whymake.estimators.base import Task
 from whymake.estimators.inference.linearisation import linear
 from whymake.spec.findings import Findings
-from whymake.spec.outcomes import RATIO, part_column
+from whymake.spec.outcomes import DURATIONS, RATIO, part_column
 from whymake.spec.settings.checks import Checks
 
 MOST_SUMMARISED = 40
@@ -44,6 +44,8 @@ def describe(task: Task[Sample], checks: Checks) -> Findings:
             f"`{sample.definition.denominator}`. Its histogram is of each row's own ratio, where "
             "there is one. Models of it are fitted to each row's linearised value."
         )
+    elif sample.kind in DURATIONS:  # Pseudo-outcomes have its mean, but not its spread.
+        outcomes = []
     roles = dict.fromkeys(outcomes, "outcome")
     roles |= {sample.treatment: "treatment"} if sample.dose else {}
     roles |= dict.fromkeys(sample.instruments, "instrument")
@@ -76,7 +78,9 @@ def describe(task: Task[Sample], checks: Checks) -> Findings:
     among = {arm: rows[shown] for arm, rows in arms.items()}
     return Findings.of(
         data_summary=pd.DataFrame(summary),
-        data_histogram=pd.DataFrame(_histogram(top[shown] / bottom[shown], among)),
+        data_histogram=pd.DataFrame(
+            _histogram(top[shown] / bottom[shown], among) if outcomes else ()
+        ),
         data_trends=pd.DataFrame(trends),
         data_crosstabs=pd.DataFrame(crosstabs),
         data_notes=pd.DataFrame({"message": notes}),

@@ -41,7 +41,7 @@ def agreement(decision: Decision, checks: Checks) -> Findings:
     name = (gaps / limits).idxmax()
     message = (
         "Of the methods that answer the same question, the furthest for its precision is "
-        f"“{ESTIMATORS[str(name)].title}”, with "
+        f"“{ESTIMATORS[str(name)].about(decision.kind).title}”, with "
         f"{amount(decision, others['estimate'][name], unit=False)} against "
         f"{amount(decision, primary['estimate'])}"
     )

@@ -110,7 +110,7 @@ class Refits:
     @cached_property
     def _shortcut(self) -> Refitter | None:
         fitted = self.fitted
-        module = resolve(f"estimators.{ESTIMATORS[fitted.estimator].module}")
+        module = resolve(ESTIMATORS[fitted.estimator].module_for(self.sample.kind))
         if not hasattr(module, "refitter"):
             return None
         task = replace(fitted.task, sample=self.sample, shared=None, quick=True)

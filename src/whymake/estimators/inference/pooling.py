@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from whymake.estimators.base import Fit, Means
+from whymake.estimators.base import Curves, Fit, Means
 from whymake.spec.findings import Findings
 from whymake.spec.results import Estimate
 from whymake.stats.intervals import rebuilt, wald
@@ -20,6 +20,7 @@ def pool(fits: Sequence[Fit]) -> Fit:
         fits[0],
         estimate=_pool_estimates([fit.estimate for fit in fits]),
         means=_pool_means(means) if len(means) == len(fits) else None,
+        curves=_pool_curves([fit.curves for fit in fits if fit.curves]),
         findings=_mix_draws(fits) if fits[0].posterior else fits[0].findings,
     )
 
@@ -60,6 +61,11 @@ def _pool_estimates(estimates: Sequence[Estimate]) -> Estimate:
         ci_high=pooled.ci_high + max(first.ci_high - plain.ci_high, 0),
         note=first.note,
     )
+
+
+def _pool_curves(curves: Sequence[Curves]) -> Curves | None:
+    by_time = zip(*(each.means for each in curves), strict=True)
+    return Curves(curves[0].times, list(map(_pool_means, by_time))) if curves else None
 
 
 def _pool_means(means: Sequence[Means]) -> Means:

@@ -9,7 +9,7 @@ from whymake.estimators.base import Fit, Noise
 from whymake.spec.lazy import resolve
 from whymake.stats.intervals import critical, effective_size
 
-_FEW = 50
+FEW_EVENTS = 50
 _NORMAL_ENOUGH = (0.2, 0.3)
 """The skewness of an arm's mean at which the allowance starts (Cochran's rule), and is whole."""
 
@@ -33,7 +33,7 @@ def allow_for_rarity(fit: Fit, sample: Sample) -> Fit:
     if fit.posterior or sample.dose:
         return fit
     cells = np.bincount((2 * sample.t + sample.y).astype(int), sample.counts, 4)
-    if cells.min() >= _FEW:
+    if cells.min() >= FEW_EVENTS:
         return fit
     weights = sample.w if fit.weights is None else np.abs(fit.weights)
     arms = [(sample.y[sample.t == arm], weights[sample.t == arm]) for arm in (0, 1)]
@@ -41,11 +41,17 @@ def allow_for_rarity(fit: Fit, sample: Sample) -> Fit:
     rows = np.array(
         [effective_size(weights * (sample.t == a), None, sample.counts) for a in (0, 1)]
     )
+    return allow_for_small_counts(fit, rate, rows)
+
+
+def allow_for_small_counts(fit: Fit, rate: np.ndarray, rows: np.ndarray, worth: float = 1.0) -> Fit:
+    """From each arm's rate of events and effective rows. An event adds `worth` to the outcome."""
     z = critical()
     plain = z**2 * rate * (1 - rate) / rows
     centre = (rows * rate + z**2 / 2) / (rows + z**2)
     half = np.sqrt(plain + (z**2 / (2 * rows)) ** 2) * rows / (rows + z**2)
     below, above = (rate - centre + half) ** 2 - plain, (centre + half - rate) ** 2 - plain
+    below, above = worth**2 * np.array([below, above] if worth > 0 else [above, below])
 
     result = fit.estimate
     down = (result.estimate - result.ci_low) ** 2 + max(below[1] + above[0], 0)

@@ -70,7 +70,7 @@ def _single(view: View, answer: Answer, *, alone: bool = False) -> Iterator[Bloc
         adjusted = (
             f", adjusting for {listing(answer.adjusted_for, 12)}" if answer.adjusted_for else ""
         )
-        method = method_names([answer.estimator])
+        method = method_names([answer.estimator], answer.kind)
         basis = f"Method: {method}, on {count(int(row['n']), 'row')}{adjusted}."
         yield Text(" ".join(filter(None, [basis, row["note"], _losses(view)])), "small")
 
@@ -109,7 +109,7 @@ def _plot(view: View, answer: Answer, rows: pd.DataFrame) -> Plot:
     rivals, warnings = rows[~primary & ~biased], rows[~primary & biased]
 
     def line(row: Any, colour: str, *, lead: bool = False) -> Line:
-        label = ESTIMATORS[row.estimator].title + _SUFFIX.get(row.adjustment, "")
+        label = ESTIMATORS[row.estimator].about(answer.kind).title + _SUFFIX.get(row.adjustment, "")
         hollow = len(failures[row.estimator]) > 0 or colour == MUTED
         return Line(label, row.estimate, row.ci_low, row.ci_high, colour, lead, hollow)
 
@@ -139,7 +139,7 @@ def _plot(view: View, answer: Answer, rows: pd.DataFrame) -> Plot:
     if failed:
         caption.append(f"A hollow point marks a method that failed a check: {check_names(failed)}.")
     for estimand, group in rivals[rivals["estimand"] != answer.estimand].groupby("estimand"):
-        names = opening(method_names(group["estimator"]))
+        names = opening(method_names(group["estimator"], answer.kind))
         verb = "gives" if len(group) == 1 else "give"
         caption.append(f"{names} {verb} an estimate {whose(str(estimand), view.settings)}.")
     return Plot(figure, "estimates", " ".join(caption))

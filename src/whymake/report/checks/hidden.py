@@ -94,7 +94,8 @@ def sensitivity(view: View) -> Iterator[Block]:
         yield Grid.of(
             table,
             "The measured covariates as benchmarks: what a hidden cause as strong as each would "
-            f"explain, and where it could take the estimate. Method: {method_names([name])}.",
+            f"explain, and where it could take the estimate. "
+            f"Method: {method_names([name], view.primary.kind)}.",
         )
 
 

@@ -33,7 +33,7 @@ _METHODS = {
 def refuters(view: View, rows: pd.DataFrame) -> Iterator[Block]:
     name = featured(view, rows)
     own, others = rows[rows["estimator"] == name], rows[rows["estimator"] != name]
-    caption = f"{ESTIMATORS[name].title}{view.scale.within}. {_RULE}"
+    caption = f"{ESTIMATORS[name].about(view.primary.kind).title}{view.scale.within}. {_RULE}"
     starts = own.loc[own["expected"] != 0, "expected"]
     if not np.allclose(starts, own_row(view.findings, name)["estimate"]):
         caption += (

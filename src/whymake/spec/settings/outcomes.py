@@ -1,11 +1,12 @@
 """The `outcomes` block."""
 
-from typing import Self
+from typing import Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from whymake.spec.aims import Better, Role
-from whymake.spec.outcomes import RATIO, EffectScale, OutcomeKind
+from whymake.spec.errors import listing
+from whymake.spec.outcomes import RATIO, RESTRICTED_MEAN, RISK, EffectScale, OutcomeKind
 from whymake.spec.settings.base import Fraction, Model
 
 
@@ -25,6 +26,18 @@ class Definition(Model):
     cap: Fraction | None = None
     """A quantile over all arms, such as 0.999, to which larger values are lowered (winsorising).
     Each column of a ratio is capped at its own."""
+    time: str | None = None
+    """With `event` and `horizon`, makes the outcome a time to an event. This column is how long
+    each row was followed: until the event, or until it was last seen."""
+    event: str | None = None
+    """The yes/no column that says whether follow-up ended with the event."""
+    horizon: float | None = Field(None, gt=0, allow_inf_nan=False)
+    """The time, in the units of `time`, up to which the arms are compared."""
+    competing: str | None = None
+    """A yes/no column for another event, which ended follow-up and rules this one out."""
+    measure: Literal["risk", "rmst"] = "risk"
+    """The answer for a time to an event: the difference in `risk` by the horizon, or in `rmst`,
+    the restricted mean time without the event."""
 
     @property
     def relative(self) -> bool:
@@ -33,6 +46,8 @@ class Definition(Model):
     @property
     def kind(self) -> OutcomeKind | None:
         """That of an outcome made from several columns. For any other, its values decide."""
+        if self.time:
+            return RISK if self.measure == "risk" else RESTRICTED_MEAN
         return RATIO if self.numerator else None
 
     @property
@@ -60,6 +75,22 @@ class Definition(Model):
             raise ValueError("A ratio needs both a `numerator` and a `denominator`.")
         if self.numerator and self.numerator == self.denominator:
             raise ValueError("The `numerator` and the `denominator` must be different columns.")
+        return self
+
+    @model_validator(mode="after")
+    def _whole_duration(self) -> Self:
+        needed = ("time", "event", "horizon")
+        lacking = [key for key in needed if not getattr(self, key)]
+        if len(lacking) == len(needed) and not self.competing and self.measure == "risk":
+            return self
+        if lacking:
+            raise ValueError(f"A time to an event needs {listing(needed)}. Add {listing(lacking)}.")
+        if self.numerator or self.cap:
+            raise ValueError(
+                "A time to an event takes no `numerator` or `cap`. Its `horizon` caps it."
+            )
+        if len(set(self.parts.values())) < len(self.parts):
+            raise ValueError(f"{listing(self.parts)} must be different columns.")
         return self
 
 
