@@ -139,7 +139,7 @@ class Driver:
     def fetch(self) -> None:
         """Fetch the table, and fix the jobs and their keys."""
         with self._attempt(dag.FETCH):
-            self._fetching = fetching = Future()
+            self._fetching = fetching = Future[Blueprint]()
             threading.Thread(target=self._plan, args=(fetching,), daemon=True).start()
             blueprint = fetching.result()
             self._pending = blueprint.pending(blueprint.published)
@@ -241,7 +241,7 @@ class Driver:
         finally:
             os._exit(1)
 
-    def _plan(self, fetching: "Future[Blueprint]") -> None:
+    def _plan(self, fetching: Future[Blueprint]) -> None:
         """In a thread that can be left behind, since nothing interrupts a wait for a database."""
         with suppress(InvalidStateError):
             try:
