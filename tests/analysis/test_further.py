@@ -80,7 +80,7 @@ def test_segments_are_tested_for_a_difference(run):
     reference = combine_effects(rows["estimate"].to_numpy(), se.to_numpy() ** 2)
     (test,) = run.findings["analysis_differences"].itertuples()
     assert (test.segments, test.q) == (3, pytest.approx(reference.q))
-    assert "differs among the 3 reliable levels of `site` by more than chance" in repr(run)
+    assert "differs among the reliable levels of `site` by more than chance" in repr(run)
 
 
 def test_each_failure_has_its_row_and_its_reason(run):

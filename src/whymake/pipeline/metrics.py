@@ -98,7 +98,8 @@ def headline(run: "Run") -> dict[str, float | str]:
 
 def further(run: "Run", name: str) -> dict[str, Any]:
     """The answers of one further analysis."""
-    answers, values = run.further[name], {}
+    answers = run.further[name]
+    values: dict[str, Any] = {}
     rows = run.analyses[run.analyses["analysis"] == name].to_dict("records")
     for prefix, answer, row in zip(prefixes(answers), answers, rows, strict=True):
         facts = {key: row[key] for key in (*INTERVAL, *_FAMILY, *_LABELS) if row[key] != ""}

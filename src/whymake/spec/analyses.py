@@ -128,7 +128,7 @@ def _steps(analysis: Analysis, source: str, earlier: Sequence[Step]) -> list[Ste
             same = next((each for each in earlier if _work(each) == _work(step)), None)
             if same is None:
                 label = f"{analysis.name} ({step.name})"
-                same = Attempt(**vars(step) | {"name": f"{name}.{step.name}"}, label=label)
+                same = Attempt(**vars(replace(step, name=f"{name}.{step.name}")), label=label)
                 new.append(same)
             known[step.name] = same.name
     inputs = {argument: known[step] for step, argument in _SHARED.items() if step in known}

@@ -61,7 +61,7 @@ def changed(main: Settings, changes: Changes) -> dict[str, Any]:
     return values
 
 
-def _merged(base: Mapping[str, Any], changes: Changes, block: Key = ()) -> dict[str, Any]:
+def _merged(base: Mapping[str, Any], changes: Mapping[str, Any], block: Key = ()) -> dict[str, Any]:
     """Blocks merge key by key, a list or a value replaces the old one, and null removes it."""
     if any(key in base and changes.get(key, base[key]) != base[key] for key in _IDENTITIES):
         base = {}

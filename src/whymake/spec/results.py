@@ -75,9 +75,13 @@ class Answer:
         """The verdict, read as good or bad."""
         if self.verdict == "unreliable" or self.better is None:
             return self.verdict
+        return Aim(self.role, self.better).standing(*self.ends, self.threshold)
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """Of its interval. A side with no number is endless."""
         low = -inf if self.ci_low is None else self.ci_low
-        high = inf if self.ci_high is None else self.ci_high
-        return Aim(self.role, self.better).standing(low, high, self.threshold)
+        return low, inf if self.ci_high is None else self.ci_high
 
     @property
     def kind(self) -> OutcomeKind:

@@ -74,9 +74,7 @@ def _rows(
     else:
         fits = part.fits.to_dict("records")
     for answer, fit in zip(answers, fits, strict=True):
-        low = -inf if answer.ci_low is None else answer.ci_low
-        high = inf if answer.ci_high is None else answer.ci_high
-        ends = bonferroni(low, high, family, fit.get("dof", inf), answer.level)
+        ends = bonferroni(*answer.ends, family, fit.get("dof", inf), answer.level)
         outer = (nan, nan) if answer.estimate is None else map(float, ends)
         yield {
             "analysis": analysis.name,

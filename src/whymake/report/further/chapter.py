@@ -1,7 +1,6 @@
 """The chapter on further analyses: one table, one forest plot, and what went wrong in any."""
 
 from collections.abc import Iterator, Sequence
-from math import inf
 
 import pandas as pd
 
@@ -31,6 +30,7 @@ from whymake.spec.results import Answer
 from whymake.spec.words import count, joined
 
 _MAIN = "Main analysis"
+_ASKED = ("Outcome", "Contrast", "Threshold", "Estimand", "Level")
 
 
 def summary(view: View) -> Iterator[Block]:
@@ -65,59 +65,61 @@ def details(view: View) -> Iterator[Block]:
 
 
 def _table(view: View, found: Sequence[Entry]) -> Grid:
-    """What all of them share with the main answer is said once, in the caption."""
-    lines, headers = [], ("Effect", opening(wording.interval_name(found)), "Simultaneous")
+    """A column in which all agree with the main answer is left out."""
+    lines = []
     for each in found:
-        answer, scale = each.answer, each.scale
-        asked = {
-            "Outcome": each.settings.report.labels.get(answer.outcome) or answer.outcome,
-            "Comparison": answer.contrast or "–",
-            "Whose": whose(answer.estimand, each.settings) if each.ran else "–",
-            "Threshold": scale.threshold(answer.threshold) + " pp" * scale.points,
-            "Level": confidence(answer.level),
-        }
-        figures = dict(zip(headers, each.figures, strict=True))
+        answer, (effect, interval, simultaneous) = each.answer, each.figures
         lines.append(
-            {"Analysis": each.name, "Verdict": each.word, **figures, "Rows": each.row["n"], **asked}
+            {
+                "Analysis": each.name,
+                "Outcome": each.settings.report.labels.get(answer.outcome) or answer.outcome,
+                "Contrast": answer.contrast or "–",
+                "Verdict": each.word,
+                "Effect": effect,
+                opening(wording.interval_name(found)): interval,
+                "Simultaneous": simultaneous,
+                "Rows": each.row["n"],
+                "Threshold": each.scale.threshold(answer.threshold) + each.scale.symbol,
+                "Estimand": answer.estimand.replace("_", " ") or "–",
+                "Level": confidence(answer.level),
+            }
         )
-    table, main = pd.DataFrame(lines), view.answers[0]
-    ran = [each.answer for each in found if each.ran] + list(view.answers)
-    keys = {"Outcome": "outcome", "Comparison": "contrast", "Whose": "estimand"}
-    keys |= {"Threshold": "threshold", "Level": "level"}
-    same = [title for title, key in keys.items() if len({getattr(a, key) for a in ran}) == 1]
+    asked = [*view.answers, *(each.answer for each in found if each.ran)]
+    same = [key for key in _ASKED if len({getattr(a, key.lower()) for a in asked}) == 1]
     caption = [wording.allowance(found), "The main answer stands apart, and is not widened."]
     if "Threshold" in same:
-        scale = Scale.of(main, view.settings)
-        caption.append(f"The threshold is {scale.threshold(main.threshold)}{scale.unit}.")
+        scale = Scale.of(asked[0], view.settings)
+        caption.append(f"The threshold is {scale.threshold(asked[0].threshold)}{scale.unit}.")
+    if "Estimand" not in same:
+        words = {e.answer.estimand: whose(e.answer.estimand, e.settings) for e in found if e.ran}
+        caption += [f"{key.replace('_', ' ')}: {meaning}." for key, meaning in words.items()]
     if any(each.scale.points for each in found):
         caption.append("pp: percentage points.")
     unwanted = same + ["Simultaneous"] * (len(found) == 1)
-    return Grid(table.drop(columns=unwanted), " ".join(caption))
+    return Grid(pd.DataFrame(lines).drop(columns=unwanted), " ".join(caption))
 
 
 def _plot(view: View, sound: Sequence[Entry], several: bool) -> Plot:
     """A panel for each scale, since only effects in the same units can share an axis."""
-    groups: dict[tuple[str, Scale], list[Entry]] = {}
+    groups: dict[Scale, list[tuple[Answer, Line]]] = {}
+    compared = {(each.scale, each.answer.contrast) for each in sound}
+    for main in view.answers:
+        scale = Scale.of(main, view.settings)
+        if main.estimate is not None and main.verdict != "unreliable":
+            line = Line(_MAIN, main.estimate, *main.ends, PRIMARY, bold=True)
+            if (scale, main.contrast) in compared:
+                groups.setdefault(scale, []).append((main, line))
     for each in sound:
-        groups.setdefault((each.answer.contrast, each.scale), []).append(each)
-    mains = {(a.contrast, Scale.of(a, view.settings)): a for a in view.answers}
-    drawn = []
-    for key, group in groups.items():
-        lines = [Line(key[0])] * (len({contrast for contrast, _ in groups}) > 1)
-        answers = [each.answer for each in group]
-        if (main := mains.get(key)) and main.verdict != "unreliable":
-            lines.append(_main_line(main))
-            answers.append(main)
-        for each in group:
-            outer = (each.row["family_low"], each.row["family_high"]) if several else None
-            lines.append(Line(each.name, each.row["estimate"], *each.ends, INK, outer=outer))
-        thresholds = {answer.threshold for answer in answers}
-        drawn.append((lines, key[1], thresholds.pop() if len(thresholds) == 1 else None))
-    heights = [height(len(lines)) for lines, _, _ in drawn]
-    ratios = [len(lines) for lines, _, _ in drawn]
-    figure, grid = panels(len(drawn), 1, sum(heights) / len(drawn), height_ratios=ratios)
-    for axes, panel in zip(grid, drawn, strict=True):
-        forest(axes, *panel)
+        outer = (each.row["family_low"], each.row["family_high"]) if several else None
+        line = Line(each.name, each.row["estimate"], *each.answer.ends, INK, outer=outer)
+        groups.setdefault(each.scale, []).append((each.answer, line))
+    headed = len({contrast for _, contrast in compared}) > 1
+    drawn = [_lines(group, headed) for group in groups.values()]
+    size = sum(height(len(lines)) for lines in drawn) / len(drawn)
+    figure, grid = panels(len(drawn), 1, size, height_ratios=list(map(len, drawn)))
+    for axes, lines, (scale, group) in zip(grid, drawn, groups.items(), strict=True):
+        thresholds = {answer.threshold for answer, _ in group}
+        forest(axes, lines, scale, thresholds.pop() if len(thresholds) == 1 else None)
     caption = "Thick lines are the intervals on which verdicts rest"
     caption += ", and thin lines are the simultaneous ones." if several else "."
     if len(sound) < len(view.findings["analyses"]):
@@ -125,11 +127,12 @@ def _plot(view: View, sound: Sequence[Entry], several: bool) -> Plot:
     return Plot(figure, "analyses", caption)
 
 
-def _main_line(main: Answer) -> Line:
-    assert main.estimate is not None
-    low = -inf if main.ci_low is None else main.ci_low
-    high = inf if main.ci_high is None else main.ci_high
-    return Line(_MAIN, main.estimate, low, high, PRIMARY, bold=True)
+def _lines(group: Sequence[tuple[Answer, Line]], headed: bool) -> list[Line]:
+    """Contrast by contrast, each under its name if they are `headed`."""
+    lines: dict[str, list[Line]] = {}
+    for answer, line in group:
+        lines.setdefault(answer.contrast, [Line(answer.contrast)] * headed).append(line)
+    return [line for each in lines.values() for line in each]
 
 
 def _one(view: View, own: Sequence[Entry]) -> Iterator[Block]:

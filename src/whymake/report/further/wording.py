@@ -9,6 +9,7 @@ from whymake.report.headline import standing
 from whymake.report.scale import Scale, p_value
 from whymake.report.wording import check_names, check_title, comparison, opening
 from whymake.spec.analyses import everyones
+from whymake.spec.errors import listing
 from whymake.spec.findings import Findings
 from whymake.spec.level import confidence
 from whymake.spec.results import Answer
@@ -61,14 +62,12 @@ class Entry:
         if not self.sound:
             return "–", "–", "–"
         row, scale = self.row, self.scale
-        effect, interval = scale.pair(row["estimate"], *self.ends)
-        unit = " pp" if scale.points else scale.unit
-        return effect + unit, interval, scale.interval(row["family_low"], row["family_high"])
-
-    @property
-    def ends(self) -> tuple[float, float]:
-        low, high = self.answer.ci_low, self.answer.ci_high
-        return float("-inf") if low is None else low, float("inf") if high is None else high
+        effect, interval = scale.pair(row["estimate"], *self.answer.ends)
+        return (
+            effect + scale.symbol,
+            interval,
+            scale.interval(row["family_low"], row["family_high"]),
+        )
 
 
 def entries(
@@ -129,20 +128,26 @@ def chance(found: Sequence[Entry]) -> str:
 def differences(findings: Findings, main: Settings) -> Iterator[str]:
     """Whether the levels of `for_each` differ, which their verdicts do not say."""
     tests = findings["analysis_differences"].to_dict("records")
+    levels, alike = f"the reliable levels of `{main.for_each}`", []
+    method = "Cochran's Q" + f" allowing for {len(tests)} tests" * (len(tests) > 1)
     for test in tests:
-        p = min(test["p"] * len(tests), 1.0)
-        which = f" on `{test['outcome']}` ({test['contrast']})" * (len(tests) > 1)
-        levels = f"the {test['segments']} reliable levels of `{main.for_each}`"
-        value = p_value(p) if p < 0.001 else f"= {p_value(p)}"
-        among = f", allowing for {len(tests)} tests" * (len(tests) > 1)
-        grounds = f"Cochran's Q, p {value}{among}"
-        if p < _DIFFER:
+        if (p := min(test["p"] * len(tests), 1.0)) < _DIFFER:
+            which = f" on `{test['outcome']}` ({test['contrast']})" * (len(tests) > 1)
+            grounds = f"{method}, {_p(p)}"
             yield f"The effect{which} differs among {levels} by more than chance ({grounds})."
         else:
-            yield (
-                f"The effect{which} differs among {levels} by no more than chance would give "
-                f"({grounds}). That does not show it to be the same."
-            )
+            alike.append(p)
+    if alike:
+        opener = "The effect differs" if len(alike) == len(tests) else "Otherwise it differs"
+        least = "smallest " * (len(alike) > 1)
+        yield (
+            f"{opener} among {levels} by no more than chance would give ({method}, "
+            f"{least}{_p(min(alike))}). That does not show it to be the same."
+        )
+
+
+def _p(value: float) -> str:
+    return f"p {'= ' * (value >= 0.001)}{p_value(value)}"
 
 
 def problems(entry: Entry, findings: Findings) -> list[str]:
@@ -164,21 +169,21 @@ def unchecked(found: Sequence[Entry]) -> Iterator[str]:
     places: dict[str, list[str]] = {}
     for each in found:
         if each.sound and each.answer.unchecked:
-            places.setdefault(check_names(each.answer.unchecked), []).append(label(each, found))
-    yield from (
-        f"{opening(names)}, for {joined(where, most=5)}." for names, where in places.items()
-    )
+            places.setdefault(check_names(each.answer.unchecked), []).append(each.name)
+    for gates, names in places.items():
+        yield f"{opening(gates)}, for {listing(dict.fromkeys(names), most=5)}."
 
 
 def cells(found: Sequence[Entry]) -> list[list[str]]:
     """The table for a terminal, header first."""
     varied = len({comparison(each.answer) for each in found if each.ran}) > 1
-    rows = [
-        ["", *["comparison"] * varied, "verdict", "effect", interval_name(found), "simultaneous"]
-    ]
+    levels = len({each.answer.level for each in found}) > 1
+    figures = ["effect", interval_name(found), "simultaneous"]
+    rows = [["", *["comparison"] * varied, "verdict", *figures, *["level"] * levels]]
     for each in found:
-        asked = [comparison(each.answer) if each.ran else ""] * varied
-        rows.append([each.name, *asked, each.word, *each.figures])
+        asked = comparison(each.answer) if each.ran else f"`{each.answer.outcome}`"
+        level = confidence(each.answer.level)
+        rows.append([each.name, *[asked] * varied, each.word, *each.figures, *[level] * levels])
     return rows
 
 
