@@ -157,6 +157,15 @@ def test_a_node_of_the_graph_can_segment(frame):
     assert [round(found[name][0].estimate) for name in found] == [2, 0, 1]
 
 
+def test_a_function_that_was_handed_over_reaches_each_analysis(frame):
+    def rows(data, treatment, outcome, covariates):
+        return len(data), 1.0
+
+    own = {"estimators": {"mine": {"function": rows}}, "confounders": []}
+    found = whymake.run(frame, **QUICK | own, for_each="region", analyses={"b": {"seed": 1}})
+    assert list(found.analyses["estimate"]) == [900, 300, 300, 300]
+
+
 def test_panels_and_cutoffs_have_segments():
     panel = World(8, {4: 40}, 40).draw(0)[0].assign(g=lambda f: f["unit"] % 2)
     panel["y"] += 3 * panel["d"] * panel["g"]
