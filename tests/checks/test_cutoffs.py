@@ -164,6 +164,6 @@ def test_a_launch_date_is_refused_as_a_covariate_with_advice_that_covers():
     day = np.repeat(np.arange(200), source.poisson(np.linspace(4, 40, 200)))
     y = source.normal(size=200)[day] + source.normal(size=len(day)) + (day >= 120)
     frame = pd.DataFrame({"x": day, "t": (day >= 120) * 1, "y": y})
-    with pytest.raises(whymake.StudyError, match=r"`discontinuity` design.*`data\.time`"):
+    with pytest.raises(whymake.StudyError, match=r"counts time, use a `series` design"):
         whymake.estimate(frame, treatment="t", outcome="y", confounders=["x"])
     assert covers(answered(frame, AT_ZERO, {"cutoff": 120}, data={"time": "x"})[0], 1)

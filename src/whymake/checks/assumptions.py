@@ -111,6 +111,20 @@ def panel(task: Task[Panel]) -> Assumed:
 
 
 @_tabled
+def series(task: Task[Any]) -> Assumed:
+    sample = task.sample
+    yield "Untreated, the series would have kept to the patterns of its past.", checks.SELF_TEST
+    yield "That past is long enough to show them.", checks.HORIZON
+    yield "The outcome does not respond before the launch.", checks.EARLY_EFFECT
+    control = checks.NEGATIVE_CONTROL if sample.negative_controls else None
+    yield "Nothing else changed the outcome at the launch, or after it.", control
+    if sample.controls:
+        yield "The treatment does not affect the control series.", checks.CONTROL_JUMPS
+    if not sample.seen.all():
+        yield "Whether a period is missing does not depend on its outcome.", None
+
+
+@_tabled
 def cutoff(task: Task[Any]) -> Assumed:
     sorting = "Rows cannot choose precisely which side of the cutoff they fall on."
     yield sorting, checks.MANIPULATION

@@ -23,6 +23,10 @@ from whymake.spec.settings.question import Question
 from whymake.spec.words import count, number
 
 _RECURRING = 3
+_IN_TIME = (
+    "A cutoff in time measures only the jump on that date, and does not model seasons. For the "
+    "effect of a launch over all the periods since, use a `series` design."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +144,8 @@ def select_running(
         running = _with_heaps(running, scores, heaped, rows)
     ties = int(np.sum(running.distance == 0))
     notice = f"{count(ties, 'row')} exactly at the cutoff count as {design.ties} (`design.ties`)."
-    return running, rows.findings + (Findings.notice(notice) if ties else Findings())
+    notices = [notice] * bool(ties) + [_IN_TIME] * running.timed
+    return running, rows.findings + Findings.notice(*notices)
 
 
 def _with_heaps(running: Running, scores: np.ndarray, heaped: np.ndarray, rows: Rows) -> Running:

@@ -78,9 +78,9 @@ def refuse_separation(
     ways = lgamma(len(a) + len(b) + 1) - lgamma(len(a) + 1) - lgamma(len(b) + 1)
     if apart and ways > log(2000):
         cutoff = (
-            " If a rule treats the rows on one side of a cutoff, use a `discontinuity` design. If "
-            "the column counts time, name it in `data.time` too; any other change on that date "
-            "would pass for the effect, unless you add untreated units in a `panel` design."
+            " If the column counts time, use a `series` design, with one row for each period, or "
+            "add untreated units in a `panel` design. If it is a score, and a rule treats the rows "
+            "on one side of a cutoff, use a `discontinuity` design."
         ) * (not is_text(column))
         raise StudyError(
             f"`{column.name}` separates the arms of {label} completely: no treated row has a "

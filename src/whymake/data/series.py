@@ -60,7 +60,7 @@ def independent_units(
 
 
 def _ticks(column: pd.Series, key: str) -> np.ndarray:
-    if (dates := _dates(column)) is not None:
+    if (dates := as_dates(column)) is not None:
         return _calendar(dates)
     try:
         if column.dtype != object and go_by_size(column):
@@ -73,7 +73,7 @@ def _ticks(column: pd.Series, key: str) -> np.ndarray:
         ) from None
 
 
-def _dates(column: pd.Series) -> pd.Series | None:
+def as_dates(column: pd.Series) -> pd.Series | None:
     if is_date(column):
         return column
     if column.dtype == object:

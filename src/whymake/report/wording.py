@@ -89,6 +89,8 @@ def _running(title: str) -> str:
 
 def whose(estimand: str, settings: Settings) -> str:
     """The rows that an estimand describes."""
+    if estimand == "att" and settings.declared.treated:
+        return settings.declared.treated
     if estimand != "local":
         return WHOSE.get(estimand, estimand.replace("_", " "))
     return settings.declared.local

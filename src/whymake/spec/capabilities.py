@@ -326,6 +326,17 @@ _BUILT_IN = {
         weights=False,
         clusters=False,
     ),
+    "forecast": Method(
+        "Forecast from the past",
+        "Forecasts the series from its trend, its seasons and any control series before the "
+        "launch, and averages the gaps to what happened (a Bayesian structural time series).",
+        "series.forecast",
+        strategy="series",
+        estimands=("att",),
+        weights=False,
+        clusters=False,
+        shared=True,
+    ),
     "local_linear": Method(
         "Local linear regression",
         "Fits a line on each side of the cutoff, close to it, and measures the jump.",

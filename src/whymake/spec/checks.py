@@ -16,6 +16,7 @@ BACKDOOR: tuple[Strategy, ...] = ("backdoor",)
 ROUTES: tuple[Strategy, ...] = ("instrument", "frontdoor")
 PANEL: tuple[Strategy, ...] = ("panel",)
 CUTOFF: tuple[Strategy, ...] = ("cutoff",)
+SERIES: tuple[Strategy, ...] = ("series",)
 GRAPHS = BACKDOOR + ROUTES
 _REGRESSIONS = ("did", "fixed_effects", "random_effects")
 _SYNTHETIC = ("synthetic_control", "synthetic_did")
@@ -155,6 +156,7 @@ ABSENT_ROWS = Check(
     "Absent rows",
     "above",
     Procedure("primary", "checks.panel.omissions:absent_rows", PANEL, when=_may_hide_zeros),
+    Procedure("design", "checks.series.past:absent_rows", SERIES, when=lambda s: s.sample.absent),
     gate=True,
 )
 ADOPTION_DATES = Check(
@@ -243,6 +245,7 @@ NEGATIVE_CONTROL = Check(
     ),
     Procedure("fit", "checks.confounding.negative_control:of_route", ROUTES, when=_has_controls),
     Procedure("fit", "checks.panel.fits:negative_control", PANEL, when=_has_controls),
+    Procedure("fit", "checks.series.controls:negative_control", SERIES, when=_has_controls),
     gate=True,
 )
 ALLOCATION = Check(
@@ -305,6 +308,30 @@ DENOMINATOR = Check(
     ),
     gate=True,
 )
+HORIZON = Check(
+    "horizon",
+    "Length of the past",
+    "below",
+    Procedure("design", "checks.series.past:horizon", SERIES),
+    gate=True,
+)
+PAST_OUTLIERS = _simple("past_outliers", "Outliers", "design", "series.past:outliers", SERIES)
+EARLY_EFFECT = Check(
+    "early_effect",
+    "Effect before the launch",
+    "below",
+    Procedure("primary", "checks.series.placebos:early_effect", SERIES),
+    gate=True,
+)
+CONTROL_JUMPS = Check(
+    "control_jumps",
+    "Control series at the launch",
+    "below",
+    Procedure(
+        "primary", "checks.series.controls:control_jumps", SERIES, when=lambda s: s.sample.controls
+    ),
+    gate=True,
+)
 
 # One estimator's fit
 
@@ -313,7 +340,10 @@ BASELINE = Check(
     "Baseline above zero",
     "above",
     Procedure(
-        "fit", "checks.divisors:baseline", BACKDOOR, when=lambda s: s.sample.definition.relative
+        "fit",
+        "checks.divisors:baseline",
+        BACKDOOR + SERIES,
+        when=lambda s: s.sample.definition.relative,
     ),
     gate=True,
 )
@@ -527,6 +557,7 @@ SELF_TEST = Check(
     Procedure("primary", "checks.self_test.routes:self_test", ROUTES),
     Procedure("primary", "checks.self_test.cutoff:self_test", CUTOFF),
     Procedure("primary", "checks.self_test.panel:self_test", PANEL),
+    Procedure("primary", "checks.series.placebos:self_test", SERIES),
     gate=True,
 )
 

@@ -8,8 +8,9 @@ from whymake.spec.settings.base import Model
 from whymake.spec.settings.discontinuity import DiscontinuityDesign
 from whymake.spec.settings.outcomes import Definition
 from whymake.spec.settings.panel import CrossSectionsDesign, PanelDesign
+from whymake.spec.settings.series import SeriesDesign
 
-Strategy = Literal["backdoor", "instrument", "frontdoor", "panel", "cutoff"]
+Strategy = Literal["backdoor", "instrument", "frontdoor", "panel", "cutoff", "series"]
 """The argument by which a number is causal. Each estimator and check names its own."""
 
 
@@ -33,14 +34,20 @@ class Design:
     """What an effect is the average over."""
     local: str = ""
     """Whom a local effect describes."""
+    treated: str = ""
+    """What the treated rows are called, if they are not units."""
     outcome_settings: tuple[str, ...] = ()
     """The fields of an outcome's `Definition` that it honours. Any other stops the study."""
 
 
-def _unit_and_period(design: PanelDesign) -> str:
+def _period(time: str) -> str:
     # A time column such as `post` or `date` cannot stand in the sentence.
-    named = design.time.lower() in ("hour", "day", "week", "month", "quarter", "year")
-    return f"for the average `{design.unit}` and {f'`{design.time}`' if named else 'period'}"
+    named = time.lower() in ("hour", "day", "week", "month", "quarter", "year")
+    return f"`{time}`" if named else "period"
+
+
+def _unit_and_period(design: PanelDesign) -> str:
+    return f"for the average `{design.unit}` and {_period(design.time)}"
 
 
 _PANEL = Design(
@@ -79,6 +86,18 @@ DESIGNS = {
     "panel": _PANEL,
     "cross_sections": replace(
         _PANEL, settings=CrossSectionsDesign, average=lambda settings: "for the average individual"
+    ),
+    "series": Design(
+        SeriesDesign,
+        {
+            "series": "The answer assumes that, untreated, the series would have carried on as it "
+            "did before. Anything else that changed at the same time is counted as the effect."
+        },
+        ("forecast",),
+        ("series", "methods"),
+        average=lambda design: f"in the average {_period(design.time)}",
+        treated="over the treated periods",
+        outcome_settings=("scale", "numerator", "denominator"),
     ),
     "discontinuity": Design(
         DiscontinuityDesign,

@@ -202,6 +202,14 @@ TABLES: Mapping[str, Schema] = {
         trend_sensitivity="bias breakdown allowed",
         trends="first:int last:int position:int period:str mean units:int",
     ),
+    # One series
+    **_group(
+        _PER_FIT,
+        series_model="part:str name:str value",
+        series_path="position:int period:str actual expected low high cumulative cumulative_low "
+        "cumulative_high treated:bool outlier:bool",
+    ),
+    **_group(_PER_ESTIMATOR, placebo_dates=f"position:int period:str periods:int estimate {_CI}"),
     # Discontinuities
     **_group(
         _PER_FIT,

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from whymake.data.assignment import Assignment
 from whymake.data.layout import Layout
+from whymake.data.rows.where import filter_columns
 from whymake.data.table import Table
 from whymake.estimators.base import Task
 from whymake.graph.dag import Dag
@@ -13,6 +14,7 @@ from whymake.spec.capabilities import is_own_estimator
 from whymake.spec.check import Subject
 from whymake.spec.contrasts import Contrast
 from whymake.spec.designs import Strategy
+from whymake.spec.errors import StudyError, listing
 from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
 from whymake.spec.outcomes import EffectScale, OutcomeKind
@@ -141,6 +143,21 @@ class DesignModule(Protocol):
 
     def share(self, task: Task[Any], strategy: Strategy, learners: Learners) -> Any:
         """The fits that this task's estimators and checks have in common, or None."""
+
+
+def refuse_affected(table: Table, request: Request, affected: Sequence[str]) -> None:
+    """Stop a study over time that leans on the treatment, or on one of its outcomes."""
+    study = request.study
+    for key, names in {
+        "covariates": study.covariates,
+        "data.where": filter_columns(table, study.data.where),
+        "checks.negative_controls": request.negative_controls,
+    }.items():
+        if bad := [name for name in affected if name in names]:
+            raise StudyError(
+                f"`{key}` uses {listing(bad)}. Only columns that the treatment cannot affect "
+                "belong there; any other would bias the answer."
+            )
 
 
 def design_of(study: Study) -> DesignModule:

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from whymake.analysis.designs.base import Comparison, Prepared, Request
+from whymake.analysis.designs.base import Comparison, Prepared, Request, refuse_affected
 from whymake.data.panel import Panel
 from whymake.data.panel.selection import PanelIndex, select_panel
 from whymake.data.rows.indicators import with_flags
-from whymake.data.rows.where import filter_columns
 from whymake.data.table import Table
 from whymake.estimators.base import Task
 from whymake.estimators.panel import placebo
@@ -62,23 +61,14 @@ def share(task: Task[Any], strategy: Strategy, learners: Learners) -> Any:
 
 
 def _validate(table: Table, request: Request, design: Followed) -> None:
-    study, question = request.study, request.question
+    question = request.question
     affected = [str(question.treatment), *question.outcome]
     if twice := [name for name in affected if name in (design.unit, design.time)]:
         raise StudyError(
             f"{listing(twice)} cannot also be the unit or the time. The treatment needs its own "
             "column, which is 1 in the periods when the unit is treated."
         )
-    for key, names in {
-        "covariates": study.covariates,
-        "data.where": filter_columns(table, study.data.where),
-        "checks.negative_controls": request.negative_controls,
-    }.items():
-        if bad := [name for name in affected if name in names]:
-            raise StudyError(
-                f"`{key}` uses {listing(bad)}. Only columns that the treatment cannot affect "
-                "belong there; any other would bias the answer."
-            )
+    refuse_affected(table, request, affected)
 
 
 def _less_absorbed(panel: Panel) -> Panel:

@@ -109,7 +109,8 @@ def _judge(
     if min(left) < _IN_COMMON * min(task.sample.arms):
         return "fail", (
             f"{table['hole'].iloc[0]}. The arms have almost no rows in common, so the data cannot "
-            "compare them. If a rule assigned the treatment, use a discontinuity design."
+            "compare them. If a rule assigned the treatment, use a discontinuity design, or a "
+            "`series` design if it began for everyone on one date."
         )
     bearing = table[table["share"] > 0].sort_values("share", ascending=False, kind="stable")
     real = bearing[bearing["real"].astype(bool)]

@@ -56,7 +56,10 @@ _OPEN_BASIS = """\
 # confounders: []
 #
 # Or the same units followed over time:
-# design: {{kind: panel, unit: COLUMN, time: COLUMN}}"""
+# design: {{kind: panel, unit: COLUMN, time: COLUMN}}
+#
+# Or one series, with a row for each period before and after a launch:
+# design: {{kind: series, time: COLUMN}}"""
 
 _LISTED_BASIS = """\
 # Each must have been settled before the treatment. A `graph` can stand in place of this list.

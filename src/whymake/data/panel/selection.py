@@ -329,7 +329,8 @@ def _need_both_arms(panel: Panel, adoption: Adoption, treatment: str) -> None:
         raise StudyError(
             f"All units adopt on one date, `{date}`, so the treatment cannot be told apart from "
             "time: anything else that changed then would look the same. Add units that stay "
-            "untreated, or that adopt later."
+            "untreated, or that adopt later. If there are none, add the rows up by period, and "
+            "forecast that total from its past with a `series` design."
         )
 
 

@@ -73,7 +73,7 @@ def select_rows(
     if data.missing == "impute":
         raise StudyError(
             "`missing: impute` is for a `question` with a `graph` or `confounders`: imputation "
-            "has no model of a panel, a cutoff or scenarios. Set `data.missing` to `drop`."
+            "has no model of a `design` or of scenarios. Set `data.missing` to `drop`."
         )
     numbers = [*numbers, *filter(None, [question.treatment if question else None, outcome])]
     selection = RowSelection(table, data, [*numbers, *covariates, *labels, *extra], arm)

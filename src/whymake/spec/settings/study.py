@@ -58,13 +58,13 @@ class Study(Model):
     confounders: Names | None = None
     """In place of a graph, the columns to adjust for. `[]` states a randomised experiment."""
     covariates: Names = ()
-    """Further pre-treatment columns: for precision in an experiment, as controls in a panel, and
-    to test for jumps at a discontinuity."""
+    """Further pre-treatment columns: for precision in an experiment, as controls in a panel or
+    a series, and to test for jumps at a discontinuity."""
     blocks: Names = ()
     """An experiment was randomised within each combination of these columns, such as sites or
     pairs. The arms' shares may differ between them."""
     design: Annotated[AnyDesign, Field(discriminator="kind")] | None = None
-    """In place of a graph, a panel or a discontinuity."""
+    """In place of a graph: a panel, cross-sections, one series or a discontinuity."""
 
     @property
     def kind(self) -> str:
@@ -263,7 +263,7 @@ class Settings(Study):
                 "not a `design`."
             )
         if self.data.time and self.data.time != getattr(self.design, "time", self.data.time):
-            problems.append("`design.time` puts a panel's rows in order. Remove `data.time`.")
+            problems.append("`design.time` puts the rows in order. Remove `data.time`.")
         if self.design and self.data.trim:
             problems.append("`data.trim` needs `graph` or `confounders`, not a `design`.")
         return problems

@@ -1,0 +1,1 @@
+"""Checks of a forecast of one series."""

@@ -1,0 +1,88 @@
+"""Did anything that the launch should have left alone move with it?"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from whymake.checks.base import FittedEstimator
+from whymake.checks.series.placebos import p_value, reaching
+from whymake.data.interrupted import SHORTEST, Series
+from whymake.estimators.series.forecast import Gap, gap
+from whymake.estimators.series.model import fit_model
+from whymake.spec.check import Status
+from whymake.spec.checks import CONTROL_JUMPS, NEGATIVE_CONTROL
+from whymake.spec.errors import NotApplicable, listing
+from whymake.spec.findings import Findings
+from whymake.spec.level import USUAL, at_level
+from whymake.spec.settings.checks import Checks
+from whymake.spec.words import number
+
+_SUSPECT, _SURE = 0.05, 0.002
+_DRAWS, _SOON = 2000, 8
+
+
+def control_jumps(fitted: FittedEstimator[Series], checks: Checks) -> Findings:
+    """The controls' joint part in the forecast is itself forecast, from its own past.
+
+    A jump may be the treatment's doing, or a shock that the outcome shared. The data cannot say
+    which, so the interval covers both.
+    """
+    series, model = fitted.task.sample, fitted.task.shared
+    parts = {
+        name: part
+        for name, part in model.parts.items()
+        if name not in series.design.unaffected and len(np.unique(part[series.seen])) > 2
+    }
+    if not parts:
+        message = "The forecast leans on no control series that the launch could have moved."
+        return Findings.of(CONTROL_JUMPS.result("pass", message))
+    joint = replace(series.about(np.sum(list(parts.values()), axis=0)), controls={})
+    own, ahead = fit_model(joint), slice(series.origin, series.origin + series.horizon)
+    paths = own.forecast(own.latest, ahead.stop, _DRAWS, fitted.task.rng("controls"))
+    # A step is plainest at once, and a gradual change over all the treated periods.
+    treated = series.treated[ahead]
+    spans = (1.0 * (treated & (treated.cumsum() <= n)) for n in (1, _SOON, len(treated)))
+    p = 3 * min(p_value(gap(joint.y[ahead], paths, span, USUAL)) for span in spans)
+    if p >= _SUSPECT:
+        message = "After the launch, the control series carry on as their own past foretold."
+        return Findings.of(CONTROL_JUMPS.result("pass", message))
+    kept = {name: x for name, x in series.controls.items() if name not in parts}
+    without = replace(fitted.task, sample=replace(series, controls=kept), shared=None)
+    other = fitted.fit_to(without).estimate
+    steps = {name: abs(_step(part, series)) for name, part in parts.items()}
+    names = listing(name for name in steps if steps[name] >= max(steps.values()) / 2)
+    message = (
+        f"The control series, most of all {names}, left their own forecast at the launch. If the "
+        "treatment moved them, the estimate is biased. Without them it would be "
+        f"{number(other.estimate)}, which the interval allows for. Remove from `covariates` any "
+        "that it can affect, and list the rest in `design.unaffected`."
+    )
+    corrections = reaching(other, "widened for a jump in the controls")
+    return Findings.of(CONTROL_JUMPS.result("warn", message), corrections=corrections)
+
+
+def _step(values: np.ndarray, series: Series) -> float:
+    length = min(series.treated.sum(), series.past.sum())
+    return float(values[series.treated][:length].mean() - values[series.past][-length:].mean())
+
+
+def negative_control(fitted: FittedEstimator[Series], checks: Checks) -> Findings:
+    """The same forecast, of outcomes that the treatment cannot affect."""
+    series, rows = fitted.task.sample, []
+    for name, values in series.negative_controls.items():
+        controls = {other: x for other, x in series.controls.items() if other != name}
+        other = replace(series.about(values), controls=controls)
+        if other.past.sum() < SHORTEST or not (other.treated.any() and np.ptp(values[other.past])):
+            raise NotApplicable(f"`{name}` has too few values, or never varies before the launch.")
+        with at_level(USUAL):
+            result = fitted.refit(other, fitted.task.seed)
+        p = p_value(Gap(result.estimate, result.ci_low, result.ci_high))
+        status: Status = "fail" if p * len(series.negative_controls) < _SURE else "pass"
+        message = (
+            f"The apparent effect on `{name}`, which should be 0, is {number(result.estimate)}"
+        )
+        cause = (
+            ". Something else changed at the launch." if status == "fail" else ", as chance allows."
+        )
+        rows.append(NEGATIVE_CONTROL.result(status, message + cause))
+    return Findings.of(*rows)

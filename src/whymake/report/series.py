@@ -1,0 +1,162 @@
+"""One series against its forecast, the model behind that, and the placebo dates."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from whymake.report.blocks import Block, Bullets, Plot, Text, View, shows
+from whymake.report.figures.plots import whiskers, zero_line
+from whymake.report.figures.style import BAD, CONTROL, INK, TREATED, panels
+from whymake.report.panel.timeline import legend_above, mark_adoption
+from whymake.report.reading import finding
+from whymake.report.scale import Scale, chance
+from whymake.report.wording import short
+from whymake.spec import checks
+from whymake.spec.level import USUAL, confidence
+from whymake.spec.outcomes import RATIO
+from whymake.spec.settings.series import SeriesDesign
+from whymake.spec.words import count, joined, number
+
+_SCALES = {
+    "amounts": "The trend, seasons and noise add up as amounts.",
+    "logarithms": "The trend, seasons and noise act as percentages, so logarithms are modelled.",
+    "roots": "The noise grows with the level, as that of a count does, so roots are modelled.",
+}
+_TRENDS = {"straight": "is straight", "level": "drifts in level", "slope": "drifts in slope"}
+_SHOWN = 3
+"""How many times as many periods are drawn before the forecast as in it."""
+
+
+@shows("series_path")
+def actual_and_forecast(view: View, path: pd.DataFrame) -> Iterator[Block]:
+    ahead, on = path[path["low"].notna()], path[path["treated"]]
+    scale, last = Scale(view.primary.kind), on.iloc[-1]
+    launch = on["position"].iloc[0]
+    total = Scale().pair(*last[["cumulative", "cumulative_low", "cumulative_high"]].astype(float))
+    counted = view.primary.outcome
+    if view.primary.kind == RATIO:
+        counted = str(view.settings.outcomes[counted].numerator)
+    yield Text(
+        f"Over the {count(len(on), 'treated period')} from {on['period'].iloc[0]} to "
+        f"{last['period']}, the effect on `{counted}` adds up to {total[0]}. The forecast's "
+        f"{confidence()} interval for that is {total[1]}."
+        + " The answer's interval is wider, since checks added to it."
+        * _widened(view)
+    )
+    recent = path.tail(max((_SHOWN + 1) * len(ahead), 60))
+    figure, (levels, gaps, sums) = panels(3, columns=1, height=2.1, sharex=True)
+    x, y = recent["position"], recent[["actual", "expected", "low", "high"]] * scale.factor
+    _band(levels, x, y["expected"], y["low"], y["high"], CONTROL, "Forecast without the treatment")
+    levels.plot(x, y["actual"], color=TREATED, linewidth=1.2, label="Actual")
+    if (odd := recent["outlier"]).any():
+        levels.plot(x[odd], y["actual"][odd], "x", color=BAD, markersize=5, label="Outlier")
+    _band(gaps, x, *(y["actual"] - y[key] for key in ("expected", "high", "low")), TREATED)
+    _band(sums, x, *(recent[f"cumulative{end}"] for end in ("", "_low", "_high")), TREATED)
+    levels.set_ylabel(scale.levels(short(view.primary.outcome, 24)))
+    gaps.set_ylabel(f"Effect by period{scale.within}".replace(", ", ",\n"))
+    sums.set_ylabel("Cumulative effect")
+    for axes in (levels, gaps, sums):
+        mark_adoption(axes, launch)
+        if last["position"] < x.iloc[-1]:
+            mark_adoption(axes, last["position"] + 1)
+    zero_line(gaps)
+    zero_line(sums)
+    legend_above(levels)
+    _name_periods(sums, view, recent)
+    caption = (
+        "Before the dashed line, each period is forecast from those before it, and the gaps should "
+        f"look like noise. After it, the gap is the effect. Bands are {confidence()} intervals. "
+        "Only treated periods add to the cumulative effect."
+    )
+    yield Plot(figure, "actual against forecast", caption)
+
+
+@shows("series_model")
+def model(view: View, table: pd.DataFrame) -> Iterator[Block]:
+    parts = {part: rows.set_index("name")["value"] for part, rows in table.groupby("part")}
+    trends = (f"{_TRENDS[str(name)]} ({chance(p)})" for name, p in parts["trend"].items())
+    said = [
+        _SCALES[parts["scale"].index[0]],
+        f"The forecast allows for a trend that {joined(trends).replace(' and ', ' or ')}.",
+    ]
+    seasons = [
+        (f"the {name}, of " if name else "one of ") + f"{length:.4g} periods"
+        for name, length in parts.get("season", {}).items()
+    ]
+    said.append(f"Seasons: {joined(seasons) or 'none was found'}. `design.seasons` sets others.")
+    if "control" in parts:
+        sizes = parts["control"][parts["control"] > 0].sort_values(ascending=False)
+        listed = joined((f"`{name}` ({number(100 * size, 2)}%)" for name, size in sizes.items()), 6)
+        said.append(
+            f"Control series, by the size of their parts against the outcome's swings: {listed}."
+            if listed
+            else "The control series did not help to forecast the past, so they have no part."
+        )
+    yield Bullets(said)
+    path = view.findings["series_path"]
+    figure, (axes,) = panels(1, height=2.2)
+    scale, odd = Scale(view.primary.kind), path["outlier"]
+    x, y = path["position"], path["actual"] * scale.factor
+    axes.plot(x, y, color=INK, linewidth=0.8)
+    axes.plot(x[odd], y[odd], "x", color=BAD, markersize=5)
+    mark_adoption(axes, x[path["treated"]].iloc[0])
+    axes.set_ylabel(scale.levels(short(view.primary.outcome, 24)))
+    _name_periods(axes, view, path)
+    caption = "The whole series." + " Crosses mark the outliers that were set aside." * bool(
+        odd.any()
+    )
+    yield Plot(figure, "the whole series", caption)
+    yield from finding(view, checks.HORIZON, checks.PAST_OUTLIERS, checks.ABSENT_ROWS)
+
+
+def placebos(view: View) -> Iterator[Block]:
+    if "placebo_dates" in view.findings:
+        table, scale = view.findings["placebo_dates"], Scale(view.primary.kind)
+        figure, (axes,) = panels(1, height=2.6)
+        ends = table[["estimate", "ci_low", "ci_high"]] * scale.factor
+        whiskers(axes, table["position"], ends, color=CONTROL)
+        zero_line(axes)
+        axes.set_ylabel(f"Apparent effect{scale.within}".replace(", ", ",\n"))
+        _name_periods(axes, view, table)
+        caption = (
+            "The same method at dates when nothing was launched, each forecast from its own past. "
+            f"Most of these {confidence(USUAL)} intervals should hold 0. Neighbours may share "
+            "periods, and so miss together."
+        )
+        yield Plot(figure, "placebo dates", caption)
+    yield from finding(
+        view, checks.SELF_TEST, checks.EARLY_EFFECT, checks.CONTROL_JUMPS, checks.NEGATIVE_CONTROL
+    )
+
+
+def _widened(view: View) -> bool:
+    return "corrections" in view.findings and not view.findings["corrections"].empty
+
+
+def _band(
+    axes: Axes,
+    x: pd.Series,
+    middle: pd.Series,
+    low: pd.Series,
+    high: pd.Series,
+    colour: str,
+    label: str = "",
+) -> None:
+    axes.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
+    if low.count() == 1:  # One period has no band to fill.
+        whiskers(
+            axes, x[low.notna()], pd.concat([middle, low, high], axis=1).dropna(), color=colour
+        )
+    axes.plot(x, middle, color=colour, linewidth=1.2, label=label)
+
+
+def _name_periods(axes: Axes, view: View, rows: pd.DataFrame) -> None:
+    assert isinstance(view.settings.design, SeriesDesign)
+    named = rows[rows["period"] != ""]
+    names = [short(name, 20) for name in named["period"]]
+    room = 70 // (max(map(len, names), default=0) + 4)
+    ticks = np.arange(0, len(names), max(-(-len(names) // room), 1))
+    axes.set_xticks(named["position"].iloc[ticks], [names[tick] for tick in ticks])
+    axes.set_xlabel(short(view.settings.design.time))
