@@ -160,5 +160,5 @@ def test_every_dependency_is_in_the_keys_unless_it_cannot_change_a_result():
     names = {re.match(r"[\w.-]+", line)[0] for line in project["dependencies"]}
     plumbing = ("dvc", "filelock", "fsspec", "ipykernel", "mlflow", "requests", "rich", "ruamel")
     plumbing += ("joblib", "snakemake", "sqlalchemy", "threadpoolctl", "typer")
-    plumbing += ("alembic", "ipython", "jupyter-client", "nbclient", "pydantic-core", "sqlparse")
+    plumbing += ("alembic", "ipython", "jupyter-client", "pydantic-core", "sqlparse")
     assert not {name for name in names - set(keys.LIBRARIES) if not name.startswith(plumbing)}

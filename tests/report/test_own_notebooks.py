@@ -46,6 +46,14 @@ def test_a_notebook_runs_on_this_runs_results_until_a_cell_fails(tmp_path):
     assert not re.search("earlier run|Never reached|Line2D|import helper", html)
 
 
+def test_a_kernel_that_dies_names_its_cell(tmp_path):
+    cells = [new_code_cell("print(1)"), new_code_cell("import os; os._exit(3)")]
+    nbformat.write(new_notebook(cells=cells), tmp_path / "mine.ipynb")
+    notebook = OwnNotebook.read(tmp_path, "mine.ipynb")
+    failure = execute(notebook, tmp_path, ROOT / "results", None, tmp_path / "out.ipynb")
+    assert "failed in cell 2" in failure and "kernel died" in failure
+
+
 def test_a_chapter_runs_and_fetches_nothing():
     html = (
         '<style>b {color: red}</style><script>alert(1)</script><img src="https://example.org/a.png">'

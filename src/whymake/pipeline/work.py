@@ -29,7 +29,9 @@ class _Faults(logging.StreamHandler):
     seen = False
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.exc_info and not isinstance(record.exc_info[1], StudyError):
+        error = record.exc_info[1] if record.exc_info else None
+        # What the user's own function raised may pass too, as when it lacked a file.
+        if error and (error.__cause__ or not isinstance(error, StudyError)):
             self.seen = True
         super().emit(record)
 

@@ -13,7 +13,6 @@ import nbformat
 import papermill
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
-from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 
 from whymake.spec.load import read_settings
@@ -21,6 +20,8 @@ from whymake.spec.own_notebooks import OwnNotebook
 
 _ROWS = ".whymake/rows.parquet"
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+_PATIENCE = 300
+"""Seconds for a kernel to start, on a machine that may be busy."""
 _LONGEST_TMPDIR, _LONGEST_CAUSE = 64, 300
 """In bytes and in characters. A socket's path must fit in about 100."""
 
@@ -52,13 +53,13 @@ def execute(
                 home / "executed.ipynb",
                 parameters,
                 progress_bar=False,
-                request_save_on_cell_execute=False,
+                start_timeout=_PATIENCE,
                 kernel_manager_class=_manager(home, [folder, root]),
                 resources={"metadata": {"path": str(folder)}},
             )
         except papermill.PapermillExecutionError:
             pass
-        except DeadKernelError:
+        except RuntimeError:  # The kernel died, or never answered.
             died = True
         executed = nbformat.read(home / "executed.ipynb", 4)
     failure = _failure(executed, notebook.path, died=died)
@@ -135,9 +136,11 @@ def _tags(cell: NotebookNode) -> list[str]:
 def _failure(executed: NotebookNode, path: str, *, died: bool) -> str | None:
     """Cells are counted as the user's file has them, from 1."""
     added = {"injected-parameters", "papermill-error-cell-tag"}
-    for number, cell in enumerate((c for c in executed.cells if not added & set(_tags(c))), 1):
+    cells = [cell for cell in executed.cells if not added & set(_tags(cell))]
+    begun = [cell for cell in cells if cell.metadata.get("papermill", {}).get("start_time")]
+    for number, cell in enumerate(cells, 1):
         errors = [each for each in cell.get("outputs", ()) if each.output_type == "error"]
-        if died and cell.metadata.get("papermill", {}).get("status") in ("running", "failed"):
+        if died and begun and cell is begun[-1]:
             cause = "Its kernel died, perhaps for want of memory"
         elif errors and "raises-exception" not in _tags(cell):
             if errors[0].ename == "SystemExit" and errors[0].evalue in ("", "0"):
