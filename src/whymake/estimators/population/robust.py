@@ -10,6 +10,7 @@ from whymake.data.sample import Sample
 from whymake.estimators.base import Fit, Means, Noise, Task
 from whymake.estimators.nuisance.balancing import Balancer
 from whymake.estimators.nuisance.models import bounded
+from whymake.estimators.nuisance.recalibration import recalibrated, smaller_arm
 from whymake.estimators.population.tilting import (
     arm_shares,
     augmented_means,
@@ -22,6 +23,14 @@ from whymake.stats.intervals import rebuilt
 
 
 def doubly_robust(task: Task[Sample], propensities: np.ndarray, outcomes: np.ndarray) -> Fit:
+    """An experiment takes recalibrated predictions, if they leave less variance."""
+    fit = _over_splits(task, propensities, outcomes)
+    if (refitted := recalibrated(task, outcomes)) is None:
+        return fit
+    return min(fit, _over_splits(task, propensities, refitted), key=lambda each: each.estimate.se)
+
+
+def _over_splits(task: Task[Sample], propensities: np.ndarray, outcomes: np.ndarray) -> Fit:
     """Average over the splits, and add their scatter to the variance (Chernozhukov et al. 2018)."""
     sample, estimand = task.sample, task.estimand
     propensities = bounded(task, propensities)
@@ -37,11 +46,15 @@ def doubly_robust(task: Task[Sample], propensities: np.ndarray, outcomes: np.nda
         columns=["split", "estimate", "se", "dof"],
     )
     repeated = f", {len(splits)} cross-fits" if len(splits) > 1 else ", cross-fitted"
+    dof = min(float(splits["dof"].mean()), balancer.dof if balancer else np.inf)
+    if task.randomised and sample.cluster is None:
+        # No learnt weight can let a few rows dominate, and a long tail has its own allowance.
+        dof = max(dof, smaller_arm(sample) - 1)
     result = replace(
         estimates[0],
         estimate=float(splits["estimate"].mean()),
         se=float(np.sqrt((splits["se"] ** 2).mean() + splits["estimate"].var(ddof=0))),
-        dof=min(float(splits["dof"].mean()), balancer.dof if balancer else np.inf),
+        dof=dof,
         interval=estimates[0].interval + repeated,
     )
     values = np.array([each.values for each in means])
