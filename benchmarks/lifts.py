@@ -18,6 +18,7 @@ METRICS = {
     "order_value": ("revenue", "orders"),
     "orders_per_session": ("orders", "sessions"),
 }
+ESTIMATORS = ("lin", "regression", "aipw")
 SIZES = (1_000, 4_000, 20_000)
 FIRST_SEED = 1_000
 
@@ -41,16 +42,17 @@ def against_peer(size, adjusted, metric, seed):
         "confounders": [],
         "covariates": covariates,
         "outcomes": {metric: relative(columns)},
-        "estimators": ["regression", "aipw"],
+        "estimators": list(ESTIMATORS),
         "checks": {"self_test": False},
     }
     return [
         {
             "cell": (f"{size:,}", "yes" if adjusted else "no", f"`{answer.estimator}`"),
             "gap": abs(answer.estimate - peer.rel_effect_size) / (width / 3.92),
+            "sound": answer.verdict != "unreliable",
             "width": (answer.ci_high - answer.ci_low) / width,
         }
-        for (answer,) in (each.answers for each in gated(frame, settings, "regression", "aipw"))
+        for (answer,) in (each.answers for each in gated(frame, settings, *ESTIMATORS))
     ]
 
 
@@ -98,6 +100,7 @@ STUDIES = {
     "rare": ({"rate": -3.0}, EXPERIMENT),
     "clusters": ({"clustered": True}, EXPERIMENT | {"data": {"cluster": "group"}}),
     "covariates": ({}, CUPED),
+    "covariates_aipw": ({}, CUPED | {"primary": "aipw"}),
     "covariates_regression": ({}, CUPED | {"primary": "regression"}),
     "confounded": ({"confounded": True}, ADJUSTED),
     "confounded_att": ({"confounded": True}, ADJUSTED | {"question": {"estimand": "att"}}),
@@ -147,12 +150,13 @@ def main(draws="500", *parts):
         show(
             [
                 *("Users", "Covariates", "Estimator", "Largest gap (standard errors)"),
-                *("Width over tea-tasting's, mean", "Largest"),
+                *("Width over tea-tasting's, mean", "Largest", "Vetoed"),
             ],
             (
                 [
                     *cell,
                     *(f"{x:.3f}" for x in (own["gap"].max(), *own["width"].agg(["mean", "max"]))),
+                    int((~own["sound"]).sum()),
                 ]
                 for cell, own in cells(against_peer, cases)
             ),

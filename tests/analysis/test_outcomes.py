@@ -41,7 +41,7 @@ def answer(frame, definition, name="y", estimator="regression", **settings):
     return whymake.estimate(frame, treatment="t", outcome=name, estimator=estimator, **given)
 
 
-@pytest.mark.parametrize("estimator", ["regression", "aipw"])
+@pytest.mark.parametrize("estimator", ["lin", "regression", "aipw"])
 @pytest.mark.parametrize("adjusted", [False, True])
 @pytest.mark.parametrize("ratio", [False, True])
 def test_lifts_agree_with_tea_tasting(estimator, adjusted, ratio):
@@ -53,6 +53,7 @@ def test_lifts_agree_with_tea_tasting(estimator, adjusted, ratio):
     close = width / 10 if adjusted else 1e-9
     assert found.estimate == pytest.approx(peer.rel_effect_size, abs=close)
     assert 0.95 < (found.ci_high - found.ci_low) / width < 1.01
+    assert not found.failed  # Rows with no orders are all alike, and no copies.
     assert found.baseline == pytest.approx(peer.control, rel=0.01) and found.scale == "relative"
 
 
@@ -140,7 +141,7 @@ def test_a_whole_study_is_on_the_answers_scale():
     frame = shop(1200).assign(late=lambda f: f.index % 2)
     run = whymake.run(
         frame,
-        question={"treatment": "t", "outcome": ["revenue", "value"], "threshold": "5%"},
+        question={"treatment": "t", "outcome": ["revenue", "value"], "threshold": "1%"},
         graph="keen -> t; keen -> revenue; keen -> value; t -> revenue; t -> value; late -> t",
         outcomes={"revenue": LIFT, "value": LIFT | VALUE},
         estimators=["aipw", "naive"],
@@ -153,7 +154,7 @@ def test_a_whole_study_is_on_the_answers_scale():
         ("relative", "above", ["self_test"])
     ]
     value = run.answers[1]
-    assert value.ci_low < 2 / 17.5 < value.ci_high and "threshold of 5%" in ruling(value)[1]
+    assert value.ci_low < 2 / 17.5 < value.ci_high and "threshold of 1%" in ruling(value)[1]
     assert f"by an estimated {100 * value.estimate:.1f}%" in headline(value, run.settings)
     own = run.findings.where(outcome="value", estimator="aipw")
     assert own["differences"].estimate.item() == pytest.approx(value.estimate * value.baseline)

@@ -120,7 +120,7 @@ def _outcome(comparisons: Sequence[Comparison], findings: Findings, settings: Se
     table(
         [
             ("Contrast", "; ".join(comparison.contrast.label for comparison in comparisons)),
-            ("Estimand", first.estimand),
+            ("Estimand", first.estimand + ", as a lift" * (first.scale == "relative")),
             *_aim(settings.aims.get(first.outcome)),
             ("Adjustment set", ", ".join(adjusted) or "none"),
             ("Estimators", ", ".join(name + " (primary)" * (name == primary) for name in usable)),

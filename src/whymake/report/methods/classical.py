@@ -11,6 +11,7 @@ from whymake.report.figures.style import CONTROL, TREATED, panels
 from whymake.report.scale import Scale
 from whymake.report.wording import short
 from whymake.spec.level import confidence
+from whymake.spec.outcomes import RATIO
 
 _LABELLED = 16
 
@@ -79,7 +80,10 @@ def stratification(view: View, strata: pd.DataFrame) -> Iterator[Block]:
         "Weight": strata["weight"].map("{:.1%}".format),
         f"Effect{scale.within} ({confidence()} interval)": effects,
     }
-    grid = Grid.of(table, "The estimate is the strata's effects, averaged with these weights.")
+    caption = "The estimate is the strata's effects, averaged with these weights."
+    if scale.kind == RATIO:
+        caption += " Each is the stratum's part in the change of the whole ratio, and not its own."
+    grid = Grid.of(table, caption)
     yield grid if len(strata) <= _LABELLED else Details("Each stratum in figures", [grid])
 
 
