@@ -78,6 +78,8 @@ def init(
     control: Annotated[str | None, _option("LABEL", "The arm to compare with.")] = None,
     treated: Annotated[str | None, _option("LABEL", "The arm that was treated.")] = None,
     event: Annotated[str | None, _option("LABEL", "The outcome's value that counts.")] = None,
+    experiment: Annotated[bool, Option("--experiment", help="The arms were random.")] = False,
+    allocation: Annotated[str | None, _option("A=1,B=1", "Its planned split, or equal.")] = None,
 ) -> None:
     """Make a study, from an example or from your table.
 
@@ -93,7 +95,8 @@ def init(
         )
     asked = {"treatment": treatment, "outcome": outcome}
     asked |= {"control": control, "treated": treated, "event": event}
-    init(folder, example, data, asked, _names(confounders or []))
+    split = allocation or ("" if experiment else None)
+    init(folder, example, data, asked, _names(confounders or []), split)
 
 
 @app.command()

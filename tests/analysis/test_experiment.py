@@ -8,7 +8,9 @@ import whymake
 from benchmarks.experiments import blocked, users
 from tests.simulate import at_a_cutoff
 from tests.support import row, study
+from whymake.commands.init.own_table import from_table
 from whymake.spec.errors import StudyError
+from whymake.spec.load import read_settings
 
 ASKED = {"treatment": "t", "outcome": "y"}
 NUMBERS = ["estimate", "se", "ci_low", "ci_high", "n"]
@@ -86,6 +88,24 @@ def test_outcomes_that_the_arms_lose_differently_are_a_veto(chance, words):
     found = experiment(frame, covariates="x", data={"missing": "drop"}, checks=checks)
     assert found.answers[0].failed == ["attrition"] * bool(words)
     assert (words or "Chance explains") in said(found, "attrition")["message"]
+
+
+def test_a_pair_that_loses_one_outcome_counts_as_one_loss():
+    frame = blocked(np.random.default_rng(0), 100, 2)
+    frame["y"] = frame["y"].mask((frame["t"] == 1) & (frame["y"] < 0))
+    found = study(frame, question=ASKED, blocks="site", data={"missing": "drop"})
+    assert found.answers[0].failed == ["attrition"]
+
+
+def test_init_asks_for_the_split_or_takes_it(tmp_path):
+    plain(50).replace({"t": {0: "off", 1: "on"}}).to_csv(path := tmp_path / "t.csv", index=False)
+    given = tmp_path, str(path), ASKED | {"control": "off"}, []
+    assert "`{off: 1, on: 1}`" in from_table(*given, "").todo[0].replace('"', "")
+    (tmp_path / "params.yaml").write_text(from_table(*given, "off=90%, on: 10").params)
+    settings = read_settings(tmp_path / "params.yaml")
+    assert settings.randomised and settings.checks.allocation == {"off": 90, "on": 10}
+    with pytest.raises(StudyError, match="`off=1,on=1`"):
+        from_table(*given, "50/50")
 
 
 def test_blocks_with_their_own_shares_count_by_their_size():

@@ -1,7 +1,7 @@
 """An experiment's rows as they were assigned, before any were lost for want of an outcome."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -24,6 +24,8 @@ class Assignment:
     """Every arm. Its treatment column holds their names, and it has no outcome of its own."""
     labels: pd.Series | None
     """What each block is called, by its code."""
+    observed: Mapping[str, pd.Index] = field(default_factory=dict)
+    """For each outcome that may have lost rows, those that it kept."""
 
     @classmethod
     def read(cls, table: Table, study: Study) -> Self:
@@ -32,8 +34,7 @@ class Assignment:
         treatment = str(study.question.treatment)
         _check_blocks(table, study.blocks, treatment, study.question.outcome)
         blocks, covariates = study.blocks, study.covariates
-        data = study.data.model_copy(update={"weights": None})
-        selection = RowSelection(table, data, [treatment, *blocks, *covariates], treatment)
+        selection = RowSelection(table, study.data, [treatment, *blocks, *covariates], treatment)
         read_treatment(selection, treatment, study.question)
         for name in blocks:
             selection.keep_apart(name)
@@ -49,6 +50,13 @@ class Assignment:
         adjusted = with_flags([name for name in covariates if name not in blocks], frame)
         rows = Sample(frame, treatment, treatment, adjusted, counts, cluster)
         return cls(replace(rows, blocks=codes, counts=counts), labels)
+
+    def observing(self, outcome: pd.Series) -> Self:
+        """With a record of the rows that have this outcome."""
+        kept = outcome.index[outcome.notna()]
+        if kept.equals(self.rows.frame.index):
+            return self
+        return replace(self, observed={**self.observed, str(outcome.name): kept})
 
     def sample(self, contrast: Contrast) -> Sample:
         """The two arms of a contrast, as 0 and 1."""

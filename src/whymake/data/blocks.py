@@ -53,7 +53,7 @@ def split_weights(sample: Sample, totals: np.ndarray, treated: float | None = No
     shares = share_of(sizes, sizes.sum(axis=1, keepdims=True))
     if treated is not None:
         shares[:] = 1 - treated, treated
-    factors = share_of(totals[:, None] * shares, cell_sums(sample, sample.w))
+    factors = share_of(totals[: len(shares), None] * shares, cell_sums(sample, sample.w))
     return sample.w * factors.ravel()[cell_of(sample)]
 
 

@@ -76,6 +76,7 @@ def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
         parts.append(Findings.notice(*coded).tag(outcome=outcome))
         if study.randomised and not cohort.contrasts[0].dose:
             assignment = assignment or Assignment.read(table, study)
+            assignment = assignment.observing(cohort.frame[outcome])
         elif study.blocks:
             raise StudyError(
                 f"`blocks` need arms, and `{cohort.treatment}` is a dose. List it in "

@@ -15,8 +15,8 @@ from whymake.spec.words import count, number
 LIMIT = 0.01
 """The share of the rows that may belong to such units."""
 _PERSON = re.compile(
-    r"(?i)(user|customer|client|visitor|member|account|player|patient|person|subject|participant"
-    r"|respondent|subscriber|student|device|cookie|unit|u|^)[\W_]?(id|uuid|key)$"
+    r"(?i)(user|customer|client|visitor|member|player|patient|person|subject|participant"
+    r"|respondent|subscriber|student|device|cookie|unit|^u|^)[\W_]?(id|uuid|key)$"
     r"|^(user|customer|visitor|patient|subject|participant)$"
 )
 _MOSTLY, _FEWEST = 0.8, 20

@@ -110,13 +110,9 @@ def _judge_balance(table: pd.DataFrame, contrast: Contrast, limit: float) -> Che
 def attrition(experiment: Experiment, checks: Checks) -> Findings:
     """One row for each outcome and contrast, or one for all if no row was lost."""
     losses = {}
-    for (outcome, contrast), kept in experiment.analysed.items():
-        assigned = experiment.assigned[contrast]
-        lost = np.zeros(len(assigned), bool)
-        if experiment.data.missing in ("drop", "impute") and not experiment.data.trim:
-            comparable = ~np.isin(treated_share(assigned), (0, 1))
-            lost = comparable & ~assigned.frame.index.isin(kept.frame.index)
-        losses[outcome, contrast] = lost
+    for outcome, contrast in experiment.analysed:
+        rows = experiment.assigned[contrast].frame.index
+        losses[outcome, contrast] = ~rows.isin(experiment.assignment.observed.get(outcome, rows))
     if not (tested := sum(lost.any() for lost in losses.values())):
         return Findings.of(ATTRITION.result("pass", "Every row that was assigned has an outcome."))
     return Findings.merge(

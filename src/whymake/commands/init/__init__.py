@@ -19,14 +19,18 @@ def init(
     data: str | None,
     asked: Mapping[str, str | None],
     confounders: Sequence[str],
+    split: str | None = None,
 ) -> None:
-    """Make the study, and say what to do next. `asked` holds keys of `question`."""
-    if data is not None or confounders or any(asked.values()):
+    """Make the study, and say what to do next. `asked` holds keys of `question`.
+
+    A `split` states an experiment, and is empty if its shares were not given.
+    """
+    if data is not None or confounders or split is not None or any(asked.values()):
         if example or not (data and asked["treatment"] and asked["outcome"]):
             raise StudyError("Give either --example, or all of --data, --treatment and --outcome.")
         from whymake.commands.init.own_table import from_table
 
-        draft = from_table(folder, data, asked, confounders)
+        draft = from_table(folder, data, asked, confounders, split)
     elif example is None and (folder / "params.yaml").exists():
         draft = adopt(folder)
     else:

@@ -11,7 +11,7 @@ from whymake.data.cohort import select_cohort
 from whymake.data.rows.kinds import is_text
 from whymake.data.source import fetch
 from whymake.data.table import Table
-from whymake.data.table.labels import as_category
+from whymake.data.table.labels import as_category, find
 from whymake.spec.errors import StudyError
 from whymake.spec.load import validate
 from whymake.spec.settings.address import PUBLIC
@@ -54,6 +54,7 @@ _OPEN_BASIS = """\
 #
 # Or, only if the treatment was assigned at random:
 # confounders: []
+# checks: {{allocation: {split}}}   # the split that was meant
 #
 # Or the same units followed over time:
 # design: {{kind: panel, unit: COLUMN, time: COLUMN}}
@@ -65,6 +66,20 @@ _LISTED_BASIS = """\
 # Each must have been settled before the treatment. A `graph` can stand in place of this list.
 confounders: [{names}]"""
 
+_EXPERIMENT = """\
+confounders: []      # the treatment was assigned at random
+covariates: []       # what was measured beforehand, which narrows the intervals
+blocks: []           # the columns that it was randomised within, such as sites or pairs
+
+checks:
+  # The split that was meant, such as {split}. Arms of other sizes reveal lost rows.
+  allocation: {given}"""
+
+_NO_SPLIT = (
+    "Give the split that the experiment was meant to have in `checks.allocation`, such as "
+    "`{split}`. Without it the study runs, but lists the split as not checked."
+)
+
 _NO_BASIS = (
     "Say what causes both the treatment and the outcome, as `confounders` or as a `graph`. "
     "The table's columns are listed there."
@@ -72,9 +87,21 @@ _NO_BASIS = (
 
 
 def from_table(
-    study: Path, source: str, asked: Mapping[str, str | None], confounders: Sequence[str]
+    study: Path,
+    source: str,
+    asked: Mapping[str, str | None],
+    confounders: Sequence[str],
+    split: str | None = None,
 ) -> Draft:
-    """`asked` holds keys of `question`. `source` is as typed, from the working directory."""
+    """`asked` holds keys of `question`. `source` is as typed, from the working directory.
+
+    A `split` states an experiment. It is as typed, and empty if it was not given.
+    """
+    if split is not None and confounders:
+        raise StudyError(
+            "An experiment has no confounders. Leave out --confounders, and list those columns "
+            "under `covariates` in params.yaml."
+        )
     given = {key: text for key, text in asked.items() if text is not None}
     settings = validate({"data": {"source": source}, "question": given, "confounders": confounders})
     question = settings.question
@@ -103,13 +130,40 @@ def from_table(
         data.append(f'  sha256: "{snapshot.sha256}"')
     names = {key: _node(given[key]) for key in ("treatment", "outcome")}
     listed = _LISTED_BASIS.format(names=", ".join(map(scalar, confounders)))
+    arms = levels.get("treatment", ["0", "1"])
+    equal = _mapping(dict.fromkeys(arms, 1))
+    if split is not None:
+        given_split = _mapping(_shares(split, arms if columns else None)) if split else "null"
+        basis = _EXPERIMENT.format(split=equal, given=given_split)
+        todo += [_NO_SPLIT.format(split=equal)] * (not split)
+    elif confounders:
+        basis = listed
+    else:
+        basis, todo = _OPEN_BASIS.format(**names, split=equal), [*todo, _NO_BASIS]
     params = _PARAMS.format(
         data="\n".join(data),
         question="\n".join(_question(given, levels)),
         columns="\n".join([*_columns(columns), "#"]) if columns else "#",
-        basis=listed if confounders else _OPEN_BASIS.format(**names),
+        basis=basis,
     )
-    return replace(draft, params=params, todo=todo if confounders else [*todo, _NO_BASIS])
+    return replace(draft, params=params, todo=todo)
+
+
+def _shares(split: str, arms: Sequence[str] | None) -> dict[str, float]:
+    """From `equal`, or from pairs such as `old=90%, new=10%`. `arms` are None if unknown."""
+    if split.strip().lower() == "equal" and arms:
+        return dict.fromkeys(arms, 1)
+    pairs = [re.fullmatch(r"(.+?)[=:]\s*(\d*\.?\d+)\s*%?\s*", each) for each in split.split(",")]
+    shares = {pair[1].strip(): float(pair[2]) for pair in pairs if pair}
+    fits = not arms or sorted(find(name, arms) or "" for name in shares) == sorted(arms)
+    if len(shares) < max(len(pairs), 2) or not all(shares.values()) or not fits:
+        example = ",".join(f"{arm}=1" for arm in arms or ("old", "new"))
+        raise StudyError(f"--allocation takes `equal`, or a share for each arm, as in `{example}`.")
+    return shares
+
+
+def _mapping(shares: Mapping[str, float]) -> str:
+    return "{" + ", ".join(f"{_level(arm)}: {share:g}" for arm, share in shares.items()) + "}"
 
 
 def _place(study: Path, source: str) -> Draft:
