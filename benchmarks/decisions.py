@@ -60,7 +60,7 @@ class Case:
 CASES = {
     "aa": Case(settings=ALL_GOALS),
     "aa_guarded": Case(),
-    "lift": Case({"revenue": {LIFTED: 1.1}}, right=(LIFTED,)),
+    "lift": Case({"revenue": {LIFTED: 1.2}}, right=(LIFTED,)),
     # Every variant wins, and lies just on a guardrail: the worst case for both kinds of error.
     "on_the_guardrail": Case(
         {"revenue": dict.fromkeys(VARIANTS, 1.3), "load_time": dict.fromkeys(VARIANTS, 1 + SLOWER)}

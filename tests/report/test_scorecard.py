@@ -4,12 +4,16 @@ import re
 from dataclasses import replace
 
 import pytest
+from ruamel.yaml import YAML
 
+import whymake
 from tests.report import made
-from tests.report.support import section_html, text_of
+from tests.report.support import report_html, section_html, text_of
+from tests.support import ROOT
 from whymake.commands.diff import show
 from whymake.commands.diff.comparison import compare
 from whymake.commands.interactive import CheckedStudy
+from whymake.data.examples import checkout
 from whymake.pipeline import metrics
 from whymake.pipeline.ending import Ending
 from whymake.pipeline.tracking import records
@@ -113,3 +117,16 @@ def test_among_many_comparisons_only_concerns_are_spelt_out(run):
     assert text.endswith("slow: B vs old Told.") and text.count("Told.") == 1
     full = made.experiment(EFFECTS, OUTCOMES, THRESHOLD, report={"full": True})
     assert shown(full).count("Told.") == 9
+
+
+def test_the_example_ships_the_harmless_winner_in_a_short_report():
+    given = YAML(typ="safe").load(ROOT / "examples/checkout/params.yaml")
+    study = whymake.run(checkout.table(), **given | {"data": None})
+    assert dict(study.decisions[["contrast", "decision"]].to_numpy()) == {
+        "one_page vs old": "ship",
+        "upsell vs old": "stop",
+        "new_font vs old": "hold",
+    }
+    html = report_html(study)
+    assert len(cells(html)) == len(study.answers) == 18
+    assert len(text_of(html).split()) < 8000 and html.count("<img") < 10
