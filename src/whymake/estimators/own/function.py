@@ -78,8 +78,9 @@ class Function:
             return "It gives a difference, and no untreated mean for a lift. Use `scale: absolute`."
         # With nothing to tell the arms apart, every population has the same average effect.
         selective = estimand != "ate" and bool(sample.covariates) and not randomised
+        weighted = "has row weights" if sample.blocks is None else "weights its `blocks`"
         needs = {
-            "weights": (sample.weights is not None, "has row weights"),
+            "weights": (sample.weights is not None, weighted),
             "estimand": (selective, f"asks for `{estimand}`"),
             "doses": (sample.doses is not None, "compares two doses"),
         }
