@@ -16,6 +16,7 @@ from whymake.data.panel import Panel
 from whymake.data.rows.kinds import as_floats, is_text
 from whymake.data.sample import Sample
 from whymake.estimators.discontinuity.sides import split
+from whymake.estimators.inference.linearisation import pooled
 from whymake.estimators.nuisance.learners import additive_residuals
 from whymake.estimators.panel.event_study import event_study
 from whymake.spec.outcomes import DURATIONS
@@ -87,7 +88,7 @@ def of_sample(fitted: FittedEstimator[Sample]) -> Errors:
 
 def _as_recorded(sample: Sample) -> np.ndarray:
     """Rows of unlike follow-up may have one pseudo-outcome, and are no copies for that."""
-    return FollowUp.whole(sample).order if sample.kind in DURATIONS else sample.y
+    return FollowUp.whole(sample).order if sample.kind in DURATIONS else pooled(sample).y
 
 
 def at_cutoff(fitted: FittedEstimator[Running]) -> Errors:
