@@ -4,9 +4,7 @@ python -m benchmarks.experiments [DRAWS]    # sound experiments of each shape
 python -m benchmarks.experiments --time     # 200,000 users against the discount study
 """
 
-import resource
 import shutil
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -17,6 +15,7 @@ import pandas as pd
 import yaml
 
 import whymake
+from benchmarks._timing import ROOT, timed
 from whymake.spec.assets import asset
 
 ARMS = ("a", "b", "c", "d")
@@ -107,30 +106,22 @@ def sound(draws, cases=CASES):
         print(f"| {name} | {' | '.join(cells)} | {seconds:.2f} |", flush=True)
 
 
-def timed():
+def speed():
     """Each study cold, through Snakemake on two cores."""
-    print("| Study | Seconds | CPU seconds |\n|---|---|---|")
+    print("| Study | Time |\n|---|---|")
     for name in ("The discount study", "Four arms by six metrics, 200,000 users"):
         with TemporaryDirectory() as folder:
             study = Path(folder)
             shutil.copy(asset("workflow/study.smk"), study / "Snakefile")
             shutil.copytree(asset("profiles"), study / "profiles")
             if "discount" in name:
-                shutil.copy(Path(__file__).parents[1] / "params.yaml", study)
+                shutil.copy(ROOT / "params.yaml", study)
             else:
                 users(200_000, np.random.default_rng(0)).to_csv(study / "users.csv", index=False)
                 settings = {"data": {"source": "users.csv"}, **METRICS}
                 (study / "params.yaml").write_text(yaml.safe_dump(settings))
-            wall, cpu = time.perf_counter(), _children()
-            command = [sys.executable, "-m", "snakemake", "--cores", "2"]
-            subprocess.run(command, cwd=study, check=True, capture_output=True)
-            print(f"| {name} | {time.perf_counter() - wall:.1f} | {_children() - cpu:.1f} |")
-
-
-def _children():
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return used.ru_utime + used.ru_stime
+            print(f"| {name} | {timed('snakemake', '--cores', '2', cwd=study)} |", flush=True)
 
 
 if __name__ == "__main__":
-    timed() if "--time" in sys.argv else sound(int(sys.argv[1]) if sys.argv[1:] else 500)
+    speed() if "--time" in sys.argv else sound(int(sys.argv[1]) if sys.argv[1:] else 500)
