@@ -28,7 +28,11 @@ def clean(study: Path, everything: bool = False) -> int:
             for sha256 in blueprint.snapshot.inputs.values():
                 keep.update(layout.sources.glob(f"{sha256}*"))
         folders = (layout.store, layout.sources, layout.logs, layout.failures)
-        ours = [layout.blueprint, *(path for folder in folders for path in folder.glob("*"))]
+        ours = [
+            layout.blueprint,
+            layout.published,
+            *(path for folder in folders for path in folder.glob("*")),
+        ]
         return sum(_prune(path, keep) for path in ours)
 
 
