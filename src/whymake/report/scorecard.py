@@ -7,11 +7,10 @@ from typing import Any
 import pandas as pd
 
 from whymake.report.blocks import Grid, Metric, Score, Scorecard, View
-from whymake.report.headline import named
 from whymake.report.reading import own_row, signed_outcome
 from whymake.report.scale import Scale
 from whymake.report.wording import BADGES, whose
-from whymake.spec.contrasts import INDICATOR
+from whymake.spec.contrasts import INDICATOR, PER_UNIT
 from whymake.spec.level import confidence
 from whymake.spec.results import POWER, Answer
 from whymake.spec.words import joined, number
@@ -30,7 +29,7 @@ def has_scorecard(view: View) -> bool:
 
 
 def scorecard(view: View) -> Scorecard:
-    cells, names = _cells(view), variants(view.answers)
+    cells, names = _cells(view), _variants(view)
     decided = view.findings["decisions"].set_index("contrast")["decision"]
     metrics = []
     for outcome in dict.fromkeys(answer.outcome for answer, _ in cells):
@@ -45,12 +44,13 @@ def scorecard(view: View) -> Scorecard:
     return Scorecard(heads, metrics, _caption(view, cells))
 
 
-def variants(answers: Sequence[Answer]) -> dict[str, str]:
-    """A name for each contrast: its treated arm, if they all share one control."""
-    shared = len({answer.control for answer in answers}) == 1
-    return {
-        a.contrast: a.compared.names[1] if shared and _has_arms(a) else a.contrast for a in answers
-    }
+def _variants(view: View) -> dict[str, str]:
+    """A name for each contrast: its treated arm, or the treatment if that is given or not."""
+    contrasts = dict.fromkeys(answer.compared for answer in view.answers)
+    question = view.settings.question
+    if list(contrasts) == [INDICATOR] and question and (column := question.treatment):
+        return {INDICATOR.label: view.settings.report.labels.get(column) or column}
+    return {each.label: each.label if each.per_unit else each.names[1] for each in contrasts}
 
 
 def advice(view: View) -> str:
@@ -80,7 +80,7 @@ def decisions(view: View) -> Iterator[tuple[str, str, str]]:
 
 def precision(view: View) -> Grid | None:
     """For the inconclusive comparisons, what the study could have found."""
-    names, lines = variants(view.answers), []
+    names, lines = _variants(view), []
     for answer, row in _inconclusive(view):
         scale = Scale.of(answer, view.settings)
         lines.append(
@@ -133,22 +133,14 @@ def _inconclusive(view: View) -> Cells:
     return [(a, r) for a, r in cells if r.standing == "inconclusive" and isfinite(r.detectable)]
 
 
-def _has_arms(answer: Answer) -> bool:
-    return not answer.compared.per_unit and answer.compared != INDICATOR
-
-
 def _decides(answer: Answer) -> bool:
     return answer.role != "secondary"
 
 
 def _subjects(view: View) -> dict[str, str]:
     """What each decision is about."""
-    question = view.settings.question
-    assert question, "only a question has answers"
-    treatment = named(question.treatment or "", view.settings)
-    return {
-        a.contrast: f"`{a.compared.names[1]}`" if _has_arms(a) else treatment for a in view.answers
-    }
+    names, labels = _variants(view), view.settings.report.labels.values()
+    return {contrast: name if name in labels else f"`{name}`" for contrast, name in names.items()}
 
 
 def _name(view: View, answer: Answer) -> str:
@@ -171,7 +163,8 @@ def _aim(view: View, answer: Answer) -> str:
         return f"{answer.role} · threshold {limit}"
     if answer.role == "guardrail":
         return f"guardrail · must stay {'above' if answer.better == 'higher' else 'below'} {limit}"
-    parts = [answer.role, f"{answer.better} is better"]
+    assumed = view.settings.aims[answer.outcome].assumed
+    parts = [answer.role, f"{answer.better} is {'taken to be ' * assumed}better"]
     return " · ".join(parts + [f"threshold {limit}"] * bool(answer.threshold))
 
 
@@ -210,7 +203,7 @@ def _rows_needed(view: View, answer: Answer, row: Any) -> str:
 
 def _caption(view: View, cells: Cells) -> str:
     answers = [answer for answer, _ in cells]
-    controls = {answer.compared.names[0] for answer in answers if _has_arms(answer)}
+    controls = {a.compared.names[0] for a in answers if a.compared not in (INDICATOR, PER_UNIT)}
     against = f" against `{min(controls)}`" if len(controls) == 1 else ""
     whom = joined(dict.fromkeys(whose(answer.estimand, view.settings) for answer in answers))
     sentences = [f"Effects{against}, {whom}, with {confidence(view.settings.level)} intervals."]
