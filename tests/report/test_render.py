@@ -115,4 +115,4 @@ def test_templates_hold_parameters_and_calls_but_no_output(path):
     cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
     assert cells[0].metadata.tags == ["parameters"]
     assert not any(cell.outputs for cell in cells)
-    assert all(cell.source.startswith("report.show(") for cell in cells[2:])
+    assert all(cell.source.startswith(("report.show(", "report.detail(")) for cell in cells[2:])
