@@ -97,7 +97,7 @@ def test_an_untidy_campaign_counts_only_its_own_periods():
 
 
 def test_a_control_that_the_launch_moves_widens_the_interval():
-    frame, settings, truth = draw(cases.controlled, spill=20)
+    frame, settings, truth = draw(cases.controlled, spill=12)
     found = study(frame, **settings)
     assert holds(found, truth) and "`x0`" in said(found, "control_jumps")["message"]
     settings["design"]["unaffected"] = ["x0", "x1"]
@@ -172,3 +172,13 @@ def test_refusals_name_their_remedy(change, settings, message):
     frame = change(draw(cases.seasonal)[0])
     with pytest.raises(StudyError, match=message):
         whymake.estimate(frame, treatment="t", outcome="y", **{"design": DESIGN} | settings)
+
+
+def test_a_filter_leaves_gaps_and_only_absent_rows_are_zeros():
+    frame, settings, _ = draw(cases.wandering, past=30, ahead=5)
+    both = pd.concat([frame.drop(3).assign(shop="a"), frame.assign(shop="b")])
+    both.loc[both["time"] == 6, "y"] = np.nan
+    settings["design"]["absent"] = "zero"
+    found = study(both, **settings, data={"where": "shop == 'a'", "missing": "drop"})
+    actual = found.findings["series_path"].set_index("position")["actual"]
+    assert actual[3] == 0 and 6 not in actual and len(actual) == 34

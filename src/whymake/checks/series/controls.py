@@ -19,6 +19,9 @@ from whymake.spec.words import number
 
 _SUSPECT, _SURE = 0.05, 0.002
 _DRAWS, _SOON = 2000, 8
+_ATTENUATION = 0.25
+"""Noise in a control shrinks its coefficient, so the forecast may follow a shared shock by this
+share too little."""
 
 
 def control_jumps(fitted: FittedEstimator[Series], checks: Checks) -> Findings:
@@ -37,13 +40,10 @@ def control_jumps(fitted: FittedEstimator[Series], checks: Checks) -> Findings:
         message = "The forecast leans on no control series that the launch could have moved."
         return Findings.of(CONTROL_JUMPS.result("pass", message))
     joint = replace(series.about(np.sum(list(parts.values()), axis=0)), controls={})
-    own, ahead = fit_model(joint), slice(series.origin, series.origin + series.horizon)
-    paths = own.forecast(own.latest, ahead.stop, _DRAWS, fitted.task.rng("controls"))
-    # A step is plainest at once, and a gradual change over all the treated periods.
-    treated = series.treated[ahead]
-    spans = (1.0 * (treated & (treated.cumsum() <= n)) for n in (1, _SOON, len(treated)))
-    p = 3 * min(p_value(gap(joint.y[ahead], paths, span, USUAL)) for span in spans)
-    if p >= _SUSPECT:
+    tests = [joint, *_against_the_rest(series, parts)]
+    chances = (_chance(each, fitted.task.rng("controls")) for each in tests)
+    limits = (_SUSPECT / 2, _SUSPECT / 2 / len(parts)) if len(parts) > 1 else (_SUSPECT,)
+    if all(p >= limit for p, limit in zip(chances, limits, strict=False)):
         message = "After the launch, the control series carry on as their own past foretold."
         return Findings.of(CONTROL_JUMPS.result("pass", message))
     kept = {name: x for name, x in series.controls.items() if name not in parts}
@@ -52,13 +52,46 @@ def control_jumps(fitted: FittedEstimator[Series], checks: Checks) -> Findings:
     steps = {name: abs(_step(part, series)) for name, part in parts.items()}
     names = listing(name for name in steps if steps[name] >= max(steps.values()) / 2)
     message = (
-        f"The control series, most of all {names}, left their own forecast at the launch. If the "
-        "treatment moved them, the estimate is biased. Without them it would be "
+        f"The control series left their own forecast at the launch, and {names} moved most. If the "
+        "treatment moved any, the estimate is biased. Without them it would be "
         f"{number(other.estimate)}, which the interval allows for. Remove from `covariates` any "
         "that it can affect, and list the rest in `design.unaffected`."
     )
-    corrections = reaching(other, "widened for a jump in the controls")
+    result = fitted.fit.estimate
+    beyond = _ATTENUATION * (result.estimate - other.estimate)
+    low, high = (
+        min(other.ci_low, result.ci_low + beyond),
+        max(other.ci_high, result.ci_high + beyond),
+    )
+    reach = replace(other, ci_low=low, ci_high=high)
+    corrections = reaching(reach, "widened for a jump in the controls")
     return Findings.of(CONTROL_JUMPS.result("warn", message), corrections=corrections)
+
+
+def _chance(series: Series, rng: np.random.Generator) -> float:
+    """The p-value of a change at the launch: a step is plainest at once, a slow one over all."""
+    model, ahead = fit_model(series), slice(series.origin, series.origin + series.horizon)
+    paths, treated = model.forecast(model.latest, ahead.stop, _DRAWS, rng), series.treated[ahead]
+    spans = (1.0 * (treated & (treated.cumsum() <= n)) for n in (1, _SOON, len(treated)))
+    # The three overlap, and are worth about two tests.
+    return 2 * min(p_value(gap(series.y[ahead], paths, span, USUAL)) for span in spans)
+
+
+def _against_the_rest(series: Series, parts: dict[str, np.ndarray]) -> list[Series]:
+    """The control that parts most from the others, with them as its own controls, if any does.
+
+    Among controls that wander together, that is far easier to see than a move of their sum.
+    """
+    if len(parts) == 1:
+        return []
+    x = np.column_stack([series.controls[name] for name in parts])
+    x = (x - x[series.past].mean(axis=0)) / x[series.past].std(axis=0)
+    precision = np.linalg.inv(np.cov(x[series.past].T) + 1e-6 * np.eye(len(parts)))
+    # Each one's mean residual from a regression on the rest, in its standard deviations.
+    apart = abs(precision @ x[series.treated].mean(axis=0)) / np.sqrt(precision.diagonal())
+    name = list(parts)[apart.argmax()]
+    rest = {other: values for other, values in series.controls.items() if other != name}
+    return [replace(series.about(series.controls[name]), controls=rest)] * bool(apart.max() > 0.75)
 
 
 def _step(values: np.ndarray, series: Series) -> float:

@@ -19,6 +19,9 @@ DOF = 12
 """Doubt about the noise gives a forecast's error tails like Student's t with about so many."""
 _FARTHEST = 0.99
 """Beyond this level draws are too few, and that t stretches the interval."""
+_STRETCH = 1.06
+"""A posterior interval holds on average over its prior. Without this, it missed about 8% of the
+time on random walks and slow autoregressions."""
 _CELLS = 2_000_000
 
 
@@ -76,7 +79,7 @@ def _band(draws: np.ndarray, centre: np.ndarray, level: float | None = None) -> 
     level = level or confidence_level()
     drawn = min(level, _FARTHEST)
     ends = np.quantile(draws, [(1 - drawn) / 2, (1 + drawn) / 2], axis=-1)
-    return centre + (ends - centre) * critical(DOF, level) / critical(DOF, drawn)
+    return centre + _STRETCH * (ends - centre) * critical(DOF, level) / critical(DOF, drawn)
 
 
 def _with_shocks(

@@ -20,11 +20,14 @@ from whymake.estimators.series.seasons import harmonics, season_lengths
 from whymake.stats import kalman
 
 Form = Literal["amounts", "roots", "logarithms"]
-_SWINGS = ((0, 1), (-0.3, 0), (0.25, 0), (0.45, 0), (0.62, 0), (0.76, 0), (0.87, 0), (0.95, 0))
+_SWINGS = ((0, 1), (-0.3, 0), (0.25, 0), (0.45, 0), (0.62, 0), (0.76, 0), (0.88, 0))
 _SWINGS += ((0.7, 0.6), (0.9, 0.4), (0.9, 0.8))
 """The persistence of the noise that dies away, and the share of its variance that is white."""
 _STEADY, _WANDERS, _TURNS = 0.45, 0.35, 0.2
 """Prior chances that the trend is straight, that its level drifts, and that its slope does."""
+_RANDOM_WALK = 5.0
+"""The prior weight of a pure random walk. In a sample it often looks like a slow autoregression,
+whose interval is far narrower, so it needs several times the weight of any one of those."""
 _SIZES = (0.1, 0.5, 2.5, 15.0, 200.0)
 """Prior standard deviations of a coefficient, in those of a one-step forecast's error."""
 _OUTLYING, _ROUNDS = 5.0, 3
@@ -309,7 +312,7 @@ def _shrink(
 
 def _noise_models(periods: int) -> tuple[kalman.NoiseModels, np.ndarray]:
     """The grid, and its log prior. Drift runs from what so long a past barely shows, upward."""
-    rows = []
+    rows: list[tuple[float, ...]] = [(0.01, 0, 0, 1, 0, _RANDOM_WALK)]
     for persistence, white in _SWINGS:
         step = (1 - white) * (1 - persistence**2)
         lasting = white + step / (1 - persistence) ** 2  # The long-run variance
