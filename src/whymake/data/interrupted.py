@@ -247,7 +247,7 @@ def _origin(
 
 def _terms(frame: pd.DataFrame, covariates: Sequence[str]) -> dict[str, pd.Series]:
     """A category becomes a flag for each level but its commonest."""
-    terms = {}
+    terms: dict[str, pd.Series] = {}
     for name in covariates:
         if is_text(column := frame[name]):
             levels = column.value_counts().index[1:]

@@ -37,10 +37,11 @@ class Timeline:
 def read_timeline(column: pd.Series, design: SeriesDesign, day_first: bool | None) -> Timeline:
     if column.nunique() == 1:
         raise StudyError(f"All rows have the same `{design.time}`. Correct `design.time`.")
+    column = column.astype(object) if is_text(column) else column
     dates = None if design.periods else _dates(column, day_first)
     if dates is not None:
         position = number_periods(dates, "design.time")
-    elif design.periods or is_text(column):
+    elif design.periods or column.dtype == object:
         position = order_periods(column, design.periods)[0]
     else:
         position = number_periods(column, "design.time")
@@ -63,9 +64,9 @@ def read_timeline(column: pd.Series, design: SeriesDesign, day_first: bool | Non
 def _dates(column: pd.Series, day_first: bool | None) -> pd.Series | None:
     if (dates := as_dates(column)) is not None:
         return dates.dt.tz_localize(None)
-    if (dates := _parts_of_years(column)) is not None or not is_text(column):
+    if (dates := _parts_of_years(column)) is not None or column.dtype != object:
         return dates
-    words = column.str.replace(r"[\s/.,-]+", " ", regex=True)
+    words = column.astype(str).str.replace(r"[\s/.,-]+", " ", regex=True)
     for form in ("%b %Y", "%B %Y", "%Y %b", "%Y %B"):
         if not (dates := pd.to_datetime(words, format=form, errors="coerce")).hasnans:
             return dates

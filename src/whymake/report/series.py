@@ -25,6 +25,7 @@ _SCALES = {
     "roots": "The noise grows with the level, as that of a count does, so roots are modelled.",
 }
 _TRENDS = {"straight": "is straight", "level": "drifts in level", "slope": "drifts in slope"}
+_CUMULATIVE = ["cumulative", "cumulative_low", "cumulative_high"]
 _SHOWN = 3
 """How many times as many periods are drawn before the forecast as in it."""
 
@@ -34,7 +35,7 @@ def actual_and_forecast(view: View, path: pd.DataFrame) -> Iterator[Block]:
     ahead, on = path[path["low"].notna()], path[path["treated"]]
     scale, last = Scale(view.primary.kind), on.iloc[-1]
     launch = on["position"].iloc[0]
-    total = Scale().pair(*last[["cumulative", "cumulative_low", "cumulative_high"]].astype(float))
+    total = Scale().pair(*last[_CUMULATIVE].astype(float))
     counted = view.primary.outcome
     if view.primary.kind == RATIO:
         counted = str(view.settings.outcomes[counted].numerator)
@@ -48,12 +49,12 @@ def actual_and_forecast(view: View, path: pd.DataFrame) -> Iterator[Block]:
     recent = path.tail(max((_SHOWN + 1) * len(ahead), 60))
     figure, (levels, gaps, sums) = panels(3, columns=1, height=2.1, sharex=True)
     x, y = recent["position"], recent[["actual", "expected", "low", "high"]] * scale.factor
-    _band(levels, x, y["expected"], y["low"], y["high"], CONTROL, "Forecast without the treatment")
+    _band(levels, x, y[["expected", "low", "high"]], CONTROL, "Forecast without the treatment")
     levels.plot(x, y["actual"], color=TREATED, linewidth=1.2, label="Actual")
     if (odd := recent["outlier"]).any():
         levels.plot(x[odd], y["actual"][odd], "x", color=BAD, markersize=5, label="Outlier")
-    _band(gaps, x, *(y["actual"] - y[key] for key in ("expected", "high", "low")), TREATED)
-    _band(sums, x, *(recent[f"cumulative{end}"] for end in ("", "_low", "_high")), TREATED)
+    _band(gaps, x, y[["expected", "high", "low"]].rsub(y["actual"], axis=0), TREATED)
+    _band(sums, x, recent[_CUMULATIVE], TREATED)
     levels.set_ylabel(scale.levels(short(view.primary.outcome, 24)))
     gaps.set_ylabel(f"Effect by period{scale.within}".replace(", ", ",\n"))
     sums.set_ylabel("Cumulative effect")
@@ -135,20 +136,12 @@ def _widened(view: View) -> bool:
     return "corrections" in view.findings and not view.findings["corrections"].empty
 
 
-def _band(
-    axes: Axes,
-    x: pd.Series,
-    middle: pd.Series,
-    low: pd.Series,
-    high: pd.Series,
-    colour: str,
-    label: str = "",
-) -> None:
+def _band(axes: Axes, x: pd.Series, values: pd.DataFrame, colour: str, label: str = "") -> None:
+    """The three columns are a line and the two edges of its band."""
+    middle, low, high = (values[name] for name in values)
     axes.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
     if low.count() == 1:  # One period has no band to fill.
-        whiskers(
-            axes, x[low.notna()], pd.concat([middle, low, high], axis=1).dropna(), color=colour
-        )
+        whiskers(axes, x[low.notna()], values.dropna(), color=colour)
     axes.plot(x, middle, color=colour, linewidth=1.2, label=label)
 
 

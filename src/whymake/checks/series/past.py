@@ -39,7 +39,7 @@ def horizon(task: Task[Series], checks: Checks) -> Findings:
 
 def outliers(task: Task[Series], checks: Checks) -> Findings:
     series, shocks = task.sample, abs(task.shared.shocks)
-    if not (found := np.count_nonzero(shocks)):
+    if not (found := int(np.count_nonzero(shocks))):
         return Findings.of(PAST_OUTLIERS.result("pass", "No earlier period stands far out."))
     names = listing(series.names[np.argsort(-shocks)[: min(found, 3)]])
     message = (

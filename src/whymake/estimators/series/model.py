@@ -20,8 +20,10 @@ from whymake.estimators.series.seasons import harmonics, season_lengths
 from whymake.stats import kalman
 
 Form = Literal["amounts", "roots", "logarithms"]
-_SWINGS = ((0, 1), (-0.3, 0), (0.25, 0), (0.45, 0), (0.62, 0), (0.76, 0), (0.88, 0))
-_SWINGS += ((0.7, 0.6), (0.9, 0.4), (0.9, 0.8))
+_SWINGS = (
+    *((0, 1), (-0.3, 0), (0.25, 0), (0.45, 0), (0.62, 0), (0.76, 0), (0.88, 0)),
+    *((0.7, 0.6), (0.9, 0.4), (0.9, 0.8)),
+)
 """The persistence of the noise that dies away, and the share of its variance that is white."""
 _STEADY, _WANDERS, _TURNS = 0.45, 0.35, 0.2
 """Prior chances that the trend is straight, that its level drifts, and that its slope does."""
