@@ -182,3 +182,12 @@ def test_a_filter_leaves_gaps_and_only_absent_rows_are_zeros():
     found = study(both, **settings, data={"where": "shop == 'a'", "missing": "drop"})
     actual = found.findings["series_path"].set_index("position")["actual"]
     assert actual[3] == 0 and 6 not in actual and len(actual) == 34
+
+
+def test_a_wild_value_is_ignored_in_the_past_and_vetoed_after_it():
+    frame, settings, truth = draw(cases.wandering, past=40, ahead=8)
+    before, after = (
+        study(frame.assign(y=frame.y.mask(frame.time == k, 1e6)), **settings) for k in (9, 44)
+    )
+    assert holds(before, truth) and before.answers[0].ci_low > -30
+    assert after.answers[0].failed == ["influence"]

@@ -27,6 +27,7 @@ SHORTEST = 12
 """The fewest periods to learn from."""
 LONGEST, FURTHEST = 1500, 5000
 """The most periods that are learnt from, and the most that are forecast."""
+WILD = 10
 _MOST_CONTROLS = 100
 
 
@@ -71,6 +72,13 @@ class Series:
     @property
     def binary(self) -> bool:
         return self.kind == BINARY
+
+    @property
+    def wild(self) -> np.ndarray:
+        """The period whose size is so far beyond every other that it must be an error, if any."""
+        sizes = np.nan_to_num(abs(self.y))
+        second, first = np.sort(sizes)[-2:]
+        return (sizes == first) & (first > WILD * second)
 
     def part(self, name: str) -> np.ndarray:
         """A ratio's `numerator` or `denominator`, in the periods that are seen."""

@@ -539,6 +539,7 @@ INFLUENCE = Check(
     Procedure("primary", "checks.influence:of_rows", GRAPHS, when=_observed),
     Procedure("primary", "checks.influence:at_cutoff", CUTOFF),
     Procedure("primary", "checks.influence:in_panel", PANEL),
+    Procedure("design", "checks.series.past:influence", SERIES),
     Procedure("threshold", "checks.influence:influence", GRAPHS + CUTOFF + PANEL, when=_observed),
     gate=True,
 )

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from whymake.data.interrupted import Series
+from whymake.data.interrupted import WILD, Series
 from whymake.estimators.base import Task
-from whymake.spec.checks import ABSENT_ROWS, HORIZON, PAST_OUTLIERS
+from whymake.spec.checks import ABSENT_ROWS, HORIZON, INFLUENCE, PAST_OUTLIERS
 from whymake.spec.errors import listing
 from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
-from whymake.spec.words import count
+from whymake.spec.words import count, number
 
 _FAR, _TOO_FAR = 0.5, 2.0
 """A forecast's length, over that of its past."""
@@ -48,6 +48,23 @@ def outliers(task: Task[Series], checks: Checks) -> Findings:
         "in a column under `covariates`, and leave out errors with `data.where`."
     )
     return Findings.of(PAST_OUTLIERS.result("warn", message, found))
+
+
+def influence(task: Task[Series], checks: Checks) -> Findings:
+    series = task.sample
+    if not (wild := series.wild & (series.treated | series.past)).any():
+        return Findings.of(INFLUENCE.result("pass", "No one period dwarfs all the others."))
+    found = (
+        f"In `{series.names[wild][0]}` the outcome is {number(series.y[wild][0])}, over {WILD} "
+        "times any other value."
+    )
+    if not series.treated[wild][0]:
+        message = f"{found} It is taken for an error, which will not come again."
+        return Findings.of(INFLUENCE.result("warn", message))
+    if checks.outliers_are_real:
+        return Findings.of(INFLUENCE.result("warn", f"{found} The answer rests on it."))
+    remedy = "Correct it or leave it out. If it is right, set `checks.outliers_are_real: true`."
+    return Findings.of(INFLUENCE.result("fail", f"{found} The answer rests on it. {remedy}"))
 
 
 def absent_rows(task: Task[Series], checks: Checks) -> Findings:

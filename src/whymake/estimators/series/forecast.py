@@ -93,7 +93,8 @@ def _with_shocks(
     lags = rng.integers(0, past, draws)
     if years := int(past // (year := series.calendar.get("year", np.inf))):
         lags[::2] = np.rint(year * rng.integers(1, years + 1, len(lags[::2])))
-    shocks = model.shocks[(np.arange(len(paths))[:, None] - lags) % past]
+    usual = np.where(series.wild[:past], 0.0, model.shocks)
+    shocks = usual[(np.arange(len(paths))[:, None] - lags) % past]
     return paths * (1 + shocks) if model.form == "logarithms" else paths + shocks
 
 
