@@ -88,14 +88,14 @@ def _happened(selection: RowSelection, name: str, question: Question | None = No
     if named is not None and len(levels) <= 2 and (found := find(named, levels)):
         yes = [found]
     elif question and named is not None and len(levels) <= 2 and len(question.outcome) == 1:
-        raise no_such("event", named, labels)
+        raise no_such("event", named, labels, selection)
     elif any(fold(level) not in (*_NO, *_YES) for level in levels):
         remedy = "Make a 0/1 column for the event in `data.query`, and one for any `competing`."
         if question and len(levels) <= 2:
             remedy = "Say in `question.event` which value is the event, or recode it."
         raise StudyError(
-            f"`{name}` is {tally(labels)}, but an event column must be yes or no, such as 1 and "
-            f"0. {remedy}"
+            f"`{name}` is {tally(labels, selection)}, but an event column must be yes or no, such "
+            f"as 1 and 0. {remedy}"
         )
     if question and re.search("(?i)censor", name) and named is None:
         selection.notices.append(
