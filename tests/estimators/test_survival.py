@@ -185,3 +185,16 @@ def test_an_arm_with_no_events_has_an_interval_that_allows_for_some(measure):
     toward_none = min(abs(result.ci_low), abs(result.ci_high))
     assert abs(result.estimate) - toward_none > 2.1 * result.se
     assert not result.failed and any("has 0 events" in each for each in result.warnings)
+
+
+def test_an_experiment_in_blocks_or_with_counted_rows():
+    frame = follow_up(ties=True).assign(site=lambda f: 1 * (f["x"] > 0))
+    usual = {"confounders": [], "estimators": None}
+    within = [ask(rows).estimate * len(rows) / len(frame) for _, rows in frame.groupby("site")]
+    run = study(frame, blocks=["site"], **usual)
+    assert run.answers[0].estimator == "aipw"
+    assert run.answers[0].estimate == pytest.approx(sum(within), abs=0.01)
+    assert not run.findings["checks"]["message"].str.startswith("The check broke").any()
+    counted = frame.value_counts(["t", "time", "event"]).reset_index()
+    found, whole = ask(counted, data={"counts": "count"}), ask(frame)
+    assert (found.estimate, found.se) == pytest.approx((whole.estimate, whole.se))

@@ -9,7 +9,7 @@ import pandas as pd
 from whymake.data.redundancy import is_constant, prune, refuse_separation
 from whymake.data.rows import settle
 from whymake.data.rows.arms import compared, read_treatment, remove_other_arms
-from whymake.data.rows.duration import refuse_censored
+from whymake.data.rows.censoring import refuse_censored
 from whymake.data.rows.indicators import with_flags
 from whymake.data.rows.outcome import constant_outcome, outcome_columns, read_defined, read_outcome
 from whymake.data.rows.selection import RowSelection

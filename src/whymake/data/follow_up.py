@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 
 from whymake.data.sample import Sample
-from whymake.spec.outcomes import part_column
 
 EVENT, COMPETING, CENSORED = ENDINGS = (0, 1, 2)
 """In the order in which they are taken to happen at a tied time."""
@@ -24,12 +23,10 @@ class FollowUp:
     @classmethod
     def whole(cls, sample: Sample) -> Self:
         """All of it, past the horizon too."""
-        time, ending = (
-            sample.frame[part_column(sample.outcome, part)].to_numpy()
-            for part in ("time", "ending")
-        )
         assert sample.definition.horizon
-        return cls(time, ending.astype(int), sample.definition.horizon)
+        return cls(
+            sample.part("time"), sample.part("ending").astype(int), sample.definition.horizon
+        )
 
     @classmethod
     def of(cls, sample: Sample) -> Self:

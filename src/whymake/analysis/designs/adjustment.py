@@ -86,14 +86,14 @@ def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
             drawn = draw(completed, contrast, routes, study, fit=fit)
             if assignment and table.counts is not None:
                 drawn = counted(drawn, table.counts)
-            if fit and cohort.kind.transformation:
-                drawn = _transformed(drawn, routes, study.seed)
             if fit and cohort.period is not None:
                 drawn = _in_blocks(drawn, routes, str(study.data.time))
             if assignment and study.blocks:
                 drawn = blocked(drawn, assignment, study.blocks, routes.estimand)
             comparison = _compare(drawn, cohort, contrast, routes, by_arm, study)
-            comparisons.append(_with_ratio(comparison, study) if fit else comparison)
+            if fit:
+                comparison = _transformed(_with_ratio(comparison, study), study.seed)
+            comparisons.append(comparison)
             parts.append(drawn.findings.tag(**comparisons[-1].labels))
     layout = Layout.read(table, study.data, cohort.frame) if fit else Layout()
     return Prepared(study, tuple(comparisons), Findings.merge(parts), dag, layout, assignment)
@@ -108,18 +108,6 @@ def share(task: Task[Any], strategy: Strategy, learners: Learners) -> Any:
         return fit_nuisances(task, learners)
     except NotApplicable:  # Each estimator that needs them gives the reason in its own row.
         return None
-
-
-def _transformed(drawn: Drawn, routes: Routes, seed: int) -> Drawn:
-    """With the one number for each row that the outcome's kind makes from its parts."""
-    transform, samples = resolve(drawn.samples[0].kind.transformation), []
-    if "backdoor" not in routes.open:  # No other strategy takes such an outcome.
-        return drawn
-    for index, sample in enumerate(drawn.samples):
-        rng = np.random.default_rng(derive(seed, "transformation", index))
-        own = transform(_along(sample, "backdoor", routes.open["backdoor"]), rng)
-        samples.append(replace(sample, frame=own.frame))
-    return replace(drawn, samples=tuple(samples))
 
 
 def _in_blocks(drawn: Drawn, routes: Routes, time: str) -> Drawn:
@@ -186,6 +174,18 @@ def _compare(
         note=" ".join(filter(None, [drawn.note, cohort.note])),
         scale=cohort.definition.scale or "absolute",
     )
+
+
+def _transformed(comparison: Comparison, seed: int) -> Comparison:
+    """With the one number for each row that the outcome's kind makes from its parts."""
+    if not (comparison.kind.transformation and "backdoor" in comparison.samples):
+        return comparison
+    transform = resolve(comparison.kind.transformation)
+    samples = tuple(
+        transform(sample, np.random.default_rng(derive(seed, "transformation", index)))
+        for index, sample in enumerate(comparison.samples["backdoor"])
+    )
+    return replace(comparison, samples={**comparison.samples, "backdoor": samples})
 
 
 def _with_ratio(comparison: Comparison, study: Study) -> Comparison:

@@ -1,10 +1,9 @@
-"""Reading a time to an event, and noticing one that is about to be taken for a plain number."""
+"""Reading a time to an event: each row's follow-up, and how it ended."""
 
 import re
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtr
 
 from whymake.data.follow_up import CENSORED, COMPETING, EVENT
 from whymake.data.rows.arms import no_such, tally
@@ -18,7 +17,7 @@ from whymake.spec.settings.question import Question
 from whymake.spec.words import number
 from whymake.stats.cox import Cox
 
-_NO, _YES = ("0", "false", "no", "n"), ("1", "true", "yes", "y")
+NO, YES = ("0", "false", "no", "n"), ("1", "true", "yes", "y")
 
 
 def read_duration(
@@ -84,12 +83,12 @@ def _happened(selection: RowSelection, name: str, question: Question | None = No
         raise StudyError(f"`{name}` has many values, but an event column must be yes or no.")
     labels = as_category(column)
     levels = list(labels.cat.categories)
-    yes = [level for level in levels if fold(level) in _YES]
+    yes = [level for level in levels if fold(level) in YES]
     if named is not None and len(levels) <= 2 and (found := find(named, levels)):
         yes = [found]
     elif question and named is not None and len(levels) <= 2 and len(question.outcome) == 1:
         raise no_such("event", named, labels, selection)
-    elif any(fold(level) not in (*_NO, *_YES) for level in levels):
+    elif any(fold(level) not in (*NO, *YES) for level in levels):
         remedy = "Make a 0/1 column for the event in `data.query`, and one for any `competing`."
         if question and len(levels) <= 2:
             remedy = "Say in `question.event` which value is the event, or recode it."
@@ -104,84 +103,3 @@ def _happened(selection: RowSelection, name: str, question: Question | None = No
         )
     selection.frame[name] = labels.isin(yes).astype(float).mask(labels.isna())
     return selection.frame[name]
-
-
-# A time that is censored, but is not declared so
-
-_TIME = re.compile(
-    r"time|tenure|duration|surv|follow|^(days?|weeks?|months?|years?)\b|\b(days|weeks|months|years)$"
-)
-_COMPLETE = re.compile(r"stay|\blos\b|session|spent|page|wait|call|sleep|visit|deliver|respon")
-_ENDED = re.compile(
-    r"died|death|dead|deceased|churn|cancel|relaps|recur|progress|fail|default|attrit|exit|\bleft\b"
-)
-_EITHER = re.compile(r"^(event|status)\b|\b(event|status|observed|alive|active|retained)$|stat$")
-_CENSORED = re.compile(r"censor|^cens$|\bcnsr\b")
-_SURVIVAL = re.compile(r"surv|follow|^(fu ?|event ?)?time$|\b(time|days|weeks|months|years) to\b")
-_FEWEST_ROWS, _TOP, _DEPLETED, _CHANCE = 50, 0.9, 0.5, 1e-4
-
-
-def refuse_censored(selection: RowSelection, name: str) -> None:
-    """Stop if this numeric outcome is a time of follow-up, as an unused yes/no column shows."""
-    values, table = selection.frame[name], selection.table
-    if name in selection.data.numeric or not _TIME.search(_words(name)) or is_text(values):
-        return
-    if values.min() < 0 or values.count() < _FEWEST_ROWS or not more_values_than(values, 2):
-        return
-    for other in table.columns:
-        words = _words(other)
-        named = any(pattern.search(words) for pattern in (_ENDED, _EITHER, _CENSORED))
-        if other in selection.frame or not (named or _shares_a_stem(name, other)):
-            continue
-        try:
-            flag = table.load([other])[other].loc[values.index]
-        except StudyError:  # A column that the study does not need must not stop it.
-            continue
-        if flag.nunique() == 2 and (evidence := _evidence(values, flag, name, other)):
-            raise StudyError(
-                f"`{name}` looks like a censored time to an event: {evidence}. Its mean would "
-                "count a row that is still being followed as if it had ended. Define the outcome "
-                f"as `outcomes: {{{name}: {{time: {name}, event: {other}, horizon: ...}}}}`. If "
-                f"every `{name}` is complete, list it in `data.numeric`."
-            )
-
-
-def _words(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().strip()
-
-
-def _shares_a_stem(time: str, flag: str) -> bool:
-    """As `days_to_readmission` and `readmitted` do."""
-    event = re.search(r"\b(?:to|until) (\w{5})", _words(time))
-    return bool(event and event[1] in _words(flag))
-
-
-def _evidence(values: pd.Series, flag: pd.Series, name: str, other: str) -> str:
-    """Where follow-up runs out, times end abruptly, and the longest are those without the event.
-
-    Rows that drop out at a steady rate leave no such trace, so plain names count as evidence too.
-    """
-    own, words = _words(name), _words(other)
-    if _CENSORED.search(words) and not _COMPLETE.search(own):
-        return f"the unused column `{other}` marks censoring"
-    labels, known = as_category(flag), (values.notna() & flag.notna()).to_numpy()
-    time, codes = values.to_numpy(float)[known], labels.cat.codes.to_numpy()[known]
-    levels = list(map(fold, labels.cat.categories))
-    if len(levels) == 2 and len(time) >= _FEWEST_ROWS and not _COMPLETE.search(own):
-        median, high, highest = np.quantile(time, [0.5, _TOP, 0.99], method="lower")
-        top = time >= high
-        for code, level in enumerate(levels):
-            if (level in _NO and not _EITHER.search(words)) or top.all():
-                continue
-            late, share = np.sum(codes[top] == code), np.mean(codes[~top] == code)
-            rare = late < _DEPLETED * share * top.sum() and bdtr(late, top.sum(), share) < _CHANCE
-            if rare and highest - high <= high - median:
-                return (
-                    f"the unused column `{other}` is `{labels.cat.categories[code]}` in "
-                    f"{late / top.sum():.0%} of the rows with the longest times, and in "
-                    f"{share:.0%} of the rest, as happens when follow-up runs out"
-                )
-    paired = _ENDED.search(words) or words in ("event", "status") or _shares_a_stem(name, other)
-    if _SURVIVAL.search(own) and paired and not _COMPLETE.search(own):
-        return f"it is named as one, and the unused column `{other}` says which rows had the event"
-    return ""

@@ -121,7 +121,10 @@ class Settings(Study):
 
     @property
     def standby(self) -> tuple[str, ...]:
-        """An experiment's default estimators that run only for what `lin` cannot take: a dose."""
+        """An experiment's default estimators that run only for what `lin` cannot take.
+
+        That is a dose, or a time to an event.
+        """
         return ("aipw",) if self.randomised and not (self.estimators or self.primary) else ()
 
     @property
