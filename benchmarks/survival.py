@@ -34,7 +34,9 @@ class World:
     rows drop out, more of them among the treated."""
 
     bend: float = 0.0
-    """The weight of a square and a product, in the hazard and in the treatment."""
+    """The weight of a kink, a wave and a product, in the hazard and in the treatment."""
+    saturating: bool = False
+    """In their place, a quadratic that is cut off, which splines and products cannot follow."""
     shapes: tuple[float, float] = (1.2, 1.2)
     selective: float = 0.0
     """How far dropping out follows the covariates."""
@@ -47,7 +49,10 @@ class World:
     def people(self, n, rng):
         x = pd.DataFrame(rng.normal(size=(n, 3)), columns=NAMES[:3])
         x = x.assign(spend=rng.gamma(4, 0.5, n) - 2, member=1.0 * (rng.random(n) < 0.4))
-        bend = self.bend * (x.age**2 - 1 + x.age * x.score).clip(-3, 3)
+        bend = 1.5 * (x.age.abs() - 0.8) + np.sin(1.5 * x.spend) + 0.5 * x.age * x.score
+        if self.saturating:
+            bend = (x.age**2 - 1 + x.age * x.score).clip(-3, 3)
+        bend *= self.bend
         chance = expit(0.4 * x.age - 0.3 * x.spend + 0.4 * x.member - 0.3 + 0.6 * bend)
         return x, chance, 0.5 * x.age - 0.4 * x.spend + 0.3 * x.score + 0.3 * x.member + bend
 
@@ -81,8 +86,9 @@ WORLDS = {
     "Competing events": World(competing=0.4),
     "Rare events": World(rate=0.015, rows=4_000),
     "Tied monthly times": World(monthly=True),
+    "Saturating interaction": World(bend=0.6, saturating=True),
 }
-RIVALLED = ("Proportional hazards", "Nonlinear hazard")
+RIVALLED = ("Proportional hazards", "Nonlinear hazard", "Saturating interaction")
 
 
 @cache

@@ -44,10 +44,7 @@ class RiskSets:
         if x is None:
             leaving, failing = self._leaving @ risk, self._failing @ risk
         else:
-            leaving, failing = (
-                each.multiply(risk).tocsr().astype(x.dtype) @ x
-                for each in (self._leaving, self._failing)
-            )
+            leaving, failing = (_product(each, risk, x) for each in (self._leaving, self._failing))
         return leaving[::-1].cumsum(axis=0)[::-1], failing
 
     def baseline(self, risk: np.ndarray) -> np.ndarray:
@@ -163,6 +160,12 @@ class Cox:
             if self.loss(score + size * change) + penalty * (end @ end) / 2 <= before + 1e-9:
                 break
         return size * step
+
+
+def _product(members: csr_array, risk: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """members · diag(risk) · x, with no copy of `x`."""
+    scaled = (members.data * risk[members.indices]).astype(x.dtype)
+    return csr_array((scaled, members.indices, members.indptr), members.shape) @ x
 
 
 def relative_hazard(score: np.ndarray) -> np.ndarray:
