@@ -79,12 +79,20 @@ def test_the_tipping_point_is_where_the_verdict_turns(measure):
     frame = follow_up(n).assign(t=t, time=np.minimum(time, end), event=time <= end)
     run = study(frame, {"measure": measure}, confounders=[], estimators=["naive"])
     (answer,), found = run.answers, row(run, "dependent_censoring")
-    assert "treated arm" in found.message and row(run, "e_value").value > 1.5
+    assert "treated arm" in found.message
     after = end + rng.exponential(size=n) / (rate * found.value)
     whole = frame.assign(time=np.where(time <= end, time, after), event=1)
     turned = ask(whole, outcome={"measure": measure})
     margin = answer.estimate - min(answer.ci_low, answer.ci_high, key=abs)
     assert turned.estimate == pytest.approx(margin, abs=2 * turned.se)
+
+
+def test_a_restricted_mean_gets_the_e_value_of_its_risk_ratio():
+    run = study(follow_up(), {"measure": "rmst"}, estimators=["regression"])
+    inverse = 1 / run.findings["survival_measures"].set_index("measure")["estimate"]["risk_ratio"]
+    found = row(run, "e_value")
+    assert found.value == pytest.approx(inverse + np.sqrt(inverse * (inverse - 1)))
+    assert "the risk ratio at the horizon to 1" in found.message
 
 
 def test_the_report_has_curves_both_measures_and_the_hazard_ratio():
