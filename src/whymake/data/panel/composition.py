@@ -57,7 +57,7 @@ class _Terms:
             return cls(x, np.ones((len(group), 1)), people.cell)
         knots = np.linspace(0, people.shape[1] - 1, dates)
         tents = [np.interp(period, knots, peak) for peak in np.eye(dates)]
-        return cls(x, np.column_stack([*tents, treated.any(axis=1)[group]]), people.cell)
+        return cls(x, np.column_stack([*tents, treated.max(axis=1)[group]]), people.cell)
 
     def at(self, x: np.ndarray, cell: np.ndarray | slice) -> np.ndarray:
         return (self.factors[cell][:, :, None] * x[:, None, :]).reshape(len(x), -1)
@@ -89,8 +89,9 @@ def adjusted(
     parts = [
         (gram(z, w[rows]), (w * within)[rows] @ z) for rows, z in terms.blocks(centres, untreated)
     ]
-    bread = inverse(sum(products for products, _ in parts))
-    slopes = bread @ sum(crossed for _, crossed in parts)
+    products, crossed = (np.sum(each, axis=0) for each in zip(*parts, strict=True))
+    bread = inverse(products)
+    slopes = bread @ crossed
     by_cell = terms.factors @ slopes.reshape(terms.factors.shape[1], -1)
     left = y - np.einsum("ij,ij->i", terms.x, by_cell[people.cell])
     found = Sampling.of(people, left)
