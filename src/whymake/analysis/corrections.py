@@ -7,13 +7,20 @@ import pandas as pd
 
 from whymake.analysis.designs.base import Comparison
 from whymake.estimators.base import Fit
-from whymake.estimators.inference.ratios import on_scale, ratios, stored_means
+from whymake.estimators.inference.ratios import divisor_of, on_scale, ratios, stored_means
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.findings import Findings
 from whymake.spec.level import confidence_level
 from whymake.spec.results import Estimate
 from whymake.spec.tables import TABLES, TAGS
 from whymake.stats.intervals import critical
+
+_IN_UNITS = (
+    ("differences", ["estimate", "se", "ci_low", "ci_high"], 1),
+    ("means", ["untreated", "treated"], 1),
+    ("means", ["untreated_variance", "covariance", "treated_variance"], 2),
+    ("ratios", ["untreated_mean", "treated_mean"], 1),
+)
 
 
 def corrected(findings: Findings, row: pd.Series, *, modelled: bool) -> Findings:
@@ -59,7 +66,22 @@ def as_lifts(findings: Findings, comparison: Comparison) -> Findings:
         found = asdict(on_scale(fit, comparison.samples[ESTIMATORS[row["estimator"]].strategy][0]))
         table.loc[[index], list(found)] = list(found.values())
     differences = Findings.of(differences=rows.reindex(columns=list(TABLES["differences"].columns)))
-    return Findings({**findings.tables, "estimates": table}) + differences
+    findings = Findings({**findings.tables, "estimates": table}) + differences
+    return _in_own_units(findings, comparison)
+
+
+def _in_own_units(findings: Findings, comparison: Comparison) -> Findings:
+    """A panel's means and differences were those of its working outcome."""
+    factor, tables = divisor_of(next(iter(comparison.samples.values()))[0]), dict(findings.tables)
+    for name, columns, power in _IN_UNITS if factor != 1 else ():
+        if name in findings:
+            table = tables[name] = tables[name].copy()
+            table.loc[table["outcome"] == comparison.outcome, columns] *= factor**power
+    if factor != 1 and "ratios" in findings:
+        table = tables["ratios"]
+        rows = table["outcome"].eq(comparison.outcome) & table["measure"].str.startswith("number")
+        table.loc[rows, ["estimate", "ci_low", "ci_high"]] /= factor
+    return Findings(tables)
 
 
 def _estimate(row: pd.Series) -> Estimate:

@@ -151,7 +151,8 @@ def _attempt(
         tables.pop("checks", None)  # A fit that is wrong on purpose must not move a verdict.
     else:
         row["adjustment"] = adjustment = fit.adjustment
-        if fit.means and row["estimand"] != "association":
+        signed = not getattr(tasks[0].sample, "amount", True)
+        if fit.means and row["estimand"] != "association" and not signed:
             tables["ratios"] = ratios(fit.means, fit.estimate, comparison.kind.probability)
     checks = Findings({"checks": tables.pop("checks")} if "checks" in tables else {})
     details = Findings(tables).tag(adjustment=adjustment)
@@ -164,6 +165,8 @@ def _fit(estimator: str, options: Model, tasks: list[Task[Any]]) -> Fit:
     if tasks[0].sample.kind == RATIO and ESTIMATORS[estimator].plug_in:
         tasks = [at_own_means(lambda part: function(part, options), task) for task in tasks]
     first = function(tasks[0], options)
+    if ESTIMATORS[estimator].strategy == "panel":
+        first = resolve("estimators.panel.proportional:with_means")(first, tasks[0].sample)
     if is_relative(tasks[0].sample):
         means_of(first)
     quick = first.curves is None  # Curves are pooled too, and a quick fit has none.

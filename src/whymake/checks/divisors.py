@@ -5,8 +5,9 @@ import numpy as np
 from whymake.checks.base import FittedEstimator
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
-from whymake.estimators.inference.ratios import means_of, never_negative
+from whymake.estimators.inference.ratios import divisor_of, means_of, never_negative
 from whymake.spec.checks import BASELINE, DENOMINATOR
+from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.level import USUAL
 from whymake.spec.settings.checks import Checks
@@ -21,7 +22,9 @@ _FEWEST_UNITS = 5
 
 def baseline(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
     sample, means = fitted.task.sample, means_of(fitted.fit)
-    mean, error = means.values[0], np.sqrt(means.covariance[0, 0])
+    mean, error = divisor_of(sample) * np.array([means.values[0], np.sqrt(means.covariance[0, 0])])
+    if np.isnan(error):
+        raise NotApplicable("The estimate has no standard error.")
     errors = mean / error if error else np.inf if mean > 0 else 0.0
     limit = critical(fitted.fit.estimate.dof, USUAL)
     limit = limit if never_negative(sample) else max(limit, _SIGNED)

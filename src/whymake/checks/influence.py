@@ -24,6 +24,7 @@ from whymake.estimators.base import Fit
 from whymake.estimators.inference.linearisation import linearised, pilot_means
 from whymake.estimators.inference.ratios import on_scale
 from whymake.estimators.inference.widening import widened
+from whymake.estimators.panel.proportional import proportional, with_means
 from whymake.estimators.population.tilting import arm_shares
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.checks import INFLUENCE
@@ -103,8 +104,9 @@ def at_cutoff(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
 
 def in_panel(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """Suspects are a unit that totals the others, and units with a wild cell. Size is no fault."""
-    panel = fitted.task.sample
-    names = {unit: f"the unit `{panel.units[unit]}` (a total)" for unit in _total_units(panel)}
+    panel = fitted.task.sample.observed
+    sums = replace(panel, y=panel.y * panel.w) if panel.kind == RATIO else panel
+    names = {unit: f"the unit `{panel.units[unit]}` (a total)" for unit in _total_units(sums)}
     for unit, period in _wild_cells(panel):
         names.setdefault(unit, f"the unit `{panel.units[unit]}` (for `{panel.periods[period]}`)")
     if not names:
@@ -245,6 +247,9 @@ def _without_rows(
 def _refit(fitted: FittedEstimator[Any], rest: Any) -> Fit:
     """Tuning starts afresh, as does a ratio's linearisation, since the suspects had a say."""
     same, task = fitted.refittable(), replace(fitted.task, sample=rest, shared=None)
+    if isinstance(rest, Panel):
+        task = replace(task, sample=proportional(rest) if rest.definition.relative else rest)
+        return with_means(same.fit_to(task), task.sample)
     if rest.kind == RATIO:
         task = replace(task, sample=linearised(rest, pilot_means(task)))
     fit = same.fit_to(task)

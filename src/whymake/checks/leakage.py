@@ -60,7 +60,7 @@ def _of_rows(task: Task[Sample], sample: Sample) -> Findings:
 
 def in_panel(task: Task[Panel], checks: Checks) -> Findings:
     """Unit and period effects explain most of an honest outcome, so only the rest is judged."""
-    panel = task.sample
+    panel = task.sample.observed
     step = systematic(panel.y.size, _PANEL_ROWS).step
     panel = panel.take(
         np.argsort(~panel.ever, kind="stable")[:: min(step, len(panel.y) // 10 or 1)]

@@ -83,12 +83,18 @@ def _scale_is_open(subject: Subject) -> bool:
     return subject.scale is None and subject.sample.amount
 
 
+def _relative(subject: Subject) -> bool:
+    return subject.sample.definition.relative
+
+
 def _of_individuals(subject: Subject) -> bool:
     return subject.sample.sampling is not None
 
 
 def _may_hide_zeros(subject: Subject) -> bool:
-    return subject.sample.omitted.absent is not None and not (subject.sample.y <= 0).any()
+    panel = subject.sample.observed
+    gaps = panel.omitted.absent is not None and not panel.definition.parts
+    return gaps and not (panel.y <= 0).any()
 
 
 def _overidentified(subject: Subject) -> bool:
@@ -188,6 +194,7 @@ SCALE = Check(
     "Amounts or percentages",
     "below",
     Procedure("primary", "checks.panel.scale:in_proportions", PANEL, _CONTROLLED, _scale_is_open),
+    Procedure("primary", "checks.panel.scale:in_amounts", PANEL, _CONTROLLED, _relative),
     Procedure("threshold", "checks.panel.scale:scale", PANEL, _CONTROLLED, _scale_is_open),
     gate=True,
 )
@@ -342,8 +349,8 @@ BASELINE = Check(
     Procedure(
         "fit",
         "checks.divisors:baseline",
-        BACKDOOR + SERIES,
-        when=lambda s: s.sample.definition.relative,
+        BACKDOOR + SERIES + PANEL,
+        when=_relative,
     ),
     gate=True,
 )

@@ -63,6 +63,7 @@ _PANEL = Design(
     ),
     ("panel", "methods"),
     average=_unit_and_period,
+    outcome_settings=("scale", "numerator", "denominator", "cap"),
 )
 DESIGNS = {
     "adjustment": Design(

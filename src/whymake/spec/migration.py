@@ -19,6 +19,7 @@ _LATER_COLUMNS: dict[tuple[str, str], Callable[[pd.DataFrame], Any]] = {
     ("cutoff_results", "answer"): lambda t: True,
     ("models", "binary"): lambda t: t["measure"] == "log loss",
     ("scenario_paths", "start"): lambda t: t["path"].str.partition(" → ")[0],
+    ("synthetic_path", "gap"): lambda t: t["actual"] - t["synthetic"],
 }
 """How to work out a column from a table that was stored without it."""
 

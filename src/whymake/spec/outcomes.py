@@ -1,7 +1,10 @@
 """The kinds of outcome. One is decided when the column is read, and never worked out again."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
+
+from whymake.spec.words import number
 
 EffectScale = Literal["absolute", "relative"]
 """An effect is a difference, or that difference as a fraction of the untreated mean."""
@@ -85,6 +88,15 @@ def notation(kind: OutcomeKind, scale: EffectScale, units: str = "") -> tuple[in
         return 100, "%"
     unit = kind.unit or units
     return kind.factor, unit and f" {unit}"
+
+
+Written = Callable[[float], str]
+
+
+def written(effect: float, scale: EffectScale) -> str:
+    """A plain number, or a percentage."""
+    factor, sign = notation(NUMBER, scale)
+    return number(factor * effect) + sign
 
 
 def part_column(outcome: str, part: str) -> str:

@@ -189,7 +189,7 @@ TABLES: Mapping[str, Schema] = {
         drift="bias",
         placebos="effect scaled misfit pattern",
         synthetic_path="period:str after:bool actual synthetic weight placebo_low placebo_high "
-        "position:int",
+        "position:int gap",
     ),
     **_group(
         _PER_ESTIMATOR,

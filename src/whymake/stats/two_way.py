@@ -1,8 +1,14 @@
 """A level for each row and each column of a table, fitted by turns. Weights are 0 in its gaps."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from whymake.stats.normal_equations import solve
+
 _TURNS, _TOLERANCE = 500, 1e-9
+_STEPS, _LONGEST_STEP = 25, 3.0
+"""Newton's steps for slopes, and the most that one may add to a cell's logarithm."""
 
 
 def ratio(top: np.ndarray | float, bottom: np.ndarray) -> np.ndarray:
@@ -40,6 +46,25 @@ def multiplicative(w: np.ndarray, totals: np.ndarray) -> np.ndarray:
         if _settled(columns, last):
             break
     return np.outer(rows, columns)
+
+
+def poisson(w: np.ndarray, y: np.ndarray, x: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The `multiplicative` fit with a slope for each table in `x`, and the factor due to those."""
+    used = w > 0
+    x = [(each - each[used].mean()) / each[used].std() for each in x if np.ptp(each[used])]
+    logs, fit = np.zeros(w.shape), multiplicative(w, w * y)
+    for _ in range(_STEPS if x else 0):
+        mass = w * fit
+        rows = mass > 0
+        left = np.column_stack([(each - additive(mass, mass * each))[rows] for each in x])
+        left *= left.std(axis=0) > np.sqrt(_TOLERANCE)  # The levels absorb the others.
+        step = np.tensordot(solve(left, y[rows] / fit[rows] - 1, mass[rows]), x, 1)
+        size = abs(step[rows]).max()
+        logs = np.clip(logs + step / max(size / _LONGEST_STEP, 1), -50, 50)
+        fit = multiplicative(w * np.exp(logs), w * y) * np.exp(logs)
+        if size < np.sqrt(_TOLERANCE):
+            break
+    return fit, np.exp(logs)
 
 
 def _settled(now: np.ndarray, last: np.ndarray) -> bool:

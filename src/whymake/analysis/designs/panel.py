@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from whymake.analysis.designs.base import Comparison, Prepared, Request, refuse_affected
+from whymake.analysis.designs.panel_outcomes import as_defined
 from whymake.data.panel import Panel
 from whymake.data.panel.selection import PanelIndex, select_panel
 from whymake.data.rows.indicators import with_flags
@@ -45,9 +46,10 @@ def prepare(
             outcome,
             covariates,
             request.negative_controls,
+            request.definition(outcome),
         )
         comparison = _compare(_less_absorbed(panel), outcome, request)
-        comparisons.append(comparison)
+        comparisons.append(as_defined(comparison, request))
         notice = Findings.notice(*filter(None, [comparison.note]))
         parts.append((findings + notice).tag(outcome=outcome))
     return Prepared(study, tuple(comparisons), Findings.merge(parts))
@@ -62,7 +64,8 @@ def share(task: Task[Any], strategy: Strategy, learners: Learners) -> Any:
 
 def _validate(table: Table, request: Request, design: Followed) -> None:
     question = request.question
-    affected = [str(question.treatment), *question.outcome]
+    measured = (request.definition(name).numerator or name for name in question.outcome)
+    affected = [str(question.treatment), *measured]
     if twice := [name for name in affected if name in (design.unit, design.time)]:
         raise StudyError(
             f"{listing(twice)} cannot also be the unit or the time. The treatment needs its own "

@@ -14,7 +14,7 @@ LINES = 4
 
 def describe(task: Task[Panel], checks: Checks) -> Findings:
     """Who adopts when, and each group's mean outcome in each period."""
-    panel = task.sample
+    panel = task.sample.observed
     starts, units = np.unique(panel.start, return_counts=True)
     adoption = pd.DataFrame({"position": starts, "units": units})
     trends = [_trend(panel, group) for group in np.array_split(panel.starts, LINES) if len(group)]

@@ -1,5 +1,6 @@
 """Checks of one panel estimator's interval, and of what it assumes beyond parallel trends."""
 
+from contextlib import suppress
 from dataclasses import replace
 from math import isfinite
 
@@ -15,6 +16,7 @@ from whymake.estimators.panel.event_study import event_study
 from whymake.estimators.panel.fixed_effects import within
 from whymake.estimators.panel.imputation_did import imputed
 from whymake.estimators.panel.intervals import Intervals
+from whymake.estimators.panel.proportional import proportional
 from whymake.estimators.panel.random_effects import generalised
 from whymake.spec.check import Status
 from whymake.spec.checks import (
@@ -29,7 +31,7 @@ from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.level import USUAL, confidence
 from whymake.spec.settings.checks import Checks
-from whymake.spec.words import count, number
+from whymake.spec.words import count
 
 ALPHA = 0.01
 """How rarely a gate may fire by chance, where it comes on top of that on trends."""
@@ -54,14 +56,14 @@ def few_treated(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
 
 def confounding(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """Whether having controls makes a difference, over the same periods where that is possible."""
-    task = fitted.task
+    task, shown = fitted.task, fitted.task.sample.written
     staggered = len(task.sample.starts) > 1
     controlled = (
         event_study(task).overall if staggered else Intervals(task)(within(task.sample).effect)
     )
     gap = fitted.fit.estimate.estimate - controlled.estimate
     limit = float(np.fmax(checks.panel.bias * abs(controlled.estimate), controlled.se / 2))
-    found = f"Allowing for how the untreated units changed moves the estimate by {number(-gap)}"
+    found = f"Allowing for how the untreated units changed moves the estimate by {shown(-gap)}"
     status: Status = "fail" if abs(gap) > limit else "pass"
     message = {
         "pass": f"{found}, which is little.",
@@ -73,12 +75,12 @@ def confounding(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
 
 def hausman(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """Hausman's contrast of the two estimates, with an error that is clustered like theirs."""
-    panel = fitted.task.sample
+    panel, shown = fitted.task.sample, fitted.task.sample.written
     fixed = within(panel)
     random = generalised(panel, fixed).effect
     gap, limit = contrast(panel, random, fixed.effect, ALPHA)
     status: Status = "fail" if gap > limit else "pass"
-    found = f"Random and fixed effects differ by {number(gap)}, where chance allows {number(limit)}"
+    found = f"Random and fixed effects differ by {shown(gap)}, where chance allows {shown(limit)}"
     message = {
         "pass": f"{found}. The units' levels are not clearly tied to the treatment.",
         "fail": f"{found}. The units' levels are tied to the treatment, which biases random "
@@ -89,14 +91,14 @@ def hausman(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
 
 def staggered_adoption(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """Whether using units that are already treated as controls has moved the estimate."""
-    panel = fitted.task.sample
+    panel, shown = fitted.task.sample, fitted.task.sample.written
     clean = event_study(fitted.task).effect
     gap, limit = contrast(panel, within(panel).effect, clean, 1 - USUAL)
     status: Status = "fail" if gap > _allowed(fitted, limit, checks) else "warn"
     message = (
         f"Units adopt on {len(panel.starts):,} dates, so one coefficient also compares late "
         "adopters with units already treated, which misleads when effects vary. Fixed effects "
-        f"and `staggered_did` differ by {number(gap)}, where chance allows {number(limit)}. "
+        f"and `staggered_did` differ by {shown(gap)}, where chance allows {shown(limit)}. "
         f"{'Use' if status == 'fail' else 'Prefer'} `staggered_did`."
     )
     return Findings.of(STAGGERED_ADOPTION.result(status, message, gap, limit))
@@ -104,15 +106,15 @@ def staggered_adoption(fitted: FittedEstimator[Panel], checks: Checks) -> Findin
 
 def uneven_rows(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """Whether gaps or changing weights have drawn one coefficient away from the average effect."""
-    panel = fitted.task.sample
+    panel, shown = fitted.task.sample, fitted.task.sample.written
     own = pooled(panel) if fitted.estimator == "did" else within(panel)
     gap, chance = contrast(panel, own.effect, imputed(panel).effect, ALPHA)
     limit = _allowed(fitted, chance, checks)
     status: Status = "fail" if gap > limit else "pass"
     message = (
         "Units are not seen alike in every period, so one coefficient does not count every treated "
-        f"row alike. It differs from `imputation_did`, which does, by {number(gap)}, where up to "
-        f"{number(limit)} would do no harm."
+        f"row alike. It differs from `imputation_did`, which does, by {shown(gap)}, where up to "
+        f"{shown(limit)} would do no harm."
     ) + " Use `imputation_did`." * (status == "fail")
     return Findings.of(UNEVEN_ROWS.result(status, message, gap, limit))
 
@@ -122,14 +124,18 @@ def negative_control(fitted: FittedEstimator[Panel], checks: Checks) -> Findings
     panel, found = fitted.task.sample, []
     for name in panel.negative_controls:
         other = panel.of_column(name)
-        result = fitted.refit(other.take(other.seen.any(axis=1)), fitted.task.seed)
+        other = other.take(other.seen.any(axis=1))
+        if panel.definition.relative:
+            with suppress(NotApplicable):  # It has no lift, so it is judged in its own units.
+                other = proportional(other)
+        result = fitted.refit(other, fitted.task.seed)
         limit = by_chance(result, ALPHA / len(panel.negative_controls))
         if not isfinite(limit):
             raise NotApplicable(result.note)
         status: Status = "fail" if abs(result.estimate) > limit else "pass"
         message = (
-            f"The apparent effect on `{name}`, which should be 0, is {number(result.estimate)}, "
-            f"where chance allows {number(limit)}."
+            f"The apparent effect on `{name}`, which should be 0, is "
+            f"{other.written(result.estimate)}, where chance allows {other.written(limit)}."
         )
         if status == "fail":
             message += " Something else changed for the treated at adoption."

@@ -18,7 +18,7 @@ from whymake.spec.checks import COMPOSITION, GROUP_SHOCKS
 from whymake.spec.errors import NotApplicable, listing
 from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
-from whymake.spec.words import count, number
+from whymake.spec.words import count
 
 ALPHA = 0.005
 """How rarely chance may make any column seem to change with the treatment."""
@@ -54,7 +54,7 @@ def composition(task: Task[Panel], checks: Checks) -> Findings:
     said = []
     if panel.sampling.covariates:
         shift = imputed(_bare(panel, panel.sampling.explained[panel.sampling.cell])).effect.value
-        said.append(f"Adjusting for the individuals moves the estimate by {number(-shift)}.")
+        said.append(f"Adjusting for the individuals moves the estimate by {panel.written(-shift)}.")
     if not (moved := list(_moved(task))):
         said.append("No other column changes with the treatment by more than chance.")
         return Findings.of(COMPOSITION.result("pass", " ".join(said), 0))

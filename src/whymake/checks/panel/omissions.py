@@ -13,9 +13,9 @@ from whymake.estimators.panel.regression import two_way
 from whymake.spec.checks import ABSENT_ROWS, ADOPTION_DATES, SWITCHES_OFF
 from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
-from whymake.spec.words import count, number
+from whymake.spec.words import count
 from whymake.stats.intervals import usual_margin
-from whymake.stats.two_way import additive, ratio
+from whymake.stats.two_way import additive, multiplicative, ratio
 
 ALPHA, SUSPECT = 0.001, 0.05
 """How rarely gaps at random may fail the gate, and may widen the interval."""
@@ -33,8 +33,13 @@ MOST_LEFT_OUT = 0.2
 
 def absent_rows(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """An outcome that comes near 0 and never reaches it, with gaps where it is small."""
-    panel, own, absent = fitted.task.sample, fitted.fit.estimate, fitted.task.sample.omitted.absent
+    panel, own, absent = (
+        fitted.task.sample.observed,
+        fitted.fit.estimate,
+        fitted.task.sample.omitted.absent,
+    )
     assert absent is not None
+    shown = fitted.task.sample.written
     inner = _between_first_and_last(absent) if panel.length > SHORT else np.ones_like(absent)
     gaps = absent & inner
     p = _gaps_where_small(panel, gaps, inner) if gaps.any() and _nears_zero(panel, gaps) else 1.0
@@ -48,7 +53,7 @@ def absent_rows(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     message = (
         f"{lacking}. The outcome is never 0, and the gaps fall where it is small, as when a table "
         "lists only the periods in which something happened. Counting them as zeros would move the "
-        f"estimate by about {number(shift)}{', and the interval allows for that' * widens}. Set "
+        f"estimate by about {shown(shift)}{', and the interval allows for that' * widens}. Set "
         "`design.absent: zero` if they are zeros, or `design.absent: missing` if they are unknown."
     )
     found = Findings.of(ABSENT_ROWS.result("fail" if fails else "warn", message, p, ALPHA))
@@ -100,14 +105,15 @@ def _gaps_where_small(panel: Panel, gaps: np.ndarray, inner: np.ndarray) -> floa
 def adoption_dates(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """A zero with no row does not say whether the unit was treated. This takes every adoption to
     be as early as the rows allow, and then as late."""
-    panel, own = fitted.task.sample, fitted.fit.estimate
+    panel, own = fitted.task.sample.observed, fitted.fit.estimate
     dates = panel.omitted.dates
     assert dates is not None
+    shown = fitted.task.sample.written
     shifts = [_shift(panel, replace(panel, start=start)) for start in dates]
     size = max(map(abs, shifts))
     message = (
         f"Absent rows hide whether or when {count(int(np.not_equal(*dates).sum()), 'unit')} "
-        f"adopted. Other dates could move the estimate by about {number(size)}, "
+        f"adopted. Other dates could move the estimate by about {shown(size)}, "
     )
     if not matters(size, own):
         return Findings.of(ADOPTION_DATES.result("pass", f"{message}which is little.", size))
@@ -122,9 +128,10 @@ def adoption_dates(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
 
 def switches_off(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """The answer is about first spells. Can it stand for the later ones too?"""
-    panel, own = fitted.task.sample, fitted.fit.estimate
+    panel, own = fitted.task.sample.observed, fitted.fit.estimate
     later = panel.omitted.later_spells
     assert later is not None
+    shown = fitted.task.sample.written
     lost = int(np.isfinite(later).sum())
     treated = lost + int((panel.seen & panel.d).sum())
     shift = _shift(panel, replace(panel, y=np.where(panel.seen, panel.y, later)))
@@ -132,7 +139,7 @@ def switches_off(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
         "The treatment switches off and on again. The estimate is the effect in each unit's first "
         f"spell, and leaves out {lost:,} of {count(treated, 'treated row')}. "
     )
-    moved = f"With them it would move by about {number(shift)}"
+    moved = f"With them it would move by about {shown(shift)}"
     if lost / treated > MOST_LEFT_OUT or abs(shift) > usual_margin(own):
         message += (
             f"It is not the average effect. {moved}, if no effect lingers between spells. To ask "
@@ -160,5 +167,7 @@ def _shift(panel: Panel, other: Panel) -> float:
         y, w = np.nan_to_num(each.y), weights * each.seen
         untreated = w * ~each.d
         target = w * each.d * np.outer(untreated.any(axis=1), untreated.any(axis=0))
-        effects.append(ratio(np.vdot(target, y - additive(untreated, untreated * y)), target.sum()))
+        relative = panel.definition.relative
+        fit = (multiplicative if relative else additive)(untreated, untreated * y)
+        effects.append(ratio(np.vdot(target, y - fit), np.sum(target * (fit if relative else 1))))
     return float(effects[1] - effects[0])

@@ -15,6 +15,7 @@ from whymake.data.panel import Panel
 from whymake.estimators.panel import placebo
 from whymake.estimators.panel.covariates import adjusted_outcome
 from whymake.estimators.panel.group_time import uses_not_yet
+from whymake.estimators.panel.proportional import expected
 from whymake.spec.checks import SCALE
 from whymake.spec.findings import Findings
 from whymake.spec.level import USUAL
@@ -34,6 +35,10 @@ _ADDITIVE = (
     "Untreated, large and small units moved by the same amount and not by the same percentage, "
     "as the answer assumes."
 )
+_PROPORTIONAL = (
+    "The untreated rows do not rule out that units move by the same percentage, as the answer "
+    "assumes."
+)
 
 
 class Imputation:
@@ -46,8 +51,7 @@ class Imputation:
         # As in the estimators, the controls alone show what happened in each period.
         slighted = panel.ever[:, None] & (not uses_not_yet(panel))
         self.w = w = self.untreated * np.where(slighted, _SLIGHT, 1.0)
-        self.target = panel.w * panel.d * np.outer(w.any(axis=1), w.any(axis=0))
-        self.target /= self.target.sum() or 1.0
+        self.target = panel.target / (panel.target.sum() or 1.0)
         self.in_levels = additive(w, w * self.y)
         self.in_proportions = multiplicative(w, w * self.y)
 
@@ -125,6 +129,36 @@ def in_proportions(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     )
     reason = "widened toward the estimate in proportions"
     return Findings.of(scales=table) + reaching(own, reason, other)
+
+
+def in_amounts(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
+    """A relative scale stands unless the untreated rows reject it, and that moves the lift."""
+    panel, own, source = fitted.task.sample, fitted.fit.estimate, fitted.task.sample.observed
+    offset = expected(source).offset
+    plain = replace(source, y=source.y / offset, weights=source.w * offset)
+    imputation = Imputation(replace(plain, numbers={}, categories={}))
+    if not matters(imputation.stake / np.vdot(imputation.target, imputation.in_proportions), own):
+        return Findings.of(SCALE.result("pass", _ALIKE))
+    tests = _nonadditivity(plain, imputation.y, imputation.untreated)
+    firm = any(test.rejects_percentages(ALPHA) for test in tests)
+    if not (firm or _additive(tests)):
+        return Findings.of(SCALE.result("pass", _PROPORTIONAL))
+    gaps = ratio(plain.w * (plain.y - imputation.in_levels), panel.w)
+    gaps[panel.d & (panel.target == 0)] = 0.0
+    other = fitted.refit(replace(panel, y=1 + gaps).only(panel.seen), fitted.task.seed)
+    gap, limit = abs(other.estimate - own.estimate), usual_margin(own)
+    if not matters(gap, own):
+        return Findings.of(SCALE.result("pass", _ALIKE))
+    fails = firm and _additive(tests) and gap > limit
+    message = (
+        "Untreated, large and small units did not move by the same percentage, as a relative "
+        "scale assumes. If they move by the same amount, the effect is "
+        f"{'lower' if other.estimate < own.estimate else 'higher'} by {panel.written(gap)} of the "
+        f"baseline{', so the interval reaches both' * (not fails)}. Set "
+        f"`outcomes.{panel.outcome}.scale: absolute`, which gives the lift too."
+    )
+    found = Findings.of(SCALE.result("fail" if fails else "warn", message, gap, limit))
+    return found + reaching(own, "widened toward the estimate in amounts", other)
 
 
 def _with_variance(result: Estimate, squared_margin: float) -> Estimate:
@@ -239,9 +273,8 @@ def scale(decision: Decision, checks: Checks) -> Findings:
         else "The untreated rows do not settle it for amounts, so the interval reaches both. "
     )
     message += (
-        f"If you know it to be amounts, set `outcomes.{own['outcome']}.scale: absolute`. For "
-        "percentages, analyse a column with the outcome's logarithm or, unless it is always "
-        "positive, its ratio to each unit's size, and state that setting for the new column."
+        f"Set `outcomes.{own['outcome']}.scale: relative` for percentages, which makes the answer "
+        "a lift, or `absolute` if you know it to be amounts."
     )
     row = SCALE.result("fail" if fails else "warn", message, gap, own["limit"])
     return Findings.of(row).tag(estimator=decision.primary)

@@ -38,6 +38,7 @@ LEFT_OUT = 10
 
 def pre_fit(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     block, _, match = _again(fitted)
+    shown = fitted.task.sample.written
     others = fitted.fit.findings["placebos"]
     typical, worst, pattern = _noise_of_fit(block, match), 0.0, PATTERN
     if len(others):
@@ -50,12 +51,12 @@ def pre_fit(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     gap = match.gap[: block.before]
     miss, offset = np.sqrt(np.mean(gap**2)), gap.mean() if match.periods.any() else 0.0
     message = (
-        f"Before adoption, the synthetic control misses the treated by {number(miss)} in a typical "
+        f"Before adoption, the synthetic control misses the treated by {shown(miss)} in a typical "
         "period"
     )
     if shifted := abs(offset) > match.misfit / 2:
-        message += f". About its mean, that gap swings by {number(match.misfit)}"
-    message += f", where the untreated units' noise and fits allow {number(limit)} at this size."
+        message += f". About its mean, that gap swings by {shown(match.misfit)}"
+    message += f", where the untreated units' noise and fits allow {shown(limit)} at this size."
     if status != "pass" and noise:
         status = "warn"
         message += " It looks like the treated units' own noise, which the interval allows for."
@@ -68,10 +69,10 @@ def pre_fit(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
         )
     if shifted:
         message += (
-            f" The synthetic control lies {number(abs(offset))} "
+            f" The synthetic control lies {shown(abs(offset))} "
             f"{'below' if offset > 0 else 'above'} the treated on average, since its level is set "
             "in a few periods. Set in all of them alike, it would make the estimate "
-            f"{number(match.effect - offset)}."
+            f"{shown(match.effect - offset)}."
         )
         if status == "pass" and abs(offset) > _tolerance(fitted, checks):
             status = "warn"
@@ -81,6 +82,7 @@ def pre_fit(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
 def donor_range(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """A blend can reach no level outside its donors', unless the method shifts it there."""
     block, _, match = _again(fitted)
+    shown = fitted.task.sample.written
     treated, donors = block.treated[:, : block.before].mean(axis=0), block.donors[:, : block.before]
     excess = treated - np.clip(treated, donors.min(axis=0), donors.max(axis=0))
     size, limit = abs(float(excess.mean())), _noise_of_fit(block, match)
@@ -94,12 +96,12 @@ def donor_range(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     elif match.periods.any():
         status = "warn"
         message += (
-            f", by {number(size)} on average. This method allows for a difference in level, but "
+            f", by {shown(size)} on average. This method allows for a difference in level, but "
             "not for swings that grow with it; consider a log scale."
         )
     else:
         message += (
-            f", by {number(size)} on average. No blend can reach that level, and the shortfall is "
+            f", by {shown(size)} on average. No blend can reach that level, and the shortfall is "
             "counted as effect. Use `synthetic_did`, which allows for it."
         )
     return Findings.of(DONOR_RANGE.result(status, message, size, limit))
@@ -108,6 +110,7 @@ def donor_range(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
 def placebo_time(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """Backdate the adoption, and look for an effect where there can be none."""
     block, matcher, match = _again(fitted)
+    shown = fitted.task.sample.written
     held = max(block.before // 3, 1)
     if block.before - held < SHORTEST:
         raise NotApplicable(
@@ -119,12 +122,12 @@ def placebo_time(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     result, _ = infer(early, backdated, matcher, fitted.options, fitted.task.rng("backdated"))
     if not isfinite(limit := by_chance(result, ALPHA)):
         raise NotApplicable(
-            f"Backdating gives an effect of {number(backdated.effect)}. {result.note}"
+            f"Backdating gives an effect of {shown(backdated.effect)}. {result.note}"
         )
     status = judge(backdated.effect, limit, backdated.effect, match.effect, checks)
     found = (
         f"Pretending that adoption came {count(held, 'period')} earlier gives an effect of "
-        f"{number(backdated.effect)} where there should be none, and chance allows {number(limit)}"
+        f"{shown(backdated.effect)} where there should be none, and chance allows {shown(limit)}"
     )
     message = {
         "pass": f"{found}.",
@@ -163,6 +166,7 @@ def placebo_space(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
 def leave_one_donor_out(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     _, panel, _ = block_of(fitted.task.sample)
     block, matcher, match = _again(fitted)
+    shown = fitted.task.sample.written
     heaviest = np.argsort(-match.donors, kind="stable")[: min(LEFT_OUT, (match.donors > 0).sum())]
     names = panel.units[~panel.ever][heaviest]
     effects = np.array([matcher(block.without(donor)).effect for donor in heaviest])
@@ -171,9 +175,9 @@ def leave_one_donor_out(fitted: FittedEstimator[Panel], checks: Checks) -> Findi
     status: Status = "warn" if shifts.max() > limit else "pass"
     message = (
         f"Leaving out each of the {count(len(names), 'heaviest donor')} in turn gives estimates "
-        f"from {number(effects.min())} to {number(effects.max())}."
+        f"from {shown(effects.min())} to {shown(effects.max())}."
         if len(names) > 1
-        else f"Leaving out the only donor with any weight gives {number(effects[0])}."
+        else f"Leaving out the only donor with any weight gives {shown(effects[0])}."
     )
     if status == "warn":
         message += f" Much hangs on `{names[shifts.argmax()]}`: check that nothing else hit it."
@@ -184,6 +188,7 @@ def leave_one_donor_out(fitted: FittedEstimator[Panel], checks: Checks) -> Findi
 def leave_one_period_out(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     """A level that is set in a few periods carries any oddity of theirs into the effect."""
     block, matcher, match = _again(fitted)
+    shown = fitted.task.sample.written
     if not match.periods.any() or block.before == SHORTEST:
         return Findings()
     heaviest = int(match.periods.argmax())
@@ -193,7 +198,7 @@ def leave_one_period_out(fitted: FittedEstimator[Panel], checks: Checks) -> Find
     message = (
         f"Period `{block_of(fitted.task.sample)[1].periods[heaviest]}` sets "
         f"{match.periods[heaviest]:.0%} of the synthetic control's level, and without it "
-        f"the estimate is {number(effect)}."
+        f"the estimate is {shown(effect)}."
     )
     if status == "warn":
         message += " Much hangs on that period: check that nothing odd happened then."

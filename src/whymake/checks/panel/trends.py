@@ -1,6 +1,7 @@
 """Whether the groups moved in step before adoption, and how much it would matter if not."""
 
 from dataclasses import replace
+from functools import partial
 from math import isfinite
 
 import numpy as np
@@ -18,9 +19,10 @@ from whymake.spec.check import CheckResult, Status
 from whymake.spec.checks import PLACEBO_TIME, PRE_TRENDS, TREND_SENSITIVITY
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
+from whymake.spec.outcomes import Written, written
 from whymake.spec.results import Estimate
 from whymake.spec.settings.checks import Checks
-from whymake.spec.words import count, number
+from whymake.spec.words import count
 
 SLOPE_ALPHA, LEADS_ALPHA = 0.01, 0.005
 DOUBT_ALPHA = 0.025
@@ -33,14 +35,14 @@ _REMEDY = (
 
 def pre_trends(task: Task[Panel], checks: Checks) -> Findings:
     """Two tests: of a steady drift, and of a gap in any one period before adoption."""
-    study = event_study(task)
+    study, shown = event_study(task), task.sample.written
     events = tabulate("time", study.events).assign(units=list(study.units.values()))
     tables = Findings.of(event_study=events)
     if study.slope is None or not isfinite(study.slope.ci_low):
         reason = study.slope.note if study.slope else "A test takes two periods before adoption."
         message = f"Parallel trends could not be tested, so they are only assumed. {reason}"
         return tables + Findings.of(PRE_TRENDS.result("not_evaluated", message))
-    tests = [_drift(study, study.slope, checks), *_lead(study, checks)]
+    tests = [_drift(shown, study, study.slope, checks), *_lead(shown, study, checks)]
     worst = min(tests, key=lambda check: ("fail", "warn", "pass").index(check.status))
     slope = tabulate("measure", {"slope": study.slope}).assign(limit=tests[0].limit)
     return tables + Findings.of(worst, pre_trend=slope)
@@ -73,28 +75,28 @@ def _looks_real(slope: Estimate) -> bool:
     return abs(slope.estimate) > by_chance(slope, DOUBT_ALPHA)
 
 
-def _drift(study: EventStudy, slope: Estimate, checks: Checks) -> CheckResult:
+def _drift(shown: Written, study: EventStudy, slope: Estimate, checks: Checks) -> CheckResult:
     limit, bias = by_chance(slope, SLOPE_ALPHA), slope.estimate * study.drift
     status = judge(slope.estimate, limit, bias, study.overall.estimate, checks)
     found = (
         f"Before adoption, the treated {'gained' if slope.estimate > 0 else 'lost'} "
-        f"{number(abs(slope.estimate))} a period on their controls"
+        f"{shown(abs(slope.estimate))} a period on their controls"
     )
-    carried = f"Carried on, that would move the estimate by {number(bias)}"
+    carried = f"Carried on, that would move the estimate by {shown(bias)}"
     allowed = "An answer that assumes parallel trends has its interval extended that far."
     if status == "pass" and _looks_real(slope):
         message = f"{found}, which chance seldom gives, but can. {carried}. {allowed}"
         return PRE_TRENDS.result("warn", message, abs(slope.estimate), limit)
     message = {
-        "pass": f"{found}, within the {number(limit)} that chance allows. That does not prove "
+        "pass": f"{found}, within the {shown(limit)} that chance allows. That does not prove "
         "that they would have stayed in step.",
         "warn": f"{found}, which is beyond chance. {carried}, a small part of it. {allowed}",
-        "fail": f"{found}, where chance allows {number(limit)}. {carried}. {_REMEDY}",
+        "fail": f"{found}, where chance allows {shown(limit)}. {carried}. {_REMEDY}",
     }[status]
     return PRE_TRENDS.result(status, message, abs(slope.estimate), limit)
 
 
-def _lead(study: EventStudy, checks: Checks) -> list[CheckResult]:
+def _lead(shown: Written, study: EventStudy, checks: Checks) -> list[CheckResult]:
     """The largest gap that chance cannot explain. Placebos are too few to test so many periods."""
     leads = {t: e for t, e in study.events.items() if t < 0 and study.units[t] > placebo.FEW}
     limits = {t: by_chance(e, LEADS_ALPHA / len(leads)) for t, e in leads.items()}
@@ -105,9 +107,9 @@ def _lead(study: EventStudy, checks: Checks) -> list[CheckResult]:
     gap = leads[time].estimate
     status = judge(gap, limits[time], gap, study.overall.estimate, checks)
     message = (
-        f"The gap between the treated and their controls was {number(abs(gap))} "
+        f"The gap between the treated and their controls was {shown(abs(gap))} "
         f"{'higher' if gap > 0 else 'lower'} {count(-time, 'period')} before adoption than just "
-        f"before it, where chance allows {number(limits[time])}. "
+        f"before it, where chance allows {shown(limits[time])}. "
     ) + (_REMEDY if status == "fail" else "That is small beside the estimate.")
     return [PRE_TRENDS.result(status, message, abs(gap), limits[time])]
 
@@ -124,10 +126,10 @@ def trend_sensitivity(decision: Decision, checks: Checks) -> Findings:
     if not per_drift > 0:
         raise NotApplicable("This estimator's weights on the periods make a drift hard to read.")
     sign = float(np.sign(row["estimate"] - decision.threshold))
-    breakdown = room / per_drift
+    breakdown, shown = room / per_drift, partial(written, scale=decision.scale)
     message = (
         f"Had the treated been {'pulling ahead' if sign > 0 else 'falling behind'} anyway by "
-        f"{number(breakdown)} a period, the answer would be inconclusive. "
+        f"{shown(breakdown)} a period, the answer would be inconclusive. "
     )
     synthetic = "synthetic_path" in mine
     evidence = mine["backdated" if synthetic else "pre_trend"]
@@ -138,9 +140,9 @@ def trend_sensitivity(decision: Decision, checks: Checks) -> Findings:
     if np.isnan(allowed):
         message += "The earlier periods are too few to say whether that is likely."
     elif status == "pass":
-        message += f"The earlier periods suggest a drift of at most {number(max(allowed, 0))}."
+        message += f"The earlier periods suggest a drift of at most {shown(max(allowed, 0))}."
     else:
-        message += f"The earlier periods allow a drift of up to {number(allowed)}."
+        message += f"The earlier periods allow a drift of up to {shown(allowed)}."
     check = TREND_SENSITIVITY.result(status, message, breakdown, allowed)
     table = pd.DataFrame(
         {"bias": [per_drift], "breakdown": [sign * breakdown], "allowed": [sign * allowed]}
@@ -149,18 +151,20 @@ def trend_sensitivity(decision: Decision, checks: Checks) -> Findings:
     undecided = (
         synthetic and not rows["status"][rows["check"] == PLACEBO_TIME.name].eq("fail").any()
     )
-    vetoes = _decisive(evidence.iloc[0], sign, breakdown) if undecided and len(evidence) else []
+    vetoes = (
+        _decisive(evidence.iloc[0], sign, breakdown, shown) if undecided and len(evidence) else []
+    )
     return Findings.of(check, *vetoes, trend_sensitivity=table).tag(estimator=decision.primary)
 
 
-def _decisive(slope: pd.Series, sign: float, breakdown: float) -> list[CheckResult]:
+def _decisive(slope: pd.Series, sign: float, breakdown: float, shown: Written) -> list[CheckResult]:
     """A real drift from a synthetic control fails, however small, if the verdict rests on it."""
     drift, limit = sign * slope["estimate"], max(slope["limit"], breakdown)
     if drift <= limit:
         return []
     message = (
-        f"Before adoption, the treated drifted from their comparison by {number(drift)} a period, "
-        f"which is beyond chance, and {number(breakdown)} would be enough to change the verdict. "
+        f"Before adoption, the treated drifted from their comparison by {shown(drift)} a period, "
+        f"which is beyond chance, and {shown(breakdown)} would be enough to change the verdict. "
         "Choose closer controls, or add `covariates` that explain the drift."
     )
     return [PLACEBO_TIME.result("fail", message, drift, limit)]

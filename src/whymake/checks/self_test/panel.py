@@ -211,7 +211,8 @@ def _like_in_size(fitted: Fitted, panel: Panel) -> tuple[np.ndarray, np.ndarray]
     treated = fitted.task.rng("placebo units").permutation(treated)[: spare // 2]
     rows = panel.seen & (np.arange(panel.length) < np.median(panel.start[panel.ever]))
     totals, seen = (
-        np.bincount(panel.groups, x.sum(axis=1)) for x in (np.where(rows, panel.y, 0), rows)
+        np.bincount(panel.groups, x.sum(axis=1))
+        for x in (np.where(rows, panel.observed.y, 0), rows)
     )
     sizes = np.argsort(np.argsort(totals / np.maximum(seen, 1), kind="stable"))
     strata = np.empty(

@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from whymake.data.panel.sampling import Sampling, is_amount
-from whymake.spec.outcomes import OutcomeKind, kind_of
+from whymake.spec.outcomes import OutcomeKind, kind_of, written
+from whymake.spec.settings.outcomes import PLAIN, Definition
 
 
 def rounding(y: np.ndarray) -> float:
@@ -56,6 +57,11 @@ class Panel:
     """Each unit's code in the table's columns by which units may have been assigned."""
     sampling: Sampling | None = None
     """In repeated cross-sections, the individuals of whom each cell is the mean."""
+    outcome: str = ""
+    definition: Definition = PLAIN
+    """The outcome's name and definition. A ratio's cells are rates, weighted by their exposure."""
+    source: "Panel | None" = None
+    """On a relative scale, the panel in its own units, of which this is the working one."""
 
     def __len__(self) -> int:
         return int(self.seen.sum())
@@ -69,12 +75,33 @@ class Panel:
 
     @cached_property
     def kind(self) -> OutcomeKind:
-        return self.sampling.kind if self.sampling else kind_of(self.y)
+        own = self.observed
+        return self.definition.kind or (own.sampling.kind if own.sampling else kind_of(own.y))
+
+    @property
+    def observed(self) -> "Panel":
+        """With the outcome in its own units."""
+        return self if self.source is None else self.source
+
+    @cached_property
+    def target(self) -> np.ndarray:
+        """The weights of the treated cells whose unit and period have untreated ones, else 0."""
+        untreated = self.seen & ~self.d
+        return self.w * self.d * np.outer(untreated.any(axis=1), untreated.any(axis=0))
+
+    @property
+    def divisor(self) -> float:
+        """What an effect of 1 on this panel is in the outcome's own units."""
+        return 1.0 if self.source is None else float(self.target.sum() / self.source.target.sum())
+
+    def written(self, effect: float) -> str:
+        """An effect on this panel, for a message."""
+        return written(effect, "absolute" if self.source is None else "relative")
 
     @property
     def amount(self) -> bool:
         """The outcome is never much below zero, so it could move by percentages."""
-        return self.sampling.amount if self.sampling else is_amount(self.y)
+        return self.sampling.amount if self.sampling else is_amount(self.observed.y)
 
     @property
     def individuals(self) -> int:
@@ -123,7 +150,8 @@ class Panel:
     @property
     def even(self) -> bool:
         """Every unit is seen in every period, with one weight throughout."""
-        return bool((self.w == self.w[:, :1]).all())
+        w = self.observed.w
+        return bool((w == w[:, :1]).all())
 
     @property
     def covariates(self) -> dict[str, np.ndarray]:
@@ -165,10 +193,13 @@ class Panel:
             omitted=Omissions(),
             labels={name: codes[units] for name, codes in self.labels.items()},
             sampling=self.sampling and self.sampling.take(units, kept),
+            source=None if self.source is None else self.source.take(units, kept),
         )
 
-    def of_column(self, name: str) -> Self:
+    def of_column(self, name: str) -> "Panel":
         """With a negative control, or a trait of the individuals, in place of the outcome."""
+        if self.source is not None:
+            return self.source.of_column(name)
         sampling = self.sampling and self.sampling.of_other(name)
         y = sampling.means[sampling.cell] if sampling else self.negative_controls[name]
         return replace(self, y=y, sampling=sampling).only(self.seen)

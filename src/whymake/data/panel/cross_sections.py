@@ -17,6 +17,7 @@ from whymake.data.table import Table
 from whymake.spec.errors import StudyError
 from whymake.spec.findings import Findings
 from whymake.spec.settings.data import Data
+from whymake.spec.settings.outcomes import PLAIN, Definition
 from whymake.spec.settings.panel import CrossSectionsDesign
 from whymake.spec.settings.question import Question
 from whymake.spec.words import count
@@ -34,10 +35,13 @@ def select_cells(
     outcome: str,
     covariates: Sequence[str] = (),
     negative_controls: Sequence[str] = (),
+    definition: Definition = PLAIN,
 ) -> tuple[Panel, Findings]:
     """One outcome's cells, with the `attrition` table and notices."""
     _refuse_mixed(layout, design, str(question.treatment))
-    rows = panel_rows(table, data, design, question, outcome, covariates, negative_controls)
+    rows = panel_rows(
+        table, data, design, question, outcome, covariates, negative_controls, definition
+    )
     frame, covariates = rows.frame, with_flags(covariates, rows.frame)
     w = np.ones(len(frame)) if rows.weights is None else rows.weights
     cell = layout.cells.loc[frame.index].to_numpy()
@@ -66,6 +70,8 @@ def select_cells(
         cluster=None if cluster is None or len(cluster.split) else cluster.codes,
         negative_controls={n: others[n].means.reshape(layout.shape) for n in negative_controls},
         sampling=replace(sampling, others=others, covariates=tuple(own)),
+        outcome=outcome,
+        definition=definition,
     )
     return follow(panel, rows, layout, design, question, outcome)
 

@@ -90,6 +90,17 @@ class Sampling:
     def take(self, units: Any, periods: np.ndarray) -> Self:
         return replace(self, cell=self.cell[units][:, periods])
 
+    def over(self, divisors: np.ndarray) -> Self:
+        """With the errors of this panel's cells divided by these."""
+        factors = np.ones(len(self.rows))
+        factors[self.cell] = 1 / divisors
+        return replace(
+            self,
+            scores=sparse.csr_array(self.scores * factors),
+            explained=self.explained * factors,
+            slopes=self.slopes * factors[:, None],
+        )
+
     def of_other(self, name: str) -> "Sampling":
         return replace(self.others[name], cell=self.cell)
 

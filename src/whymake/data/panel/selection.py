@@ -11,16 +11,18 @@ from scipy.special import softmax
 
 from whymake.data.layout import Column, Layout
 from whymake.data.panel import Omissions, Panel
+from whymake.data.panel.outcome import defined
 from whymake.data.panel.periods import label, order_periods
 from whymake.data.panel.zeros import with_zeros, zero_cells
 from whymake.data.rows import Rows, select_rows
 from whymake.data.rows.indicators import with_flags
 from whymake.data.rows.kinds import as_floats, as_number, is_text
-from whymake.data.rows.outcome import constant_outcome
+from whymake.data.rows.outcome import constant_outcome, outcome_columns
 from whymake.data.table import Table
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.findings import Findings
 from whymake.spec.settings.data import Data
+from whymake.spec.settings.outcomes import PLAIN, Definition
 from whymake.spec.settings.panel import Followed
 from whymake.spec.settings.question import Question
 from whymake.spec.words import count
@@ -175,9 +177,12 @@ def select_panel(
     outcome: str,
     covariates: Sequence[str] = (),
     negative_controls: Sequence[str] = (),
+    definition: Definition = PLAIN,
 ) -> tuple[Panel, Findings]:
     """One outcome's panel, with the `attrition` table and notices."""
-    rows = panel_rows(table, data, design, question, outcome, covariates, negative_controls)
+    rows = panel_rows(
+        table, data, design, question, outcome, covariates, negative_controls, definition
+    )
     frame, covariates = rows.frame, with_flags(covariates, rows.frame)
     repeats = _repeats(rows, layout, design, [str(question.treatment), outcome, *covariates])
     rows.selection.remove({"exact repeat of another row": repeats})
@@ -202,6 +207,8 @@ def select_panel(
         negative_controls={
             name: layout.spread(as_number(frame[name], table)) for name in negative_controls
         },
+        outcome=outcome,
+        definition=definition,
     )
     panel, findings = follow(panel, rows, layout, design, question, outcome)
     once = f"Counted once: {count(int(repeats.sum()), 'row')} that only repeated another."
@@ -216,21 +223,25 @@ def panel_rows(
     outcome: str,
     covariates: Sequence[str],
     negative_controls: Sequence[str],
+    definition: Definition,
 ) -> Rows:
     # Without its zeros, a count may have just one value or two, and is still a number.
     counted = design.absent == "zero" and question.event is None
-    return select_rows(
+    parts = outcome_columns(table, outcome, definition, str(question.treatment))
+    plain = not (counted or definition.parts)
+    rows = select_rows(
         table,
         data,
-        numbers=[outcome] * counted,
+        numbers=[] if plain else parts,
         covariates=covariates,
         labels=[design.unit, design.time],
         extra=negative_controls,
         arm=question.treatment,
         question=question,
-        outcome=None if counted else outcome,
+        outcome=outcome if plain else None,
         flags=covariates,
     )
+    return defined(rows, outcome, definition)
 
 
 def follow(
@@ -241,7 +252,7 @@ def follow(
     zeros, notices = zero_cells(layout.absent) if design.absent == "zero" else (None, Findings())
     adoption, not_yet = Adoption.of(status, zeros), design.comparison == "not_yet_treated"
     listed = panel = replace(panel, start=adoption.start, not_yet=not_yet, labels=layout.labels)
-    if zeros is not None:
+    if zeros is not None and not panel.definition.parts:  # With no exposure, there is no rate.
         panel = with_zeros(panel, zeros, rows.selection.data.weights)
     if np.nanmin(panel.y) == np.nanmax(panel.y):
         raise constant_outcome(frame[outcome])
@@ -252,6 +263,9 @@ def follow(
         "after the treatment switched off": time >= adoption.stop[:, None],
         "in the periods of anticipation": soon,
     }
+    if panel.definition.relative:
+        idle = ~panel.ever & ~(panel.y > 0).any(axis=1)
+        losses["control that is never above 0, so has no percentage change"] = idle[:, None]
     for cells in losses.values():
         panel = panel.only(~cells)
     _need_both_arms(panel, adoption, str(question.treatment))

@@ -45,12 +45,12 @@ def read_defined(
         made = resolve(definition.kind.reader)(selection, name, definition, question)
     elif definition.cap:
         read_outcome(selection, name, question)
-        made = {name: _capped(selection, name, name, definition.cap)}
+        made = {name: capped(selection, name, name, definition.cap)}
     else:
         return {}, ""
     if not definition.cap:
         return made, ""
-    return made, f"This is the effect on `{name}` capped at the {definition.cap:g} quantile."
+    return made, definition.capped(name)
 
 
 def read_ratio(
@@ -59,16 +59,9 @@ def read_ratio(
     """Each row's number is, for now, its linearised part in the ratio of all arms together."""
     if question.event is not None and len(question.outcome) == 1:
         raise StudyError(f"`question.event` is set, but `{name}` is a ratio. Remove it.")
-    parts = {}
-    for key, column in definition.parts.items():
-        selection.frame[column] = _as_count(selection.frame[column], selection.table)
-        parts[key] = _capped(selection, name, column, definition.cap)
-    top, bottom = parts["numerator"], parts["denominator"]
-    if (negative := bottom.to_numpy() < 0).any():
-        raise refusal(selection.table, bottom, negative, "but a denominator cannot be negative.")
+    parts = ratio_parts(selection, name, definition)
+    top, bottom = parts.values()
     both = top.notna() & bottom.notna()
-    if both.any() and not bottom[both].any():
-        raise StudyError(f"`{bottom.name}` is 0 in every row, so `{name}` has no value.")
     if stray := int(((bottom == 0) & (top.abs() > 0)).sum()):
         selection.notices.append(
             f"`{bottom.name}` is 0 in {count(stray, 'row')} whose `{top.name}` is not. They count "
@@ -77,6 +70,21 @@ def read_ratio(
     ratio = top[both].mean() / bottom[both].mean() if both.any() else np.nan
     made = {part_column(name, key): column for key, column in parts.items()}
     return made | {name: ratio + (top - ratio * bottom) / bottom[both].mean()}
+
+
+def ratio_parts(selection: RowSelection, name: str, definition: Definition) -> dict[str, pd.Series]:
+    """The numerator and the denominator, each capped if that is asked."""
+    parts = {}
+    for key, column in definition.parts.items():
+        selection.frame[column] = _as_count(selection.frame[column], selection.table)
+        parts[key] = capped(selection, name, column, definition.cap)
+    top, bottom = parts["numerator"], parts["denominator"]
+    if (negative := bottom.to_numpy() < 0).any():
+        raise refusal(selection.table, bottom, negative, "but a denominator cannot be negative.")
+    both = top.notna() & bottom.notna()
+    if both.any() and not bottom[both].any():
+        raise StudyError(f"`{bottom.name}` is 0 in every row, so `{name}` has no value.")
+    return parts
 
 
 def _as_count(column: pd.Series, table: Table) -> pd.Series:
@@ -88,7 +96,7 @@ def _as_count(column: pd.Series, table: Table) -> pd.Series:
     return as_number(column, table)
 
 
-def _capped(selection: RowSelection, outcome: str, name: str, quantile: float | None) -> pd.Series:
+def capped(selection: RowSelection, outcome: str, name: str, quantile: float | None) -> pd.Series:
     """The column, with a notice of what the cap cut."""
     column = as_number(selection.frame[name], selection.table)
     if quantile is None or not column.count():

@@ -1,12 +1,13 @@
 """Effects relative to the untreated mean: the lift, and its kin for a yes/no outcome."""
 
 from dataclasses import replace
-from math import inf, nan
+from math import inf, isnan, nan
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from whymake.data.panel import Panel
 from whymake.estimators.base import Fit, Means
 from whymake.spec.errors import NotApplicable
 from whymake.spec.results import Estimate
@@ -27,6 +28,8 @@ def lift(effect: Estimate, means: Means) -> Estimate:
     if not base > 0:
         return replace(result, estimate=nan, se=nan, ci_low=-inf, ci_high=inf)
     value, values = effect.estimate / base, np.array([base, base + effect.estimate])
+    if isnan(effect.se):
+        return replace(result, estimate=value)  # No interval is possible.
     gradient = np.array([-1 - value, 1]) / base
     error, se = (np.sqrt(max(g @ spread @ g, 0.0)) for g in (_DIFFERENCE, gradient))
     margins = np.array([effect.estimate - effect.ci_low, effect.ci_high - effect.estimate])
@@ -46,8 +49,15 @@ def is_relative(sample: Any) -> bool:
 
 
 def never_negative(sample: Any) -> bool:
+    if isinstance(sample, Panel):
+        return sample.amount
     parts = sample.kind.parts
     return bool((sample.part(parts[0]) if parts else sample.y).min() >= 0)
+
+
+def divisor_of(sample: Any) -> float:
+    """What takes a fit's means and differences to the outcome's own units."""
+    return sample.divisor if isinstance(sample, Panel) else 1.0
 
 
 def on_scale(fit: Fit, sample: Any) -> Estimate:

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from whymake.spec.outcomes import Written
 from whymake.spec.results import Estimate
-from whymake.spec.words import number
 from whymake.stats.intervals import usual_margin
 
 FEWEST = 4
@@ -24,7 +24,7 @@ def slope(*paths: np.ndarray) -> float:
     return float(sum(t @ y for t, y in pairs) / sum(t @ t for t, _ in pairs))
 
 
-def allowing(result: Estimate, bias: float, treated: int) -> Estimate:
+def allowing(result: Estimate, bias: float, treated: int, written: Written) -> Estimate:
     """Stretch one end of the interval, so that it also holds if this bias is real."""
     least = (ALONE if treated == 1 else SEVERAL) * usual_margin(result)
     if not abs(bias) > least:
@@ -32,7 +32,7 @@ def allowing(result: Estimate, bias: float, treated: int) -> Estimate:
     shift = bias * float(np.interp(abs(bias), [least, 2 * least], [0, 1]))
     note = (
         "Had the drift before adoption carried on, the effect would be "
-        f"{number(result.estimate - bias)}, so the interval reaches further on that side."
+        f"{written(result.estimate - bias)}, so the interval reaches further on that side."
     )
     return replace(
         result,

@@ -65,7 +65,7 @@ class Intervals:
             return result
         gaps = [self._gap(effect.treated[part]) for part in self._parts(effect)]
         lever = effect.contrast.sum(axis=0) @ np.arange(panel.length)
-        return drift.allowing(result, drift.slope(*gaps) * lever, treated)
+        return drift.allowing(result, drift.slope(*gaps) * lever, treated, panel.written)
 
     def _lopsided(self, effect: PanelEffect, treated: int) -> Estimate | None:
         """Where weights leave one unit to carry its side, placebos can still judge chance."""
@@ -165,7 +165,7 @@ class Intervals:
             noise = _by_group(panel, individuals.expected_noise(panel)[:, None] + 0 * panel.y)
             noise = np.nanmean(noise, axis=1)
         else:
-            noise = sizes.expected_noise(self._outcomes, self._donors[0], start)
+            noise = self._noise_by_size(start)
         if noise is not None:
             mass = np.bincount(panel.groups, effect.mass)[errors.columns]
             scales = np.linalg.norm(noise[errors.index][groups] * mass, axis=1)
@@ -180,6 +180,17 @@ class Intervals:
             scaled=scaled,
             least=panel.rounding,
         )
+
+    def _noise_by_size(self, start: int) -> np.ndarray | None:
+        """A working outcome is a share of each unit's size, so it does not show that size."""
+        own, levels = self.task.sample.source, np.ones(len(self._outcomes))
+        if (
+            own is not None
+            and (found := sizes.sizes_of(_by_group(own, own.y)[:, :start])) is not None
+        ):
+            levels = found
+        noise = sizes.expected_noise(self._outcomes * levels[:, None], self._donors[0], start)
+        return None if noise is None else noise / levels
 
     def _noise(self, start: int, slow: bool) -> tuple[np.ndarray, np.ndarray]:
         """Whether each group has enough periods before `start` to show its noise, and its size."""

@@ -85,15 +85,33 @@ Matcher = Callable[[DonorPanel], SyntheticControl]
 
 def block_of(panel: Panel) -> tuple[DonorPanel, Panel, str]:
     kept, note = rectangle(panel)
-    y = adjusted_outcome(kept)
+    y = _weighted(kept, adjusted_outcome(kept))
     plain = DonorPanel(y[kept.ever], y[~kept.ever], int(kept.starts[0]))
-    block = sizes.without_shared_growth(plain)
+    block = plain if kept.weights is not None else sizes.without_shared_growth(plain)
     if block is not plain:
         note += (
             " The units move in proportion to their size, so the donors' common percentage "
             "change is taken out before the synthetic control is matched."
         )
     return block, kept, note.strip()
+
+
+def _weighted(panel: Panel, y: np.ndarray) -> np.ndarray:
+    """Each unit's departures from its earlier mean, stretched so that a plain mean of the treated
+    rows counts each by its exposure, or by its expected outcome."""
+    if panel.weights is None:
+        return y
+    w, factors = panel.w[panel.ever], np.tile(_period_weights(panel), (len(y), 1))
+    factors[panel.ever] *= w / w.mean(axis=0)
+    before = slice(int(panel.starts[0]))
+    level = np.average(y[:, before], axis=1, weights=panel.w[:, before], keepdims=True)
+    return level + (y - level) * factors
+
+
+def _period_weights(panel: Panel) -> np.ndarray:
+    """Those of the treated periods, with mean 1. Each earlier period has 1."""
+    totals, after = panel.w[panel.ever].sum(axis=0), panel.d.any(axis=0)
+    return np.where(after, totals / totals[after].mean(), 1.0)
 
 
 def synthesise(task: Task[Panel], options: Synthetic, matcher: Matcher) -> Fit:
@@ -107,7 +125,9 @@ def synthesise(task: Task[Panel], options: Synthetic, matcher: Matcher) -> Fit:
         # The weights fit part of a drift by chance, so they are found anew without it.
         level = block.detrended(time)
         steady = SyntheticControl.of(level, matcher(level).donors, match.periods)
-        result = drift.allowing(result, match.effect - steady.effect, len(block.treated))
+        result = drift.allowing(
+            result, match.effect - steady.effect, len(block.treated), panel.written
+        )
     return fit_of(
         result,
         lost,
@@ -222,17 +242,20 @@ def _anchor(panel: Panel, match: SyntheticControl) -> str:
 
 
 def _path(panel: Panel, match: SyntheticControl, placebos: list[SyntheticControl]) -> pd.DataFrame:
-    actual = panel.y[panel.ever].mean(axis=0)
+    own, weights = panel.observed, _period_weights(panel)
+    w = own.w[panel.ever]
+    actual, gap = np.average(own.y[panel.ever], axis=0, weights=w), match.gap / weights
     band = np.full((2, panel.length), np.nan)
     if len(placebos) >= placebo.donors_needed(1):
         gaps = np.array([each.gap for each in placebos]) * _stretch(match, placebos)[:, None]
-        band = np.quantile(gaps, tails(), axis=0)
+        band = np.quantile(gaps, tails(), axis=0) / weights
     return pd.DataFrame(
         {
             "period": panel.periods,
             "after": np.arange(panel.length) >= match.before,
             "actual": actual,
-            "synthetic": actual - match.gap,
+            "synthetic": actual - gap * panel.w[panel.ever].sum(axis=0) / w.sum(axis=0),
+            "gap": gap,
             "weight": abs(match.contrast),
             "placebo_low": band[0],
             "placebo_high": band[1],

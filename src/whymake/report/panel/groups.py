@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.ticker import AutoLocator, ScalarFormatter
 
 from whymake.report.blocks import Block, Facts, Plot, Text, View, shows
 from whymake.report.figures.style import CONTROL, TREATED, canvas
@@ -76,7 +77,7 @@ def _why(primary: str, cohorts: int) -> str:
 
 @shows("trends")
 def trends(view: View, table: pd.DataFrame) -> Iterator[Block]:
-    names, scale = dates(view), view.scale
+    names, scale = dates(view), view.units
     figure, axes = canvas(3.4)
     for index, (_, line) in enumerate(table.groupby("first")):
         first, last = line["first"].iloc[0], line["last"].iloc[0]
@@ -96,4 +97,12 @@ def trends(view: View, table: pd.DataFrame) -> Iterator[Block]:
         "Each group's mean, with a dashed line where it starts to adopt. The groups may differ in "
         "level, but should move in parallel until then."
     )
+    if view.scale.relative and table["mean"].min() > 0:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_locator(AutoLocator())
+        axes.yaxis.set_major_formatter(ScalarFormatter())
+        axes.minorticks_off()
+        caption += " On this axis, equal percentages are equal steps."
+    elif view.scale.relative:
+        caption = caption.replace("in parallel", "by the same percentage")
     yield Plot(figure, "trends", caption)

@@ -35,11 +35,12 @@ def section(view: View, paths: pd.DataFrame) -> Iterator[Block]:
 def _paths(view: View, own: Findings, name: str, outcome: str) -> Plot:
     path, scale = own["synthetic_path"], view.scale
     x = path["position"]
-    y = path[["actual", "synthetic", "placebo_low", "placebo_high"]] * scale.factor
+    y = path[["gap", "placebo_low", "placebo_high"]] * scale.factor
+    y = y.join(path[["actual", "synthetic"]] * view.units.factor)
     figure, (levels, gaps) = panels(2, columns=1, height=2.4, sharex=True)
     levels.plot(x, y["actual"], color=TREATED, label="Treated")
     levels.plot(x, y["synthetic"], color=CONTROL, label="Synthetic control")
-    levels.set_ylabel(scale.levels(short(outcome, 24)))
+    levels.set_ylabel(view.units.levels(short(outcome, 24)))
     caption = (
         "The synthetic control should track the treated up to the dashed line. The later gap is "
         "the effect."
@@ -51,9 +52,9 @@ def _paths(view: View, own: Findings, name: str, outcome: str) -> Plot:
             f" The band holds {confidence()} of the gaps that untreated units show under the same "
             "method, scaled to the treated units' noise."
         )
-    gaps.plot(x, y["actual"] - y["synthetic"], color=TREATED, label="Treated less synthetic")
+    gaps.plot(x, y["gap"], color=TREATED, label="Treated less synthetic")
     if len(anchors := path[~path["after"] & (path["weight"] > 0.01)]):
-        gap = (y["actual"] - y["synthetic"])[anchors.index]
+        gap = y["gap"][anchors.index]
         size = 60 * anchors["weight"]
         gaps.scatter(anchors["position"], gap, size, INK, zorder=3, label="Sets the level")
         caption += (

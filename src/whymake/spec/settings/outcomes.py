@@ -56,6 +56,10 @@ class Definition(Model):
         keys = self.kind.parts if self.kind else ()
         return {key: getattr(self, key) for key in keys if getattr(self, key)}
 
+    def capped(self, name: str) -> str:
+        """The note on each estimate of an outcome that has a cap."""
+        return f"This is the effect on `{name}` capped at the {self.cap:g} quantile."
+
     def columns(self, name: str) -> list[str]:
         """Those to read for the outcome of this name."""
         return list(self.parts.values()) or [name]
