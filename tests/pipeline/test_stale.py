@@ -27,6 +27,7 @@ from tests.pipeline.support import (
 )
 from whymake.pipeline.blueprint import Blueprint
 from whymake.pipeline.layout import Layout
+from whymake.pipeline.provenance import Provenance
 from whymake.spec.folder import load
 
 RULES = """
@@ -175,6 +176,8 @@ def mix_two_runs_and_leave_half_a_table(project):
     """The files that the later rules read are put back as they were, so those do not run."""
     project.git("checkout", "--", "results/summary.json")
     (project.folder / "results" / "report.html").unlink()
+    records = Provenance(Layout(project.folder).provenance)
+    records.begin(records.recall("data.csv"))  # As a job does that is then killed.
     os.truncate(project.folder / "data.csv", 1000)
     return B, BEFORE + PUBLISH
 
@@ -303,3 +306,37 @@ def test_rules_above_the_study_make_several_sources_a_folder_and_the_graph(tmp_p
     assert list(pd.read_parquet(study / blueprint.snapshot.path)["y"].sort_values()) == sorted(
         10 * table()["y"]
     )
+
+
+NAMESAKES = """
+rule download:
+    output: "raw.csv"
+    shell: "exit 1"
+
+rule prepare:
+    input: "raw.csv"
+    output: "data.csv"
+    shell: "test ! -e broken; cp {input} {output}"
+"""
+SAVE = 'rule save:\n    output: "saved"\n    shell: "touch {output}"\n'
+
+
+def test_rules_may_take_whymakes_names_and_lose_no_file_of_the_users(tmp_path):
+    study = make_study(tmp_path)
+    add_rules(study, NAMESAKES, above=SAVE)
+    raw, made = study / "raw.csv", study / "data.csv"
+    raw.write_text("Raw")
+    made.write_text("Mine")
+    (study / "broken").touch()
+    assert "`prepare` failed" in snakemake(study, "source_files", ok=False).stdout
+    assert made.read_text() == "Mine" and not list(study.glob("*yours*"))
+
+    (study / "broken").unlink()
+    said = snakemake(study, "source_files", "save").stdout
+    assert "`raw.csv` was left as it is" in said and "moved to results.yours-1/" in said
+    assert made.read_text() == "Raw" and (study / "saved").exists()
+    assert contents(study / "results.yours-1") == {"data.csv": b"Mine"}
+
+    made.write_text("Edited")
+    assert "--forcerun prepare" in snakemake(study, "source_files", "save", "-R", "save").stdout
+    assert made.read_text() == "Edited"

@@ -82,6 +82,15 @@ def test_a_killed_job_is_tried_again_with_twice_the_memory(moody):
     assert second == 2 * first
 
 
+def test_a_further_analysis_that_is_always_killed_loses_no_other(tmp_path):
+    study = make_study(tmp_path / "study", estimators=["naive"], confounders=[])
+    (study / "fatal.py").write_text("import os\ndef estimate(data): os.kill(os.getpid(), 9)\n")
+    edit(study, analyses={"killed": {"estimators": {"mine": {"function": "fatal.estimate"}}}})
+    snakemake(study, *SLURM, "--retries", "1")
+    assert sum("analysis-killed" in what for what, _ in queue(study)) == 2
+    assert "The cluster ended each attempt" in (study / "results" / "analyses.csv").read_text()
+
+
 def test_an_edit_does_not_reach_jobs_that_start_after_it(moody):
     (moody / "stall").touch()
     with running(moody, *SLURM) as run:

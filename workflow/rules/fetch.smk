@@ -12,8 +12,6 @@ checkpoint fetch_source:
         "Fetching the table"
     run:
         RUN.fetch()
-        if RUN.blueprint.small:  # A cluster's queue takes longer than these do.
-            workflow.localrules("prepare", "validate", "conclude")
 
 
 rule source_files:

@@ -9,25 +9,34 @@ results fail if one of them changes.
 import math
 import os
 from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
 import snakemake.workflow
 from snakemake.dag import DAG
-from snakemake.exceptions import ChildIOException
+from snakemake.exceptions import ChildIOException, WorkflowError
 from snakemake.io import get_flag_value, is_flagged
 from snakemake.jobs import Job
 
-from whymake.pipeline.provenance import Provenance, Record, fingerprint
+from whymake.pipeline.provenance import Backups, Provenance, Record, fingerprint
 
 FETCH, PUBLISH, RESULT = "fetch_source", "publish", "published_file"
 """The rules in workflow/ at which the user's own are joined."""
+_RESERVED = (FETCH, PUBLISH, RESULT, "source_files", "tables")
+"""The rules that are asked for by name. Any other gives its name up to a rule of the user's."""
+_UNMADE = "`{}` was used as it is and may be out of date, since the rule `{}` lacks an input."
+_EDITED = (
+    "`{0}` was left as it is, though it is not what the rule `{1}` made here. "
+    "`snakemake --forcerun {1}` makes it again."
+)
 
 
 class Study(Protocol):
     """The run, as its graph sees it."""
 
     provenance: Provenance
+    backups: Backups
 
     def open(self, graph: "StudyDAG") -> None: ...
     def recount(self) -> None: ...
@@ -40,12 +49,42 @@ class Study(Protocol):
 
 def installer(workflow: Any, study: Study) -> Callable[[], None]:
     """Call this before whymake's rules are read, and what it returns after them."""
-    above, default = {rule.name for rule in workflow.rules}, workflow.default_target
+    default, names = workflow.default_target, workflow.modifier.rule_proxies
+    # The user's rules so far are put by, so that whymake's are read under their usual names.
+    above, proxies, local = dict(workflow._rules), dict(names._rules), set(workflow._localrules)
+    workflow._rules.clear()
+    workflow._localrules.clear()
 
     def install() -> None:
-        ours = {rule.name for rule in workflow.rules} - above
+        ours, add_rule = dict(workflow._rules), workflow.add_rule
+
+        def give_way(name: str) -> None:
+            if name in _RESERVED:
+                raise WorkflowError(
+                    f"whymake needs the name `{name}` for a rule of its own. Rename your rule, "
+                    f"such as to `my_{name}`."
+                )
+            rule = workflow._rules.pop(name)
+            rule.name = f"whymake_{name}"
+            workflow._rules[rule.name] = rule
+            if name in workflow._localrules:
+                workflow._localrules ^= {name, rule.name}
+
+        def add(rule: Any, **options: Any) -> Any:
+            if rule.name in ours and ours[rule.name].name == rule.name:
+                give_way(rule.name)
+            return add_rule(rule, **options)
+
+        for name in above.keys() & ours.keys():
+            give_way(name)
+        rules = above | workflow._rules
+        workflow._rules.clear()
+        workflow._rules.update(rules)
+        workflow._localrules |= local
+        names._rules |= proxies
+        workflow.add_rule = add
         snakemake.workflow.DAG = lambda *args, **options: StudyDAG(
-            study, ours, default, *args, **options
+            study, {rule.name for rule in ours.values()}, default, *args, **options
         )
 
     return install
@@ -61,6 +100,24 @@ class _Timeless(Job):
         return math.inf
 
 
+class _Expendable(_Timeless):
+    """When a cluster has killed its every attempt, one more records that, on this machine."""
+
+    __slots__ = ()
+
+    @property
+    def restart_times(self) -> int:
+        return self.rule.restart_times + (not self.dag.workflow.is_local(self.rule))
+
+    @property
+    def is_spent(self) -> bool:
+        return self.attempt > self.rule.restart_times + 1
+
+    @property
+    def is_local(self) -> bool:
+        return self.is_spent or super().is_local
+
+
 class StudyDAG(DAG):
     """Made once the whole Snakefile is read, so it knows the user's rules wherever they stand."""
 
@@ -72,6 +129,7 @@ class StudyDAG(DAG):
         self._study, self._ours = study, ours
         self._theirs = [rule for rule in workflow.rules if rule.name not in ours]
         self._started: dict[Job, Record] = {}
+        self._edited: dict[Job, list[str]] = {}
         self._deciding = False
         for rule in self._theirs:  # They may write to results/ too.
             workflow.ruleorder(rule.name, RESULT)
@@ -98,11 +156,33 @@ class StudyDAG(DAG):
                 return list(dict.fromkeys([*named, *made]))
         return []
 
-    def unmade(self) -> dict[str, str]:
-        """Files that Snakemake takes as they are because their rule lacks an input, by rule."""
+    def unmade(self) -> list[str]:
+        """A notice of each file that Snakemake takes as it is because its rule lacks an input."""
         made = {name for job in self.jobs if job.rule.name != RESULT for name in job.output}
         read = {name for job in self.jobs for name in job.input} - made
-        return {name: rule for name, rule in self._named_outputs().items() if name in read}
+        return [_UNMADE.format(*each) for each in self._named_outputs().items() if each[0] in read]
+
+    def settle(self) -> list[str]:
+        """Once no job runs: put back what failed jobs displaced, and tell of the user's files."""
+        provenance, backups, notices = self._study.provenance, self._study.backups, []
+        for job in self._started:
+            for name in job.output:
+                backups.restore(str(name))
+        for job, names in self._edited.items():
+            if not (self.needrun(job) or self.finished(job)):
+                notices += [_EDITED.format(name, job.rule.name) for name in names]
+                if not provenance.recall(job.output[0]):  # From now on, its code is followed.
+                    provenance.write(_unrecorded(self._observe(job)))
+        return notices + backups.notices()
+
+    def is_spent(self, name: str) -> bool:
+        """Whether this job of the blueprint has had all its attempts on a cluster."""
+        spent = (job for job in self.jobs if isinstance(job, _Expendable) and job.is_spent)
+        return any(job.wildcards.job == name for job in spent)
+
+    def keep_local(self, *rules: str) -> None:
+        """Run these rules of whymake's on this machine, whatever they are now called."""
+        self.workflow.localrules(*(r for r in self._ours if r.removeprefix("whymake_") in rules))
 
     @property
     def unannounced(self) -> set[str]:
@@ -150,13 +230,15 @@ class StudyDAG(DAG):
     def register_running(self, jobs: Any) -> None:
         super().register_running(jobs)
         if self.workflow.is_main_process and not self.workflow.dryrun:
-            members = (job for each in jobs for job in _members(each))
-            self._started |= {job: self._observe(job) for job in members if self._is_tracked(job)}
+            for job in filter(self._is_tracked, (job for each in jobs for job in _members(each))):
+                self._begin(job)
 
     async def finish(self, job: Any, *args: Any, **options: Any) -> Any:
         for member in _members(job):
             if started := self._started.pop(member, None):
                 self._study.provenance.remember(started)
+                for name in started.outputs:
+                    self._study.backups.drop_if_remade(name)
         return await super().finish(job, *args, **options)
 
     def bfs(self, *args: Any, **options: Any) -> Iterator[Job]:
@@ -208,24 +290,50 @@ class StudyDAG(DAG):
         reason = self.reason(job)
         reason.clear()
         if job.rule.name in self._ours:
-            job.__class__ = _Timeless
+            further = job.wildcards.get("job", "").startswith("analysis-")
+            job.__class__ = _Expendable if further else _Timeless
             reason.forced = force or job.rule.name in (FETCH, PUBLISH, RESULT)
             if self.in_until(job):  # No later job is left to ask for its output.
                 reason.missing_output.update(f for f in job.output if not Path(f).exists())
         elif self._is_tracked(job):
             job.__class__ = _Timeless
-            if then := self._study.provenance.recall(job.output[0]):
-                now = self._observe(job)
-                reason.code_changed = now.code != then.code
-                reason.input_changed = now.inputs.keys() != then.inputs.keys()
-                reason.updated_input.update(
-                    name
-                    for name in job.input
-                    if now.inputs.get(name) != then.inputs.get(name, now.inputs.get(name))
-                )
-                reason.forced = now != then and not reason
-            else:  # Outputs of unknown origin are not trusted.
-                reason.forced = any(Path(name).exists() for name in job.output)
+            self._compare(job, reason)
+
+    def _compare(self, job: Job, reason: Any) -> None:
+        """A user's job with its last run."""
+        provenance = self._study.provenance
+        self._edited.pop(job, None)
+        then = provenance.recall(job.output[0])
+        if not then and (job.input or job.params):  # Outputs of unknown origin may be stale.
+            reason.forced = any(Path(name).exists() for name in job.output)
+            return
+        now = self._observe(job)
+        then = then or _unrecorded(now)
+        reason.code_changed = now.code != then.code
+        reason.input_changed = now.inputs.keys() != then.inputs.keys()
+        reason.updated_input.update(
+            name
+            for name in job.input
+            if now.inputs.get(name) != then.inputs.get(name, now.inputs.get(name))
+        )
+        changed = [name for name, each in now.outputs.items() if each != then.outputs.get(name)]
+        if reason or not changed:
+            return
+        # An edit by hand stays for as long as Snakemake would leave it: while it is the newer.
+        latest = max(map(_modified, [*now.inputs, *_scripts(job)]), default=-math.inf)
+        if all(provenance.is_foreign(name) and _modified(name) >= latest for name in changed):
+            self._edited[job] = changed
+        else:
+            reason.forced = True
+
+    def _begin(self, job: Job) -> None:
+        """Snakemake is about to remove the job's outputs."""
+        provenance = self._study.provenance
+        self._started[job] = self._observe(job)
+        provenance.begin(self._started[job])
+        for name in () if self.workflow.touch else job.output:
+            if provenance.is_foreign(str(name)) and not is_flagged(name, "update"):
+                self._study.backups.take(str(name))
 
     def _is_tracked(self, job: Job) -> bool:
         """A user's job is left to Snakemake if its files cannot be read, or cannot be replaced."""
@@ -240,8 +348,6 @@ class StudyDAG(DAG):
     def _observe(self, job: Job) -> Record:
         rule = job.rule
         code = rule.shellcmd or rule.run_func_src or ""
-        own = filter(None, [rule.script, rule.notebook])
-        files = [job._path_to_source_file(path).get_path_or_uri(secret_free=True) for path in own]
         inputs = [f for f in job.input if not (f.is_ancient or is_flagged(f, "before_update"))]
         # The path of a `workflow.source_path` differs in each run.
         cached = [f for f in inputs if get_flag_value(f, "sourcecache_entry")]
@@ -249,7 +355,9 @@ class StudyDAG(DAG):
         params = [job.non_derived_params, rule.wrapper, software]
         outputs = list(map(str, job.output))
         return self._study.provenance.observe(
-            fingerprint(code, rule.run_func.__globals__, [*files, *cached], params, outputs),
+            fingerprint(
+                code, rule.run_func.__globals__, [*_scripts(job), *cached], params, outputs
+            ),
             [str(name) for name in inputs if name not in cached],
             outputs,
         )
@@ -294,6 +402,20 @@ class StudyDAG(DAG):
                 study.fail()
 
         workflow._onstart, workflow._onsuccess, workflow._onerror = onstart, onsuccess, onerror
+
+
+def _scripts(job: Job) -> list[str]:
+    own = filter(None, [job.rule.script, job.rule.notebook])
+    return [job._path_to_source_file(path).get_path_or_uri(secret_free=True) for path in own]
+
+
+def _modified(name: str) -> float:
+    return Path(name).stat().st_mtime if Path(name).exists() else -math.inf
+
+
+def _unrecorded(record: Record) -> Record:
+    """The same job, as one that has made none of its outputs."""
+    return replace(record, outputs=dict.fromkeys(record.outputs))
 
 
 def _members(job: Any) -> list[Job]:

@@ -23,7 +23,7 @@ from whymake.pipeline.internals import SNAKEMAKE_LOGGER, Invocation
 from whymake.pipeline.layout import Layout
 from whymake.pipeline.preload import modules
 from whymake.pipeline.progress import Progress
-from whymake.pipeline.provenance import Provenance
+from whymake.pipeline.provenance import Backups, Provenance
 from whymake.pipeline.publish import is_published, publish, resume
 from whymake.pipeline.request import Request
 from whymake.pipeline.rules import Jobs
@@ -37,7 +37,7 @@ _SPACED = (
 )
 _BRACED = "Snakemake cannot make a dry run under a path with `{` in it. Rename that folder."
 _EARLIER = "results/ is from an earlier run, and may not match params.yaml or the data."
-_UNMADE = "`{}` was used as it is and may be out of date, since the rule `{}` lacks an input."
+_KILLED = "The cluster ended each attempt at it, most likely for its memory or its time."
 _NO_CONFIG = (
     "whymake takes its settings from params.yaml, and none from `--config` or `--configfile`. "
     "Edit that file, or use `dvc exp run -S KEY=VALUE`."
@@ -52,6 +52,7 @@ class Driver:
         self._snakemake = Invocation.of(workflow)
         self.layout = Layout(Path(), scratch)
         self.provenance = Provenance(self.layout.provenance)
+        self.backups = Backups(self.layout)
         self.sources: list[str] = []
         """The files that the fetch waits for. A cluster job has no need to know."""
         self.install = dag.installer(workflow, self)
@@ -133,7 +134,7 @@ class Driver:
             self._stop([_SPACED.format(sys.executable)])
         self._publishing &= self._snakemake.will_run(dag.PUBLISH)
         self._mark("The latest run has not finished: it is under way, or it was stopped.")
-        self._notices += [_UNMADE.format(*each) for each in self._graph.unmade().items()]
+        self._notices += self._graph.unmade()
         signals.handle(partial(self._terminate, signal.getsignal(signal.SIGTERM)))
 
     def fetch(self) -> None:
@@ -145,6 +146,8 @@ class Driver:
             self._pending = blueprint.pending(blueprint.published)
             blueprint.save()
             self.blueprint = blueprint
+            if blueprint.small and self._snakemake.main:  # A queue takes longer than these do.
+                self._graph.keep_local("prepare", "validate", "conclude")
             if self._pending and self._snakemake.main:
                 workers.start(modules(blueprint, self._pending))  # While Snakemake adds the jobs.
         if self._pending and self._publishing:
@@ -156,6 +159,9 @@ class Driver:
         with self._attempt(name):
             workers.start(modules(self.blueprint, self._pending))
             call = partial(workers.call, name=name, log=Path(log), threads=threads)
+            if self._snakemake.main and self._graph.is_spent(name):
+                call("pipeline.work:record_failure", self.blueprint, name, _KILLED)
+                return
             try:
                 call("pipeline.work:perform", self.blueprint, name)
             except Died as death:
@@ -189,6 +195,7 @@ class Driver:
 
     def succeed(self) -> None:
         self._wind_down()
+        self._notices += self._graph.settle()
         if not self._published:
             for notice in self._notices:
                 say(f"Note: {notice}")
@@ -205,6 +212,8 @@ class Driver:
 
     def fail(self) -> NoReturn:
         self._wind_down()
+        for notice in self._graph.settle():
+            say(f"Note: {notice}")
         if self._fetching and self._fetching.cancelled():
             self._abort()  # Python cannot be trusted to shut down around a query under way.
         remote = {

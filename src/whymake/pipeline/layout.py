@@ -1,9 +1,11 @@
 """Where a study keeps its files."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 
@@ -22,6 +24,12 @@ class Layout:
             yield
         finally:
             sys.path.remove(folder)
+
+    @staticmethod
+    def spare(folder: Path) -> Path:
+        """A name for a new folder in this one, for files of the user's that must make way."""
+        homes = (folder / f"results.yours-{n}" for n in count(1))
+        return next(path for path in homes if not os.path.lexists(path))
 
     @property
     def params(self) -> Path:

@@ -8,7 +8,6 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 from whymake.pipeline.layout import Layout
@@ -133,8 +132,7 @@ def _set_aside(names: list[Path], layout: Layout) -> str | None:
         return None
     results = layout.results
     folder = layout.study if results.stat().st_dev == layout.study.stat().st_dev else results
-    homes = (folder / f"results.yours-{n}" for n in count(1))
-    home = next(path for path in homes if not os.path.lexists(path))
+    home = layout.spare(folder)
     for name in names:
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(results / name, home / name)
