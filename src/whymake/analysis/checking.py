@@ -10,6 +10,7 @@ import pandas as pd
 from whymake.analysis.designs.base import Comparison, Prepared, Shared
 from whymake.analysis.estimation import Fitted, primary_row
 from whymake.analysis.preparation import why_not
+from whymake.analysis.totals import on_treated
 from whymake.checks.base import Experiment, FittedEstimator
 from whymake.data.counts import expanded
 from whymake.data.table import Table
@@ -109,7 +110,7 @@ def check_primary(
     only: Collection[Check] = CHECKS.values(),
     scales: Mapping[str, str] | None = None,
 ) -> Findings:
-    """The checks that are made only for the estimator that gives each answer."""
+    """The checks that are made only for the estimator that gives each answer, and its total."""
     found, parts = Findings.merge(each.findings for each in fitted), []
     fits = dict(zip(candidates, fitted, strict=True))
     partly = bool(prepared.assignment and prepared.assignment.rows.counts is not None)
@@ -119,6 +120,9 @@ def check_primary(
         one = replace(prepared, comparisons=(comparison,))
         own = (fits[name], name, candidates[name])
         parts.append(check(one, *own, checks, shared, only, "primary", scales, table))
+        if fit := fits[name].fits.get((comparison.outcome, comparison.contrast.label)):
+            effect = on_treated(prepared, comparison, shared, fit, name, candidates[name])
+            parts.append(effect.tag(**comparison.labels, estimator=name))
     return Findings.merge(parts)
 
 

@@ -12,6 +12,7 @@ from whymake.analysis.corrections import as_lifts, corrected
 from whymake.analysis.decisions import decide
 from whymake.analysis.designs.base import Comparison, Prepared
 from whymake.analysis.estimation import Fitted, primary_row
+from whymake.analysis.totals import widened_alike, with_totals
 from whymake.checks.decision import Decision
 from whymake.spec.aims import Aim
 from whymake.spec.capabilities import ESTIMATORS, gates_of, is_own_estimator
@@ -50,6 +51,7 @@ def conclude(
         modelled = comparison.contrast.dose or not prepared.study.randomised
         if row["estimator"] not in informed:
             findings = corrected(findings, row, modelled=modelled)
+        findings += widened_alike(findings, row)
         # The user's own are self-tested whether or not they are the primary.
         for _, other in findings.where(**comparison.labels)["estimates"].iterrows():
             if is_own_estimator(other["estimator"]):
@@ -76,7 +78,7 @@ def conclude(
             found += _silent_gates(subjects[ESTIMATORS[name].strategy], (mine + found)["checks"])
         findings += found.tag(**comparison.labels)
         aim = aims.get(comparison.outcome, Aim())
-        answer = _answer(comparison, row, mine + found, own)
+        answer = with_totals(_answer(comparison, row, mine + found, own), mine)
         answers.append(replace(answer, better=aim.better, role=aim.role))
         rows.append(row)
     findings += decide(answers, rows, aims, prepared.study.randomised)

@@ -71,7 +71,7 @@ def estimate(
         if standby and not why_not("lin", comparison):
             continue
         for adjustment, tasks in _variants(prepared, comparison, estimator, shared):
-            findings, fit = _attempt(estimator, options, comparison, adjustment, tasks)
+            findings, fit = attempt(estimator, options, comparison, adjustment, tasks)
             parts.append(findings.tag(**comparison.labels, estimator=estimator))
             if fit and adjustment != "everything":
                 fits[comparison.outcome, comparison.contrast.label] = fit
@@ -119,7 +119,7 @@ def _variants(
         )
 
 
-def _attempt(
+def attempt(
     estimator: str,
     options: Model,
     comparison: Comparison,

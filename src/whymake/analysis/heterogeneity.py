@@ -114,7 +114,7 @@ def _examine(
             task.arms, task.sample, fit_stack(task, options), DoublyRobustScores.of(task)
         )
     except NotApplicable as reason:
-        return Findings.merge([*parts, _absent("rows", reason), _variation(tests)]), None
+        return Findings.merge([*parts, _absent("rows", reason), variation(tests)]), None
     stack, scores = model.stack, model.scores
     tests[""] = ranking_test(scores, stack.effects, stack.folds)
     parts.append(evaluate(scores, stack.effects, stack.folds, task.rng("ranking")))
@@ -129,14 +129,14 @@ def _examine(
                 "empty cells."
             )
         )
-    return Findings.merge([*parts, _variation(tests)]), model
+    return Findings.merge([*parts, variation(tests)]), model
 
 
 def _absent(part: str, reason: NotApplicable) -> Findings:
     return Findings.of(heterogeneity_gaps=pd.DataFrame([{"part": part, "reason": str(reason)}]))
 
 
-def _variation(tests: Mapping[str, float]) -> Findings:
+def variation(tests: Mapping[str, float]) -> Findings:
     """Holm's correction, so that a false claim by any of the tests is as rare as by one.
 
     The test of the per-row effects has no `column`.

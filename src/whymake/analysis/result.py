@@ -10,7 +10,7 @@ from whymake.spec.errors import StudyError, listing
 from whymake.spec.findings import Conclusion
 from whymake.spec.level import confidence
 from whymake.spec.outcomes import NUMBER, EffectScale, notation
-from whymake.spec.results import Estimate, Verdict
+from whymake.spec.results import TOTALS, Estimate, Verdict
 from whymake.spec.words import number
 
 
@@ -24,6 +24,11 @@ class Result(Estimate):
     scale: EffectScale
     baseline: float | None
     """The mean outcome without the treatment, of which a relative estimate is a fraction."""
+    total: float | None
+    total_low: float | None
+    total_high: float | None
+    net_total: float | None
+    """The effect summed over the treated rows, its interval, and that sum less the threshold."""
     verdict: Verdict
     standing: Standing
     """The verdict read as good or bad, in an experiment or given a `better` or a `role`."""
@@ -59,6 +64,7 @@ class Result(Estimate):
             level=answer.level,
             scale=answer.scale,
             baseline=answer.baseline,
+            **{key: getattr(answer, key) for key in TOTALS},
             verdict=answer.verdict,
             standing=answer.standing,
             failed=answer.failed,

@@ -1,6 +1,6 @@
 """The effect within each subgroup, and a test that the subgroups differ."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -37,9 +37,8 @@ def subgroups(
     """A row for each subgroup, pooled over the imputations, and a p-value for no difference."""
     tasks = [_knowing(task, column) for task in tasks]
     first = tasks[0].sample
-    groups = Groups.of(first.frame[column], cut, _BANDS)
-    names, recode = _commonest(groups, groups.codes(first.frame[column]))
-    codes = [recode[groups.codes(task.sample.frame[column])] for task in tasks]
+    names, codes_of = levels_of(first.frame[column], cut)
+    codes = [codes_of(task.sample.frame[column]) for task in tasks]
     fits = [
         (bounded(t, propensity_model(t).mean), _predictions(t), Balancer.of_arms(t)) for t in tasks
     ]
@@ -72,14 +71,18 @@ def _knowing(task: Task[Sample], column: str) -> Task[Sample]:
     return replace(task, sample=transform(sample, task.rng("transformation"), [column]))
 
 
-def _commonest(groups: Groups, codes: np.ndarray) -> tuple[list[str], np.ndarray]:
-    """The names of the levels that are shown, and each level's place among them."""
-    counts = np.bincount(codes, minlength=len(groups.names))
+def levels_of(
+    column: pd.Series, cut: int | tuple[float, ...] | None
+) -> tuple[list[str], Callable[[pd.Series], np.ndarray]]:
+    """The names of the commonest levels or bands, and what gives each row its place among them."""
+    groups = Groups.of(column, cut, _BANDS)
+    counts = np.bincount(groups.codes(column), minlength=len(groups.names))
     present = int(np.count_nonzero(counts))
     shown = np.sort(np.argsort(-counts, kind="stable")[: min(present, _MOST_LEVELS)])
     recode = np.full(len(counts), len(shown))
     recode[shown] = np.arange(len(shown))
-    return [groups.names[i] for i in shown] + [_OTHER] * (present > len(shown)), recode
+    names = [groups.names[i] for i in shown] + [_OTHER] * (present > len(shown))
+    return names, lambda values: recode[groups.codes(values)]
 
 
 def _predictions(task: Task[Sample]) -> np.ndarray:
@@ -140,11 +143,15 @@ def _equality(estimates: list[Estimate], sums: csr_array) -> float:
     contrasts = np.eye(k)[1:] - np.eye(k)[0]
     spread = contrasts @ (products * np.outer(scale, scale)) @ contrasts.T
     mean_square = contrasts @ values @ inverse(spread) @ contrasts @ values / (k - 1)
-    shares = se**-2 / np.sum(se**-2)
-    doubt = max(np.sum((1 - shares) ** 2 / dof) / (k**2 - 1), 1e-12)
-    welch = fdtrc(k - 1, 1 / (3 * doubt), mean_square / (1 + 2 * (k - 2) * doubt))
     units = sums.shape[0]
     if units <= k:
         return np.nan
     hotelling = fdtrc(k - 1, units - k + 1, mean_square * (units - k + 1) / (units - 1))
-    return float(max(welch, hotelling))
+    return float(max(welch(mean_square, se, dof), hotelling))
+
+
+def welch(mean_square: float, se: np.ndarray, dof: np.ndarray) -> float:
+    """The p-value of this spread between estimates, whose errors are themselves estimated."""
+    k, shares = len(se), se**-2 / np.sum(se**-2)
+    doubt = max(np.sum((1 - shares) ** 2 / dof) / (k**2 - 1), 1e-12)
+    return float(fdtrc(k - 1, 1 / (3 * doubt), mean_square / (1 + 2 * (k - 2) * doubt)))

@@ -128,6 +128,7 @@ def _findings(view: "View") -> Iterator[tuple[str, str]]:
 
 def _answers(view: "View") -> Iterator[tuple[str, str]]:
     from whymake.report.headline import headline, ruling
+    from whymake.report.totals import disagreement, total
     from whymake.report.wording import check_names
 
     for answer in view.answers:
@@ -137,4 +138,9 @@ def _answers(view: "View") -> Iterator[tuple[str, str]]:
         failed = checks[checks["check"].isin(answer.failed) & (checks["status"] == "fail")]
         verdict = " ".join([*ruling(answer, view.settings), *unchecked])
         lines = [verdict, *(f"- {message}" for message in failed["message"])]
-        yield headline(answer, view.settings), "\n".join(lines)
+        split = disagreement(answer, view.findings)
+        lines += [
+            split and f"Cohorts disagree. {split}",
+            total(answer, view.findings, view.settings),
+        ]
+        yield headline(answer, view.settings), "\n".join(filter(None, lines))

@@ -634,6 +634,13 @@ TREND_SENSITIVITY = Check(
     "above",
     Procedure("threshold", "checks.panel.trends:trend_sensitivity", PANEL),
 )
+COHORTS = Check(
+    "cohorts",
+    "Agreement of cohorts",
+    "below",
+    Procedure("design", "checks.panel.cohorts:effects", PANEL, when=_staggered),
+    Procedure("threshold", "checks.panel.cohorts:disagreement", PANEL, when=_staggered),
+)
 
 # Scenarios, whose own step makes their checks
 

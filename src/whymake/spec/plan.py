@@ -141,7 +141,7 @@ def _preparation(settings: Settings) -> Iterator[Step]:
         {
             "estimators": settings.chosen,
             "primary": settings.primary,
-            "heterogeneity": settings.heterogeneity,
+            "heterogeneity": None if settings.design else settings.heterogeneity,
             **(whatif if settings.scenarios else {}),
         },
         {"prepared": "prepare", **({"table": SOURCE} if settings.scenarios else {})},
@@ -203,7 +203,12 @@ def _extras(settings: Settings) -> Iterator[Step]:
                 "job": job,
             }
             yield Step(f"calibrate-{job}", "calibration:calibrate", given, both)
-    if settings.heterogeneity:
+    if settings.heterogeneity and settings.design:
+        answering = {n: o for n, o in settings.chosen.items() if settings.primary in (None, n)}
+        given = {"options": settings.heterogeneity, "candidates": answering}
+        inputs = {"prepared": "prepare", "table": SOURCE}
+        yield Step("heterogeneity", "panel_subgroups:heterogeneity", given, inputs)
+    elif settings.heterogeneity:
         given = {"options": settings.heterogeneity}
         yield Step("heterogeneity", "heterogeneity:heterogeneity", given, both)
     if settings.scenarios:

@@ -13,6 +13,8 @@ FORMAT = 1
 POWER = 0.8
 """The chance with which the smallest detectable effect is found."""
 
+TOTALS = ("total", "total_low", "total_high", "net_total")
+
 Adjustment = Literal["valid", "none", "partial", "everything"]
 Verdict = Literal["above", "below", "inconclusive", "unreliable"]
 
@@ -69,6 +71,12 @@ class Answer:
     better: Better | None = None
     """Which way is good. None if that is not known, or the study judges no effect good or bad."""
     role: Role = "goal"
+    total: float | None = None
+    total_low: float | None = None
+    total_high: float | None = None
+    """The effect on the treated rows, summed over them in the outcome's units, and its interval."""
+    net_total: float | None = None
+    """That total, less the threshold for each such row."""
 
     @property
     def standing(self) -> Standing:

@@ -72,6 +72,8 @@ TABLES: Mapping[str, Schema] = {
         "csv",
     ),
     **_group("contrast:str", decisions="decision:str reason:str"),
+    **_group(_PER_ESTIMATOR, on_treated="estimate below above untreated exposure"),
+    **_group(_PER_CONTRAST, totals="total total_low total_high untreated exposure"),
     "effects": Schema(_columns(f"row:int {_PER_CONTRAST} effect"), "private"),
     # Further analyses
     "analyses": Schema(
@@ -195,6 +197,7 @@ TABLES: Mapping[str, Schema] = {
         _PER_ESTIMATOR,
         adoption="position:int units:int",
         backdated=f"estimate {_CI} limit",
+        cohort_gaps=f"cohort:str {_ESTIMATE} dof",
         donors_left_out="donor:str estimate",
         event_study=f"time:int {_ESTIMATE} units:int",
         pre_trend=f"measure:str {_ESTIMATE} limit",

@@ -173,7 +173,16 @@ def _compare(
         trimmed=bool(drawn.note),
         note=" ".join(filter(None, [drawn.note, cohort.note])),
         scale=cohort.definition.scale or "absolute",
+        exposure=None if contrast.dose else _exposure(first, cohort),
     )
+
+
+def _exposure(sample: Sample, cohort: Cohort) -> float:
+    """By the user's own weights, and none that whymake has added."""
+    sizes = sample.t * sample.copies
+    if cohort.weights is not None:
+        sizes *= cohort.weights[cohort.frame.index.get_indexer(sample.frame.index)]
+    return float(np.nansum(sizes * (sample.part("denominator") if sample.kind == RATIO else 1)))
 
 
 def _transformed(comparison: Comparison, seed: int) -> Comparison:

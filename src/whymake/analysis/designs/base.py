@@ -67,6 +67,9 @@ class Comparison:
     note: str = ""
     """Added to the note of each estimate."""
     scale: EffectScale = "absolute"
+    exposure: float | None = None
+    """The number of treated rows, each counted by its weight and a ratio's denominator. None if
+    no rows are simply the treated, as with a dose or at a cutoff."""
 
     @property
     def kind(self) -> OutcomeKind:

@@ -18,6 +18,7 @@ from whymake.spec.contrasts import INDICATOR
 from whymake.spec.designs import Strategy
 from whymake.spec.errors import NotApplicable, StudyError, listing
 from whymake.spec.findings import Findings
+from whymake.spec.lazy import resolve
 from whymake.spec.settings.learners import Learners
 from whymake.spec.settings.panel import Followed
 
@@ -72,6 +73,8 @@ def _validate(table: Table, request: Request, design: Followed) -> None:
             "column, which is 1 in the periods when the unit is treated."
         )
     refuse_affected(table, request, affected)
+    if request.subgroups:
+        resolve("analysis.panel_subgroups:read_columns")(table, request.study, request.subgroups)
 
 
 def _less_absorbed(panel: Panel) -> Panel:

@@ -13,6 +13,8 @@ def as_defined(comparison: Comparison, request: Request) -> Comparison:
     """The comparison of a panel in its own units, as its outcome's definition asks for it."""
     (panel,), name = comparison.samples["panel"], comparison.outcome
     definition = panel.definition
+    if not comparison.contrast.dose:
+        comparison = replace(comparison, exposure=float(panel.target.sum()))
     if definition.cap:
         note = f"{comparison.note} {definition.capped(name)}".strip()
         comparison = replace(comparison, note=note)

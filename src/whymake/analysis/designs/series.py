@@ -43,6 +43,7 @@ def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
             {"series": tuple(name for name in covariates if name in used)},
             study.declared.ranking,
             scale="relative" if definition.relative else "absolute",
+            exposure=float(series.w @ series.treated),
         )
         comparisons.append(comparison)
         parts.append(found.tag(outcome=outcome))

@@ -16,6 +16,7 @@ from whymake.report.notebook import narrow
 from whymake.report.reading import bad_controls, checks_on, own_row, signed_outcome, vetoes
 from whymake.report.scale import Scale
 from whymake.report.scorecard import has_scorecard, precision_sentence
+from whymake.report.totals import disagreement, total
 from whymake.report.wording import BADGES, check_names, comparison, method_names, opening, whose
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.checks import CONFOUNDING, SELF_TEST
@@ -54,6 +55,10 @@ def _single(view: View, answer: Answer, *, alone: bool = False) -> Iterator[Bloc
     if alone:
         reason = f"{reason} {precision_sentence(view)}".rstrip()
     yield Callout(reason, BADGES[standing(answer, view.settings)][1], title)
+    if split := disagreement(answer, view.findings):
+        yield Callout(split, "warn", "Cohorts disagree.")
+    if gain := total(answer, view.findings, view.settings):
+        yield Text(gain)
     if found := threats(view, answer):
         yield Heading("What went wrong" if answer.failed else "What most threatens it", 4)
         yield Bullets(found[:MOST])

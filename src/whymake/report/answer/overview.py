@@ -15,6 +15,7 @@ from whymake.report.notebook import narrow
 from whymake.report.reading import own_row
 from whymake.report.scale import Scale
 from whymake.report.scorecard import advice, decisions, has_scorecard, precision, scorecard
+from whymake.report.totals import disagreement
 from whymake.report.wording import BADGES, comparison, whose
 from whymake.spec.level import confidence
 from whymake.spec.results import Answer, Verdict
@@ -36,6 +37,10 @@ def section(view: View) -> Iterator[Block]:
     rows = [(answer, own_row(part.findings, answer.estimator)) for part, answer in parts]
     scored = has_scorecard(view)
     yield from _scorecard(view) if scored else _verdicts(view, rows)
+    splits = [(text, a) for part, a in parts if (text := disagreement(a, part.findings))]
+    yield from (
+        Callout(each, "warn", "Cohorts disagree.") for each in _pooled(splits, len(rows))[:MOST]
+    )
     # Unreliable answers come first, then each answer's worst threat before any second one.
     parts.sort(key=lambda part: part[1].verdict != "unreliable")
     ranked = [

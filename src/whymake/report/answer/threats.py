@@ -6,7 +6,7 @@ from whymake.report.blocks import View
 from whymake.report.reading import checks_on
 from whymake.report.wording import check_title
 from whymake.spec.capabilities import ESTIMATORS
-from whymake.spec.checks import ROBUSTNESS_VALUE
+from whymake.spec.checks import COHORTS, ROBUSTNESS_VALUE
 from whymake.spec.results import Answer
 
 MOST = 2
@@ -20,6 +20,7 @@ _EXPERIMENT = (
 def threats(view: View, answer: Answer) -> list[str]:
     """Failed gates, or else warnings, then what no check can settle. The worst comes first."""
     checks = checks_on(view.findings, answer.estimator)
+    checks = checks[checks["check"] != COHORTS.name]  # It is said beside the verdict.
     checks = checks.sort_values("gate", ascending=False, kind="stable")
     failed = checks["status"] == "fail"
     warned, bound = checks["status"] == "warn", checks["check"] == ROBUSTNESS_VALUE.name

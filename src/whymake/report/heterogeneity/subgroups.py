@@ -28,13 +28,17 @@ def section(view: View, table: pd.DataFrame) -> Iterator[Block]:
         forest(axes, lines, scale, None)
         zero_line(axes, upright=True)
         who = whose(table["estimand"].iloc[0], view.settings)
-        caption = (
-            f"The doubly robust effect {who} in each subgroup, with its {confidence()} interval."
-        )
+        what = "effect" if view.settings.design else "doubly robust effect"
+        caption = f"The {what} {who} in each subgroup, with its {confidence()} interval."
+        if view.settings.design:
+            caption += " Each is a study of its own rows, without the checks."
         if any(line.hollow for line in lines):
             caption += " Hollow points differ from each other no more than chance would explain."
         yield Plot(figure, "subgroups", caption)
-    effects = table["note"].mask(table["note"] == "", scale.estimates(table))
+    both = (pd.Series(scale.estimates(table), table.index) + ". " + table["note"]).str.removesuffix(
+        ". "
+    )
+    effects = both.where(table["estimate"].notna(), table["note"])
     figures = {
         "Column": table["column"],
         "Subgroup": table["level"],

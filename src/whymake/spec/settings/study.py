@@ -20,6 +20,7 @@ from whymake.spec.settings.heterogeneity import Heterogeneity
 from whymake.spec.settings.learners import Learners
 from whymake.spec.settings.outcomes import PLAIN, Definition, Outcome
 from whymake.spec.settings.own_estimator import OwnEstimators
+from whymake.spec.settings.panel import Followed
 from whymake.spec.settings.question import Question, threshold_for
 from whymake.spec.settings.report import ReportSettings
 from whymake.spec.settings.scenarios import CausalModel, Scenario
@@ -260,7 +261,15 @@ class Settings(Study):
             problems.append("`model.lags` are for `scenarios` alone. Ask the `question` elsewhere.")
         if self.covariates and self.graph is not None:
             problems.append("The graph decides what is adjusted for: draw `covariates` in it.")
-        if self.design and (self.heterogeneity or self.checks.calibration):
+        followed = isinstance(self.design, Followed)
+        if followed and (asked := self.heterogeneity):
+            keys = asked.model_dump(exclude_defaults=True).keys()
+            if not keys or keys - {"by", "bands"}:
+                problems.append(
+                    f"In a {self.kind} study, `heterogeneity` gives effects by subgroup alone. "
+                    "Give it `by` or `bands`, and nothing else."
+                )
+        if self.design and ((self.heterogeneity and not followed) or self.checks.calibration):
             problems.append(
                 "`heterogeneity` and `checks.calibration` need `graph` or `confounders`, "
                 "not a `design`."
