@@ -116,7 +116,7 @@ def test_cohorts_and_subgroups_that_differ_are_named():
     assert rows["estimate"][["early", "late"]].to_numpy() == pytest.approx([0.5, -0.3], abs=0.1)
     assert list(found.findings["variation"]["varies"]) == [False, True]
     with pytest.raises(StudyError, match="changes within a `store`"):
-        run(table.assign(price=table.index), settings, heterogeneity={"by": ["price"]})
+        run(table.assign(price=table["week"] / 2), settings, heterogeneity={"by": ["price"]})
 
 
 def test_subgroups_of_individuals_are_compared_across_groups():

@@ -64,7 +64,7 @@ def test_the_scale_gate_vetoes_whichever_estimator_is_primary(estimator):
     frame, settings, _ = draw("peak_with_equal_controls")
     answer, row = judged(frame, settings, "scale", estimator)
     assert "scale" in answer.failed
-    assert "outcomes.y.scale: absolute" in row.message
+    assert "outcomes.y.scale: relative" in row.message
 
 
 def test_stating_the_scale_resolves_it_and_the_logarithm_covers():
