@@ -117,6 +117,6 @@ CASES = {
         missed_reports_with_zeros={"least": 0, "small_miss_more": True},
         small_units_miss_reports={"least": 0, "rate": 60, "small_miss_more": True},
     ),
-    **_cases(repeated_offers, True, repeated_offers={}, a_few_repeated_offers={"again": 0.02}),
+    **_cases(repeated_offers, False, repeated_offers={}, a_few_repeated_offers={"again": 0.02}),
     **_cases(repeated_offers, False, one_offer_each={"again": 0.0}),
 }

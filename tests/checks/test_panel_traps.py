@@ -1,4 +1,4 @@
-"""The gates on a panel's scale, absent rows and later spells, their remedies and look-alikes."""
+"""The gates on a panel's scale and absent rows, their remedies and look-alikes."""
 
 import numpy as np
 import pandas as pd
@@ -48,7 +48,7 @@ def test_two_way_fits_are_least_squares_and_poisson_regression():
 def test_a_trap_is_vetoed_for_its_cause_or_its_interval_covers(name):
     frame, settings, truth = draw(name)
     gates = {"peak_season": "scale", "unlisted_zeros": "absent_rows"}
-    gate = gates.get(CASES[name].kind, "switches_off")
+    gate = gates[CASES[name].kind]
     answer, _ = judged(frame, settings, gate)
     assert gate in answer.failed or covers(answer, truth)
 
@@ -56,7 +56,7 @@ def test_a_trap_is_vetoed_for_its_cause_or_its_interval_covers(name):
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if not case.veto_is_right])
 def test_a_look_alike_fails_none_of_these_gates(name):
     answer, _ = judged(*draw(name)[:2], "scale")
-    assert not {"scale", "absent_rows", "switches_off"} & {*answer.failed, *answer.unchecked}
+    assert not {"scale", "absent_rows"} & {*answer.failed, *answer.unchecked}
 
 
 @pytest.mark.parametrize("estimator", ["did", "imputation_did", "staggered_did", "synthetic_did"])
@@ -186,21 +186,6 @@ def test_units_with_no_row_since_adoption_widen_the_interval():
     answer, row = judged(frame, settings, "adoption_dates")
     assert row.status == "warn"
     assert covers(answer, truth)
-
-
-def test_later_spells_are_counted_and_both_remedies_cover():
-    frame, settings, _ = draw("repeated_offers")
-    _, row = judged(frame, settings, "switches_off")
-    assert row.status == "fail"
-    assert f"leaves out {frame['d'].sum() - 90} of {frame['d'].sum()} treated rows" in row.message
-    started = frame.groupby("unit")["d"].cummax()
-    stopped = (started - frame["d"]).groupby(frame["unit"]).cummax()
-    first = settings | {"data": {"where": "stopped == 0"}}
-    answer, row = judged(frame.assign(stopped=stopped), first, "switches_off")
-    assert row is None
-    assert covers(answer, 6)
-    answer, _ = judged(frame.assign(d=started), settings, "switches_off")
-    assert covers(answer, (90 * 5 + frame["d"].sum()) / started.sum())
 
 
 def test_one_refund_does_not_hide_a_common_percentage():

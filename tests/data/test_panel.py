@@ -107,7 +107,7 @@ def test_always_treated_units_are_left_out_and_counted(frame):
 
 
 def test_rows_after_a_switch_off_are_left_out_and_counted(frame):
-    off = (frame["unit"] < 3) & (frame["time"] == 4)
+    off = (frame["unit"] < 3) & (frame["time"] >= 4)
     switching = frame.assign(d=frame["d"].mask(off, 0))
     assert lost(switching, "after the treatment switched off") == 6
     first_spell = frame[(frame["unit"] >= 3) | (frame["time"] < 4)]

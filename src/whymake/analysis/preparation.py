@@ -124,7 +124,7 @@ def why_not(estimator: str, comparison: Comparison) -> str | None:
         if comparison.kind in DURATIONS:
             return "It cannot take a time to an event, which is censored."
         return f"It cannot take an outcome of the kind `{comparison.kind.name}`."
-    if comparison.kind == RATIO and comparison.contrast.dose:
+    if comparison.kind == RATIO and comparison.contrast.dose and method.strategy != "panel":
         return "A ratio of totals needs a treatment with distinct arms, and this one is a dose."
     if comparison.scale == "relative" and comparison.contrast.per_unit:
         return "A lift needs two doses. Name them in `question.control` and `question.treated`."

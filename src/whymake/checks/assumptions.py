@@ -89,14 +89,22 @@ def frontdoor(task: Task[Sample]) -> Assumed:
 @_tabled
 def panel(task: Task[Panel]) -> Assumed:
     sample = task.sample
-    parallel = "Untreated, the treated would have moved in parallel with their controls."
-    yield parallel, checks.PRE_TRENDS
-    if len(sample.starts) == 1 and sample.starts[0] >= SHORTEST:
-        tracks = "the synthetic control would have kept tracking the treated"
-        yield f"For the synthetic methods instead: {tracks}.", checks.PLACEBO_TIME
-    yield "Units do not respond before the date of adoption.", checks.PRE_TRENDS
     control = checks.NEGATIVE_CONTROL if sample.negative_controls else None
-    yield "Nothing else hit the treated alone at that date.", control
+    if sample.absorbing:
+        parallel = "Untreated, the treated would have moved in parallel with their controls."
+        yield parallel, checks.PRE_TRENDS
+        if len(sample.starts) == 1 and sample.starts[0] >= SHORTEST:
+            tracks = "the synthetic control would have kept tracking the treated"
+            yield f"For the synthetic methods instead: {tracks}.", checks.PLACEBO_TIME
+        yield "Units do not respond before the date of adoption.", checks.PRE_TRENDS
+        yield "Nothing else hit the treated alone at that date.", control
+    else:
+        timing = "The treatment is not timed on a unit's own ups and downs, and is not foreseen."
+        yield timing, checks.STRICT_EXOGENEITY
+        yield "An effect lingers for no longer than is allowed for.", checks.CARRYOVER
+        if sample.on is None or sample.doses:
+            yield "One slope can stand for all units, periods and doses.", checks.VARYING_EFFECTS
+        yield "Nothing else changes in a unit just when its treatment does.", control
     yield f"Apart from what they all share in a period, the {sample.noun}s are independent.", None
     if sample.sampling:
         yield (

@@ -107,7 +107,8 @@ def in_panel(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     panel = fitted.task.sample.observed
     sums = replace(panel, y=panel.y * panel.w) if panel.kind == RATIO else panel
     names = {unit: f"the unit `{panel.units[unit]}` (a total)" for unit in _total_units(sums)}
-    for unit, period in _wild_cells(panel):
+    doses = _wild_cells(replace(panel, y=panel.x).only(panel.seen)) if panel.dose else []
+    for unit, period in _wild_cells(panel) + doses:
         names.setdefault(unit, f"the unit `{panel.units[unit]}` (for `{panel.periods[period]}`)")
     if not names:
         return _none_apart("unit")
@@ -294,7 +295,7 @@ def _is_in_doubt(fitted: FittedEstimator[Any], refit: Estimate) -> bool:
     move = abs(refit.estimate - own.estimate)
     if refit.se > own.se:
         return move < critical(refit.dof, _CHANCE) * refit.se
-    dose = isinstance(sample, Sample) and sample.dose
+    dose = isinstance(sample, Sample | Panel) and sample.dose
     return dose and move > own.se and own.ci_low < refit.estimate < own.ci_high
 
 

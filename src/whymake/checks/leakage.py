@@ -70,7 +70,7 @@ def in_panel(task: Task[Panel], checks: Checks) -> Findings:
     at = tuple(cells.T)
     x = {name: values[at] for name, values in panel.numbers.items()}
     x |= {name: pd.Categorical(codes[at]) for name, codes in panel.categories.items()}
-    rows = _Rows(panel.y[at], 1.0 * panel.d[at], pd.DataFrame(x), cells)
+    rows = _Rows(panel.y[at], panel.x[at], pd.DataFrame(x), cells)
     return _judge(rows, task.sample.kind == BINARY, confounded=False)
 
 

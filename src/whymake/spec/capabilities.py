@@ -268,6 +268,7 @@ _BUILT_IN = {
         "Two-way fixed effects",
         "Regresses the outcome on the treatment, with a level for each unit and each period.",
         "panel.fixed_effects",
+        doses=True,
         strategy="panel",
         gates=_PARALLEL,
         estimands=("att",),
@@ -288,6 +289,7 @@ _BUILT_IN = {
         "Predicts each treated row from the untreated rows of its unit and its period, and "
         "averages the gaps (Borusyak, Jaravel and Spiess).",
         "panel.imputation_did",
+        doses=True,
         strategy="panel",
         gates=_PARALLEL,
         estimands=("att",),

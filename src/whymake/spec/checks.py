@@ -75,12 +75,35 @@ def _fuzzy(subject: Subject) -> bool:
     return subject.sample.t is not None
 
 
+def _absorbing(subject: Subject) -> bool:
+    return subject.sample.absorbing
+
+
+def _comes_and_goes(subject: Subject) -> bool:
+    return not _absorbing(subject)
+
+
+def _may_linger(subject: Subject) -> bool:
+    ends = subject.sample.ends or subject.sample.carryover
+    return _comes_and_goes(subject) and bool(ends or subject.estimator == "fixed_effects")
+
+
+def _one_slope(subject: Subject) -> bool:
+    named = subject.sample.doses is not None
+    return _comes_and_goes(subject) and (named or subject.estimator == "fixed_effects")
+
+
+def _lacks_controls(subject: Subject) -> bool:
+    off = subject.sample.seen & ~subject.sample.d
+    return _comes_and_goes(subject) and not (off.any(axis=0).all() and off.any(axis=1).all())
+
+
 def _staggered(subject: Subject) -> bool:
-    return len(subject.sample.starts) > 1
+    return _absorbing(subject) and len(subject.sample.starts) > 1
 
 
 def _scale_is_open(subject: Subject) -> bool:
-    return subject.scale is None and subject.sample.amount
+    return subject.scale is None and subject.sample.amount and not subject.sample.dose
 
 
 def _relative(subject: Subject) -> bool:
@@ -177,16 +200,34 @@ ADOPTION_DATES = Check(
     ),
     gate=True,
 )
-SWITCHES_OFF = Check(
-    "switches_off",
-    "Treatment that switches off",
-    None,
+NO_CONTROLS = Check(
+    "no_controls",
+    "Periods without controls",
+    "below",
     Procedure(
-        "primary",
-        "checks.panel.omissions:switches_off",
-        PANEL,
-        when=lambda s: s.sample.omitted.later_spells is not None,
+        "primary", "checks.panel.omissions:no_controls", PANEL, ("imputation_did",), _lacks_controls
     ),
+    gate=True,
+)
+STRICT_EXOGENEITY = Check(
+    "strict_exogeneity",
+    "Timing of the treatment",
+    "below",
+    Procedure("primary", "checks.panel.dynamics:strict_exogeneity", PANEL, when=_comes_and_goes),
+    gate=True,
+)
+CARRYOVER = Check(
+    "carryover",
+    "Carry-over",
+    None,
+    Procedure("primary", "checks.panel.dynamics:carryover", PANEL, when=_may_linger),
+    gate=True,
+)
+VARYING_EFFECTS = Check(
+    "varying_effects",
+    "Effects that vary",
+    None,
+    Procedure("primary", "checks.panel.slopes:varying_effects", PANEL, when=_one_slope),
     gate=True,
 )
 SCALE = Check(
@@ -194,7 +235,13 @@ SCALE = Check(
     "Amounts or percentages",
     "below",
     Procedure("primary", "checks.panel.scale:in_proportions", PANEL, _CONTROLLED, _scale_is_open),
-    Procedure("primary", "checks.panel.scale:in_amounts", PANEL, _CONTROLLED, _relative),
+    Procedure(
+        "primary",
+        "checks.panel.scale:in_amounts",
+        PANEL,
+        _CONTROLLED,
+        lambda s: _relative(s) and not s.sample.dose,
+    ),
     Procedure("threshold", "checks.panel.scale:scale", PANEL, _CONTROLLED, _scale_is_open),
     gate=True,
 )
@@ -202,19 +249,20 @@ PRE_TRENDS = Check(
     "pre_trends",
     "Trends before treatment",
     "below",
-    Procedure("design", "checks.panel.trends:pre_trends", PANEL),
+    Procedure("design", "checks.panel.trends:pre_trends", PANEL, when=_absorbing),
     Procedure(
         "fit",
         "checks.panel.trends:regression_pre_trends",
         PANEL,
         (*_REGRESSIONS, "imputation_did"),
-        when=_adjusts,
+        when=lambda s: _absorbing(s) and _adjusts(s),
     ),
     Procedure(
         "primary",
         "checks.panel.trends:allow_for_drift",
         PANEL,
         (*_REGRESSIONS, "imputation_did", "staggered_did"),
+        _absorbing,
     ),
 )
 PRE_FIT = _simple(
@@ -484,7 +532,7 @@ UNEVEN_ROWS = Check(
         "checks.panel.fits:uneven_rows",
         PANEL,
         _REGRESSIONS,
-        when=lambda s: not (s.sample.even or _staggered(s)),
+        when=lambda s: _absorbing(s) and not (s.sample.even or _staggered(s)),
     ),
     gate=True,
 )
@@ -632,7 +680,7 @@ TREND_SENSITIVITY = Check(
     "trend_sensitivity",
     "Trend sensitivity",
     "above",
-    Procedure("threshold", "checks.panel.trends:trend_sensitivity", PANEL),
+    Procedure("threshold", "checks.panel.trends:trend_sensitivity", PANEL, when=_absorbing),
 )
 COHORTS = Check(
     "cohorts",
@@ -663,7 +711,10 @@ Check(
     ),
 )
 Check("hazard_ratio", "Hazard ratio", None, _survival("design", "hazard_ratio:hazard_ratios"))
-_simple("description", "Description", "design", "panel.description:describe", PANEL)
+_simple(
+    "description", "Description", "design", "panel.description:describe", PANEL, when=_absorbing
+)
+_simple("schedule", "Schedule", "design", "panel.description:schedule", PANEL, when=_comes_and_goes)
 _simple("bins", "Bins", "design", "discontinuity.bins:binned", CUTOFF)
 Check(
     "naive_gap",

@@ -14,7 +14,7 @@ from whymake.estimators.base import Task
 from whymake.estimators.panel import placebo
 from whymake.estimators.panel.block import rectangle
 from whymake.estimators.panel.event_study import event_study
-from whymake.spec.contrasts import INDICATOR
+from whymake.spec.contrasts import Contrast
 from whymake.spec.designs import Strategy
 from whymake.spec.errors import NotApplicable, StudyError, listing
 from whymake.spec.findings import Findings
@@ -49,7 +49,7 @@ def prepare(
             request.negative_controls,
             request.definition(outcome),
         )
-        comparison = _compare(_less_absorbed(panel), outcome, request)
+        comparison = _compare(_less_absorbed(panel), outcome, layout.contrast, request)
         comparisons.append(as_defined(comparison, request))
         notice = Findings.notice(*filter(None, [comparison.note]))
         parts.append((findings + notice).tag(outcome=outcome))
@@ -57,6 +57,8 @@ def prepare(
 
 
 def share(task: Task[Any], strategy: Strategy, learners: Learners) -> Any:
+    if not task.sample.absorbing:
+        return None
     try:
         return event_study(task)
     except NotApplicable:  # Whatever needs it will give the reason in its own row.
@@ -86,9 +88,13 @@ def _less_absorbed(panel: Panel) -> Panel:
     )
 
 
-def _compare(panel: Panel, outcome: str, request: Request) -> Comparison:
-    refusals = {}
-    if len(panel.starts) > 1:
+def _compare(panel: Panel, outcome: str, contrast: Contrast, request: Request) -> Comparison:
+    refusals, estimand = {}, request.question.estimand or "att"
+    if not panel.absorbing:
+        refusals = _unless_absorbing(panel, request)
+        if panel.on is None and estimand == "ate":  # Every row has a dose, so the two are one.
+            estimand = "att"
+    elif len(panel.starts) > 1:
         refusals["did"] = (
             f"Units adopt on {len(panel.starts):,} dates, so there is no one before and after. "
             "The staggered method makes this comparison for each date."
@@ -98,8 +104,8 @@ def _compare(panel: Panel, outcome: str, request: Request) -> Comparison:
     absorbed = listing(name for name in asked if name not in used)
     return Comparison(
         outcome,
-        INDICATOR,
-        request.question.estimand or "att",
+        contrast,
+        estimand,
         {"panel": (panel,)},
         {"panel": tuple(name for name in asked if name in used)},
         tuple(dict.fromkeys([*_preferred(panel), *request.study.declared.ranking])),
@@ -110,8 +116,21 @@ def _compare(panel: Panel, outcome: str, request: Request) -> Comparison:
     )
 
 
+def _unless_absorbing(panel: Panel, request: Request) -> dict[str, str]:
+    """Why most estimators cannot take a treatment that switches, or a dose."""
+    this = "is a dose" if panel.dose else "switches on and off"
+    reason = f"It needs a treatment that is adopted for good, and this one {this}."
+    others = (name for name in request.study.declared.ranking if name not in _preferred(panel))
+    refusals = dict.fromkeys(others, reason)
+    if panel.on is None:
+        refusals["imputation_did"] = "It needs untreated rows, and too few have a dose of 0."
+    return refusals
+
+
 def _preferred(panel: Panel) -> tuple[str, ...]:
     """The estimators that suit the pattern of adoption and of gaps. No outcome is looked at."""
+    if not panel.absorbing:
+        return ("fixed_effects",) if panel.on is None else ("imputation_did", "fixed_effects")
     if len(panel.starts) > 1:
         return ("staggered_did",)
     synthetic = ("synthetic_did", "synthetic_control") if _suits_synthetic(panel) else ()

@@ -19,6 +19,8 @@ from whymake.estimators.discontinuity.sides import split
 from whymake.estimators.inference.linearisation import pooled
 from whymake.estimators.nuisance.learners import additive_residuals
 from whymake.estimators.panel.event_study import event_study
+from whymake.estimators.panel.fixed_effects import within
+from whymake.estimators.panel.imputation_did import imputed
 from whymake.spec.outcomes import DURATIONS
 from whymake.spec.settings.discontinuity import LocalLinear
 from whymake.stats.intervals import unit_sums
@@ -117,12 +119,17 @@ def at_cutoff(fitted: FittedEstimator[Running]) -> Errors:
 
 def in_panel(fitted: FittedEstimator[Panel]) -> Errors:
     """With a unit for a row. Its residual is its change, less that of its cohort."""
-    panel, effect = fitted.task.sample, event_study(fitted.task).effect
+    panel = fitted.task.sample
+    if panel.absorbing:
+        effect = event_study(fitted.task).effect
+    else:
+        effect = (within(panel) if panel.on is None else imputed(panel)).effect
     units = np.flatnonzero(effect.mass > 0)
     start = panel.start[units]
     loadings = np.where(np.isin(units, effect.treated), 1, -1) * effect.mass[units]
     change = pd.Series(effect.influence[units] / loadings)
-    residuals = (change - change.groupby(start).transform("mean")).to_numpy()
+    cohort = start if panel.absorbing else panel.ever[units]
+    residuals = (change - change.groupby(cohort).transform("mean")).to_numpy()
     return Errors(
         units,
         residuals,

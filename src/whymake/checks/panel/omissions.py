@@ -9,12 +9,13 @@ from whymake.checks.base import FittedEstimator
 from whymake.checks.panel.reach import matters, reaching, shifted
 from whymake.data.panel import Panel
 from whymake.data.panel.zeros import outside_span
+from whymake.estimators.panel.imputation_did import predictable
 from whymake.estimators.panel.regression import two_way
-from whymake.spec.checks import ABSENT_ROWS, ADOPTION_DATES, SWITCHES_OFF
+from whymake.spec.check import Status
+from whymake.spec.checks import ABSENT_ROWS, ADOPTION_DATES, NO_CONTROLS
 from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count
-from whymake.stats.intervals import usual_margin
 from whymake.stats.two_way import additive, multiplicative, ratio
 
 ALPHA, SUSPECT = 0.001, 0.05
@@ -27,8 +28,8 @@ SHORT = 3
 """In so few periods, a gap cannot be told from an entry or an exit, so all of them count."""
 TRIVIAL = 0.05
 """A correlation that a large panel makes significant, but that is no sign of zeros."""
-MOST_LEFT_OUT = 0.2
-"""Beyond this share of the treated rows in later spells, first spells do not stand for all."""
+MOST_LEFT_OUT = 1 / 3
+"""Beyond this share of the treated rows left out, the rest do not stand for all."""
 
 
 def absent_rows(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
@@ -47,13 +48,15 @@ def absent_rows(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     if p > SUSPECT:
         message = f"{lacking}. The gaps do not look like zeros, so they count as unknown."
         return Findings.of(ABSENT_ROWS.result("pass", message, p, ALPHA))
-    shift = _shift(panel, replace(panel, y=np.where(absent, 0.0, panel.y)))
+    # The dose in an absent row is not known.
+    shift = 0.0 if panel.dose else _shift(panel, replace(panel, y=np.where(absent, 0.0, panel.y)))
+    by = "" if panel.dose else f" by about {shown(shift)}"
     fails = p < ALPHA and (matters(shift, own) or gaps.sum() > MANY_GAPS * panel.y.size)
     widens = not fails and matters(shift, own)
     message = (
         f"{lacking}. The outcome is never 0, and the gaps fall where it is small, as when a table "
         "lists only the periods in which something happened. Counting them as zeros would move the "
-        f"estimate by about {shown(shift)}{', and the interval allows for that' * widens}. Set "
+        f"estimate{by}{', and the interval allows for that' * widens}. Set "
         "`design.absent: zero` if they are zeros, or `design.absent: missing` if they are unknown."
     )
     found = Findings.of(ABSENT_ROWS.result("fail" if fails else "warn", message, p, ALPHA))
@@ -126,34 +129,18 @@ def adoption_dates(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     return Findings.of(ADOPTION_DATES.result("warn", message, size)) + wider
 
 
-def switches_off(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
-    """The answer is about first spells. Can it stand for the later ones too?"""
-    panel, own = fitted.task.sample.observed, fitted.fit.estimate
-    later = panel.omitted.later_spells
-    assert later is not None
-    shown = fitted.task.sample.written
-    lost = int(np.isfinite(later).sum())
-    treated = lost + int((panel.seen & panel.d).sum())
-    shift = _shift(panel, replace(panel, y=np.where(panel.seen, panel.y, later)))
+def no_controls(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
+    """Treated rows that no untreated ones predict, as in a period when every unit is treated."""
+    panel = fitted.task.sample.observed
+    treated = panel.w * panel.d
+    share = float(np.average(~predictable(panel), weights=treated))
     message = (
-        "The treatment switches off and on again. The estimate is the effect in each unit's first "
-        f"spell, and leaves out {lost:,} of {count(treated, 'treated row')}. "
+        f"{share:.1%} of the treated rows have no untreated row in their period or their unit, so "
+        "the answer says nothing of them. Add units that go untreated then, or leave those periods "
+        "out with `data.where`" + ", or lower `design.carryover`" * bool(panel.carryover) + "."
     )
-    moved = f"With them it would move by about {shown(shift)}"
-    if lost / treated > MOST_LEFT_OUT or abs(shift) > usual_margin(own):
-        message += (
-            f"It is not the average effect. {moved}, if no effect lingers between spells. To ask "
-            "about first spells, remove each unit's rows from its first switch-off on, in the "
-            "table or with `data.where`. To ask what starting did, keep the treatment at 1 from "
-            "each unit's first adoption on."
-        )
-        return Findings.of(SWITCHES_OFF.result("fail", message, lost / treated))
-    if not matters(shift, own):
-        message += f"{moved}, which is little."
-        return Findings.of(SWITCHES_OFF.result("pass", message, lost / treated))
-    message += f"{moved}, and the interval allows for that."
-    found = Findings.of(SWITCHES_OFF.result("warn", message, lost / treated))
-    return found + reaching(own, "widened for later spells", shifted(own, shift))
+    status: Status = "fail" if share > MOST_LEFT_OUT else "warn"
+    return Findings.of(NO_CONTROLS.result(status, message, share, MOST_LEFT_OUT))
 
 
 def _shift(panel: Panel, other: Panel) -> float:

@@ -59,6 +59,8 @@ class Imputation:
     def defined(self) -> bool:
         """There is no percentage change from nothing."""
         panel = self.panel
+        if not panel.absorbing:
+            return bool(np.vdot(self.untreated, self.y) > 0)
         totals = (self.untreated * self.y)[:, : panel.starts[-1]].sum(axis=1)
         early = panel.start < panel.start.max()
         return bool(totals[early].sum() > 0 and totals[~early].sum() > 0)
@@ -113,7 +115,7 @@ def in_proportions(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     if not matters(other.estimate - own.estimate, own):
         return Findings.of(SCALE.result("pass", _ALIKE))
     se, added = imputation.errors()
-    controls = panel.count(panel.start > panel.starts[0])
+    controls = panel.count(panel.controls)
     dof = max(controls - 1, 1)
     if max(controls, panel.count(panel.ever)) > placebo.FEW:  # Or the past has shown that noise.
         other = _with_variance(other, max(added, 0.0) * critical(dof) ** 2)

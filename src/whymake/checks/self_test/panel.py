@@ -15,6 +15,7 @@ import numpy as np
 from scipy.special import chdtrc, ndtri, stdtr
 
 from whymake.checks.base import FittedEstimator
+from whymake.checks.panel.dynamics import Dynamics
 from whymake.checks.self_test import judgement
 from whymake.data.panel import Panel
 from whymake.estimators.panel import placebo
@@ -27,11 +28,12 @@ from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.panel import Synthetic
 from whymake.spec.words import count, number
 from whymake.stats.intervals import critical, usual_margin
+from whymake.stats.two_way import additive
 
 Fitted = FittedEstimator[Panel]
 DATES_ALPHA, UNITS_ALPHA, VETO_ALPHA = 0.015, 0.003, 0.001
 """How rarely chance may widen an interval, by each kind of placebo, or veto it."""
-_DATES, _LONG_DATES, _GROUPS = 15, 4, 8
+_DATES, _LONG_DATES, _GROUPS, _SHIFTS = 15, 4, 8, 12
 _UNITS, _CELLS = 100, 40_000
 """A large panel is tried in part: so many units or, with no synthetic control, so many rows."""
 
@@ -80,13 +82,7 @@ def self_test(fitted: Fitted, checks: Checks) -> Findings:
         raise NotApplicable("There is no interval to test.")
     if isinstance(fitted.options, Synthetic):
         fitted = replace(fitted, options=Synthetic(placebos=40))
-    if panel.count(panel.ever) <= placebo.FEW:
-        alike = np.isin(panel.groups, _like_in_size(fitted, panel)[1])
-        panel = _part(fitted, panel, panel.ever | alike)
-    dates = _placebo_dates(fitted, panel)
-    # With a long past, an interval from placebos has taken the measure of every donor already.
-    spent = dates and _ranks_donors(panel) and panel.starts[0] >= placebo.LONG
-    spreads = [each for each in (dates, None if spent else _placebo_units(fitted, panel)) if each]
+    spreads = _of_adoption(fitted) if panel.absorbing else _shifted_in_time(fitted)
     if not spreads:
         raise NotApplicable(
             f"No placebo can be made: there are too few untreated {panel.noun}s to spare, and too "
@@ -109,8 +105,47 @@ def self_test(fitted: Fitted, checks: Checks) -> Findings:
     return judgement.by_factor(result, worst.factor, found, _remedy(panel), may_veto=hopeless)
 
 
+def _of_adoption(fitted: Fitted) -> list[Spread]:
+    panel = fitted.task.sample
+    if panel.count(panel.ever) <= placebo.FEW:
+        alike = np.isin(panel.groups, _like_in_size(fitted, panel)[1])
+        panel = _part(fitted, panel, panel.ever | alike)
+    dates = _placebo_dates(fitted, panel)
+    # With a long past, an interval from placebos has taken the measure of every donor already.
+    spent = dates and _ranks_donors(panel) and panel.starts[0] >= placebo.LONG
+    return [each for each in (dates, None if spent else _placebo_units(fitted, panel)) if each]
+
+
+def _shifted_in_time(fitted: Fitted) -> list[Spread]:
+    """The whole schedule, or all the doses, moved along in time and wrapped around. Units that
+    are treated together still are. The outcome is that of untreated rows, or less the effect."""
+    dynamics, panel = Dynamics.of(fitted), fitted.task.sample
+    y = panel.y - fitted.fit.estimate.estimate * panel.x
+    if panel.on is not None:
+        y = np.where(panel.on, np.nan, panel.y)
+    for k in dynamics.real([k for k in dynamics.estimates if k], DATES_ALPHA):
+        y = y - dynamics.estimates[k].estimate * np.nan_to_num(dynamics.terms[k])
+    few = panel.count(panel.ever) <= _UNITS
+    panel = _part(fitted, replace(panel, y=y), panel.ever & few)
+    results, regressors = [], []
+    for step in np.unique(np.linspace(0, panel.length, _SHIFTS + 2).round()[1:-1].astype(int)):
+        on, t = (None if m is None else np.roll(m, step, axis=1) for m in (panel.on, panel.t))
+        moved = panel.given(None if on is None else on & panel.seen, t)
+        moved = moved.only(np.isfinite(moved.x))
+        if found := _estimates(fitted, [moved]):
+            x, w = np.where(moved.seen, moved.x, 0.0), 1.0 * moved.seen
+            regressors.append((w * (x - additive(w, x))).ravel())
+            results += found
+    if len(results) < 2:
+        return []
+    # Placebos are as alike as their treatments, and more so where the noise persists.
+    independent = max(len(results) ** 2 / np.sum(np.corrcoef(regressors) ** 2) / 2, 1.0)
+    name = f"{len(results)} placebos with the treatment moved in time"
+    return [_spread(name, results, 0.0, independent, DATES_ALPHA)]
+
+
 def _remedy(panel: Panel) -> str:
-    if panel.count(panel.ever) > placebo.FEW:
+    if panel.count(panel.ever) > placebo.FEW or not panel.absorbing:
         return (
             "The treated units move together. If they share shocks, name what they share, such as "
             "a region, in `data.cluster`. If they drift, add `covariates` that explain it."
@@ -248,7 +283,7 @@ def _estimates(fitted: Fitted, panels: Iterable[Panel]) -> list[Estimate]:
     for panel in panels:
         panel = panel.take(panel.seen.any(axis=1), panel.seen.any(axis=0))
         treated = panel.seen & panel.d
-        if treated.any() and not panel.ever.all() and panel.starts[0] > 0:
+        if treated.any() and not (panel.absorbing and (panel.ever.all() or panel.starts[0] == 0)):
             with suppress(NotApplicable):
                 results.append(fitted.refit(panel, fitted.task.seed))
     return [each for each in results if 100 * fitted.task.sample.rounding < _width(each) < np.inf]

@@ -25,15 +25,16 @@ class Omissions:
     """The unit-periods that have no row, unless the study says what that means."""
     dates: np.ndarray | None = None
     """How early and how late each unit may have adopted, where absent rows count as zeros."""
-    later_spells: np.ndarray | None = None
-    """The outcome in treated rows that follow a switch-off, and NaN elsewhere."""
+    after_spells: np.ndarray | None = None
+    """The outcome in the rows that `design.carryover` leaves out, and NaN elsewhere."""
 
 
 @dataclass(frozen=True, eq=False)
 class Panel:
     """One outcome. Each matrix has a row for each unit and a column for each period, in order.
 
-    A unit is treated from its `start` on, and the outcome is NaN wherever it was not observed.
+    A unit is treated from its `start` on, unless `on` says otherwise. The outcome is NaN wherever
+    it was not observed.
     """
 
     y: np.ndarray
@@ -62,6 +63,14 @@ class Panel:
     """The outcome's name and definition. A ratio's cells are rates, weighted by their exposure."""
     source: "Panel | None" = None
     """On a relative scale, the panel in its own units, of which this is the working one."""
+    on: np.ndarray | None = None
+    """Where a treatment that comes and goes is on. A dose has it too, if it is often 0."""
+    t: np.ndarray | None = None
+    """The dose, which is NaN where it is not known. With no `on`, `start` is its first change."""
+    doses: tuple[float, float] | None = None
+    """The control and the treated dose, if the question names two."""
+    carryover: int = 0
+    """The number of periods for which an effect is said to linger."""
 
     def __len__(self) -> int:
         return int(self.seen.sum())
@@ -86,6 +95,8 @@ class Panel:
     @cached_property
     def target(self) -> np.ndarray:
         """The weights of the treated cells whose unit and period have untreated ones, else 0."""
+        if self.dose and self.on is None:
+            return self.w
         untreated = self.seen & ~self.d
         return self.w * self.d * np.outer(untreated.any(axis=1), untreated.any(axis=0))
 
@@ -119,7 +130,33 @@ class Panel:
     @cached_property
     def d(self) -> np.ndarray:
         """Where a unit is treated."""
-        return np.arange(self.length) >= self.start[:, None]
+        return np.arange(self.length) >= self.start[:, None] if self.on is None else self.on
+
+    @property
+    def dose(self) -> bool:
+        return self.t is not None
+
+    @property
+    def absorbing(self) -> bool:
+        """The treatment is yes or no, and stays on once it is adopted."""
+        return self.on is None and self.t is None
+
+    @cached_property
+    def ends(self) -> bool:
+        """Some unit is seen untreated after it was treated."""
+        return bool((self.seen & ~self.d & (np.arange(self.length) > self.start[:, None])).any())
+
+    @cached_property
+    def x(self) -> np.ndarray:
+        """The treatment as a regressor, whose coefficient is the effect that was asked for."""
+        if self.t is None:
+            return 1.0 * self.d
+        return self.t / (self.doses[1] - self.doses[0] if self.doses else 1.0)
+
+    @cached_property
+    def controls(self) -> np.ndarray:
+        """The units that are untreated while some other is treated."""
+        return (~self.d & self.d.any(axis=0)).any(axis=1)
 
     @cached_property
     def w(self) -> np.ndarray:
@@ -179,7 +216,7 @@ class Panel:
         def cut(matrices: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
             return {name: matrix[units][:, kept] for name, matrix in matrices.items()}
 
-        return replace(
+        part = replace(
             self,
             y=self.y[units][:, kept],
             start=np.searchsorted(kept, self.start[units]),
@@ -195,6 +232,23 @@ class Panel:
             sampling=self.sampling and self.sampling.take(units, kept),
             source=None if self.source is None else self.source.take(units, kept),
         )
+        if self.absorbing:
+            return part
+        return part.given(*(None if m is None else m[units][:, kept] for m in (self.on, self.t)))
+
+    def given(self, on: np.ndarray | None, t: np.ndarray | None) -> Self:
+        """The same panel with another schedule of treatment, other doses or both."""
+        begun = on
+        if begun is None:
+            assert t is not None
+            begun = np.fmax.accumulate(t, axis=1) > np.fmin.accumulate(t, axis=1)
+        start = np.where(begun.any(axis=1), begun.argmax(axis=1), self.length)
+        return replace(self, on=on, t=t, start=start)
+
+    def adjusting_for(self, terms: Mapping[str, np.ndarray]) -> Self:
+        """With further covariates, and without the rows in which one is NaN."""
+        known = np.isfinite(sum(terms.values(), np.zeros(self.y.shape)))
+        return replace(self, numbers={**self.numbers, **terms}).only(known)
 
     def of_column(self, name: str) -> "Panel":
         """With a negative control, or a trait of the individuals, in place of the outcome."""

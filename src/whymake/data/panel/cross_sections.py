@@ -49,7 +49,7 @@ def select_cells(
     people = Individuals(cell, layout.shape, w, rows.cluster)
     shared = {name: layout.spread(frame[name]) for name in covariates}
     own = [name for name in covariates if (shared[name].flat[cell] != as_floats(frame[name])).any()]
-    treated = layout.spread(layout.status) == 1
+    treated = (layout.spread(layout.status) == 1) & (not layout.contrast.dose)
     others = {
         name: Sampling.of(people, values)
         for name, values in _traits(table, frame.index, [*frame, *question.outcome], data)

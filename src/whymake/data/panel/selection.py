@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from scipy.constants import golden
 from scipy.special import softmax
 
 from whymake.data.layout import Column, Layout
-from whymake.data.panel import Omissions, Panel
+from whymake.data.panel import Omissions, Panel, spells
 from whymake.data.panel.outcome import defined
 from whymake.data.panel.periods import label, order_periods
 from whymake.data.panel.zeros import with_zeros, zero_cells
@@ -19,6 +19,7 @@ from whymake.data.rows.indicators import with_flags
 from whymake.data.rows.kinds import as_floats, as_number, is_text
 from whymake.data.rows.outcome import constant_outcome, outcome_columns
 from whymake.data.table import Table
+from whymake.spec.contrasts import Contrast
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.findings import Findings
 from whymake.spec.settings.data import Data
@@ -107,7 +108,8 @@ class PanelIndex:
     def __init__(self, table: Table, data: Data, design: Followed, question: Question) -> None:
         lenient = data.model_copy(update={"missing": "drop", "weights": None, "cluster": None})
         keys = [design.unit, design.time]
-        frame = select_rows(table, lenient, labels=keys, question=question).frame
+        rows = select_rows(table, lenient, labels=keys, question=question, doses=True)
+        frame, self.contrast = rows.frame, rows.contrast
         unit, units = pd.factorize(frame[design.unit], sort=True)
         time, self.periods = order_periods(table.as_typed(frame[design.time]), design.periods)
         if len(self.periods) > MOST_PERIODS:
@@ -133,10 +135,10 @@ class PanelIndex:
         if self.absent.any() and design.absent != "missing":
             listed = _keys_of(table, lenient, keys)
             times = pd.Series(time, frame[design.time]).groupby(level=0).first()
-            rows = pd.Index(units).get_indexer(listed[design.unit])
+            at = pd.Index(units).get_indexer(listed[design.unit])
             columns = times.index.get_indexer(listed[design.time])
-            inside = (rows >= 0) & (columns >= 0)
-            self.absent[rows[inside], times.to_numpy()[columns[inside]]] = False
+            inside = (at >= 0) & (columns >= 0)
+            self.absent[at[inside], times.to_numpy()[columns[inside]]] = False
 
     def spread(self, values: pd.Series) -> np.ndarray:
         """A column as a matrix of units by periods, with categories as their codes."""
@@ -153,8 +155,11 @@ def _of_units(columns: Mapping[str, Column], unit: np.ndarray) -> dict[str, np.n
     return {n: codes for n, codes in own.items() if np.mean(codes[unit] == columns[n].codes) > 0.98}
 
 
-def _assigned_by(codes: np.ndarray, start: np.ndarray) -> bool:
-    """Whether units share these codes, and nearly all adopt with the others of their code."""
+def _assigned_by(codes: np.ndarray, panel: Panel) -> bool:
+    """Whether units share these codes, and nearly all are treated with the others of their code."""
+    if not panel.absorbing:
+        return spells.shared_within(codes, np.where(panel.seen, panel.x, np.nan))
+    start = panel.start
     groups = pd.Series(start).groupby(codes)
     shared = np.flatnonzero(groups.transform("size") > 1)
     return len(shared) > 0 and np.mean((groups.transform("median") == start).iloc[shared]) > 0.95
@@ -240,6 +245,7 @@ def panel_rows(
         question=question,
         outcome=outcome if plain else None,
         flags=covariates,
+        doses=True,
     )
     return defined(rows, outcome, definition)
 
@@ -247,52 +253,107 @@ def panel_rows(
 def follow(
     panel: Panel, rows: Rows, layout: PanelIndex, design: Followed, question: Question, outcome: str
 ) -> tuple[Panel, Findings]:
-    """Date each unit's adoption, and leave out the cells that cannot be used."""
-    frame, status = rows.frame, layout.spread(layout.status)
+    """Say when each unit is treated, and leave out the cells that cannot be used."""
+    status, treatment = layout.spread(layout.status), str(question.treatment)
     zeros, notices = zero_cells(layout.absent) if design.absent == "zero" else (None, Findings())
-    adoption, not_yet = Adoption.of(status, zeros), design.comparison == "not_yet_treated"
-    listed = panel = replace(panel, start=adoption.start, not_yet=not_yet, labels=layout.labels)
+    listed = panel = replace(panel, labels=layout.labels)
     if zeros is not None and not panel.definition.parts:  # With no exposure, there is no rate.
         panel = with_zeros(panel, zeros, rows.selection.data.weights)
     if np.nanmin(panel.y) == np.nanmax(panel.y):
-        raise constant_outcome(frame[outcome])
-    time = np.arange(panel.length)
-    soon = panel.ever[:, None] & ~panel.d & (time >= panel.start[:, None] - design.anticipation)
-    losses = {
-        "unit already treated when first seen": adoption.always[:, None],
-        "after the treatment switched off": time >= adoption.stop[:, None],
-        "in the periods of anticipation": soon,
-    }
+        raise constant_outcome(rows.frame[outcome])
+    adoption = None if layout.contrast.dose else Adoption.of(status, zeros)
+    if adoption and not _switches(adoption, status, design):
+        whole, losses, counts = _adopted(panel, adoption, design)
+    else:
+        if zeros is not None and (filled := zeros & panel.seen).any():
+            status = spells.in_absent_rows(status, filled, treatment)
+        whole, losses, counts = _switched(panel, status, layout.contrast, design)
     if panel.definition.relative:
-        idle = ~panel.ever & ~(panel.y > 0).any(axis=1)
+        idle = ~whole.ever & ~(panel.y > 0).any(axis=1)
         losses["control that is never above 0, so has no percentage change"] = idle[:, None]
+    panel = whole
     for cells in losses.values():
         panel = panel.only(~cells)
-    _need_both_arms(panel, adoption, str(question.treatment))
+    if adoption:
+        _need_both_arms(panel, adoption, treatment)
+    else:
+        _need_own_changes(panel, treatment)
     at = layout.cells.loc[rows.selection.frame.index]
     lost = {why: np.broadcast_to(cells, layout.shape).ravel()[at] for why, cells in losses.items()}
     rows.selection.remove(lost)
     added = int((panel.seen & ~listed.seen).sum())
-    later = listed.only((status == 1) & (time >= adoption.stop[:, None]))
-    panel = _used(panel, design, layout.absent, adoption.dates, later)
+    dates = adoption.dates if adoption and panel.absorbing else None
+    panel = _used(panel, design, layout.absent, dates, whole.only(losses.get(_LINGERING, False)))
     if panel.count(np.arange(len(panel.y))) == len(panel.y):
         panel = replace(panel, cluster=None)
-    return panel, rows.findings + _notices(panel, adoption, added) + notices
+    return panel, rows.findings + _notices(panel, counts, added) + notices
+
+
+Scheduled = tuple[Panel, dict[str, Any], dict[str, int]]
+"""A panel with its treatment, the cells to leave out by reason, and notices with their units."""
+_ALWAYS, _SOON = "unit already treated when first seen", "in the periods of anticipation"
+_LINGERING = "in the periods of carry-over"
+
+
+def _switches(adoption: Adoption, status: np.ndarray, design: Followed) -> bool:
+    stated = design.carryover is not None and (adoption.stop < status.shape[1]).any()
+    return bool(stated or spells.needs_later_rows(status, adoption.stop))
+
+
+def _adopted(panel: Panel, adoption: Adoption, design: Followed) -> Scheduled:
+    panel = replace(panel, start=adoption.start, not_yet=design.comparison == "not_yet_treated")
+    time = np.arange(panel.length)
+    losses = {
+        _ALWAYS: adoption.always[:, None],
+        "after the treatment switched off": time >= adoption.stop[:, None],
+        _SOON: ~panel.d & (spells.until(panel.d) <= design.anticipation),
+    }
+    units = {
+        "Left out, for want of a period before adoption: {} already treated when first seen.": (
+            adoption.always
+        ),
+        "The treatment ends for good in {}. Their later rows are left out, since an effect may "
+        "linger. To use them, and see what lingers, set `design.carryover`.": adoption.switched,
+        "Adoption fell in a gap in the rows of {}. Each is dated with other units known to "
+        "adopt in that gap, or else when first seen treated.": adoption.unsure,
+    }
+    return panel, losses, {text: int(which.sum()) for text, which in units.items()}
+
+
+def _switched(panel: Panel, status: np.ndarray, contrast: Contrast, design: Followed) -> Scheduled:
+    on, t = (spells.where_on(status), status) if contrast.dose else (status == 1, None)
+    panel = replace(panel, not_yet=True, doses=contrast.doses, carryover=design.carryover or 0)
+    panel = panel.given(on, t)
+    if on is None:
+        if design.anticipation:
+            raise StudyError(
+                "`design.anticipation` leaves out the periods before a treatment starts, and this "
+                "dose is hardly ever 0. Remove it, and add the coming doses to `covariates`."
+            )
+        return panel, {}, {}
+    always = on.any(axis=1) & ~(status == 0).any(axis=1) & (t is None)
+    losses = {
+        "unit treated in all its rows": always[:, None],
+        _LINGERING: ~on & (spells.since(on) <= panel.carryover),
+        _SOON: ~on & (spells.until(on) <= design.anticipation),
+    }
+    return panel, losses, {"Left out, for want of an untreated period: {}.": int(always.sum())}
 
 
 def _used(
-    panel: Panel, design: Followed, absent: np.ndarray, dates: np.ndarray, later: Panel
+    panel: Panel, design: Followed, absent: np.ndarray, dates: np.ndarray | None, lingering: Panel
 ) -> Panel:
     """The units and periods that have rows left, with what the checks must know of the rest."""
     units, periods = panel.seen.any(axis=1), panel.seen.any(axis=0)
     kept, cells = panel.take(units, periods), np.ix_(units, periods)
-    dates = np.searchsorted(np.flatnonzero(periods), dates[:, units])
+    if dates is not None:
+        dates = np.searchsorted(np.flatnonzero(periods), dates[:, units])
     omitted = Omissions(
         absent[cells] if design.absent is None and absent[cells].any() else None,
-        dates if design.absent == "zero" and np.less(*dates).any() else None,
-        later.y[cells] if later.seen[cells].any() else None,
+        dates if dates is not None and design.absent == "zero" and np.less(*dates).any() else None,
+        lingering.y[cells] if lingering.seen[cells].any() else None,
     )
-    labels = {name: codes for name, codes in kept.labels.items() if _assigned_by(codes, kept.start)}
+    labels = {name: codes for name, codes in kept.labels.items() if _assigned_by(codes, kept)}
     return replace(kept, omitted=omitted, labels=labels)
 
 
@@ -339,6 +400,13 @@ def _need_both_arms(panel: Panel, adoption: Adoption, treatment: str) -> None:
             "only in the periods when the unit is treated, and 0 before."
         )
     if not (treated.any(axis=0) & untreated.any(axis=0)).any():
+        if panel.on is not None:
+            raise StudyError(
+                f"Whenever `{treatment}` is on, no unit is left untreated, so it cannot be told "
+                "apart from time. Add units that go without it in some of those periods"
+                + ", or lower `design.carryover`." * bool(panel.carryover)
+                + "." * (not panel.carryover)
+            )
         date = panel.periods[treated.any(axis=0).argmax()]
         raise StudyError(
             f"All units adopt on one date, `{date}`, so the treatment cannot be told apart from "
@@ -348,21 +416,24 @@ def _need_both_arms(panel: Panel, adoption: Adoption, treatment: str) -> None:
         )
 
 
-def _notices(panel: Panel, adoption: Adoption, zeros: int) -> Findings:
+def _need_own_changes(panel: Panel, treatment: str) -> None:
+    if not panel.varies(panel.x, "unit"):
+        raise StudyError(
+            f"The dose `{treatment}` never changes within a unit, so it cannot be told apart from "
+            "whatever else sets the units apart. If it began on some date, make it 0 until then."
+        )
+    if not panel.varies(panel.x, "period"):
+        raise StudyError(
+            f"All units have the same `{treatment}` in each period, so it cannot be told apart "
+            "from time. Add units whose dose changes at other times, or by other amounts."
+        )
+
+
+def _notices(panel: Panel, units: Mapping[str, int], zeros: int) -> Findings:
     counted = {
         "Counted as 0, by `design.absent`: {} with no row. Units and periods that have no row at "
         "all are not added.": (zeros, "unit-period"),
-        "Left out, for want of a period before adoption: {} already treated when first seen.": (
-            adoption.always.sum(),
-            "unit",
-        ),
-        "The treatment switches off in {}. Their later rows are left out, since an effect may "
-        "linger, so the answer is about each unit's first spell of treatment.": (
-            adoption.switched.sum(),
-            "unit",
-        ),
-        "Adoption fell in a gap in the rows of {}. Each is dated with other units known to "
-        "adopt in that gap, or else when first seen treated.": (adoption.unsure.sum(), "unit"),
+        **{text: (n, "unit") for text, n in units.items()},
         "The rows that are used leave a gap in {}.": (panel.y.size - len(panel), "unit-period"),
     }
     return Findings.notice(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from whymake.data.rows.arms import read_indicator
+from whymake.data.rows.arms import read_indicator, read_indicator_or_dose
 from whymake.data.rows.indicators import BLANK, flag_of, indicated
 from whymake.data.rows.kinds import (
     as_covariate,
@@ -21,6 +21,7 @@ from whymake.data.rows.outcome import read_outcome
 from whymake.data.rows.selection import RowSelection
 from whymake.data.rows.width import refuse_copies, refuse_width
 from whymake.data.table import Table
+from whymake.spec.contrasts import INDICATOR, Contrast
 from whymake.spec.errors import StudyError
 from whymake.spec.findings import Findings
 from whymake.spec.settings.data import Data
@@ -39,6 +40,7 @@ class Rows:
     """Integer codes."""
     selection: RowSelection
     """Where a design records the further rows that it leaves out."""
+    contrast: Contrast = INDICATOR
 
     @property
     def findings(self) -> Findings:
@@ -59,6 +61,7 @@ def select_rows(
     outcome: str | None = None,
     note_unused: bool = True,
     flags: Sequence[str] = (),
+    doses: bool = False,
 ) -> Rows:
     """Apply `data.where` and `data.missing`.
 
@@ -68,7 +71,7 @@ def select_rows(
 
     Given a `question`, its two-valued treatment, if it has one, and its `outcome` become floats
     by `control`, `treated` and `event`. `flags` are the covariates or `extra` columns
-    to which `missing: indicator` applies.
+    to which `missing: indicator` applies. With `doses`, the treatment may also be a dose.
     """
     if data.missing == "impute":
         raise StudyError(
@@ -81,7 +84,10 @@ def select_rows(
         selection.keep_apart(name)
     if note_unused:
         selection.note_unused(besides=question.outcome if question else ())
-    if question and question.treatment:
+    contrast = INDICATOR
+    if question and question.treatment and doses:
+        contrast = read_indicator_or_dose(selection, question.treatment, question)
+    elif question and question.treatment:
         read_indicator(selection, question.treatment, question)
     if question and outcome:
         read_outcome(selection, outcome, question)
@@ -91,7 +97,7 @@ def select_rows(
     for name in labels:
         if is_text(frame[name]) and name not in (*covariates, *extra):
             frame[name] = frame[name].astype(object)
-    return Rows(frame, weights, cluster, selection)
+    return Rows(frame, weights, cluster, selection, contrast)
 
 
 def settle(

@@ -7,7 +7,7 @@ import pandas as pd
 from whymake.data.rows.kinds import as_number, has_stray_text, is_date, is_text, padding_note
 from whymake.data.rows.selection import MOST_ARMS, SURELY_A_DOSE, RowSelection
 from whymake.data.table.labels import as_category, find, fold, show
-from whymake.spec.contrasts import PER_UNIT, Contrast, Treatment
+from whymake.spec.contrasts import INDICATOR, PER_UNIT, Contrast, Treatment
 from whymake.spec.errors import StudyError, did_you_mean, listing
 from whymake.spec.settings.base import Level
 from whymake.spec.settings.question import Question
@@ -80,6 +80,24 @@ def read_indicator(selection: RowSelection, name: str, question: Question) -> No
     remove_other_arms(selection, name, [contrast])
     arms = selection.frame[name]
     selection.frame[name] = (arms == contrast.treated).astype(float).mask(arms.isna())
+
+
+def read_indicator_or_dose(selection: RowSelection, name: str, question: Question) -> Contrast:
+    """More than two numbers are a dose, unless the question picks two arms out of a few."""
+    column, data = selection.frame[name], selection.data
+    values, named = column.nunique(), None not in (question.control, question.treated)
+    worded = is_text(column) and not has_stray_text(column, selection.table)
+    arms = worded or is_date(column) or name in data.categorical or (named and values <= FEW_VALUES)
+    if values <= 2 or (arms and name not in data.numeric):
+        read_indicator(selection, name, question)
+        return INDICATOR
+    if values <= FEW_VALUES and name not in data.numeric:
+        selection.notices.append(
+            f"The {values} values of `{name}` were read as a dose. To compare two of them as "
+            "arms, name those in `question.control` and `question.treated`."
+        )
+    selection.frame[name] = column = as_number(column, selection.table)
+    return _doses(column, question)
 
 
 def _is_dose(selection: RowSelection, name: str, values: int) -> bool:

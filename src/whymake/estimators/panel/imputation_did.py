@@ -22,7 +22,7 @@ _SLIGHT = 1e-6
 def estimate(task: Task[Panel], options: NoOptions) -> Fit:
     panel = task.sample
     fitted = imputed(panel)
-    lost = int((panel.seen & ~_predictable(panel)).sum())
+    lost = int((panel.seen & ~predictable(panel)).sum())
     note = f"It leaves out {count(lost, 'treated row')} that no untreated rows predict."
     return fit_of(
         Intervals(task).headline(fitted.effect),
@@ -34,19 +34,22 @@ def estimate(task: Task[Panel], options: NoOptions) -> Fit:
 
 def imputed(panel: Panel) -> PanelRegression:
     """As the treated rows' weights vanish, they lose their say in the fixed effects and slopes,
-    and the treatment's coefficient becomes the mean of their gaps to the prediction."""
-    kept = panel.only(_predictable(panel))
+    and the treatment's coefficient becomes the mean of their gaps to the prediction. With a dose,
+    it is the total of the gaps over the total of the doses."""
+    kept = panel.only(predictable(panel))
     if not (kept.seen & kept.d).any():
         raise NotApplicable(
             "No treated row can be predicted. That takes untreated rows of its unit and of its "
             "period, and controls that are seen both before and after adoption."
         )
     kept = kept.only(kept.seen.sum(axis=1, keepdims=True) > 1)
-    slighted = replace(kept, weights=kept.w * np.where(kept.d, _SLIGHT, 1.0))
+    size = np.where(kept.d, abs(kept.x), np.inf)
+    slight = _SLIGHT * size[kept.d].mean() / size
+    slighted = replace(kept, weights=kept.w * np.where(kept.d, slight, 1.0))
     return regress(slighted, *two_way(kept))
 
 
-def _predictable(panel: Panel) -> np.ndarray:
+def predictable(panel: Panel) -> np.ndarray:
     """Where a chain of untreated rows links the unit to the period."""
     untreated = panel.seen & ~panel.d
     links = sparse.csr_array(untreated)

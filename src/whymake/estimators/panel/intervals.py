@@ -9,7 +9,7 @@ import pandas as pd
 
 from whymake.data.panel import Panel
 from whymake.estimators.base import Task
-from whymake.estimators.panel import drift, individuals, over_time, placebo, sizes
+from whymake.estimators.panel import drift, individuals, over_time, placebo, schedules, sizes
 from whymake.estimators.panel.effect import MANY, PanelEffect, clustered
 from whymake.estimators.panel.group_time import controls_of
 from whymake.estimators.panel.regression import absorb, two_way, unexplained
@@ -40,6 +40,8 @@ class Intervals:
         treated = panel.count(effect.treated)
         if treated > placebo.FEW:
             result = clustered(panel, effect)
+            if panel.on is not None:
+                result = self._of_spells(effect, result)
             # The past says nothing of the error in extrapolating over a covariate.
             if isfinite(result.ci_low) or (panel.covariates and effect.parameters is None):
                 return result
@@ -58,10 +60,18 @@ class Intervals:
         reason = placebo.too_few_donors(treated, len(errors), panel.noun)
         return placebo.unbounded(effect.value, reason, effect.n)
 
+    def _of_spells(self, effect: PanelEffect, result: Estimate) -> Estimate:
+        """Units that switch together may share shocks, which only the untreated periods show."""
+        panel = self.task.sample
+        if not (timed := panel.ends and self._over_time(effect)):
+            return schedules.with_scarce_controls(panel, effect, result, self._residuals)
+        return timed if result.dof < placebo.FEW else over_time.wider(result, timed)
+
     def headline(self, effect: PanelEffect) -> Estimate:
         """The interval of an answer, which with few treated units allows for their drift."""
         panel, result = self.task.sample, self(effect)
-        if (treated := panel.count(effect.treated)) > placebo.FEW:
+        treated = panel.count(effect.treated)
+        if treated > placebo.FEW or panel.on is not None:
             return result
         gaps = [self._gap(effect.treated[part]) for part in self._parts(effect)]
         lever = effect.contrast.sum(axis=0) @ np.arange(panel.length)
@@ -89,6 +99,8 @@ class Intervals:
             margin = model.margin(contrast)
             margins.append(margin._replace(size=margin.size * surge))
             gaps.append(gap)
+        if not margins:
+            return None
         margin = over_time.joint(margins, gaps)
         if self.task.sample.covariates:  # The gap has the weights in it already.
             margin = margin._replace(size=margin.size * self._unevenness(effect))
@@ -97,6 +109,8 @@ class Intervals:
     def _parts(self, effect: PanelEffect) -> list[np.ndarray]:
         """Masks that split the treated into those whose periods count alike."""
         panel = self.task.sample
+        if panel.on is not None:
+            return schedules.alike(panel, effect.treated)
         keys = panel.start[effect.treated]
         if not panel.even and panel.count(effect.treated) <= placebo.FEW:
             keys = keys + panel.length * panel.groups[effect.treated]
@@ -107,7 +121,9 @@ class Intervals:
         panel = self.task.sample
         if not self.detrended:
             return _mean_of(panel, np.where(panel.d, np.nan, panel.y), members)
-        controls = controls_of(panel, panel.start[members[0]])
+        controls = np.delete(np.arange(len(panel.y)), members)
+        if panel.on is None:
+            controls = controls_of(panel, panel.start[members[0]])
         return _mean_of(panel, self._residuals, members) - _mean_of(
             panel, self._residuals, controls
         )
@@ -116,7 +132,7 @@ class Intervals:
         """How much noisier these units' controls are from adoption to the last period counted."""
         panel = self.task.sample
         start, end = int(panel.start[members[0]]), len(np.trim_zeros(contrast, "b"))
-        if not self.detrended or end <= start:
+        if not self.detrended or end <= start or panel.on is not None:
             return 1.0
         controls = controls_of(panel, start)
         donors = np.where(panel.d[controls], np.nan, panel.y[controls])[:, :end]
@@ -155,7 +171,7 @@ class Intervals:
         drawn = errors.to_numpy()[groups, np.arange(treated)].sum(axis=1)
         # Unless it is what is measured, slow movement is noise too.
         slow = bool(effect.contrast[panel.d[effect.treated]].any())
-        start = int(panel.start[effect.treated].min())
+        start = int(panel.start[effect.treated].min()) if panel.on is None else panel.length
         measured, shown = self._noise(start, slow)
         scaled = bool(measured[errors.columns].all() and measured[errors.index].mean() > 0.5)
         noise: np.ndarray | None

@@ -18,6 +18,7 @@ from whymake.estimators.panel import placebo
 from whymake.estimators.panel.covariates import logged, numeric
 from whymake.spec.errors import NotApplicable
 from whymake.stats.intervals import unit_sums
+from whymake.stats.normal_equations import solve
 from whymake.stats.two_way import additive, poisson, ratio
 
 _FLOOR = 0.1
@@ -48,6 +49,8 @@ def proportional(panel: Panel) -> Panel:
     """The working panel, in which 1 is the outcome expected without the treatment."""
     if not panel.amount:
         raise NotApplicable("Too much of it is below zero for it to move by percentages.")
+    if panel.dose and panel.on is None:
+        return _of_dose(panel)
     (fit, offset), target = expected(panel), panel.target
     if not np.vdot(target, fit) > 0:
         raise NotApplicable(
@@ -72,14 +75,48 @@ def proportional(panel: Panel) -> Panel:
     )
 
 
+def _of_dose(panel: Panel) -> Panel:
+    """With no untreated rows, the dose is a term of the Poisson regression. The working outcome is
+    scaled so that its slope is the lift, and its error the delta method's."""
+    x = np.where(panel.seen, panel.x - _control(panel), 0.0)
+    values = logged(panel)
+    moving = replace(
+        panel,
+        numbers={n: values[n] for n in panel.numbers if panel.varies(values[n], "unit")},
+        categories={n: c for n, c in panel.categories.items() if panel.varies(c, "unit")},
+    )
+    y, *terms = (np.where(panel.seen, each, 0.0) for each in (panel.y, x, *numeric(moving)))
+    fit, offset = poisson(panel.w, y, terms)
+    columns = np.column_stack([term[panel.seen] for term in terms])
+    slope = solve(columns - columns.mean(axis=0), np.log(offset[panel.seen]))[0]
+    residuals = np.exp(slope) * ratio(panel.y - fit, fit)
+    weights = panel.w * np.fmax(fit, _UNUSED * fit.mean())
+    return replace(
+        panel,
+        y=1 + np.expm1(slope) * x + residuals,
+        weights=weights * np.vdot(weights, np.exp(-slope * x)) / weights.sum(),
+        numbers={name: values[name] for name in panel.numbers},
+        sampling=panel.sampling and panel.sampling.over(np.where(fit > 0, fit, 1) / np.exp(slope)),
+        source=panel,
+    )
+
+
+def _control(panel: Panel) -> float:
+    """The control dose, on the scale of the regressor."""
+    return panel.doses[0] / (panel.doses[1] - panel.doses[0]) if panel.doses else 0.0
+
+
 def with_means(fit: Fit, panel: Panel) -> Fit:
     """With the treated rows' mean as it was seen, and as the estimate says it would have been."""
-    if not panel.target.any():
+    if not panel.target.any() or (panel.dose and panel.source is None):
         return fit
     result, y = fit.estimate, np.nan_to_num(panel.y)
     if panel.sampling:
         y = y + panel.sampling.explained[panel.sampling.cell]
     actual = np.average(y, weights=panel.target)
+    if panel.dose:  # As it would be at the treated dose.
+        beyond = np.average(np.nan_to_num(panel.x), weights=panel.target) - _control(panel) - 1
+        actual -= result.estimate * beyond
     shares = _variance_shares(panel, result.estimate)
     means = Means(np.array([actual - result.estimate, actual]), shares * result.se**2)
     return replace(fit, means=means)
@@ -93,6 +130,8 @@ def _variance_shares(panel: Panel, effect: float) -> np.ndarray:
     """
     if panel.source is None:
         return np.diag([1.0, 0.0])
+    if panel.dose and panel.on is None:
+        return np.diag([0.0, 1.0])
     if panel.count(panel.ever) > placebo.FEW:
         y, w = np.nan_to_num(panel.y), panel.w * ~panel.d
         untreated = w * additive(w, panel.target) * (y - 1)

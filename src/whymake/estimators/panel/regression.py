@@ -1,7 +1,9 @@
 """Least squares on a panel, with pyfixest absorbing the fixed effects."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from whymake.spec.errors import NotApplicable, listing
 from whymake.stats.normal_equations import whitener
 from whymake.stats.products import gram
 
+K = TypeVar("K")
 _ABSORBED = 1e-7
 """A column with no more than this share of its spread left is absorbed by the fixed effects."""
 
@@ -35,16 +38,35 @@ class PanelRegression:
 
 def regress(panel: Panel, *factors: np.ndarray) -> PanelRegression:
     """The treatment's coefficient, given the covariates and a level for each factor's values."""
+    return partial_out(panel, *_absorbed(panel, [panel.x], factors))
+
+
+def coefficients(panel: Panel, terms: Mapping[K, np.ndarray]) -> dict[K, PanelEffect]:
+    """Those of several terms at once, given the covariates and a level for each unit and period.
+    A term that the rest explain has none."""
+    columns, spent, _ = _absorbed(panel, list(terms.values()), two_way(panel))
+    found = {}
+    for index, key in enumerate(terms, 1):
+        with suppress(NotApplicable):
+            order = [0, index, *(k for k in range(1, columns.shape[1]) if k != index)]
+            found[key] = partial_out(panel, columns[:, order], spent).effect
+    return found
+
+
+def _absorbed(
+    panel: Panel, terms: Sequence[np.ndarray], factors: Sequence[np.ndarray]
+) -> tuple[np.ndarray, int, tuple[str, ...]]:
+    """The outcome, terms and numbers less the levels, the count of those, and what they absorb."""
     levels = [panel.y * 0 + factor for factor in factors]
     absorbed = [name for name, codes in panel.categories.items() if _nested(panel, codes, levels)]
     levels += [codes for name, codes in panel.categories.items() if name not in absorbed]
-    columns = absorb(panel, [panel.y, panel.d, *panel.numbers.values()], levels)
-    left = np.linalg.norm(columns[:, 2:], axis=0) > 0
+    columns = absorb(panel, [panel.y, *terms, *panel.numbers.values()], levels)
+    left = np.linalg.norm(columns[:, 1 + len(terms) :], axis=0) > 0
     absorbed += [name for name, varies in zip(panel.numbers, left, strict=True) if not varies]
     # Levels nested in the clusters cost no degrees of freedom, as in fixest and Stata.
     free = [each for each in levels if not _nested(panel, panel.groups[:, None], [each])]
     spent = 1 + sum(len(pd.unique(each[panel.seen])) - 1 for each in free)
-    return partial_out(panel, columns, spent, tuple(absorbed))
+    return columns, spent, tuple(absorbed)
 
 
 def partial_out(
@@ -65,7 +87,8 @@ def partial_out(
     residuals = y - value * d
     contrast = np.zeros(panel.y.shape)
     contrast[panel.seen] = share
-    treated = np.flatnonzero((abs(contrast) * panel.d).sum(axis=1) > 1e-12)
+    own = panel.d if panel.absorbing else panel.ever[:, None]
+    treated = np.flatnonzero((abs(contrast) * own).sum(axis=1) > 1e-12)
     effect = PanelEffect(
         value,
         influence=np.bincount(unit, share * residuals, len(contrast)),

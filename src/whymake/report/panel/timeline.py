@@ -15,7 +15,8 @@ def design(view: View) -> Followed:
 
 
 def periods(view: View) -> list[str]:
-    return list(view.findings["trends"].drop_duplicates("position")["period"])
+    table = view.findings["schedule" if "schedule" in view.findings else "trends"]
+    return list(table.drop_duplicates("position")["period"])
 
 
 def dates(view: View) -> list[str]:

@@ -17,8 +17,17 @@ Anticipation = Annotated[
     int,
     Field(
         ge=0,
-        description="Number of periods before adoption in which units may already respond. Those "
-        "rows are left out.",
+        description="Number of periods before adoption, or before each spell, in which units may "
+        "already respond. Those rows are left out.",
+    ),
+]
+Carryover = Annotated[
+    int | None,
+    Field(
+        ge=0,
+        description="Number of periods for which an effect lingers. So many rows after each spell "
+        "of treatment are left out, and so many earlier doses are held fixed. Left out, the "
+        "`carryover` check widens the interval for what it finds.",
     ),
 ]
 Controls = Annotated[
@@ -41,7 +50,8 @@ class _OverTime(Model):
 
 
 class PanelDesign(_OverTime):
-    """Units followed over time. The treatment is 1 in the periods when a unit is treated."""
+    """Units followed over time. The treatment is 1 in the periods when a unit is treated, or is
+    a dose."""
 
     kind: Literal["panel"]
     unit: str
@@ -49,6 +59,7 @@ class PanelDesign(_OverTime):
     time: Time
     periods: Periods = ()
     anticipation: Anticipation = 0
+    carryover: Carryover = None
     comparison: Controls = "never_treated"
     absent: Literal["zero", "missing"] | None = None
     """What it means that a unit has no row in a period: an outcome of 0, as in a table added up
@@ -66,6 +77,7 @@ class CrossSectionsDesign(_OverTime):
     time: Time
     periods: Periods = ()
     anticipation: Anticipation = 0
+    carryover: Carryover = None
     comparison: Controls = "never_treated"
     absent: ClassVar[str] = "missing"
 

@@ -1,0 +1,46 @@
+"""What an interval owes to the pattern in which a treatment switches on and off."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from whymake.data.panel import Panel
+from whymake.estimators.panel import placebo
+from whymake.estimators.panel.effect import PanelEffect
+from whymake.spec.results import Estimate
+from whymake.stats.intervals import critical
+from whymake.stats.two_way import ratio
+
+_ALIKE = 0.8
+"""Two units switch together if they share this much of the periods in which either is treated."""
+
+
+def alike(panel: Panel, units: np.ndarray) -> list[np.ndarray]:
+    """Masks that split these units into those that switch together, or that are one cluster of a
+    few. There are none if that makes more than a few sets."""
+    groups, on, seen = panel.groups[units], panel.d[units], panel.seen[units]
+    few = panel.count(units) <= placebo.FEW
+    left, sets = np.ones(len(units), bool), []
+    while left.any():
+        if len(sets) == placebo.FEW:
+            return []
+        first = left.argmax()
+        known = seen & seen[first]
+        both, either = ((each & known).sum(axis=1) for each in (on & on[first], on | on[first]))
+        sets.append(left & ((both >= _ALIKE * either) | (few & (groups == groups[first]))))
+        left = left & ~sets[-1]
+    return sets
+
+
+def with_scarce_controls(
+    panel: Panel, effect: PanelEffect, result: Estimate, residuals: np.ndarray
+) -> Estimate:
+    """Where few units are untreated in a period, its level takes up their noise, and hides it from
+    errors clustered by unit. This adds the hidden part, going by each row's leverage."""
+    w = panel.w * ~np.isnan(residuals)
+    shares = ratio(w, w.sum(axis=0))
+    noise = ratio(np.nansum(w * residuals**2), np.sum(w * (1 - shares)))
+    carried = (effect.contrast * panel.d[effect.treated]).sum(axis=0)
+    hidden = float(noise * carried**2 @ (shares**3).sum(axis=0))
+    margin = float(np.hypot(result.ci_high - result.estimate, critical() * np.sqrt(hidden)))
+    return replace(result, ci_low=result.estimate - margin, ci_high=result.estimate + margin)
