@@ -59,6 +59,7 @@ def test_doses_from_zero_give_the_total_effect_over_the_total_dose():
     assert covers(one_slope, answer.estimate)
 
 
+@pytest.mark.self_tested
 def test_the_price_elasticity_of_cigarettes():
     raw = data("plm", "Cigar")
     logs = np.log(raw[["price", "ndi"]].div(raw["cpi"], axis=0).assign(sales=raw["sales"]))
@@ -140,7 +141,7 @@ def test_a_wild_dose_is_named():
     frame, settings, _ = draw(prices)
     frame.loc[7, "t"] *= 100
     answer, checks = judged(frame, settings)
-    assert "influence" in answer.failed
+    assert answer.verdict == "unreliable"
     assert "`store0`" in checks["influence"].message
 
 
@@ -174,11 +175,16 @@ def test_a_treatment_that_units_or_time_explain_is_refused(dose, cause):
 
 
 def test_the_example_finds_its_effect_and_the_sag_after_it():
+    frame = promotions.table()
     result = whymake.run(
-        promotions.table(),
+        frame.assign(half=np.where(frame["store"] > "S30", "north", "south")),
         question={"treatment": "promotion", "outcome": "sales"},
         design={"kind": "panel", "unit": "store", "time": "week", "carryover": 2},
+        heterogeneity={"subgroups": ["half"]},
     )
-    assert covers(result.answers[0], promotions.EFFECT)
+    (answer,) = result.answers
+    assert covers(answer, promotions.EFFECT)
+    assert answer.total == pytest.approx(answer.estimate * frame["promotion"].sum())
+    assert result.findings["subgroups"]["treated"].sum() == frame["promotion"].sum()
     after = result.findings["leads_and_lags"].query("part == 'around'").set_index("time")
     assert list(-after["estimate"][[1, 2]]) == pytest.approx(promotions.SAG, abs=60)

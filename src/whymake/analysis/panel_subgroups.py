@@ -68,7 +68,7 @@ def read_columns(table: Table, study: Study, columns: Sequence[str]) -> pd.DataF
             raise StudyError(f"`heterogeneity` needs pre-treatment columns, not `{name}`.")
     lenient = study.data.model_copy(update={"missing": "drop", "weights": None, "cluster": None})
     frame = select_rows(
-        table, lenient, labels=[design.unit], extra=columns, question=question
+        table, lenient, labels=[design.unit], extra=columns, question=question, doses=True
     ).frame
     for name in columns if isinstance(design, PanelDesign) else ():
         units = frame[name].groupby(frame[design.unit], observed=True)

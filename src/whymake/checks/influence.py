@@ -269,6 +269,8 @@ def _carries(fitted: FittedEstimator[Any], without: Fit) -> bool:
     own, refit = (on_scale(fit, fitted.task.sample) for fit in (fitted.fit, without))
     if np.isnan(refit.estimate) and not np.isnan(own.estimate):
         raise NotApplicable("Without the rows farthest out, the untreated mean is not above zero.")
+    if np.isnan(own.se) and not np.isnan(refit.se):  # They are why there is no interval.
+        return True
     low, high = sorted([own.se, refit.se])
     move = abs(refit.estimate - own.estimate)
     return move > low + 1e-9 * abs(own.estimate) or high**2 > 2 * low**2 + 1e-18 * own.estimate**2

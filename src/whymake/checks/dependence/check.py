@@ -181,7 +181,7 @@ def _seen(cause: Cause) -> str:
             f"{first:,}."
         )
     if cause.kind == "adopters":
-        return f"Units with the same `{cause.column}` adopt together, and seem to share shocks."
+        return f"Units with the same `{cause.column}` are treated alike, and seem to share shocks."
     if cause.kind == "units":
         return f"Rows with the same `{cause.column}` are alike in both treatment and residuals."
     order = f"`{cause.column}`" if cause.column else "the rows"

@@ -121,20 +121,22 @@ def in_panel(fitted: FittedEstimator[Panel]) -> Errors:
     """With a unit for a row. Its residual is its change, less that of its cohort."""
     panel = fitted.task.sample
     if panel.absorbing:
-        effect = event_study(fitted.task).effect
-    else:
+        effect, assigned = event_study(fitted.task).effect, panel.start.astype(float)
+        side, cohort = np.isin(np.arange(len(panel.y)), effect.treated), panel.start
+    else:  # One number stands for a unit's schedule, and any split of the schedules will do.
         effect = (within(panel) if panel.on is None else imputed(panel)).effect
+        late = np.linspace(1, 2, panel.length) * panel.seen
+        assigned = np.average(np.nan_to_num(panel.x), axis=1, weights=late)
+        side, cohort = assigned > np.median(assigned), panel.ever
     units = np.flatnonzero(effect.mass > 0)
-    start = panel.start[units]
-    loadings = np.where(np.isin(units, effect.treated), 1, -1) * effect.mass[units]
+    loadings = np.where(side, effect.mass, -effect.mass)[units]
     change = pd.Series(effect.influence[units] / loadings)
-    cohort = start if panel.absorbing else panel.ever[units]
-    residuals = (change - change.groupby(cohort).transform("mean")).to_numpy()
+    residuals = (change - change.groupby(cohort[units]).transform("mean")).to_numpy()
     return Errors(
         units,
         residuals,
-        start.astype(float),
-        start.astype(float),
+        assigned[units],
+        assigned[units],
         {},
         None if panel.cluster is None else panel.cluster[units],
         lambda: (loadings, residuals, loadings * residuals),

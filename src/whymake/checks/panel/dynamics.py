@@ -158,7 +158,7 @@ def ruinous(bias: float, own: Estimate, checks: Checks) -> bool:
 def carryover(fitted: Fitted, checks: Checks) -> Findings:
     """An effect that lingers taints the rows that the treated are compared with."""
     dynamics, own, stated = Dynamics.of(fitted), fitted.fit.estimate, fitted.task.sample.carryover
-    lags = [k for k in dynamics.estimates if k > 0]
+    lags, shown = [k for k in dynamics.estimates if k > 0], dynamics.shown
     if not lags:
         raise NotApplicable(
             "The table cannot show whether an effect lingers, so the answer assumes that none "
@@ -179,13 +179,13 @@ def carryover(fitted: Fitted, checks: Checks) -> Findings:
             status, wider = "warn", reaching(own, "widened for carry-over", other)
             message = (
                 f"The outcome still responds {_span(found)} later. Allowing for that, the effect "
-                f"in the treated period itself is {dynamics.shown(other)}, and the interval reaches that "
+                f"in the treated period itself is {shown(other)}, and the interval reaches that "
                 f"far. Set `design.carryover: {found[-1]}` to build it into the estimate."
             )
     if last := max([stated, *found]):
         net = _net(dynamics, [k for k in lags if k <= last])
         message += f" With what follows in the next {count(last, 'period')}, the net effect is "
-        message += f"{dynamics.shown(net)}."
+        message += f"{shown(net)}."
     return Findings.of(CARRYOVER.result(status, message.strip(), size)) + wider
 
 
@@ -196,7 +196,7 @@ def _span(lags: list[int]) -> str:
 def _lasting(dynamics: Dynamics, own: Estimate, checks: Checks) -> Findings | None:
     """Whether units stay changed for longer than the lags reach, against their own first rows."""
     panel, lags = dynamics.panel, {k: x for k, x in dynamics.terms.items() if k > 0}
-    distance = since(panel.d)
+    distance, shown = since(panel.d), dynamics.shown
     later = 1.0 * ((distance > max(lags)) & (distance < inf))
     effect = coefficients(panel.only(~panel.d), {0: later, **lags}).get(0)
     if effect is None or not beyond(level := dynamics.interval(effect), DOUBT / 3):
@@ -207,7 +207,7 @@ def _lasting(dynamics: Dynamics, own: Estimate, checks: Checks) -> Findings | No
     fails = beyond(level, VETO) and ruinous(gap.estimate, own, checks)
     message = (
         f"More than {count(max(lags), 'period')} after a spell, units still differ by "
-        f"{dynamics.shown(level)} from before their first. Allowing for that, the effect is {dynamics.shown(other)}"
+        f"{shown(level)} from before their first. Allowing for that, the effect is {shown(other)}"
         f"{'' if fails else ', and the interval reaches that far'}. If the effect lasts, set "
         f"`design.carryover: {panel.length}` to compare only with units not yet treated. If the "
         "treated units drift, add `covariates` that explain it."
@@ -234,7 +234,7 @@ def _net(dynamics: Dynamics, lags: list[int]) -> Estimate:
 def strict_exogeneity(fitted: Fitted, checks: Checks) -> Findings:
     """A treatment that is timed on the outcome, or foreseen, shows in the periods before it."""
     dynamics, own = Dynamics.of(fitted), fitted.fit.estimate
-    leads = [k for k in dynamics.estimates if k < 0]
+    leads, shown = [k for k in dynamics.estimates if k < 0], dynamics.shown
     if not leads:
         raise NotApplicable(
             "There are too few periods to test whether the outcome moves before the treatment "
@@ -246,10 +246,10 @@ def strict_exogeneity(fitted: Fitted, checks: Checks) -> Findings:
     lead = dynamics.estimates[worst]
     size, limit = abs(lead.estimate), by_chance(lead, VETO / len(leads))
     message = (
-        f"The outcome is off its usual level by {dynamics.shown(lead)}, {count(-worst, 'period')} before a "
+        f"The outcome is off its usual level by {shown(lead)}, {count(-worst, 'period')} before a "
         "spell begins"
         if dynamics.imputes
-        else f"The next period's treatment seems to change this one's outcome by {dynamics.shown(lead)}"
+        else f"The next period's treatment seems to change this one's outcome by {shown(lead)}"
     )
     if not found:
         message += ", which chance explains."
@@ -275,7 +275,7 @@ def strict_exogeneity(fitted: Fitted, checks: Checks) -> Findings:
 def _drift(dynamics: Dynamics, own: Estimate, checks: Checks) -> Findings | None:
     """Whether the treated units drift from the rest while untreated, the early ones most."""
     panel = dynamics.panel
-    time = np.arange(panel.length)
+    time, shown = np.arange(panel.length), dynamics.shown
     # The part of a steady drift that reaches the estimate is that of units treated late or early.
     lateness = (panel.d * (time - time.mean())).sum(axis=1)
     terms = {0: np.outer(lateness, time) / (abs(lateness).max() or 1.0), **dynamics.terms}
@@ -288,7 +288,7 @@ def _drift(dynamics: Dynamics, own: Estimate, checks: Checks) -> Findings | None
     fails = beyond(slope, VETO) and ruinous(gap.estimate, own, checks)
     message = (
         "While untreated, the units that are treated more as time goes on drift from the rest. "
-        f"Had that carried on, the effect would be {dynamics.shown(other)}"
+        f"Had that carried on, the effect would be {shown(other)}"
         f"{'' if fails else ', and the interval reaches that far'}. Choose closer controls, or add "
         "`covariates` that explain the drift."
     )
