@@ -180,7 +180,7 @@ def test_the_example_finds_its_effect_and_the_sag_after_it():
         frame.assign(half=np.where(frame["store"] > "S30", "north", "south")),
         question={"treatment": "promotion", "outcome": "sales"},
         design={"kind": "panel", "unit": "store", "time": "week", "carryover": 2},
-        heterogeneity={"subgroups": ["half"]},
+        heterogeneity={"by": ["half"]},
     )
     (answer,) = result.answers
     assert covers(answer, promotions.EFFECT)

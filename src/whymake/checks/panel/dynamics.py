@@ -117,7 +117,7 @@ class Dynamics:
         """Those of them that are beyond chance, at this level over all."""
         return [k for k in lags if beyond(self.estimates[k], alpha / len(lags))]
 
-    def refit(self, terms: Mapping[object, np.ndarray]) -> tuple[Estimate, Estimate]:
+    def refit(self, terms: Mapping[int, np.ndarray]) -> tuple[Estimate, Estimate]:
         """The estimate given these terms too, and how far that moves it."""
         other = self.task.sample.adjusting_for({f"term {k}": x for k, x in terms.items()})
         return self.against(self._fit(other))

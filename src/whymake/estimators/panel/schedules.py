@@ -20,7 +20,8 @@ def alike(panel: Panel, units: np.ndarray) -> list[np.ndarray]:
     few. There are none if that makes more than a few sets."""
     groups, on, seen = panel.groups[units], panel.d[units], panel.seen[units]
     few = panel.count(units) <= placebo.FEW
-    left, sets = np.ones(len(units), bool), []
+    left = np.ones(len(units), bool)
+    sets: list[np.ndarray] = []
     while left.any():
         if len(sets) == placebo.FEW:
             return []

@@ -17,7 +17,7 @@ from whymake.report.wording import short
 from whymake.spec import checks
 from whymake.spec.level import confidence
 
-_SHADES = LinearSegmentedColormap.from_list("treatment", [to_rgba(CONTROL, 0.25), TREATED])
+_SHADES = LinearSegmentedColormap.from_list("treatment", [to_rgba(CONTROL, 0.25), to_rgba(TREATED)])
 
 
 def _treatment(view: View) -> str:
