@@ -150,6 +150,21 @@ def test_a_column_that_cannot_segment_is_refused():
         levels(frame, "y")
 
 
+def test_an_experiments_levels_must_not_depend_on_the_arm():
+    rng, experiment = np.random.default_rng(0), {"confounders": [], "estimators": ["lin"]}
+    store = np.repeat(np.arange(40), 50)
+    frame = pd.DataFrame({"store": store, "g": store // 5, "t": rng.integers(2, size=2000), "y": 0})
+    assert len(levels(frame, **experiment).filters) == 8
+    opened = frame.assign(g=rng.random(2000) < 0.3 + 0.2 * frame["t"])
+    by_store = frame.assign(t=rng.integers(2, size=40)[store])
+    counted = opened.value_counts(["g", "t", "y"]).mul(10**4).reset_index()
+    for rows, data in ((opened, {}), (by_store, {}), (counted, {"counts": "count"})):
+        with pytest.raises(StudyError, match="more than randomisation allows"):
+            levels(rows, **experiment, data={"source": "frame"} | data)
+    assert levels(opened, **experiment, blocks="g").filters
+    assert levels(by_store, **experiment, data={"source": "frame", "cluster": "store"}).filters
+
+
 def test_a_node_of_the_graph_can_segment(frame):
     graph = {"confounders": None, "graph": "x -> t -> y\nx -> y\nregion -> y\nregion -> t"}
     found = study(frame, **QUICK | graph, for_each="region").further

@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import tomllib
+from functools import partial
 
 import pytest
 
@@ -136,6 +137,28 @@ def test_an_estimator_of_the_users_own_is_known_by_all_that_it_imports(study, mo
     assert job_keys(study) == before
 
 
+def test_the_data_files_that_the_users_code_reads_count_and_those_it_writes_do_not(
+    study, monkeypatch
+):
+    monkeypatch.syspath_prepend(study)
+    (study / "reader.py").write_text(
+        "read_csv(Path('more') / 'a.csv'); load('results/b.json')\n"
+        "x.to_csv('c.csv'); open('d.txt', 'a')\n"
+    )
+    read, others = ("more/a.csv", "e.json"), ("results/b.json", "c.csv", "d.txt")
+    for name in (*read, *others):
+        (study / name).parent.mkdir(exist_ok=True)
+        (study / name).touch()
+    edit(study, estimators={"mine": {"function": "reader.f", "params": {"prior": "e.json"}}})
+    for name in read:
+        steps = touched(study, partial((study / name).write_text, "1"))
+        assert steps == {"validate", "estimate-mine", "check-mine", "conclude"}
+    before = job_keys(study)
+    for name in others:
+        (study / name).write_text("1")
+    assert job_keys(study) == before
+
+
 def test_a_notebook_touches_only_itself_and_the_report(study):
     def write(source, **saved):
         cell = {"cell_type": "code", "source": source, **saved}
@@ -149,9 +172,13 @@ def test_a_notebook_touches_only_itself_and_the_report(study):
     edit(study, report={"notebooks": "mine.ipynb"})
     write("1")
     (study / "my_plots.py").touch()
-    both, source = {"notebook-own-mine", "report"}, "%matplotlib inline\nimport my_plots"
+    both, source = (
+        {"notebook-own-mine", "report"},
+        "%matplotlib inline\nimport my_plots\nread('x.csv')",
+    )
     assert changed(lambda: write(source)) == both
     assert changed(lambda: (study / "my_plots.py").write_text("A = 1")) == both
+    assert changed(lambda: (study / "x.csv").write_text("1")) == both
     assert not changed(lambda: write(source, execution_count=7, outputs=[{"text": "saved"}]))
 
 

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from tests.pipeline.support import (
+    UNTRACKED,
     add_rules,
     contents,
     edit,
@@ -84,6 +85,8 @@ def test_a_killed_job_is_tried_again_with_twice_the_memory(moody):
 
 def test_a_further_analysis_that_is_always_killed_loses_no_other(tmp_path):
     study = make_study(tmp_path / "study", estimators=["naive"], confounders=[])
+    add_rules(study, "", UNTRACKED)
+    snakemake(study)
     (study / "fatal.py").write_text("import os\ndef estimate(data): os.kill(os.getpid(), 9)\n")
     edit(study, analyses={"killed": {"estimators": {"mine": {"function": "fatal.estimate"}}}})
     snakemake(study, *SLURM, "--retries", "1")

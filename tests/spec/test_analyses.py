@@ -38,6 +38,13 @@ def test_what_a_change_outdates_is_dropped():
     assert changed({}, heterogeneity={}).heterogeneity is None
 
 
+def test_another_treatment_is_not_taken_for_randomised():
+    experiment, other = {"graph": None, "confounders": []}, {"question": {"treatment": "opened"}}
+    with pytest.raises(StudyError, match="another treatment than the one that was randomised"):
+        changed(other, **experiment)
+    assert changed(other | {"confounders": []}, **experiment).randomised
+
+
 def test_listed_estimators_replace_the_main_ones_and_keep_their_options():
     own = changed({"estimators": ["regression", "ipw"]})
     assert (set(own.chosen), own.primary) == ({"regression", "ipw"}, None)
@@ -51,6 +58,8 @@ def test_listed_estimators_replace_the_main_ones_and_keep_their_options():
         ("{question: {estimand: atx}}", "`question.estimand` should be"),
         ("{data: {were: null}}", "`data.were` is not a setting. Did you mean `where`"),
         ("{estimand: att}", "`estimand` belongs under `question`"),
+        ("{outcome: z}", "`outcome` belongs under `question`"),
+        ("{data.where: x > 1}", "Nest the keys, as in `data: {where: …}`"),
         ("{for_each: x}", "`for_each` is for the main analysis alone"),
         ("{heterogeneity: {}}", "`heterogeneity` is for the main analysis alone"),
         ("{graph: nowhere.dot}", "no file `nowhere.dot`"),

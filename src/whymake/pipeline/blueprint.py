@@ -9,7 +9,9 @@ from typing import Any, Self
 from whymake.data.source import Snapshot, fetch
 from whymake.pipeline import keys
 from whymake.pipeline.further import Further, source_key
+from whymake.pipeline.imports import read_by_code, read_by_notebook
 from whymake.pipeline.layout import Layout
+from whymake.pipeline.provenance import content
 from whymake.pipeline.store import Entry, size, write_whole
 from whymake.report import notebooks
 from whymake.spec.analyses import Segments, everyones, whole_plan
@@ -33,6 +35,8 @@ class Job:
     """What it computes, if it belongs to the analysis and not to the report."""
     notebook: OwnNotebook | None = None
     """The user's notebook that it runs, as it was when the run began."""
+    code: str = ""
+    """The key of that notebook and its imports."""
 
     @property
     def after(self) -> tuple[str, ...]:
@@ -71,12 +75,14 @@ class Blueprint:
         snapshot = fetch(settings.data, layout.study, layout.sources, dry_run)
         code, versions = keys.code(), keys.versions()
         further = Further.of(layout, settings, snapshot, dry_run)
-        jobs = _analysis(settings, snapshot, further, keys.key(code["analysis"], versions))
+        software, everyone = keys.key(code["analysis"], versions), everyones(settings)
+        jobs = _analysis(settings, snapshot, further, software, layout.study)
+        read = _contents(read_by_code(everyone, layout.study))
         manifest = {
             "seed": settings.seed,
             "data": _provenance(settings, snapshot, further),
             "code": code,
-            "versions": versions | keys.own_code(everyones(settings)),
+            "versions": versions | keys.own_code(everyone) | read,
             "steps": {name: job.key for name, job in jobs.items()},
         }
         jobs |= _reporting(
@@ -153,25 +159,30 @@ def _provenance(settings: Settings, snapshot: Snapshot, further: Further) -> dic
 
 
 def _analysis(
-    settings: Settings, snapshot: Snapshot, further: Further, software: str
+    settings: Settings, snapshot: Snapshot, further: Further, software: str, study: Path
 ) -> dict[str, Job]:
     known = {SOURCE: source_key(snapshot, settings.data), **further.keys}
     jobs = {}
     for step in whole_plan(settings, further.segments):
         inputs = [known[name] for name in step.needs]
-        own = keys.own_code(step.settings)
+        own = keys.own_code(step.settings) | _contents(read_by_code(step.settings, study))
         known[step.name] = keys.key(step.function, step.settings, step.level, inputs, software, own)
         needs = tuple(name for name in step.needs if name in jobs)
         jobs[step.name] = Job(step.name, known[step.name], needs, step)
     return jobs
 
 
+def _contents(files: dict[str, Path]) -> dict[str, str]:
+    return {name: str(content(file)) for name, file in files.items()}
+
+
 def _reporting(settings: Settings, key: str, study: Path, last: str) -> dict[str, Job]:
     """The tables hold the settings and the manifest, so any change at all gives a new key."""
     pages = {name: Job(f"notebook-{name}", key, ("tables",)) for name in notebooks(settings)}
     for name, notebook in own_notebooks(study, settings.report).items():
-        own = keys.key(key, keys.notebook(notebook, study))
-        pages[name] = replace(pages[name], key=own, notebook=notebook)
+        code = keys.notebook(notebook, study)
+        own = keys.key(key, code, _contents(read_by_notebook(notebook, study)))
+        pages[name] = replace(pages[name], key=own, notebook=notebook, code=code)
     further = [page.key for page in pages.values() if page.notebook]
     needs = ("tables", *(page.name for page in pages.values()))
     report = Job("report", keys.key(further) if further else key, needs)

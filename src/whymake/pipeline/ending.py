@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -28,6 +28,8 @@ class Ending:
     caption: str
     further: str
     """The further analyses, as a table."""
+    broken: list[str] = field(default_factory=list)
+    """Where each of the user's notebooks failed. These do not fail the run."""
 
     @classmethod
     def of(cls, run: "Run") -> Self:
@@ -76,7 +78,7 @@ class Ending:
         for notice in [*self.notices, *more_notices]:
             say(f"Note: {notice}")
         say(f"Report: {report}")
-        for error in self.errors:
+        for error in [*self.broken, *self.errors]:
             say(error, "red", error=True)
 
 

@@ -49,7 +49,8 @@ def _segments(layout: Layout, settings: Settings, snapshot: Snapshot, dry_run: b
     if not settings.for_each:
         return Segments()
     asked = (settings.for_each, settings.question and settings.question.treatment)
-    basis = (settings.graph, settings.design, keys.code()["analysis"], keys.versions())
+    design = (settings.graph, settings.design, settings.randomised, settings.blocks)
+    basis = (design, settings.takes_counts, keys.code()["analysis"], keys.versions())
     key = keys.key(source_key(snapshot, settings.data), asked, basis)
     path = layout.work / "segments" / f"{key}.json"
     try:

@@ -1,6 +1,8 @@
 """The files that the user's code is made of, found by reading its imports. Nothing is run."""
 
 import ast
+import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -19,6 +21,16 @@ from whymake.spec.own_notebooks import OwnNotebook, own_notebooks
 from whymake.spec.settings.learners import Learner
 from whymake.spec.settings.own_estimator import OwnEstimator
 from whymake.spec.settings.study import Settings
+
+_QUOTED = re.compile(
+    r"""(?P<writes>\b(?:to_|save|write)\w*\(\s*)?(?<!\w)r?["'](?P<text>[^"'\n]{1,255})["']"""
+    r"""(?P<mode>\s*,\s*(?:mode=)?["'][wax]b?["'])?"""
+)
+_DATA = re.compile(
+    r"\.(csv|tsv|txt|gz|zip|parquet|feather|xlsx?|dta|sav|json|jsonl|ya?ml|toml|sql|np[yz]|pkl"
+    r"|pickle|joblib|nc|h5)$",
+    re.IGNORECASE,
+)
 
 
 @dataclass
@@ -114,11 +126,47 @@ def code_files(settings: Settings, study: Path) -> dict[str, Path]:
 
 def named_in(settings: Any) -> Iterator[str]:
     """The estimators' functions and the learners that these settings name."""
+    for each in _blocks(settings):
+        yield each.learner if isinstance(each, Learner) else each.function
+
+
+def read_by_code(settings: Any, study: Path) -> dict[str, Path]:
+    """The data files that these settings' functions and learners name, or get as `params`."""
+    params = [
+        json.dumps(each.params, default=str, ensure_ascii=False) for each in _blocks(settings)
+    ]
+    return _data_files(params, Imports.of(named_in(settings)), [study])
+
+
+def read_by_notebook(notebook: OwnNotebook, study: Path) -> dict[str, Path]:
+    folders = [study, (study / notebook.path).parent]
+    return _data_files(notebook.code, Imports.of_notebook(notebook, study), folders)
+
+
+def _data_files(code: Iterable[str], imports: Imports, folders: list[Path]) -> dict[str, Path]:
+    """Those whose path, or whose folder and name, stand in quotes. The first folder is the study.
+
+    What the code plainly writes is left out, as are the results, or each run would outdate itself.
+    """
+    modules = [file for file in imports.files.values() if file.suffix == ".py"]
+    sources = [*code, *(file.read_bytes().decode(errors="replace") for file in modules)]
+    quotes = [found for source in sources for found in _QUOTED.finditer(source)]
+    texts = {each["text"] for each in quotes if not (each["writes"] or each["mode"])}
+    study, homes = folders[0].resolve(), {*folders, *(file.parent for file in modules)}
+    # Unlike `Path`'s, these tests take any text without raising.
+    homes |= {home / text for home in homes for text in texts if os.path.isdir(home / text)}  # noqa: PTH112
+    paths = (home / text for text in filter(_DATA.search, texts) for home in homes)
+    files = sorted({path.resolve() for path in paths if os.path.isfile(path)})  # noqa: PTH113
+    made = [(study / name).resolve() for name in ("results", "metrics.json")]
+    return {os.path.relpath(f, study): f for f in files if not any(map(f.is_relative_to, made))}
+
+
+def _blocks(settings: Any) -> Iterator[Learner | OwnEstimator]:
     if isinstance(settings, Learner | OwnEstimator):
-        yield settings.learner if isinstance(settings, Learner) else settings.function
+        yield settings
     elif isinstance(settings, BaseModel | Mapping):
         for part in dict(settings).values():
-            yield from named_in(part)
+            yield from _blocks(part)
 
 
 def imported_by(source: str, package: str = "") -> Iterator[str]:

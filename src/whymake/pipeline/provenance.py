@@ -65,15 +65,15 @@ class Provenance:
 
     def is_foreign(self, output: str) -> bool:
         """Whether it holds what no run of its rule has made here, and so may be the user's work."""
-        content = _content(Path(output))
-        return content is not None and not self._receipt(output, content).exists()
+        found = content(Path(output))
+        return found is not None and not self._receipt(output, found).exists()
 
-    def _receipt(self, output: str, content: str | None) -> Path:
-        return self.folder / f"{keys.key(output, content)}.made"
+    def _receipt(self, output: str, made: str | None) -> Path:
+        return self.folder / f"{keys.key(output, made)}.made"
 
     def _checksums(self, names: Iterable[str]) -> Checksums:
         """A file that is gone, as a temporary one is, counts as what its rule last made."""
-        found = {name: _content(Path(name)) for name in names}
+        found = {name: content(Path(name)) for name in names}
         for name in found:
             if found[name] is None and (record := self.recall(name)):
                 found[name] = record.outputs.get(name)
@@ -103,7 +103,7 @@ class Backups:
     def drop_if_remade(self, output: str) -> None:
         """A folder's hidden files are not compared, so one that has any is kept."""
         place = self.moved.get(output)
-        if place and _content(place) == _content(Path(output)) and not any(place.rglob(".*")):
+        if place and content(place) == content(Path(output)) and not any(place.rglob(".*")):
             (shutil.rmtree if place.is_dir() else os.unlink)(place)
             self._forget(output)
 
@@ -135,7 +135,7 @@ def fingerprint(
     constants = {name: namespace[name] for name in words if isinstance(namespace[name], _PLAIN)}
     text = json.dumps([code, _comparable(constants), _comparable(params)], sort_keys=True)
     scripts = sorted(set(_SCRIPT.findall(text)) - set(made))
-    return keys.key(text, [_content(Path(name)) for name in (*files, *scripts)])
+    return keys.key(text, [content(Path(name)) for name in (*files, *scripts)])
 
 
 def _comparable(value: Any) -> Any:
@@ -152,11 +152,11 @@ def _comparable(value: Any) -> Any:
     return re.sub(r" at 0x\w+", "", repr(value))
 
 
-def _content(path: Path) -> str | None:
+def content(path: Path) -> str | None:
     """Of a file, or of a folder less the hidden files that tools leave in it."""
     try:
         if path.is_dir():
-            return keys.key({each.name: _content(each) for each in sorted(path.glob("[!.]*"))})
+            return keys.key({each.name: content(each) for each in sorted(path.glob("[!.]*"))})
         status = path.stat()
         return _read(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     except OSError:

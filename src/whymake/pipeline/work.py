@@ -80,10 +80,8 @@ def write_rows(blueprint: Blueprint, path: Path) -> None:
 
 def _code_changed(blueprint: Blueprint, job: Job) -> bool:
     """If so, the result may not be the one that its key promises."""
-    if job.notebook:
-        now = keys.notebook(job.notebook, blueprint.layout.study)
-        if keys.key(blueprint.jobs["tables"].key, now) != job.key:
-            return True
+    if job.notebook and keys.notebook(job.notebook, blueprint.layout.study) != job.code:
+        return True
     own = keys.own_code(job.step.settings if job.step else None)
     recorded = blueprint.manifest["versions"].items()
     return keys.code() != blueprint.manifest["code"] or not own.items() <= recorded
@@ -127,7 +125,7 @@ def _report(blueprint: Blueprint, job: Job, out: Path) -> None:
     )
     ending = Ending.load(blueprint.entry(tables.name).folder)
     failures = (blueprint.entry(page.name).folder / _FAILURE for page in pages)
-    ending.notices.extend(file.read_text("utf-8") for file in failures if file.exists())
+    ending.broken.extend(file.read_text("utf-8") for file in failures if file.exists())
     ending.save(out.parent)
 
 

@@ -12,7 +12,7 @@ from ruamel.yaml.scalarstring import LiteralScalarString, SingleQuotedScalarStri
 
 from whymake.spec.document import MOST_BYTES, Document, Key, dotted, parse, read_text
 from whymake.spec.errors import StudyError, did_you_mean, listing
-from whymake.spec.overlay import changed, misplaced, rescaled
+from whymake.spec.overlay import borrows_randomisation, changed, misplaced, rescaled
 from whymake.spec.problems import SettingsProblem, examine
 from whymake.spec.settings.study import Changes, Settings
 from whymake.spec.shapes import takes_label
@@ -131,6 +131,10 @@ def _examine_analysis(main: Settings, changes: Changes, stored: bool) -> list[Se
     if own and (names := rescaled(main, own, changes)):
         message = f"The main threshold is on another scale than {listing(names)}."
         return [SettingsProblem((), f"{message} Give this analysis its own `question.threshold`.")]
+    if own and borrows_randomisation(main, own, changes):
+        message = "It has another treatment than the one that was randomised."
+        remedy = "Give it `confounders` of its own, which are `[]` if that was randomised too."
+        return [SettingsProblem((), f"{message} {remedy}")]
     return problems
 
 

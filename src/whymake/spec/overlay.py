@@ -43,6 +43,12 @@ def rescaled(main: Settings, own: Settings, changes: Changes) -> list[str]:
     ]
 
 
+def borrows_randomisation(main: Settings, own: Settings, changes: Changes) -> bool:
+    """Whether it takes another treatment for randomised, only because the main one was."""
+    treatments = {each.question and each.question.treatment for each in (main, own)}
+    return own.randomised and len(treatments) > 1 and changes.get("confounders") is None
+
+
 def changed(main: Settings, changes: Changes) -> dict[str, Any]:
     """The main settings, less their extras and whatever the changes outdate, with the changes."""
     base = main.model_dump(by_alias=True)

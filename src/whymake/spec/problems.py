@@ -159,6 +159,11 @@ def _whereabouts(key: Key) -> str:
         return f" Here you can use {listing(known, 20)}, or give it a `function` of your own."
     if key[:1] == ("estimators",) and key[2:] == ("function",):
         return f" `{key[1]}` is one of whymake's estimators, so give yours another name."
+    if (parts := name.split("."))[1:] and parts[0] in known:
+        nested = ": {".join(parts) + ": …" + "}" * len(parts[1:])
+        return f" Nest the keys, as in `{nested}`."
+    if not key[:-1] and name in keys_at(("question",)):
+        homes, near = [("question", name)], ""
     if homes and not (near and len(homes) > 1):
         place = f"under `{dotted(homes[0][:-1])}`" if homes[0][:-1] else "at the top, unindented"
         # The same word may mean something else there.
