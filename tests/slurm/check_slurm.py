@@ -90,7 +90,7 @@ def test_a_further_analysis_that_is_always_killed_loses_no_other(tmp_path):
     (study / "fatal.py").write_text("import os\ndef estimate(data): os.kill(os.getpid(), 9)\n")
     edit(study, analyses={"killed": {"estimators": {"mine": {"function": "fatal.estimate"}}}})
     snakemake(study, *SLURM, "--retries", "1")
-    assert sum("analysis-killed" in what for what, _ in queue(study)) == 2
+    assert sum("analysis-killed_" in what for what, _ in queue(study)) == 2
     assert "The cluster ended each attempt" in (study / "results" / "analyses.csv").read_text()
 
 

@@ -1,5 +1,6 @@
 """Running the user's notebook with papermill, on a kernel of this very Python."""
 
+import logging
 import os
 import re
 import shutil
@@ -47,6 +48,8 @@ def execute(
         cells = [cell | {"id": f"cell-{index}"} for index, cell in enumerate(notebook.cells)]
         source = nbformat.v4.new_notebook(metadata={"kernelspec": _KERNEL})
         source.cells, died = nbformat.from_dict(cells), False
+        # It would warn of each parameter that the notebook does not declare, as it need not.
+        logging.getLogger("papermill").setLevel(logging.ERROR)
         try:
             papermill.execute_notebook(
                 source,
