@@ -12,6 +12,7 @@ from whymake.analysis.memory import Steps
 from whymake.data.table import Table
 from whymake.estimators.base import Task
 from whymake.estimators.survival import regression
+from whymake.estimators.survival.transformation import learnt_hazards
 from whymake.spec.settings.adjustment import Regression
 
 FIVE_YEARS = {"horizon": 1826}
@@ -198,3 +199,18 @@ def test_an_experiment_in_blocks_or_with_counted_rows():
     counted = frame.value_counts(["t", "time", "event"]).reset_index()
     found, whole = ask(counted, data={"counts": "count"}), ask(frame)
     assert (found.estimate, found.se) == pytest.approx((whole.estimate, whole.se))
+
+
+def test_a_hazard_that_levels_off_is_not_shrunk_away():
+    frame, rng = follow_up(2000), np.random.default_rng(1)
+    rate = 0.4 * np.exp(0.6 * (frame.eval("x * x + x * z") - 1).clip(-3, 3))
+    frame = frame.assign(time=rng.exponential(1 / rate), event=1)
+    given = {"question": {"treatment": "t", "outcome": "y"}, "outcomes": defined()}
+    given |= {"confounders": ["x", "z"], "learners": {"repeats": 1, "folds": 2}}
+    steps = Steps(Table.of(frame), frame_settings(given))
+    (sample,) = steps.result("prepare").comparisons[0].samples["backdoor"]
+    truth, learnt = -np.expm1(-HORIZON * rate), learnt_hazards(sample).expected(0)[:, -2]
+    assert np.polyfit(truth, learnt, 1)[0] == pytest.approx(1, abs=0.1)
+    models = steps.result("estimate-aipw").findings["models"].query("target == 'outcome'")
+    assert models["weight"].sum() == pytest.approx(1)
+    assert models.set_index("model")["weight"]["hazards"] > 0

@@ -13,6 +13,7 @@ from whymake.spec.lazy import resolve
 from whymake.spec.settings.adjustment import Aipw
 from whymake.spec.settings.learners import Learner
 from whymake.stats.learners.named import build
+from whymake.stats.learners.stacking import CrossFit
 
 
 def validate(sample: Sample, options: Aipw) -> None:
@@ -24,10 +25,11 @@ def validate(sample: Sample, options: Aipw) -> None:
 def estimate(task: Task[Sample], options: Aipw) -> Fit:
     if task.sample.dose:
         return resolve("estimators.dose.effect:estimate")(task, options)
-    models = {
-        "propensity": propensity_model(task, options.propensity),
-        "outcome": outcome_model(task, options.outcome),
-    }
+    return with_outcome_model(task, options, outcome_model(task, options.outcome))
+
+
+def with_outcome_model(task: Task[Sample], options: Aipw, outcome: CrossFit) -> Fit:
+    models = {"propensity": propensity_model(task, options.propensity), "outcome": outcome}
     fit = doubly_robust(task, models["propensity"].predictions, models["outcome"].predictions)
     table = pd.concat(model.table.assign(target=name) for name, model in models.items())
     chosen = {

@@ -117,17 +117,18 @@ class Cox:
                 break
         return coefficients
 
-    def ridge(self, x: np.ndarray, offset: np.ndarray) -> np.ndarray:
-        """Coefficients under the penalty of highest marginal likelihood, which may all be zero."""
+    def ridge(self, x: np.ndarray, offset: np.ndarray, share: float = 1.0) -> np.ndarray:
+        """Under this `share` of the penalty of highest marginal likelihood. All may be zero."""
         coefficients, moved = np.zeros(x.shape[1]), np.inf
         for _ in range(10):
             score = offset + times(x, coefficients)
             if moved > 0.2:  # Closer than that, the curvature hardly changes.
                 information = self.information(x, score)
             working = self.gradient(x, score) + information @ coefficients
-            guess, penalty = best_ridge(information, working)
+            penalty = share * best_ridge(information, working)[1]
             if np.isinf(penalty):
                 break
+            guess = np.linalg.solve(information + penalty * np.eye(len(working)), working)
             step = self._damped(x, score, coefficients, guess - coefficients, penalty)
             coefficients, moved = coefficients + step, times(x, step).std()
             if moved < 0.03:

@@ -3,23 +3,41 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from whymake.data.sample import Sample
 from whymake.estimators import aipw
 from whymake.estimators.base import Curves, Fit, Means, Task
-from whymake.estimators.nuisance.models import bounded, propensity_model
+from whymake.estimators.nuisance.crossfit import training
+from whymake.estimators.nuisance.models import bounded, outcome_model, propensity_model
 from whymake.estimators.population.tilting import arm_means, target, weighted_mean
 from whymake.estimators.survival.curves import curves_of
 from whymake.estimators.survival.transformation import learnt_hazards, measure_column
 from whymake.spec.outcomes import RISK
 from whymake.spec.settings.adjustment import Aipw
+from whymake.stats.learners.stacking import CrossFit, stack
 
 validate = aipw.validate
 
 
 def estimate(task: Task[Sample], options: Aipw) -> Fit:
-    fit = aipw.estimate(task, options)
+    outcome = outcome_model(task, options.outcome)
+    if options.outcome == "auto" and task.sample.covariates:
+        outcome = _with_hazards(task.sample, outcome)
+    fit = aipw.with_outcome_model(task, options, outcome)
     return fit if task.quick else replace(fit, curves=_curves(task, options, fit))
+
+
+def _with_hazards(sample: Sample, outcome: CrossFit) -> CrossFit:
+    """Stack it with what the hazards predict, which learn from the times, and so shrink less."""
+    hazards = learnt_hazards(sample)
+    expected = [hazards.expected(arm)[:, measure_column(sample)] for arm in (0, 1)]
+    both = np.array(np.broadcast_arrays(outcome.predictions, expected))
+    data = training(sample, np.empty((len(sample), 0)), sample.y, arms=True)
+    stacked = stack(data, ["", "hazards"], both, sample.cluster)
+    others = outcome.table.assign(weight=outcome.table["weight"] * stacked.table["weight"][0])
+    table = pd.concat([others, stacked.table[1:]], ignore_index=True)
+    return replace(outcome, predictions=stacked.predictions, table=table)
 
 
 def _curves(task: Task[Sample], options: Aipw, fit: Fit) -> Curves:

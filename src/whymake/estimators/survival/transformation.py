@@ -8,8 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import cdist
 
-from whymake.data.follow_up import ENDINGS, FollowUp
+from whymake.data.follow_up import CENSORED, ENDINGS, FollowUp
 from whymake.data.rows.indicators import indicated
 from whymake.data.sample import Sample
 from whymake.estimators.nuisance.crossfit import assign, stopping, training
@@ -21,13 +22,22 @@ from whymake.stats.learners.stages import BOTH_ARMS
 from whymake.stats.learners.training import Training
 from whymake.stats.learners.trees import tree_stage
 from whymake.stats.products import times
+from whymake.stats.subsampling import systematic
 
 _FEWEST, _FOR_TREES = 10, 100
 """Endings of one kind from which its hazard is modelled, and from which trees join in."""
 _MOST_ROWS, _MOST_ENDINGS = 30_000, 10_000
 """A hazard is learnt on a weighted subset of about so many rows, and so many that end that way."""
+_UNDERSMOOTHING = 0.25
+"""The share of the best penalty that the events' hazards get. What they and the propensity both
+shrink away is left as confounding, whereas their noise averages out."""
+_LANDMARKS, _FOR_KERNEL = 80, 12
+"""The rows that a kernel is centred on, and the most numeric columns that so few can cover."""
+_LEVELS = (0.05, 0.3, 0.5, 0.7, 0.9, 0.97, 1.0)
 _FARTHEST = 10.0
 _BLOCK = 8192
+
+_Basis = Callable[[np.ndarray], np.ndarray]
 
 
 def transformed(sample: Sample, rng: np.random.Generator, more: Sequence[str] = ()) -> Sample:
@@ -86,7 +96,9 @@ def _cross_fitted(sample: Sample, x: pd.DataFrame, rng: np.random.Generator) -> 
                 drawn, chance = _thinned(event, ~test, rng)
                 own = replace(data, y=event, weights=data.weights / chance).take(drawn)
                 own = replace(own, weights=own.weights / own.weights[own.y].mean())
-                scores[ending][:, test] = _learn(encoder, own, rows.order[drawn], data.z[test])
+                penalty = 1.0 if ending == CENSORED else _UNDERSMOOTHING
+                new = data.z[test]
+                scores[ending][:, test] = _learn(encoder, own, rows.order[drawn], new, penalty)
     return scores.clip(-_FARTHEST, _FARTHEST)
 
 
@@ -100,26 +112,39 @@ def _thinned(
     return rows & (rng.random(len(rows)) < chance), chance
 
 
-def _learn(encoder: Encoder, data: Training, order: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """New rows' scores in each arm: lines, splines, products, slopes by arm, and then trees.
+def _learn(
+    encoder: Encoder, data: Training, order: np.ndarray, new: np.ndarray, penalty: float
+) -> np.ndarray:
+    """New rows' scores in each arm: lines, a kernel, splines, products, slopes by arm, and trees.
 
     Each stage improves on those before it, and adds nothing where it finds no more than chance.
     """
     assert data.t is not None
-    cox, score = Cox.of(order, data.y, data.weights, data.t), np.zeros(len(order))
-    predicted, sides = np.zeros((2, len(new))), data.t - data.t.mean()
-    bases: list[Callable[[np.ndarray], np.ndarray]] = [np.asarray, encoder.hinges, encoder.products]
-    for basis, by_arm in [*((each, False) for each in bases), (bases[0], True)]:
-        x = basis(data.z)
-        if not x.shape[1]:
-            continue
+    cox, share = Cox.of(order, data.y, data.weights, data.t), data.t.mean()
+    score, predicted = np.zeros(len(order)), np.zeros((2, len(new)))
+
+    def stage(basis: _Basis, own: np.ndarray, others: np.ndarray, by_arm: bool = False) -> None:
+        if not (x := basis(own)).shape[1]:
+            return
         centre = x.mean(axis=0)
-        x = (x - centre) * sides[:, None].astype(x.dtype) if by_arm else x - centre
-        if (slopes := cox.ridge(x, score)).any():
-            score = score + times(x, slopes)
-            parts = (basis(new[start : start + _BLOCK]) for start in range(0, len(new), _BLOCK))
+        x = (x - centre) * (data.t - share)[:, None].astype(x.dtype) if by_arm else x - centre
+        if (slopes := cox.ridge(x, score, penalty)).any():
+            score[:] += times(x, slopes)
+            parts = (basis(others[start : start + _BLOCK]) for start in range(0, len(new), _BLOCK))
             part = np.concatenate([(each - centre) @ slopes for each in parts])
-            predicted += part * (BOTH_ARMS - data.t.mean() if by_arm else 1)
+            predicted[:] += part * (BOTH_ARMS - share if by_arm else 1)
+
+    stage(np.asarray, data.z, new)
+    linear = score.copy(), predicted[0].copy()
+    for basis in (_kernel(data.z, encoder.numeric), encoder.hinges, encoder.products):
+        stage(basis, data.z, new)
+    # Splines and products run on without end, where a real hazard often levels off.
+    if (curved := score - linear[0]).any():
+        knots = np.quantile(curved, _LEVELS)
+        stage(
+            lambda u: np.minimum(u[:, None], knots) / curved.std(), curved, predicted[0] - linear[1]
+        )
+    stage(np.asarray, data.z, new, by_arm=True)
     if data.y.sum() >= _FOR_TREES:
         # Events over expected events have the mean by which the hazard so far must be multiplied.
         expected = cox.expected(score).clip(min=0.01 * data.y.mean())
@@ -129,3 +154,17 @@ def _learn(encoder: Encoder, data: Training, order: np.ndarray, new: np.ndarray)
         excess = tree_stage()(ratios, np.zeros(len(order)))(new, BOTH_ARMS)
         predicted += np.log1p(excess.clip(min=-0.8))
     return predicted
+
+
+def _kernel(z: np.ndarray, numeric: np.ndarray) -> _Basis:
+    """Features of a Gaussian kernel in the numeric columns, by the Nyström method."""
+    if not 0 < len(numeric) <= _FOR_KERNEL:
+        return lambda z: z[:, :0]
+    landmarks = z[systematic(len(z), _LANDMARKS)][:, numeric]
+
+    def kernel(rows: np.ndarray) -> np.ndarray:
+        return np.exp(-cdist(rows, landmarks, "sqeuclidean") / (2 * len(numeric)))
+
+    sizes, axes = np.linalg.eigh(kernel(landmarks))
+    whitening = axes[:, sizes > 1e-4] / np.sqrt(sizes[sizes > 1e-4])
+    return lambda z: (kernel(z[:, numeric]) @ whitening).astype(np.float32)
