@@ -5,6 +5,7 @@ to be the trace of follow-up that ran out, or names that leave no doubt.
 """
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -16,16 +17,26 @@ from whymake.data.rows.selection import RowSelection
 from whymake.data.table.labels import as_category, fold
 from whymake.spec.errors import StudyError
 
-_UNITS = "days?|weeks?|months?|years?"
-_TIME = re.compile(rf"time|tenure|duration|surv|follow|^({_UNITS})\b|\b({_UNITS})$")
-_COMPLETE = re.compile(r"stay|\blos\b|session|spent|page|wait|call|sleep|visit|deliver|respon")
+_UNITS = "hours|days?|weeks?|months?|years?"
+_SURVIVAL = re.compile(
+    r"surv(?!e)|follow ?up|tenure|^([drp]|fu|[pdr]fs|life|event)? ?time$|\bto event$|^t$"
+    r"|\b(tte|os|[pdre]fs)\b|^(months|years) (active|subscribed|employed)$"
+)
+"""Names of a time of follow-up, and of little else."""
+_TIME = re.compile(rf"time\b|\btime|duration|followed|^({_UNITS})\b|\b({_UNITS})$|^(y|aval)$")
+_COMPLETE = re.compile(
+    r"stay|\blos\b|session|spent|page|wait|call|sleep|visit|deliver|respon|hospital\b|\bicu\b"
+    r"|ventilat|gestation|overtime|work|sick|absen|^active"
+)
 """Durations that are over by the time that they are recorded."""
-_SURVIVAL = re.compile(r"surv|follow|^(fu ?|event ?)?time$|\bto event$")
 _ENDED = re.compile(
     r"died|death|dead|deceased|churn|cancel|relaps|recur|progress|fail|default|attrit|exit|\bleft\b"
 )
-_STATE = re.compile(r"^(event|status)\b|\b(event|status|observed|alive|active|retained)$|stat$")
+_STATE = re.compile(
+    r"^(event|status)\b|\b(event|status|observed|alive|active|retained)$|stat$|^(d|e|delta)$"
+)
 """Either of its values may stand for the event."""
+_EVENT = re.compile(r"^((os|[pdre]fs) )?(event|status)$|^(d|e|delta|fustat)$")
 _CENSORED = re.compile(r"censor|^cens$|\bcnsr\b")
 _FEWEST_ROWS, _HEAP, _MOST_COLUMNS, _CHANCE = 50, 0.05, 200, 1e-4
 
@@ -33,28 +44,41 @@ _FEWEST_ROWS, _HEAP, _MOST_COLUMNS, _CHANCE = 50, 0.05, 200, 1e-4
 def refuse_censored(selection: RowSelection, name: str) -> None:
     """Stop if this numeric outcome is a time of follow-up, as an unused yes/no column shows."""
     values, own = selection.frame[name], _words(name)
-    if name in selection.data.numeric or not _TIME.search(own) or _COMPLETE.search(own):
+    if name in selection.data.numeric or not (_TIME.search(own) or _SURVIVAL.search(own)):
         return
-    few = values.count() < _FEWEST_ROWS or not more_values_than(values, 2)
-    if is_text(values) or few or values.min() < 0:
+    if is_text(values) or not more_values_than(values, 2) or values.min() < 0:
         return
     unused = [other for other in selection.table.columns if other not in selection.frame]
+    if _COMPLETE.search(own):
+        values = values.dropna()  # What never came about may be left blank.
+        unused = [other for other in unused if _awaits(own, _words(other))]
     named = [other for other in unused if _names_an_event(own, _words(other))]
     heaped = np.mean(values == values.max()) >= _HEAP
-    for other in dict.fromkeys(named + unused[:_MOST_COLUMNS] * int(heaped)):
-        try:
-            flag = selection.table.load([other])[other].loc[values.index]
-        except StudyError:  # A column that the study does not need must not stop it.
-            continue
-        if flag.nunique() != 2:
-            continue
-        if evidence := _runs_out(values, flag, other in named) or _by_name(own, other):
+    flags = dict(_flags(selection, named + unused[:_MOST_COLUMNS] * int(heaped), values.index))
+    found = [(other, _runs_out(values, flag, other in named)) for other, flag in flags.items()]
+    for other, evidence in found + [(other, _by_name(own, other)) for other in flags]:
+        if evidence:
             raise StudyError(
                 f"`{name}` looks like a censored time to an event: {evidence}. Its mean would "
                 "count a row that is still being followed as if it had ended. Define the outcome "
                 f"as `outcomes: {{{name}: {{time: {name}, event: {other}, horizon: ...}}}}`. If "
                 f"every `{name}` is complete, list it in `data.numeric`."
             )
+
+
+def _flags(
+    selection: RowSelection, names: list[str], rows: pd.Index
+) -> Iterator[tuple[str, pd.Series]]:
+    """Those of these columns that have two values or, as with a competing event, 0, 1 and 2."""
+    for name in dict.fromkeys(names):
+        try:
+            flag = selection.table.load([name])[name].loc[rows]
+        except StudyError:  # A column that the study does not need must not stop it.
+            continue
+        if not more_values_than(flag, 3):
+            levels = {fold(level) for level in as_category(flag).cat.categories}
+            if len(levels) == 2 or levels == {"0", "1", "2"}:
+                yield name, flag
 
 
 def _words(name: str) -> str:
@@ -66,9 +90,9 @@ def _names_an_event(time: str, flag: str) -> bool:
 
 
 def _awaits(time: str, flag: str) -> bool:
-    """As `days_to_readmission` does `readmitted`."""
-    event = re.search(r"\b(?:to|until) (\w{5})", time)
-    return bool(event and event[1] in flag)
+    """As `days_to_readmission` does `readmitted`, but not `readmission_type`."""
+    event = re.search(r"\b(?:to|until) (?:first )?(\w{5})", time)
+    return bool(event and re.search(rf"{event[1]}\w*( (flag|event|status|observed|yn))?$", flag))
 
 
 def _by_name(time: str, column: str) -> str:
@@ -76,7 +100,7 @@ def _by_name(time: str, column: str) -> str:
     flag = _words(column)
     if _CENSORED.search(flag):
         return f"the unused column `{column}` marks censoring"
-    event = _ENDED.search(flag) or flag in ("event", "status")
+    event = _ENDED.search(flag) or _EVENT.search(flag)
     if _awaits(time, flag) or (event and _SURVIVAL.search(time)):
         return f"it is named as one, and the unused column `{column}` says which rows had the event"
     return ""
@@ -89,7 +113,7 @@ def _runs_out(values: pd.Series, flag: pd.Series, named: bool) -> str:
     """
     labels, known = as_category(flag), (values.notna() & flag.notna()).to_numpy()
     time, codes = values.to_numpy(float)[known], labels.cat.codes.to_numpy()[known]
-    if len(time) < _FEWEST_ROWS:
+    if len(time) < _FEWEST_ROWS or len(labels.cat.categories) > 2:
         return ""
     median, high, higher, highest = np.quantile(time, [0.5, 0.9, 0.97, 0.99], method="lower")
     if highest - high > high - median:
@@ -101,7 +125,11 @@ def _runs_out(values: pd.Series, flag: pd.Series, named: bool) -> str:
                 continue
             late, share = np.mean(codes[top] == code), np.mean(codes[~top] == code)
             rare = late < share / 2 if named else late < 0.05 and share > 0.5
-            if rare and bdtr(round(late * top.sum()), top.sum(), share) < _CHANCE:
+            # Events begin soon after follow-up does, which sets a time apart from a score.
+            early = rare and np.quantile(time[codes == code], 0.05) <= median / 2
+            if (early if named else rare) and bdtr(
+                round(late * top.sum()), top.sum(), share
+            ) < _CHANCE:
                 return (
                     f"the unused column `{flag.name}` is `{level}` in {late:.0%} of the rows with "
                     f"the longest times, and in {share:.0%} of the rest, as happens when follow-up "

@@ -18,6 +18,9 @@ from whymake.spec.words import number
 from whymake.stats.cox import Cox
 
 NO, YES = ("0", "false", "no", "n"), ("1", "true", "yes", "y")
+_OPPOSITE = re.compile(r"(?i)^(is|was|still)?[\W_]?(censored|cnsr|alive|survived)$")
+_AMBIGUOUS = re.compile("(?i)censor|cnsr|alive|active$|retained")
+"""Names under which a yes is the event in some tables, and its absence in others."""
 
 
 def read_duration(
@@ -96,7 +99,12 @@ def _happened(selection: RowSelection, name: str, question: Question | None = No
             f"`{name}` is {tally(labels, selection)}, but an event column must be yes or no, such "
             f"as 1 and 0. {remedy}"
         )
-    if question and re.search("(?i)censor", name) and named is None:
+    if question and named is None and _OPPOSITE.search(name):
+        raise StudyError(
+            f"By its name, a yes in `{name}` means that the row did not have the event. Say which "
+            "value is the event, as in `question.event: 0`, or recode it in `data.query`."
+        )
+    if question and named is None and _AMBIGUOUS.search(name):
         selection.notices.append(
             f"A yes in `{name}` is taken for the event. If it means that the row was censored, "
             "set `question.event` to the value that means no."
