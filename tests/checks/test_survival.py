@@ -44,6 +44,19 @@ def test_a_kind_of_row_that_is_never_followed_to_the_horizon_fails():
     assert ask(frame, "aipw", ["x", "late"]).failed == ["censoring_weights"]
 
 
+def test_late_entrants_who_just_miss_the_horizon_are_named():
+    frame = follow_up(1500, lost=0.3)
+    end = HORIZON + 0.2 * (1.3 - frame["z"])
+    cut = frame.assign(
+        event=frame["event"] * (frame["time"] <= end), time=frame["time"].clip(upper=end)
+    )
+    late = [
+        any("highest values of `z`" in each for each in ask(rows, "aipw", ["x", "z"]).warnings)
+        for rows in (frame, cut)
+    ]
+    assert late == [False, True]
+
+
 def test_a_negative_control_can_veto():
     frame = follow_up(2000).assign(before=lambda f: f["x"] + f["z"] / 2)
     checks = {"negative_controls": ["before"], "self_test": False}

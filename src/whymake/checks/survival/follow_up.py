@@ -23,6 +23,8 @@ from whymake.stats.intervals import effective_size
 _AT_RISK, _MOSTLY_LOST, _THIN, _NONE_LEFT = 10, 0.5, 0.1, 0.02
 _EVENTS, _EVENTS_IN_ARM = 10, 5
 _UNREACHED, _SOME_UNREACHED = 0.1, 0.02
+_MISSED = 15
+"""Where so many rows should have reached the horizon, it is no chance that none did."""
 
 
 def follow_up(task: Task[Sample], checks: Checks) -> Findings:
@@ -142,10 +144,41 @@ def censoring_weights(task: Task[Sample], checks: Checks) -> Findings:
             f"For {unreached:.0%} of the population, almost no similar row is followed to the "
             f"horizon, so no weights can make up for censoring, and their risk is a guess. {remedy}"
         )
+    elif (late := max(_late_entrants(sample, hazards, population), default=None)) and late[
+        0
+    ] > _SOME_UNREACHED:
+        status = "warn"
+        message = (
+            f"No row with {late[1]} is followed to the horizon. They are {late[0]:.0%} of the "
+            f"population, and their risk after they were last seen is taken from the rest. {remedy}"
+        )
     elif worth < 0.25:
         status = "warn"
         message += f" A few of them sway the answer, and its interval may be too narrow. {remedy}"
     return Findings.of(CENSORING_WEIGHTS.result(status, message, unreached, _UNREACHED))
+
+
+def _late_entrants(
+    sample: Sample, hazards: Hazards, population: np.ndarray
+) -> Iterator[tuple[float, str]]:
+    """The share and description of each range of a covariate in which no row reaches the horizon.
+
+    A closing date does that to the latest sign-ups, and no smooth model of censoring can see it.
+    """
+    reached = FollowUp.whole(sample).time >= hazards.rows.horizon
+    if not reached.any():
+        return
+    totals = hazards.relative[:CENSORED] * hazards.cumulative[:CENSORED, :, -1:]
+    free = np.exp(-np.choose(hazards.arm, totals.sum(axis=0)))
+    expected = free * reached.sum() / free.sum()
+    for name, column in sample.x.select_dtypes("number").items():
+        values = column.to_numpy()
+        for side, rows in (
+            ("highest", values > values[reached].max()),
+            ("lowest", values < values[reached].min()),
+        ):
+            if expected[rows].sum() > _MISSED:
+                yield population[rows].sum() / population.sum(), f"the {side} values of `{name}`"
 
 
 def _unreached(hazards: Hazards, arm: int, population: np.ndarray) -> float:
