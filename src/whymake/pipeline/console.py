@@ -1,5 +1,6 @@
 """Printing to the terminal. Text is shown as typed, and is never read as markup."""
 
+import io
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -65,6 +66,8 @@ def _text(message: str, style: str = "") -> Text:
 
 def _console(error: bool = False) -> Console:
     console = Console(stderr=error)
+    if isinstance(console.file, io.TextIOWrapper) and not console.encoding.startswith("utf"):
+        console.file.reconfigure(errors="backslashreplace")  # A label may be in any script.
     if not console.is_terminal:
         console.width = _PIPE_WIDTH
     return console

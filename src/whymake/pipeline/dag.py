@@ -15,7 +15,7 @@ from typing import Any, Protocol
 
 import snakemake.workflow
 from snakemake.dag import DAG
-from snakemake.exceptions import ChildIOException, WorkflowError
+from snakemake.exceptions import ChildIOException
 from snakemake.io import get_flag_value, is_flagged
 from snakemake.jobs import Job
 
@@ -60,7 +60,7 @@ def installer(workflow: Any, study: Study) -> Callable[[], None]:
 
         def give_way(name: str) -> None:
             if name in _RESERVED:
-                raise WorkflowError(
+                raise SystemExit(  # Snakemake would add a traceback to any other.
                     f"whymake needs the name `{name}` for a rule of its own. Rename your rule, "
                     f"such as to `my_{name}`."
                 )
