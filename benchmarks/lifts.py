@@ -43,7 +43,6 @@ def against_peer(size, adjusted, metric, seed):
         "covariates": covariates,
         "outcomes": {metric: relative(columns)},
         "estimators": list(ESTIMATORS),
-        "checks": {"self_test": False},
     }
     return [
         {

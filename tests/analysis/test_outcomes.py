@@ -57,6 +57,15 @@ def test_lifts_agree_with_tea_tasting(estimator, adjusted, ratio):
     assert found.baseline == pytest.approx(peer.control, rel=0.01) and found.scale == "relative"
 
 
+@pytest.mark.parametrize("seed", [2, 12])
+def test_the_default_is_as_precise_as_cuped_on_a_skewed_covariate(seed):
+    frame = users(seed)
+    peer = tt.Mean("revenue", "revenue_covariate").analyze(frame, 0, 1, "t")
+    found = answer(frame, {}, "revenue", "lin", covariates=["revenue_covariate"])
+    ends = [peer.effect_size_ci_lower, peer.effect_size_ci_upper]
+    assert [found.ci_low, found.ci_high] == pytest.approx(ends, abs=found.se / 100)
+
+
 def test_a_skewed_covariate_helps_as_much_as_in_cuped():
     rng = np.random.default_rng(0)
     size, t = rng.lognormal(0, 1.6, 4000), rng.integers(2, size=4000)

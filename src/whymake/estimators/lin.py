@@ -2,6 +2,9 @@
 
 Randomisation makes it consistent whatever the true model, and in large samples it is never less
 precise than the plain difference or CUPED. Blocks are absorbed, and count by their size.
+
+Lin also shows that equal arms gain nothing from slopes of their own. On a skewed covariate they
+only add noise, so there the arms share them (ANCOVA).
 """
 
 from dataclasses import dataclass
@@ -24,7 +27,7 @@ from whymake.stats.normal_equations import independent
 _UNITS_PER_SLOPE, _MOST_SLOPES, _FEWEST_TELLING = 20, 50, 10
 """Each arm has slopes of its own only if it has so many units for each, and then only on columns
 that vary in so many of its rows."""
-_UNITS_PER_COLUMN = 3
+_UNITS_PER_COLUMN, _NEAR_EQUAL = 3, 0.05
 
 
 def estimate(task: Task[Sample], options: NoOptions) -> Fit:
@@ -59,9 +62,13 @@ def estimate(task: Task[Sample], options: NoOptions) -> Fit:
     contrast = np.eye(1, len(kept))[0]
     loadings, root = model.loadings(contrast), np.sqrt(sample.copies)
     if sample.blocks is None:
-        result, units = model.infer(contrast, task.estimand), sample.cluster
-        errors, interval, dof = model.influence(contrast) / len(sample), result.interval, result.dof
-        base = (t - 1) * errors
+        if len(kept) > 1 and has_equal_arms(sample):
+            errors, dof = _welch(model, t, adjusted, loadings)
+            interval = "robust (Welch)"
+        else:
+            result, errors = model.infer(contrast, task.estimand), model.influence(contrast)
+            errors, interval, dof = errors / len(sample), result.interval, result.dof
+        base, units = (t - 1) * errors, sample.cluster
     else:
         strata = _Strata.of(sample, weights, loadings, slopes=len(kept) - 1)
         spread = np.where(strata.whole, 0.0, target * (gap - effect)) / root
@@ -82,6 +89,32 @@ def estimate(task: Task[Sample], options: NoOptions) -> Fit:
     )
 
 
+def has_equal_arms(sample: Sample) -> bool:
+    """Whether rows that count alike were assigned one by one, about half of them to each arm."""
+    plain = sample.blocks is None and sample.cluster is None
+    each = sample.w / sample.copies
+    near = abs(sample.arms[1] / sample.size - 0.5) <= _NEAR_EQUAL
+    return bool(plain and near and np.ptp(each) <= 1e-9 * each.max())
+
+
+def _welch(
+    model: LeastSquares, t: np.ndarray, adjusted: np.ndarray, loadings: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Each row's part in the adjusted difference's error, and the degrees of freedom.
+
+    Shared slopes hardly depend on the assignment, so a row's leverage on them adds no error. They
+    cost their degrees of freedom, and what the covariates explain of the arms.
+    """
+    plain, contrast = (
+        LeastSquares(t[:, None], adjusted, model.weights, None, model.counts),
+        np.ones(1),
+    )
+    squares = np.array([loadings, plain.loadings(contrast)]) ** 2 @ (1 / model.weights)
+    left = model.residual_dof / plain.residual_dof
+    errors = plain.influence(contrast) / len(t) * np.sqrt(squares[0] / squares[1] / left)
+    return errors, left * plain.infer(contrast, "").dof
+
+
 def _columns(
     sample: Sample, weights: np.ndarray, target: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -97,7 +130,7 @@ def _columns(
     units = sample.arms if sample.cluster is None else [len({*sample.cluster[a]}) for a in arms]
     if _UNITS_PER_COLUMN * width > len(sample) - block_of(sample).max() - 2:
         raise NotApplicable(f"{len(sample):,} rows are too few for {width:,} covariate columns.")
-    if width > min(_MOST_SLOPES, min(units) // _UNITS_PER_SLOPE):
+    if has_equal_arms(sample) or width > min(_MOST_SLOPES, min(units) // _UNITS_PER_SLOPE):
         return x, np.zeros(width, bool)
     rare = np.zeros(width, bool)
     for arm in arms:

@@ -12,6 +12,7 @@ from whymake.checks.base import FittedEstimator
 from whymake.checks.self_test import judgement
 from whymake.data.features import controls, standardise
 from whymake.data.sample import Sample
+from whymake.estimators.lin import has_equal_arms
 from whymake.stats.intervals import critical
 
 _ROWS_PER_COLUMN, _MOST_COLUMNS, _MOST_ROWS, _AT_ONCE = 50, 20, 20_000, 40
@@ -28,7 +29,10 @@ def reassigned_at_once(fitted: FittedEstimator[Sample]) -> np.ndarray | None:
     room = min(_MOST_COLUMNS, min(sample.arms) // _ROWS_PER_COLUMN)
     if any(each is not None for each in design) or x.shape[1] > room or not np.ptp(sample.y):
         return None
-    z = np.column_stack([x, sample.y - sample.y.mean()])
+    y = sample.y - sample.y.mean()
+    if has_equal_arms(sample):  # The slopes are shared, and all but the same in every assignment.
+        x, y = x[:, :1], y - x @ np.linalg.lstsq(x, y)[0]
+    z = np.column_stack([x, y])
     upper = np.triu_indices(z.shape[1])
     products, rng = z[:, upper[0]] * z[:, upper[1]], fitted.task.rng("assignments")
     # Where the real error is the smaller on the real assignment, so are these.
