@@ -56,6 +56,22 @@ def test_lin_is_the_interacted_regression_with_the_error_of_the_mean_covariate()
     assert own["se"] ** 2 == pytest.approx(fit.bse[1] ** 2 + fit.params[3] ** 2 / len(x), rel=0.01)
 
 
+def test_equal_arms_share_their_slopes():
+    import statsmodels.formula.api as smf
+
+    frame = plain(200).assign(t=np.arange(200) % 2, x=lambda f: np.exp(f["x"]))
+    fit = smf.ols("y ~ t + x", frame).fit()
+    own = row(experiment(frame, covariates="x").findings["estimates"], estimator="lin")
+    assert [own["estimate"], own["se"]] == pytest.approx([fit.params["t"], fit.bse["t"]])
+
+
+def test_arms_that_their_weights_make_alike_are_balanced():
+    frame = plain().assign(w=lambda f: np.where((f["t"] == 1) & (f["x"] > 0), 3.0, 1.0))
+    frame = frame[np.random.default_rng(1).random(2000) < 1 / frame["w"]]
+    assert experiment(frame, covariates="x").answers[0].failed == ["balance"]
+    assert not experiment(frame, covariates="x", data={"weights": "w"}).answers[0].failed
+
+
 def test_a_covariate_that_the_arms_differ_in_is_a_veto():
     frame = plain()
     found = experiment(frame.assign(x=frame["x"] + 0.4 * frame["t"]), covariates="x")

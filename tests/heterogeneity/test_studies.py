@@ -85,25 +85,27 @@ def test_allocation_counts_the_clusters_that_were_assigned():
 
 
 @pytest.mark.parametrize(
-    ("treated", "control", "several", "warns"),
+    ("sizes", "data", "statuses"),
     [
-        (6024, 5301, False, True),
-        (5040, 5000, False, False),
-        (6030, 3970, False, False),
-        (300, 9700, False, False),
-        (3000, 4000, True, False),
-        (3000, 4000, False, True),
+        ((5301, 6024), {}, ["fail"]),
+        ((5301, 6024), {"weights": "w"}, ["warn"]),
+        ((49_200, 50_800), {}, ["fail"]),
+        ((50_800, 49_200, 50), {}, []),
+        ((5000, 5040), {}, []),
+        ((3970, 6030), {}, []),
+        ((9700, 300), {}, []),
+        ((4000, 3000, 50), {}, []),
+        ((4000, 3000), {}, ["warn"]),
     ],
 )
-def test_an_undeclared_split_is_unchecked_and_an_unusual_one_warns(
-    treated, control, several, warns
-):
-    arms = np.repeat([0, 1, 2], [control, treated, 50 * several])
-    frame = pd.DataFrame({"t": arms, "y": np.random.default_rng(0).normal(size=len(arms))})
+def test_an_undeclared_split_is_unchecked_and_fails_if_it_is_just_off_equal(sizes, data, statuses):
+    arms, rng = np.repeat(range(len(sizes)), sizes), np.random.default_rng(0)
+    frame = pd.DataFrame({"t": arms, "y": rng.normal(size=len(arms)), "w": 2.0 - arms / 8})
     asked = {"treatment": "t", "outcome": "y", "treated": 1}
-    found = step("diagnose", frame, asked, confounders=[])["checks"].query("check == 'allocation'")
-    assert found["status"].tolist() == ["warn"] * warns + ["not_evaluated"]
-    assert "`checks.allocation`" in found["message"].iloc[-1]
+    found = step("diagnose", frame, asked, confounders=[], data=data)["checks"]
+    found = found.query("check == 'allocation'")
+    assert found["status"].tolist() == [*statuses, "not_evaluated"]
+    assert found["message"].str.contains("`checks.allocation`").all()
 
 
 def test_a_broken_allocation_makes_the_answer_unreliable():

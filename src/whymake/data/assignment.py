@@ -38,7 +38,8 @@ class Assignment:
         read_treatment(selection, treatment, study.question)
         for name in blocks:
             selection.keep_apart(name)
-        frame, _, cluster = settle(selection, (), (), [treatment, *blocks], covariates, (), ())
+        labelled = [treatment, *blocks]
+        frame, weights, cluster = settle(selection, (), (), labelled, covariates, (), ())
         codes = labels = None
         if blocks:
             codes = frame.groupby(list(blocks), observed=True).ngroup().to_numpy()
@@ -47,8 +48,9 @@ class Assignment:
             if frame[name].hasnans:
                 frame = frame.assign(**indicated(frame[name]))
         counts = None if table.counts is None else table.counts[frame.index]
+        weights = counts if weights is None else weights
         adjusted = with_flags([name for name in covariates if name not in blocks], frame)
-        rows = Sample(frame, treatment, treatment, adjusted, counts, cluster)
+        rows = Sample(frame, treatment, treatment, adjusted, weights, cluster)
         return cls(replace(rows, blocks=codes, counts=counts), labels)
 
     def observing(self, outcome: pd.Series) -> Self:

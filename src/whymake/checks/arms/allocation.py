@@ -9,7 +9,7 @@ from whymake.data.blocks import cell_sums
 from whymake.data.sample import Sample
 from whymake.estimators.arms import entry_for
 from whymake.estimators.base import Task
-from whymake.spec.check import CheckResult
+from whymake.spec.check import CheckResult, Status
 from whymake.spec.checks import ALLOCATION
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.findings import Findings
@@ -41,7 +41,8 @@ def of_experiment(experiment: Experiment, checks: Checks) -> Findings:
         if checks.allocation:
             found = [_declared(split, checks)]
         else:
-            found = _undeclared(split, _STRICT / len(experiment.assigned), len(arms) > 2)
+            limit = _STRICT / len(experiment.assigned)
+            found = _undeclared(split, limit, len(arms), bool(experiment.data.weights))
         parts.append(Findings.of(*found).tag(contrast=contrast.label))
     if not checks.allocation:
         example = ", ".join(f"{arm}: 1" for arm in arms)
@@ -76,8 +77,13 @@ def _declared(split: "_Split", checks: Checks) -> CheckResult:
     return ALLOCATION.result("fail", f"{message} {hint} {failed}", least, strict)
 
 
-def _undeclared(split: "_Split", limit: float, several: bool) -> list[CheckResult]:
-    """The design can only be guessed, so a split that fits none of the usual ones only warns."""
+def _undeclared(split: "_Split", limit: float, arms: int, sampled: bool) -> list[CheckResult]:
+    """A split that is near equal was meant to be equal, and fails if it is not.
+
+    Any other design can only be guessed, so a split that fits none of the usual ones only warns. So
+    does one of `sampled` rows, which need not have been drawn alike from each arm.
+    """
+    status: Status = "warn"
     if split.odd_blocks(split.share, limit)[0].any():
         # The blocks have shares of their own, so only those that are near equal can be tested.
         shares = split.sizes[:, 1] / split.sizes.sum(axis=1).clip(min=1)
@@ -86,19 +92,25 @@ def _undeclared(split: "_Split", limit: float, several: bool) -> list[CheckResul
             return []
         found = f"In the blocks, {split.blocks(odd)}"
     else:
-        usual = np.array(_USUAL + _AMONG_SEVERAL * several)
+        usual = np.array(_USUAL + _AMONG_SEVERAL * (arms > 2))
         usual = 1 - usual if split.share > 0.5 else usual
         nearest = usual[abs(usual - split.share).argmin()]
         near = nearest != 0.5 and abs(nearest - split.share) < _NEAR
         holdout = min(split.share, 1 - split.share) < min(_USUAL)
-        if holdout or near or split.p_value(nearest) >= limit:
+        # Equal arms in whole percentages may be a point apart, as in 34, 33 and 33.
+        points = 100 // arms
+        rounded = (points + (split.share > 0.5)) / (2 * points + 1) if 100 % arms else 0.5
+        if holdout or near or max(map(split.p_value, (nearest, rounded, 0.5))) >= limit:
             return []
         found, p = str(split), split.p_value(0.5)
+        if abs(split.share - 0.5) < _NEAR_EQUAL and not sampled:
+            status = "fail"
     message = (
         f"{found}, which is too far from an equal split for chance (p = {number(p, 2)}), and is "
-        f"no other usual split. If it was not meant, rows were {_UNEVEN}"
+        f"no other usual split. If it was meant, declare it in `checks.allocation`. If not, rows "
+        f"were {_UNEVEN}"
     )
-    return [ALLOCATION.result("warn", message, p, limit)]
+    return [ALLOCATION.result(status, message, p, limit)]
 
 
 class _Split:

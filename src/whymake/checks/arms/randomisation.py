@@ -12,7 +12,7 @@ from scipy.special import ndtr
 from whymake.checks.arms.balance import covariate_columns, shown_terms
 from whymake.checks.base import Experiment
 from whymake.checks.self_test.judgement import HARMLESS
-from whymake.data.blocks import block_of, cell_sums, share_of, treated_share
+from whymake.data.blocks import block_of, cell_sums, share_of
 from whymake.data.sample import Sample
 from whymake.spec.check import CheckResult
 from whymake.spec.checks import ATTRITION, BALANCE
@@ -26,18 +26,24 @@ _ALPHA = 0.001
 
 
 class _Arms:
-    """Compares the arms within blocks, by what the randomisation alone implies."""
+    """Compares the arms within blocks, by what the randomisation alone implies.
+
+    They are weighted as in the estimate, since weights may be what makes them alike.
+    """
 
     def __init__(self, sample: Sample) -> None:
-        self.sample, self.blocks, self.copies = sample, block_of(sample), sample.copies
-        share = treated_share(sample)
-        self.sizes = cell_sums(sample, self.copies).sum(axis=1)
-        self.excess, self.variance = sample.t - share, share * (1 - share)
-        self.information = self.copies @ self.variance
-        self.bessel = share_of(self.sizes, self.sizes - 1)[self.blocks]
+        self.sample, self.blocks, self.w = sample, block_of(sample), sample.w
+        sums = cell_sums(sample, self.w)
+        self.totals, sizes = sums.sum(axis=1), cell_sums(sample, sample.copies).sum(axis=1)
+        share = share_of(sums[:, 1], self.totals)[self.blocks]
+        self.excess, self.information = sample.t - share, self.w @ (share * (1 - share))
+        # What a row's squared score counts for, and its block's mean square of `excess`.
+        self.squares = self.w**2 / sample.copies * share_of(sizes, sizes - 1)[self.blocks]
+        parts = (np.bincount(self.blocks, self.squares * each) for each in (self.excess**2, 1))
+        self.variance = share_of(*parts)[self.blocks]
 
     def centred(self, values: np.ndarray) -> np.ndarray:
-        means = share_of(np.bincount(self.blocks, self.copies * values), self.sizes)
+        means = share_of(np.bincount(self.blocks, self.w * values), self.totals)
         return values - means[self.blocks]
 
     def gap(self, values: np.ndarray) -> tuple[float, float]:
@@ -45,18 +51,17 @@ class _Arms:
         one, since each alone is too small for a rare value in unequal arms."""
         values = self.centred(values)
         scores = self.excess * values
-        robust = unit_sums(np.sqrt(self.copies * self.bessel) * scores, self.sample.cluster)
-        pooled = (self.copies * self.bessel * self.variance) @ values**2
-        error = np.sqrt(max(robust @ robust, pooled))
-        return self.copies @ scores / self.information, error / self.information
+        robust = unit_sums(np.sqrt(self.squares) * scores, self.sample.cluster)
+        error = np.sqrt(max(robust @ robust, (self.squares * self.variance) @ values**2))
+        return self.w @ scores / self.information, error / self.information
 
     def p_value(self, values: np.ndarray) -> float:
         gap, error = self.gap(values)
         return float(2 * ndtr(-abs(gap) / error)) if error > 1e-12 * abs(values).max() else 1.0
 
     def standardised(self, values: np.ndarray) -> np.ndarray:
-        values = values - np.average(values, weights=self.copies)
-        return share_of(values, np.sqrt(np.average(values**2, weights=self.copies)))
+        values = values - np.average(values, weights=self.w)
+        return share_of(values, np.sqrt(np.average(values**2, weights=self.w)))
 
 
 def balance(experiment: Experiment, checks: Checks) -> Findings:
@@ -145,7 +150,7 @@ def _judge_losses(
     terms = list(_terms(sample))
     for term, kind, values in terms:
         values = arms.standardised(values)
-        values = lost * (values - np.average(values, weights=sample.copies * lost))
+        values = lost * (values - np.average(values, weights=sample.w * lost))
         if (own := arms.p_value(values) * len(terms)) < limit:
             name = f"`{term}`" if kind == "mean" else term
             bias = abs(arms.gap(values)[0]) / (1 - rates.mean())
