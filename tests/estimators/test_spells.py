@@ -113,8 +113,9 @@ def test_a_fault_is_named_and_vetoed_or_covered(name, check):
 def test_stating_the_carryover_settles_it(name, periods):
     frame, settings, truth = draw(CASES[name].draw)
     answer, checks = judged(frame, stating(settings, carryover=periods))
-    assert checks["carryover"].status == "pass"
-    assert "the net effect is" in checks["carryover"].message
+    assert checks["carryover"].message.startswith("The effect lingers, and the answer leaves")
+    assert "the net effect" in checks["carryover"].message
+    assert not answer.failed
     assert covers(answer, truth)
 
 
@@ -123,6 +124,13 @@ def test_units_that_switch_together_are_judged_over_time():
     (found,) = gated(frame, settings)
     assert "swings" in found.findings["estimates"]["interval"].iloc[0]
     assert covers(found.answers[0], truth)
+
+
+def test_the_slope_of_two_units_has_the_error_of_their_gap():
+    frame, settings, _ = draw(prices, units=2, periods=60)
+    (found,) = gated(frame, settings)
+    usual = smf.ols(f"{LEVELS} + t", frame).fit().bse["t"]
+    assert usual < found.findings["estimates"]["se"].iloc[0] < 4 * usual
 
 
 def test_regions_that_share_prices_and_shocks_are_named():

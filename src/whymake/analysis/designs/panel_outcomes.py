@@ -22,6 +22,12 @@ def as_defined(comparison: Comparison, request: Request) -> Comparison:
         return comparison
     refusals = {"random_effects": "It cannot weight rows by their exposure or expected outcome."}
     if definition.relative:
+        if comparison.contrast.per_unit:
+            raise StudyError(
+                f"A lift in `{name}` needs two doses. Name them in `question.control` and "
+                "`question.treated` or, for an elasticity, give the dose and the outcome as "
+                "logarithms on the absolute scale."
+            )
         refusals["pre_post"] = "A lift is measured from the controls, of which it makes no use."
         try:
             panel = proportional(panel)

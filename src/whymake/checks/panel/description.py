@@ -69,7 +69,9 @@ def _leads_and_lags(dynamics: Dynamics) -> pd.DataFrame:
                 with suppress(NotApplicable):
                     effect = imputed(panel.only(~panel.d | (age == k))).effect
                     parts[part][k if part == "start" else -k] = dynamics.interval(effect)
-    return pd.concat([tabulate("time", found).assign(part=part) for part, found in parts.items()])
+    found = {(part, k): each for part in parts for k, each in parts[part].items()}
+    table = tabulate("time", found)
+    return table.assign(part=[part for part, _ in found], time=[k for _, k in found])
 
 
 def _dose_bins(panel: Panel) -> pd.DataFrame:

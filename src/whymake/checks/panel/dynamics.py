@@ -175,18 +175,29 @@ def carryover(fitted: Fitted, checks: Checks) -> Findings:
         other, gap = dynamics.refit({k: dynamics.terms[k] for k in further})
         size = abs(gap.estimate)
         if found or (beyond(gap, DOUBT) and matters(size, own)):
-            found = [k for k in further if beyond(dynamics.estimates[k], DOUBT)] or further
+            found = _run_on(dynamics, further, found[-1]) if found else further
             status, wider = "warn", reaching(own, "widened for carry-over", other)
             message = (
                 f"The outcome still responds {_span(found)} later. Allowing for that, the effect "
                 f"in the treated period itself is {shown(other)}, and the interval reaches that "
                 f"far. Set `design.carryover: {found[-1]}` to build it into the estimate."
             )
-    if last := max([stated, *found]):
-        net = _net(dynamics, [k for k in lags if k <= last])
-        message += f" With what follows in the next {count(last, 'period')}, the net effect is "
-        message += f"{shown(net)}."
+    if counted := [k for k in lags if k <= max([stated, *found])]:
+        net = (
+            f"Counting what follows in the next {count(counted[-1], 'period')} too, the net effect "
+            f"{'for each treated period ' * dynamics.imputes}is {shown(_net(dynamics, counted))}."
+        )
+        if status == "pass" and dynamics.real(counted, DOUBT):
+            status, message = "warn", "The effect lingers, and the answer leaves that part out."
+        message += f" {net}"
     return Findings.of(CARRYOVER.result(status, message.strip(), size)) + wider
+
+
+def _run_on(dynamics: Dynamics, lags: list[int], last: int) -> list[int]:
+    """The lags up to the last that is clearly real, and those straight after that seem so."""
+    faded = (k for k in lags if k > last and not beyond(dynamics.estimates[k], DOUBT))
+    end = next(faded, inf)
+    return [k for k in lags if k < end]
 
 
 def _span(lags: list[int]) -> str:

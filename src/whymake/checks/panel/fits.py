@@ -41,6 +41,8 @@ def few_treated(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     panel, result = fitted.task.sample, fitted.fit.estimate
     treated = panel.count(panel.ever)
     sides = f"{count(treated, f'treated {panel.noun}')} and {panel.count(~panel.ever):,} untreated"
+    if not panel.absorbing:
+        sides = f"a treatment that changes in {count(treated, panel.noun)}"
     status: Status = "pass"
     message = f"With {sides}, a {confidence()} interval can be given ({result.interval})."
     if not isfinite(result.ci_low):

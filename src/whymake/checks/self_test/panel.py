@@ -120,10 +120,12 @@ def _shifted_in_time(fitted: Fitted) -> list[Spread]:
     """The whole schedule, or all the doses, moved along in time and wrapped around. Units that
     are treated together still are. The outcome is that of untreated rows, or less the effect."""
     dynamics, panel = Dynamics.of(fitted), fitted.task.sample
-    y = panel.y - fitted.fit.estimate.estimate * panel.x
+    real = dynamics.real([k for k in dynamics.estimates if k], DATES_ALPHA)
+    slope = dynamics.estimates[0] if real and 0 in dynamics.estimates else fitted.fit.estimate
+    y = panel.y - slope.estimate * panel.x
     if panel.on is not None:
         y = np.where(panel.on, np.nan, panel.y)
-    for k in dynamics.real([k for k in dynamics.estimates if k], DATES_ALPHA):
+    for k in real:
         y = y - dynamics.estimates[k].estimate * np.nan_to_num(dynamics.terms[k])
     few = panel.count(panel.ever) <= _UNITS
     panel = _part(fitted, replace(panel, y=y), panel.ever & few)

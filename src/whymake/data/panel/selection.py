@@ -289,7 +289,7 @@ def follow(
     return panel, rows.findings + _notices(panel, counts, added) + notices
 
 
-Scheduled = tuple[Panel, dict[str, Any], dict[str, int]]
+Scheduled = tuple[Panel, dict[str, Any], dict[str, np.ndarray]]
 """A panel with its treatment, the cells to leave out by reason, and notices with their units."""
 _ALWAYS, _SOON = "unit already treated when first seen", "in the periods of anticipation"
 _LINGERING = "in the periods of carry-over"
@@ -317,7 +317,7 @@ def _adopted(panel: Panel, adoption: Adoption, design: Followed) -> Scheduled:
         "Adoption fell in a gap in the rows of {}. Each is dated with other units known to "
         "adopt in that gap, or else when first seen treated.": adoption.unsure,
     }
-    return panel, losses, {text: int(which.sum()) for text, which in units.items()}
+    return panel, losses, units
 
 
 def _switched(panel: Panel, status: np.ndarray, contrast: Contrast, design: Followed) -> Scheduled:
@@ -337,7 +337,15 @@ def _switched(panel: Panel, status: np.ndarray, contrast: Contrast, design: Foll
         _LINGERING: ~on & (spells.since(on) <= panel.carryover),
         _SOON: ~on & (spells.until(on) <= design.anticipation),
     }
-    return panel, losses, {"Left out, for want of an untreated period: {}.": int(always.sum())}
+    units = {
+        "The treatment switches off in {}. The answer is the average over all treated periods, "
+        "each against what the untreated rows predict.": (
+            (status == 0) & np.isfinite(spells.since(on))
+        ).any(axis=1)
+        & (t is None),
+        "Left out, for want of an untreated period: {}.": always,
+    }
+    return panel, losses, units
 
 
 def _used(
@@ -429,11 +437,11 @@ def _need_own_changes(panel: Panel, treatment: str) -> None:
         )
 
 
-def _notices(panel: Panel, units: Mapping[str, int], zeros: int) -> Findings:
+def _notices(panel: Panel, units: Mapping[str, np.ndarray], zeros: int) -> Findings:
     counted = {
         "Counted as 0, by `design.absent`: {} with no row. Units and periods that have no row at "
         "all are not added.": (zeros, "unit-period"),
-        **{text: (n, "unit") for text, n in units.items()},
+        **{text: (which.sum(), "unit") for text, which in units.items()},
         "The rows that are used leave a gap in {}.": (panel.y.size - len(panel), "unit-period"),
     }
     return Findings.notice(

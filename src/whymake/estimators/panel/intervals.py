@@ -38,7 +38,8 @@ class Intervals:
     def _of_units(self, effect: PanelEffect) -> Estimate:
         panel = self.task.sample
         treated = panel.count(effect.treated)
-        if treated > placebo.FEW:
+        # Few units may differ in their slopes, which only clustered errors allow for.
+        if treated > (2 if panel.dose and panel.on is None else placebo.FEW):
             result = clustered(panel, effect)
             if panel.on is not None:
                 result = self._of_spells(effect, result)
@@ -53,7 +54,12 @@ class Intervals:
             if over_time.needs_placebos(int(panel.start[effect.treated].min()), len(errors)):
                 return over_time.wider(timed, self._from_placebos(effect, errors))
             return timed
-        if treated > 1 and isfinite((result := clustered(panel, effect)).ci_low):
+        # A slope's residuals cancel between two units, and leave no error to see.
+        if (
+            treated > 1
+            and not (panel.dose and len(panel.y) == 2)
+            and isfinite((result := clustered(panel, effect)).ci_low)
+        ):
             return result
         if len(errors) > treated:
             return self._from_placebos(effect, errors)
@@ -71,7 +77,7 @@ class Intervals:
         """The interval of an answer, which with few treated units allows for their drift."""
         panel, result = self.task.sample, self(effect)
         treated = panel.count(effect.treated)
-        if treated > placebo.FEW or panel.on is not None:
+        if treated > placebo.FEW or not panel.absorbing:
             return result
         gaps = [self._gap(effect.treated[part]) for part in self._parts(effect)]
         lever = effect.contrast.sum(axis=0) @ np.arange(panel.length)
@@ -109,7 +115,7 @@ class Intervals:
     def _parts(self, effect: PanelEffect) -> list[np.ndarray]:
         """Masks that split the treated into those whose periods count alike."""
         panel = self.task.sample
-        if panel.on is not None:
+        if not panel.absorbing:
             return schedules.alike(panel, effect.treated)
         keys = panel.start[effect.treated]
         if not panel.even and panel.count(effect.treated) <= placebo.FEW:
@@ -122,7 +128,7 @@ class Intervals:
         if not self.detrended:
             return _mean_of(panel, np.where(panel.d, np.nan, panel.y), members)
         controls = np.delete(np.arange(len(panel.y)), members)
-        if panel.on is None:
+        if panel.absorbing:
             controls = controls_of(panel, panel.start[members[0]])
         return _mean_of(panel, self._residuals, members) - _mean_of(
             panel, self._residuals, controls
@@ -132,7 +138,7 @@ class Intervals:
         """How much noisier these units' controls are from adoption to the last period counted."""
         panel = self.task.sample
         start, end = int(panel.start[members[0]]), len(np.trim_zeros(contrast, "b"))
-        if not self.detrended or end <= start or panel.on is not None:
+        if not self.detrended or end <= start or not panel.absorbing:
             return 1.0
         controls = controls_of(panel, start)
         donors = np.where(panel.d[controls], np.nan, panel.y[controls])[:, :end]
@@ -171,7 +177,7 @@ class Intervals:
         drawn = errors.to_numpy()[groups, np.arange(treated)].sum(axis=1)
         # Unless it is what is measured, slow movement is noise too.
         slow = bool(effect.contrast[panel.d[effect.treated]].any())
-        start = int(panel.start[effect.treated].min()) if panel.on is None else panel.length
+        start = int(panel.start[effect.treated].min()) if panel.absorbing else panel.length
         measured, shown = self._noise(start, slow)
         scaled = bool(measured[errors.columns].all() and measured[errors.index].mean() > 0.5)
         noise: np.ndarray | None
@@ -235,7 +241,11 @@ class Intervals:
     @cached_property
     def _residuals(self) -> np.ndarray:
         """Each unit's untreated path, less what units, periods and covariates explain."""
-        panel = self.task.sample.only(~self.task.sample.d)
+        panel = self.task.sample
+        if panel.dose and panel.on is None:  # No row is untreated, so the dose is taken out.
+            panel = panel.adjusting_for({"the dose": panel.x})
+        else:
+            panel = panel.only(~panel.d)
         factors = [*two_way(panel), *panel.categories.values()]
         columns = absorb(panel, [panel.y, *panel.numbers.values()], factors)
         left = np.full(panel.y.shape, np.nan)

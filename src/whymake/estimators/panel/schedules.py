@@ -20,6 +20,8 @@ def alike(panel: Panel, units: np.ndarray) -> list[np.ndarray]:
     few. There are none if that makes more than a few sets."""
     groups, on, seen = panel.groups[units], panel.d[units], panel.seen[units]
     few = panel.count(units) <= placebo.FEW
+    if panel.on is None:  # No two doses are alike.
+        return [groups == group for group in np.unique(groups)] if few else []
     left = np.ones(len(units), bool)
     sets: list[np.ndarray] = []
     while left.any():

@@ -40,7 +40,7 @@ def schedule(view: View, table: pd.DataFrame) -> Iterator[Block]:
     axes.set(yticks=[], ylabel="Units")
     axes.grid(visible=False)
     timeline(axes, view, 60)
-    caption = "Each row is a unit. It is dark in the periods when it is treated."
+    caption = "Each row is a unit. The bars mark the periods in which it is treated."
     if view.primary.compared.dose:
         figure.colorbar(image, label=_treatment(view))
         caption = "Each row is a unit. Only changes that other units do not share show the effect."
