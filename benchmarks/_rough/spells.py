@@ -36,6 +36,7 @@ def weekly_offers(rng, units=50, periods=52, controls=0, schedules=None, rate=0.
         kind.get("shared", 0) * stationary(rng, 0.5, units, periods)[group] * on.any(1)[:, None]
     )
     effect = 8 * size * (1 + 0.3 * season) * np.where(on.cumsum(axis=1) <= 2, 1.5, 1)
+    effect = np.full(on.shape, 4.0) if kind.get("even") else effect
     y = 100 * size + 15 * season * (size if kind.get("in_proportion") else 1) + noise + effect * on
     for lag, share in enumerate(kind.get("after", ()), 1):
         y += 8 * share * size * (since(on) == lag)
@@ -91,6 +92,10 @@ CASES = {
         offers_in_four_stores={"units": 4, "periods": 80},
         offers_in_one_store={"units": 25, "controls": 24},
         offers_all_together={"schedules": 1, "controls": 4, "shared": 3, "rate": 0.15},
+        offers_by_region={"schedules": 8, "shared": 4, "even": True},
+        even_offers={"even": True},
+        even_offers_most_weeks={"units": 12, "rate": 0.33, "even": True},
+        even_offers_together={"schedules": 1, "controls": 25, "shared": 4, "even": True},
         offers_that_sag=_SAG,
         offers_that_sag_as_stated={**_SAG, "design": {"carryover": 2}},
     ),
@@ -100,7 +105,6 @@ CASES = {
         offers_on_a_dip={"on_a_dip": True},
         offers_awaited={"wait": -4},
         offers_that_last={"after": (0.5,) * 52, "controls": 15},
-        offers_by_region={"schedules": 8, "shared": 4},
         offers_in_a_proportional_season={"in_proportion": True, "controls": 15},
     ),
     **_cases(

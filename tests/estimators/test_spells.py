@@ -119,10 +119,12 @@ def test_stating_the_carryover_settles_it(name, periods):
     assert covers(answer, truth)
 
 
-def test_units_that_switch_together_are_judged_over_time():
-    frame, settings, truth = draw(weekly_offers, schedules=1, controls=25, shared=6, rate=0.15)
+@pytest.mark.parametrize(("schedules", "interval"), [(1, "swings"), (8, "by schedule")])
+def test_units_that_switch_together_may_share_shocks(schedules, interval):
+    shape = {"schedules": schedules, "controls": 10, "shared": 6, "rate": 0.15, "even": True}
+    frame, settings, truth = draw(weekly_offers, **shape)
     (found,) = gated(frame, settings)
-    assert "swings" in found.findings["estimates"]["interval"].iloc[0]
+    assert interval in found.findings["estimates"]["interval"].iloc[0]
     assert covers(found.answers[0], truth)
 
 

@@ -289,7 +289,8 @@ def _drift(dynamics: Dynamics, own: Estimate, checks: Checks) -> Findings | None
     time, shown = np.arange(panel.length), dynamics.shown
     # The part of a steady drift that reaches the estimate is that of units treated late or early.
     lateness = (panel.d * (time - time.mean())).sum(axis=1)
-    terms = {0: np.outer(lateness, time) / (abs(lateness).max() or 1.0), **dynamics.terms}
+    terms = {k: x for k, x in dynamics.terms.items() if k > 0}
+    terms[0] = np.outer(lateness, time) / (abs(lateness).max() or 1.0)
     effect = coefficients(panel.only(~panel.d), terms).get(0)
     if effect is None or not beyond(slope := dynamics.interval(effect), DOUBT):
         return None

@@ -1,6 +1,6 @@
 """The one choice between clustered errors, placebos, the past and no interval at all."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import isfinite
 
@@ -70,6 +70,11 @@ class Intervals:
         """Units that switch together may share shocks, which only the untreated periods show."""
         panel = self.task.sample
         if not (timed := panel.ends and self._over_time(effect)):
+            if self._by_schedule is not None:
+                shared = clustered(self._by_schedule, effect)
+                if isfinite(shared.ci_low):
+                    method = shared.interval.replace("clustered", "clustered by schedule")
+                    result = over_time.wider(result, replace(shared, interval=method))
             return schedules.with_scarce_controls(panel, effect, result, self._residuals)
         return timed if result.dof < placebo.FEW else over_time.wider(result, timed)
 
@@ -222,6 +227,10 @@ class Intervals:
             swing = pd.DataFrame(before).std(axis=1, ddof=0).to_numpy() if slow else 0.0
             self._noises[start, slow] = measured, np.hypot(placebo.noise(before), swing)
         return self._noises[start, slow]
+
+    @cached_property
+    def _by_schedule(self) -> Panel | None:
+        return schedules.by_schedule(self.task.sample)
 
     @cached_property
     def _donors(self) -> tuple[np.ndarray, np.ndarray]:

@@ -1,12 +1,14 @@
 """What an interval owes to the pattern in which a treatment switches on and off."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from whymake.data.panel import Panel
 from whymake.estimators.panel import placebo
-from whymake.estimators.panel.effect import PanelEffect
+from whymake.estimators.panel.effect import MANY, PanelEffect
 from whymake.spec.results import Estimate
 from whymake.stats.intervals import critical
 from whymake.stats.two_way import ratio
@@ -18,21 +20,37 @@ _ALIKE = 0.8
 def alike(panel: Panel, units: np.ndarray) -> list[np.ndarray]:
     """Masks that split these units into those that switch together, or that are one cluster of a
     few. There are none if that makes more than a few sets."""
-    groups, on, seen = panel.groups[units], panel.d[units], panel.seen[units]
+    groups = panel.groups[units]
     few = panel.count(units) <= placebo.FEW
     if panel.on is None:  # No two doses are alike.
         return [groups == group for group in np.unique(groups)] if few else []
+    sets = list(islice(_sets(panel, units, by_group=few), placebo.FEW + 1))
+    return sets if len(sets) <= placebo.FEW else []
+
+
+def by_schedule(panel: Panel) -> Panel | None:
+    """With the units that switch together as clusters, unless most have a schedule of their own."""
+    if panel.cluster is not None or not panel.ends:
+        return None
+    units, cluster, covered = np.flatnonzero(panel.ever), np.arange(len(panel.y)), 0
+    for count, members in enumerate(_sets(panel, units, by_group=False), 1):
+        cluster[units[members]] = units[members][0]
+        covered += members.sum()
+        if count > placebo.FEW and (covered < 2 * count or count > MANY):
+            return None
+    return replace(panel, cluster=cluster) if count > placebo.FEW else None
+
+
+def _sets(panel: Panel, units: np.ndarray, *, by_group: bool) -> Iterator[np.ndarray]:
+    groups, on, seen = panel.groups[units], panel.d[units], panel.seen[units]
     left = np.ones(len(units), bool)
-    sets: list[np.ndarray] = []
     while left.any():
-        if len(sets) == placebo.FEW:
-            return []
         first = left.argmax()
         known = seen & seen[first]
         both, either = ((each & known).sum(axis=1) for each in (on & on[first], on | on[first]))
-        sets.append(left & ((both >= _ALIKE * either) | (few & (groups == groups[first]))))
-        left = left & ~sets[-1]
-    return sets
+        members = left & ((both >= _ALIKE * either) | (by_group & (groups == groups[first])))
+        yield members
+        left = left & ~members
 
 
 def with_scarce_controls(
