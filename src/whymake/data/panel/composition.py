@@ -25,6 +25,8 @@ _ROWS_PER_TERM, _MOST_TERMS = 20, 400
 _KNOTS, _DATES = 5, 6
 """The most knots of a number's spline, and the most dates at which slopes may turn."""
 _BLOCK = 4_000_000
+_STEPS = 6
+"""Newton's steps for the exposures. What they leave is taken out by `adjusted`."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,29 @@ class _Terms:
         size = len(rows) * self.x.shape[1] * self.factors.shape[1]
         for part in np.array_split(rows, 1 + size // _BLOCK):
             yield part, self.at(self.x[part] - centres[self.cell[part]], self.cell[part])
+
+
+def exposures(
+    people: Individuals, y: np.ndarray, frame: pd.DataFrame, treated: np.ndarray
+) -> np.ndarray:
+    """The factor by which each individual's covariates multiply `y`, with mean 1 among the treated.
+
+    This is indirect standardisation, by Poisson regression within the untreated cells.
+    """
+    on, factors = treated.ravel()[people.cell], np.ones(len(y))
+    if on.all() or not on.any() or (frame.nunique() < 2).all():
+        return factors
+    x = Codes.of(frame).columns(frame).values
+    x = standardise(x[:, np.ptp(x, axis=0) > 0])[:, 1:]
+    own, z, values, logs = people.take(~on), x[~on], y[~on], np.zeros(len(y))
+    for _ in range(_STEPS):
+        exposed = replace(own, w=own.w * factors[~on])
+        fit = exposed.means(values / factors[~on]).clip(min=0)[own.cell] * factors[~on]
+        within = z - np.column_stack([exposed.means(column) for column in z.T])[own.cell]
+        step = x @ (inverse(gram(within, own.w * fit)) @ (own.w * (values - fit) @ within))
+        logs = np.clip(logs + step / max(abs(step).max(), 1), -_STEPS, _STEPS)
+        factors = np.exp(logs)
+    return factors / np.average(factors[on], weights=people.w[on])
 
 
 def adjusted(

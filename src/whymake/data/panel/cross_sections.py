@@ -8,7 +8,7 @@ import pandas as pd
 
 from whymake.data.layout import readable
 from whymake.data.panel import Panel
-from whymake.data.panel.composition import adjusted
+from whymake.data.panel.composition import adjusted, exposures
 from whymake.data.panel.sampling import Individuals, Sampling
 from whymake.data.panel.selection import PanelIndex, follow, panel_rows, whole_units
 from whymake.data.rows.indicators import with_flags
@@ -16,6 +16,7 @@ from whymake.data.rows.kinds import as_floats, as_number, is_text, named_like_an
 from whymake.data.table import Table
 from whymake.spec.errors import StudyError
 from whymake.spec.findings import Findings
+from whymake.spec.outcomes import kind_of
 from whymake.spec.settings.data import Data
 from whymake.spec.settings.outcomes import PLAIN, Definition
 from whymake.spec.settings.panel import CrossSectionsDesign
@@ -57,7 +58,12 @@ def select_cells(
         name: adjusted(people, as_number(frame[name], table).to_numpy(), frame[own], treated)
         for name in negative_controls
     }
-    sampling = adjusted(people, frame[outcome].to_numpy(), frame[own], treated)
+    y = frame[outcome].to_numpy()
+    kind = kind_of(y)
+    if definition.relative:  # Covariates then multiply the outcome, as an exposure does.
+        factors = exposures(people, y, frame[own], treated)
+        y, w = y / factors, w * factors
+    sampling = replace(adjusted(replace(people, w=w), y, frame[own], treated), kind=kind)
     of_groups = [name for name in covariates if name not in own]
     panel = Panel(
         sampling.means.reshape(layout.shape),

@@ -16,7 +16,7 @@ from whymake.spec import checks
 from whymake.spec.level import confidence
 
 _AVERAGES = {
-    "simple": "Every treated row alike (the headline)",
+    "simple": "Every treated row alike",
     "cohort": "Every treated unit alike",
     "event": "Every period since adoption alike",
 }
