@@ -105,7 +105,7 @@ def further(run: "Run", name: str) -> dict[str, Any]:
     rows = run.analyses[run.analyses["analysis"] == name].to_dict("records")
     for prefix, answer, row in zip(prefixes(answers), answers, rows, strict=True):
         facts = {
-            key: row[key] for key in (*INTERVAL, *_FAMILY, *TOTALS, *_LABELS) if row[key] != ""
+            key: row[key] for key in (*INTERVAL, *_FAMILY, *_LABELS, *TOTALS) if row[key] != ""
         }
         facts["n"] = int(row["n"]) if real(row["n"]) else None
         facts |= {"gates_failed": len(answer.failed), "gates_unchecked": len(answer.unchecked)}
@@ -132,7 +132,7 @@ def _facts(run: "Run", answer: "Answer") -> dict[str, Any]:
     rows = estimates[estimates["adjustment"] != "everything"].to_dict("records")
     measured = {row["check"]: row["value"] for row in checks.to_dict("records")}
     return {
-        **{key: getattr(answer, key) for key in (*INTERVAL, *TOTALS, *_LABELS)},
+        **{key: getattr(answer, key) for key in (*INTERVAL, *_LABELS, *TOTALS)},
         **{key: getattr(answer, key) for key in _OF_A_LIFT if answer.scale == "relative"},
         "n": int(rows[0]["n"]) if rows and real(rows[0]["n"]) else None,
         "gates_failed": len(answer.failed),
