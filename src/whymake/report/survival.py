@@ -171,7 +171,10 @@ def _follow_up(view: View, table: pd.DataFrame) -> Grid:
         _arm(view, treated): [list(line)[index] for line in lines.values()]
         for index, treated in enumerate(table["treated"])
     }
-    caption = "The last two lines are reverse Kaplan–Meier estimates, which allow for events."
+    caption = (
+        "A row whose event falls on the horizon is at risk there too. The last two lines are "
+        "reverse Kaplan–Meier estimates, which allow for events."
+    )
     return Grid.of({"": list(lines), **cells}, caption)
 
 
