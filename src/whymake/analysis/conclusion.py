@@ -60,7 +60,7 @@ def conclude(
             findings = as_lifts(findings, comparison)
     estimates = _tidy(findings["estimates"], len(prepared.comparisons), listed)
     findings = Findings({**findings.tables, "estimates": estimates})
-    answers, rows, aims = [], [], aims or {}
+    answers, rows, weighed, aims = [], [], [], aims or {}
     for comparison in prepared.comparisons:
         mine = findings.where(**comparison.labels)
         row = primary_row(mine["estimates"], comparison, primary)
@@ -76,12 +76,13 @@ def conclude(
             left = [check for check in left if not check.functions("threshold", subject)]
         if row["status"] == "ok":
             found += _silent_gates(subjects[ESTIMATORS[name].strategy], (mine + found)["checks"])
-        findings += found.tag(**comparison.labels)
+        weighed.append(found.tag(**comparison.labels))
         aim = aims.get(comparison.outcome, Aim())
         answer = with_totals(_answer(comparison, row, mine + found, own), mine)
         answers.append(replace(answer, better=aim.better, role=aim.role))
         rows.append(row)
-    findings += decide(answers, rows, aims, prepared.study.randomised)
+    decided = decide(answers, rows, aims, prepared.study.randomised)
+    findings = Findings.merge([findings, *weighed, decided])
     stored = Findings({**findings.tables, "estimates": findings["estimates"].drop(columns="dof")})
     return Conclusion(answers, _cause_first(stored))
 
@@ -109,8 +110,8 @@ def _silent_gates(subject: Subject, checks: pd.DataFrame) -> Findings:
 
 
 def _gates(checks: pd.DataFrame, estimator: str, status: Status) -> list[str]:
-    rows = gate_rows(checks, estimator)
-    found = set(rows["check"][rows["status"] == status])
+    rows = zip(checks["check"], checks["estimator"], checks["status"], strict=True)
+    found = {name for name, whose, said in rows if said == status and whose in ("", estimator)}
     return [gate.name for gate in gates_of(estimator) if gate.name in found]
 
 

@@ -64,7 +64,8 @@ def as_lifts(findings: Findings, comparison: Comparison) -> Findings:
     for index, row in rows.iterrows():
         fit = Fit(_estimate(row), means=stored_means(findings.where(**row[list(TAGS)])["means"]))
         found = asdict(on_scale(fit, comparison.samples[ESTIMATORS[row["estimator"]].strategy][0]))
-        table.loc[[index], list(found)] = list(found.values())
+        for column, value in found.items():
+            table.at[index, column] = value
     differences = Findings.of(differences=rows.reindex(columns=list(TABLES["differences"].columns)))
     findings = Findings({**findings.tables, "estimates": table}) + differences
     return _in_own_units(findings, comparison)

@@ -85,16 +85,20 @@ def primary_row(
 
     A failure is not passed over: choosing by the results is what a primary is there to prevent.
     """
-    rows = estimates[estimates["adjustment"] != "everything"].set_index("estimator", drop=False)
-    names = [named] if named else comparison.candidates(list(rows.index))
-    usable = may_answer(rows := rows.loc[names])
-    return (usable if len(usable) else rows).iloc[0]
+    kinds = enumerate(zip(estimates["estimator"], estimates["adjustment"], strict=True))
+    places = {name: place for place, (name, kind) in kinds if kind != "everything"}
+    names = [named] if named else comparison.candidates(list(places))
+    usable = may_answer(estimates)
+    first = next((name for name in names if usable[places[name]]), names[0])
+    return estimates.iloc[places[first]].rename(first)
 
 
-def may_answer(estimates: pd.DataFrame) -> pd.DataFrame:
-    """The rows whose method applies, with all the adjustment that the graph asks for."""
-    wrong = estimates["adjustment"].isin(["partial", "everything"])
-    return estimates[(estimates["status"] != "not_applicable") & ~wrong]
+def may_answer(estimates: pd.DataFrame) -> list[bool]:
+    """Marks the rows whose method applies, with all the adjustment that the graph asks for."""
+    return [
+        status != "not_applicable" and adjustment not in ("partial", "everything")
+        for status, adjustment in zip(estimates["status"], estimates["adjustment"], strict=True)
+    ]
 
 
 def usual_adjustment(estimator: str) -> Adjustment:

@@ -58,7 +58,7 @@ class Steps:
         names = comparison.candidates(self._settings.chosen)
         for name in names:
             rows = self.result(f"estimate-{name}").findings.where(**comparison.labels)["estimates"]
-            if len(may_answer(rows)):
+            if any(may_answer(rows)):
                 return name
         return names[0]
 

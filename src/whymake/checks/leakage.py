@@ -237,7 +237,10 @@ def _by_product(rows: _Rows, limit: float) -> Iterator[_Copy]:
 def _in_step(rows: _Rows, least: float) -> pd.Series:
     """The rank correlations with the outcome that are at least this large, by column."""
     some = systematic(len(rows.y), 500)
-    x = rows.x.iloc[some].select_dtypes("number").rank()
-    x, y = x - x.mean(), pd.Series(rows.y[some]).rank().to_numpy() - (len(x) + 1) / 2
-    found = (y @ x) / np.sqrt((x**2).sum() * (y @ y))
-    return found[found.abs() >= least]
+    ranks = rows.x.iloc[some].select_dtypes("number").rank()
+    x, y = (
+        each.to_numpy(float) - (len(ranks) + 1) / 2
+        for each in (ranks, pd.Series(rows.y[some]).rank())
+    )
+    found = (y @ x) / np.sqrt((x**2).sum(axis=0) * (y @ y)).clip(min=1e-300)
+    return pd.Series(found, ranks.columns)[abs(found) >= least]

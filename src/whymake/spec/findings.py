@@ -54,7 +54,7 @@ class Findings:
         return cls(tables, validate=False)
 
     def __add__(self, other: "Findings") -> Self:
-        return self.merge([self, other]) if other.tables else self
+        return self.merge([self, other]) if any(map(len, other.tables.values())) else self
 
     def __contains__(self, name: str) -> bool:
         """Whether the table has any rows."""
@@ -137,7 +137,7 @@ class _Narrowed(Mapping[str, pd.DataFrame]):
             for key in self._labels.keys() & set(table.columns):
                 cells = table[key].to_numpy(object, na_value="")
                 kept &= (cells == self._labels[key]) | (cells == "")
-            self._kept[name] = table[kept]
+            self._kept[name] = table.take(np.flatnonzero(kept))
         return self._kept[name]
 
     def __contains__(self, name: object) -> bool:

@@ -71,6 +71,8 @@ class Refuter:
         scale, unit = notation(sample.kind, sample.definition.scale or "absolute")
         expected, observed = (number(scale * row[key]) for key in ("expected", "observed"))
         gap, limit = (number(scale * row[key], 2) for key in ("gap", "limit"))
+        if unit == "%":
+            observed, gap, limit = (each + unit for each in (observed, gap, limit))
         return (
             f"With {self.did}, the estimate should {should} {expected}{unit}. It averaged "
             f"{observed} over {count(int(row['refits']), 'refit')}, a gap of {gap} where up to "

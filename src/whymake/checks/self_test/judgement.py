@@ -109,6 +109,8 @@ def by_bias(
 
 
 def _findings(status: Status, message: str, value: float, *reach: tuple[float, float]) -> Findings:
-    table = pd.DataFrame(reach, columns=["ci_low", "ci_high"], dtype=float)
     row = SELF_TEST.result(status, message, value, HOPELESS)
+    if not reach:
+        return Findings.of(row)
+    table = pd.DataFrame(reach, columns=["ci_low", "ci_high"], dtype=float)
     return Findings.of(row, corrections=table.assign(reason="widened by the self-test"))

@@ -86,8 +86,11 @@ def stored_means(table: pd.DataFrame) -> Means | None:
     if table.empty:
         return None
     row = table.iloc[0]
-    cells = row[["untreated_variance", "covariance", "covariance", "treated_variance"]]
-    return Means(row[["untreated", "treated"]].to_numpy(float), cells.to_numpy(float).reshape(2, 2))
+    spread = (
+        [row["untreated_variance"], row["covariance"]],
+        [row["covariance"], row["treated_variance"]],
+    )
+    return Means(np.array([row["untreated"], row["treated"]], float), np.array(spread, float))
 
 
 def ratios(means: Means, effect: Estimate, binary: bool) -> pd.DataFrame:
