@@ -37,7 +37,8 @@ def blocked(drawn: Drawn, assignment: Assignment, names: tuple[str, ...], estima
     first = replace(first.take(placed), blocks=codes[placed].to_numpy(int))
     assert first.blocks is not None
     sizes = cell_sums(first, first.copies)
-    if not (both := sizes.all(axis=1)).any():
+    both = sizes.min(axis=1) > 0
+    if not both.any():
         raise StudyError(
             f"No block of {listing(names)} has rows of both arms, so the arms were not drawn "
             "within them. If whole groups were assigned, name their column in `data.cluster`."
@@ -64,7 +65,7 @@ def blocked(drawn: Drawn, assignment: Assignment, names: tuple[str, ...], estima
     if blank := drawn.samples[0].size - first.size:
         said.append(f"Dropped {count(blank, 'row')} with no block.")
     if lost := first.size - samples[0].size:
-        lacking = np.count_nonzero(sizes.any(axis=1) & ~both)
+        lacking = int(np.count_nonzero(sizes.any(axis=1) & ~both))
         note = (
             f"Left out {count(lost, 'row')} of {first.size:,}, in {count(lacking, 'block')} with "
             "only one of the two arms, so the answer describes the other blocks."
