@@ -9,13 +9,16 @@ export UV_SYSTEM_CERTS := true
 TESTING := PATH="$$PWD/$(BIN):$$PATH" OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode
 
-.PHONY: run test test-slurm test-postgres test-package test-lowest lint bench lock install
+.PHONY: run test test-slow test-slurm test-postgres test-package test-lowest lint bench lock install
 
 run: install
 	@$(BIN)/snakemake $(ARGS)
 
 test: install
-	$(TESTING) $(BIN)/pytest --numprocesses auto --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(TESTING) $(BIN)/pytest --numprocesses auto --dist loadfile --no-loadscope-reorder -m "not slow" $(ARGS)
+
+test-slow: install
+	$(TESTING) $(BIN)/pytest --numprocesses auto --dist loadfile -m slow $(ARGS)
 
 test-slurm: install
 	$(TESTING) sh tests/slurm/cluster.sh $(BIN)/pytest tests/slurm/check_slurm.py $(ARGS)

@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -34,3 +36,5 @@ def _unasked(checks):
 def pytest_collection_modifyitems(items):
     """Whole runs come first, so that no worker idles while another ends a long file."""
     items.sort(key=lambda item: item.path.parent.name != "pipeline")
+    gc.freeze()  # Searching all that was imported for garbage would take a twentieth of the time.
+    gc.set_threshold(20_000)

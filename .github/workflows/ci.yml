@@ -29,6 +29,16 @@ jobs:
         if: matrix.python == '3.11'
       - run: make test
 
+  slow:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: make test-slow
+
   package:
     runs-on: ubuntu-latest
     timeout-minutes: 30

@@ -26,6 +26,7 @@ def stores(count, size):
     ("frame", "data"), [(stores(25, 80), {"cluster": "store"}), (stores(150, 5), {})]
 )
 @pytest.mark.parametrize("estimator", ["boosting", "aipw"])
+@pytest.mark.slow
 def test_a_store_is_adjusted_for_as_a_cluster_or_with_few_rows(frame, data, estimator):
     found = whymake.estimate(
         frame, **NAMES, confounders=["store"], estimator=estimator, data=data, **QUICK

@@ -144,6 +144,7 @@ def test_whole_numbers_and_shared_scores_are_no_heaps():
 
 @pytest.mark.parametrize(("narrowing", "status"), [(1, "pass"), (2, "warn"), (6, "fail")])
 @pytest.mark.parametrize("module", [iv, frontdoor])
+@pytest.mark.slow
 def test_the_wild_bootstrap_restores_an_interval(monkeypatch, module, narrowing, status):
     honest = module.straight_fit
 

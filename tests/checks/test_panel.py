@@ -28,6 +28,7 @@ PLAIN = [fault for fault in FAULTS if fault[2] != replace(ONE, drift=0.5)]
 
 
 @pytest.mark.parametrize(("gate", "fault", "world", "more"), PLAIN)
+@pytest.mark.slow
 def test_each_gate_fires_on_its_fault(gate, fault, world, more):
     _, found = simulate(world, more, 10)
     assert sum(gate in failed for failed in found["failed"]) >= 7
@@ -40,6 +41,7 @@ def test_a_failed_gate_makes_the_answer_unreliable(gate, fault, world, more):
 
 
 @pytest.mark.parametrize("world", [COMMON, STAGGERED, ONE])
+@pytest.mark.slow
 def test_gates_seldom_fire_on_sound_studies(world):
     assert simulate(world, {}, 40)[1]["failed"].map(bool).mean() <= 0.125
 
@@ -129,6 +131,7 @@ def test_rounding_is_neither_an_effect_nor_a_fault(world):
 
 
 @pytest.mark.parametrize("name", [name for name, case in CASES.items() if not case.veto_is_right])
+@pytest.mark.slow
 def test_rough_panels_are_answered_and_covered(name):
     rows = pd.DataFrame(judge(name, seed) for seed in range(4))
     assert (rows["misled"] | rows["veto"].ne("")).sum() <= 1
@@ -200,6 +203,7 @@ def test_slow_noise_is_no_bad_fit_where_donors_leave_no_placebo():
 
 
 @pytest.mark.parametrize(("treated", "giant"), [(8, 0), (5, 39)])
+@pytest.mark.slow
 def test_a_unit_with_most_of_the_weight_leaves_a_fair_interval(treated, giant):
     def covered(seed):
         frame = markets(np.random.default_rng(seed).normal(size=(40, 2)), treated, 1)

@@ -62,6 +62,7 @@ def test_placebo_units_catch_an_interval_that_ignores_size(monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["big_accounts_over_a_floor", "big_quiet_accounts"])
+@pytest.mark.slow
 def test_large_units_with_one_earlier_period_are_covered(name):
     def covered(seed):
         frame, _, truth = CASES[name].draw(np.random.default_rng(seed))
@@ -73,6 +74,7 @@ def test_large_units_with_one_earlier_period_are_covered(name):
 
 
 @pytest.mark.parametrize("world", [COMMON, STAGGERED])
+@pytest.mark.slow
 def test_sound_studies_are_seldom_widened(world):
     found = simulate(world, {}, 30)[1]
     assert (found["high"] - found["low"] > 1.001 * found["own_width"]).mean() <= 0.2

@@ -30,6 +30,7 @@ def tried(frame, **settings):
 
 
 @pytest.mark.parametrize("case", [small_levels, weak_confounders])
+@pytest.mark.slow
 def test_it_catches_the_bias_that_balancing_and_level_means_remove(monkeypatch, case):
     frame, settings, _ = case(np.random.default_rng(0))
     mended, _ = tried(frame, **settings)

@@ -47,6 +47,7 @@ def test_imputation_recovers_the_whole_tables_answer(kind):
     assert abs(effect(filled)[0] - target) > 2 * variance**0.5
 
 
+@pytest.mark.slow
 def test_rubins_intervals_cover():
     scores = []
     for seed in range(100):

@@ -45,6 +45,7 @@ def test_swapping_the_treated_value_flips_the_sign():
 
 
 @pytest.mark.parametrize("codes", [(1, 2, 3, 4), (7, 9, 2, 5), tuple("wxyz")])
+@pytest.mark.slow
 def test_four_unordered_arms_survive_relabelling(codes):
     frame, arm = customers(2000), np.arange(2000) % 4
     frame["y"] += np.array([0, 5, 1, 3])[arm] - 2 * frame["t"]

@@ -68,6 +68,7 @@ def test_a_yes_no_outcome_agrees_with_maximum_likelihood_and_the_truth(n, approx
     assert abs(bayes.estimate - truth["ate"]) < 3 * bayes.se
 
 
+@pytest.mark.slow
 def test_a_long_chain_is_averaged_in_little_memory(monkeypatch):
     average, peaks = estimator._risk_difference, []
 
@@ -141,6 +142,7 @@ def test_a_very_vague_prior_and_a_very_tight_one_can_stand_together():
     assert row(found.findings["checks"], check="convergence")["status"] == "pass"
 
 
+@pytest.mark.slow
 def test_a_machine_with_no_compiler_gets_the_same_posterior(monkeypatch):
     flags = sampler.flags() | {"cxx": ""}
     monkeypatch.setattr(sampler, "flags", lambda: flags)
@@ -189,6 +191,7 @@ def test_arviz_opens_the_valid_fit_under_any_column_names(tmp_path):
     assert data.sample_stats["energy"].shape == (4, 1000)
 
 
+@pytest.mark.slow
 def test_the_file_holds_each_outcome_and_mixes_the_imputations(tmp_path):
     frame, _ = confounded(300)
     frame = frame.assign(cost=-10 * frame.y, a=frame.a.mask(frame.index % 3 > 0))
@@ -216,6 +219,7 @@ def test_a_prior_is_shown_beside_its_own_column_and_nothing_is_logged(caplog):
 
 @pytest.mark.parametrize("binary", [False, True])
 @pytest.mark.self_tested
+@pytest.mark.slow
 def test_the_self_test_is_made_under_the_default_link(binary):
     frame, _ = confounded(400, binary=binary)
     found = study(frame, question=NAMES, confounders=X, estimators=["bayes"]).findings

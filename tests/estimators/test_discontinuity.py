@@ -93,6 +93,7 @@ def test_copies_in_a_cluster_add_no_precision():
     assert status(clustered, "manipulation") != "fail"
 
 
+@pytest.mark.slow
 def test_each_gate_fires_on_its_fault():
     frame, rng = at_a_cutoff(8000), np.random.default_rng(0)
     assert run(frame, covariates=["z"]).answers[0].failed == []
@@ -189,6 +190,7 @@ def test_the_report_states_the_rule_and_both_results():
         assert words in text
 
 
+@pytest.mark.slow
 def test_villages_that_share_a_score_are_not_taken_for_bunching():
     def answer(seed):
         rng = np.random.default_rng(seed)

@@ -257,6 +257,7 @@ def test_placebos_match_the_ranks_worked_out_by_hand():
 
 
 @pytest.mark.parametrize("name", ["did", "synthetic_did"])
+@pytest.mark.slow
 def test_one_noisy_treated_unit_is_still_covered(name):
     _, found = simulate(replace(ONE, noise=3, factors=0, untreated=19), {"primary": name}, 80)
     assert ((found["low"] < 0) & (found["high"] > 0)).mean() > 0.87

@@ -68,6 +68,7 @@ def test_balanced_weights_are_the_nearest_that_balance_exactly():
 
 
 @pytest.mark.parametrize("dose", [False, True])
+@pytest.mark.slow
 def test_many_weak_confounders(dose):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(400, 100))).add_prefix("x")

@@ -160,6 +160,7 @@ def test_variation_between_splits_widens_the_interval():
 
 
 @pytest.mark.parametrize("estimator", ["naive", "regression", "ipw", "boosting", "aipw"])
+@pytest.mark.slow
 def test_copies_of_a_row_in_one_cluster_add_no_precision(estimator):
     frame, _ = confounded(600)
     copies = frame.assign(id=frame.index).loc[frame.index.repeat(10)]
@@ -169,6 +170,7 @@ def test_copies_of_a_row_in_one_cluster_add_no_precision(estimator):
 
 
 @pytest.mark.parametrize("estimator", ["ipw", "boosting", "aipw"])
+@pytest.mark.slow
 def test_sampling_weights_undo_a_lopsided_sample(estimator):
     frame, truth = confounded(8000, varying=True)
     frame["w"] = np.where(frame.a > 0, 1, 5)

@@ -177,6 +177,7 @@ def test_spelling_changes_nothing():
     assert tuple(map(rename.get, first.instrument.variables)) == second.instrument.variables
 
 
+@pytest.mark.slow
 def test_the_hash_seed_changes_nothing():
     code = (
         "from tests.graph.test_identify import *; r = found(dense(30, 0.15) + '; x1 <-> x2');"

@@ -68,6 +68,7 @@ def test_only_real_variation_is_claimed():
     )
 
 
+@pytest.mark.slow
 def test_a_constant_effect_is_seldom_said_to_vary():
     claims = [
         examined(confounded(400, seed, curved=True)[0], {"by": "c"})["variation"]["varies"].any()

@@ -46,6 +46,7 @@ def test_one_study_gives_the_six_hillstrom_effects():
 
 @pytest.mark.parametrize("estimator", ["standardization", "stratification"])
 @pytest.mark.parametrize("codes", [(1, 2, 3, 4), (4, 1, 3, 2)])
+@pytest.mark.slow
 def test_four_coded_arms_survive_relabelling(estimator, codes):
     rng = np.random.default_rng(0)
     arm, x = rng.integers(0, 4, 1200), rng.normal(size=1200)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from pytest import approx
 
@@ -8,6 +8,7 @@ from whymake.stats.simplex import simplex_weights
 
 
 @given(st.integers(0, 999), st.integers(2, 30), st.integers(2, 300), st.sampled_from([0, 0.1, 30]))
+@example(56, 2, 260, 0)
 def test_blends_meet_the_conditions_of_an_optimum(seed, rows, columns, ridge):
     rng = np.random.default_rng(seed)
     candidates, target = rng.normal(size=(rows, columns)), rng.normal(size=rows) * (seed % 3)

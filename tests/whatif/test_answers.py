@@ -92,6 +92,7 @@ def test_a_level_is_set_for_a_subset():
 
 
 @pytest.mark.parametrize("generator", ["curved", "interacting", "daily"])
+@pytest.mark.slow
 def test_nonlinear_worlds(generator):
     for _, found in once(generator, 0).iterrows():
         assert agrees(found, found["truth"])

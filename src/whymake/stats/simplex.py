@@ -37,7 +37,8 @@ def simplex_weights(candidates: np.ndarray, target: np.ndarray, ridge: float = 0
 def _in_batches(gaps: np.ndarray, ridge: float) -> np.ndarray | None:
     """Solve on a few columns, then bring in those that would lower the loss, until none would.
 
-    None if the fit is perfect, since other blends may then be too.
+    None if the fit is perfect, since other blends may then be too, or if SciPy stopped short of the
+    optimum, as it can with very few rows.
     """
     weights, loss = np.zeros(gaps.shape[1]), np.inf
     chosen = np.argsort(np.einsum("ij,ij->j", gaps, gaps), kind="stable")[:BATCH]
@@ -50,7 +51,7 @@ def _in_batches(gaps: np.ndarray, ridge: float) -> np.ndarray | None:
         slopes = residual @ gaps - loss
         better = np.setdiff1d(np.flatnonzero(slopes < -_ROUNDING), chosen, assume_unique=True)
         if not len(better) or loss >= last:
-            return weights
+            return weights if slopes.min() > -_SLIGHT / 100 else None
         better = better[np.argsort(slopes[better], kind="stable")[:BATCH]]
         chosen = np.concatenate([np.flatnonzero(weights), better])
 

@@ -90,7 +90,7 @@ def _with_shocks(
     if not model.shocks.any():
         return paths
     past, draws = series.origin, paths.shape[1]
-    lags = rng.integers(0, past, draws)
+    lags = rng.integers(0, past, (draws,))
     if years := int(past // (year := series.calendar.get("year", np.inf))):
         lags[::2] = np.rint(year * rng.integers(1, years + 1, len(lags[::2])))
     usual = np.where(series.wild[:past], 0.0, model.shocks)
