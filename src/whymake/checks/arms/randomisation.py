@@ -79,7 +79,7 @@ def balance(experiment: Experiment, checks: Checks) -> Findings:
         table["chance"] *= critical(level=1 - _ALPHA / len(table) / len(experiment.assigned))
         bars = table["chance"].clip(lower=checks.balance_limit)
         table = table.assign(before=table["after"], excess=table["after"].abs() / bars)
-        table[["variance_ratio_before", "variance_ratio_after"]] = np.nan
+        table[["variance_ratio_before", "variance_ratio_after", "ks_before", "ks_after"]] = np.nan
         check = _judge_balance(table, contrast, checks.balance_limit)
         parts.append(Findings.of(check, balance=shown_terms(table)).tag(contrast=contrast.label))
     return Findings.merge(parts)
