@@ -36,6 +36,9 @@ def lift(effect: Estimate, means: Means) -> Estimate:
     z = critical(effect.dof)
     if base <= z * np.sqrt(spread[0, 0]):
         low, high = -inf, inf
+    elif not spread[1, 1] and values[1] > 0:  # Only the divisor is in doubt, however far upward.
+        most, least = base + margins[0], base - margins[1]
+        low, high = values[1] / most - 1, values[1] / least - 1 if least > 0 else inf
     elif error > 1e-9 * base:
         below, above = (fieller(values, spread * (m / error / z) ** 2, effect.dof) for m in margins)
         low, high = below[0] - 1, above[1] - 1
