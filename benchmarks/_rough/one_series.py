@@ -80,6 +80,26 @@ def counts(rng, mean=1.5, zeros_absent=False):
     return frame[frame["y"] > 0] if zeros_absent else frame, settings, truth
 
 
+def from_zero(rng):
+    """Counts that start with zeros, and grow by percentages."""
+    k, time, on = periods(100, 20, "7D")
+    mean = 0.5 * np.exp(0.06 * k)
+    return study(time, rng.poisson(mean), on, rng.poisson(0.1 * mean))
+
+
+def quiet_weekends(rng):
+    """Only working days grow, and only they are treated."""
+    k, time, on = periods(140, 28, "D")
+    mean = np.where(k % 7 < 5, 60, 0.5) * np.exp(k / 300)
+    return study(time, rng.poisson(mean), on & (k % 7 < 5), rng.poisson(0.1 * mean))
+
+
+def louder(rng):
+    """A signed outcome, such as profit, whose noise grows."""
+    k, time, on = periods(150, 15, "7D")
+    return study(time, rng.normal(size=len(k)) * np.exp(k / 50), on, 5.0)
+
+
 def rate(rng):
     """Orders over visits, of which there are more each day and far fewer at weekends."""
     k, time, on = periods(150, 30, "D")
@@ -146,6 +166,9 @@ CASES = {
     "series_lift": shape(growing, relative=True),
     "series_counts": shape(counts),
     "series_rare_counts": shape(counts, mean=0.25),
+    "series_from_zero": shape(from_zero),
+    "series_quiet_weekends": shape(quiet_weekends),
+    "series_louder": shape(louder),
     "series_rate": shape(rate),
     "series_untidy": shape(untidy),
     "series_half_a_year": shape(seasonal, True, past=180, ahead=45, step="D", year=365.25),

@@ -87,6 +87,36 @@ def test_a_ratio_is_one_of_totals():
     assert answer.baseline + answer.estimate == approx(after.orders.sum() / after.visits.sum())
 
 
+@pytest.mark.parametrize("case", [cases.from_zero, cases.quiet_weekends])
+def test_counts_with_zeros_may_grow_by_percentages(case):
+    frame, settings, truth = draw(case)
+    assert holds(study(frame, **settings), truth)
+
+
+def test_growing_noise_widens_the_forecast():
+    frame, settings, _ = draw(cases.louder)
+    first = study(frame, **settings).findings["series_path"].iloc[150]
+    # Steady noise would give about 4.2 standard deviations.
+    assert first["high"] - first["low"] > 5 * frame["y"][:150].std()
+
+
+def test_a_holiday_is_allowed_for_across_a_leap_year():
+    k, time, on = cases.periods(719, 1, "D")
+    y = np.random.default_rng(0).normal(300, 5, len(k)) - 200 * (time.strftime("%m%d") == "1226")
+    frame, settings, truth = cases.study(time, y, on, 10.0)
+    assert holds(study(frame[330:], **settings), truth)
+
+
+def test_a_lift_over_a_skewed_forecast_agrees_with_its_total():
+    k, time, on = cases.periods(60, 25, None)
+    y = np.exp(cases.walk(np.random.default_rng(0), len(k), 0.15))
+    frame, settings, _ = cases.study(time, y, on, y)
+    answer = study(frame, **settings, outcomes={"y": {"scale": "relative"}}).answers[0]
+    assert not answer.failed and answer.total - answer.total_low > 25 * answer.baseline
+    actual, totals = frame["y"][on].sum(), np.array([answer.total_low, answer.total_high])
+    assert [answer.ci_low, answer.ci_high] == approx(totals / (actual - totals))
+
+
 def test_an_untidy_campaign_counts_only_its_own_periods():
     frame, settings, truth = draw(cases.untidy)
     found = study(pd.concat([frame, frame.head(2)]), **settings)

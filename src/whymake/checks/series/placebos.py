@@ -39,7 +39,9 @@ def self_test(fitted: FittedEstimator[Series], checks: Checks) -> Findings:
     last = series.origin - length
     first = min(max(series.origin // 3, last - _DATES * length), last)
     origins = np.unique(np.linspace(first, last, _DATES).round().astype(int))
-    found = dict(_placebos(fitted, {int(origin): int(origin) + length for origin in origins}))
+    # Errors also grow when a series outruns its forecasts, which hindsight must not excuse.
+    steady = replace(model, volatility=np.ones(len(series.y)))
+    found = dict(_placebos(fitted, steady, {int(each): int(each) + length for each in origins}))
     if not found:
         raise NotApplicable("The past is too short to try a placebo date.")
     gaps, dates = list(found.values()), np.array(list(found))
@@ -67,7 +69,7 @@ def early_effect(fitted: FittedEstimator[Series], checks: Checks) -> Findings:
     """An effect that began early is learnt as part of the past, and so is missed in the answer."""
     series, result = fitted.task.sample, fitted.fit.estimate
     origins = [series.origin - lead for lead in _LEADS[::-1] if lead <= series.origin // 4]
-    found = dict(_placebos(fitted, dict.fromkeys(origins, series.origin)))
+    found = dict(_placebos(fitted, fitted.task.shared, dict.fromkeys(origins, series.origin)))
     if not found:
         raise NotApplicable("The past is too short to leave its last periods out.")
     origin = max(found, key=lambda each: found[each].excess)
@@ -104,9 +106,11 @@ def reaching(other: Estimate, reason: str) -> pd.DataFrame:
     return pd.DataFrame([{"ci_low": other.ci_low, "ci_high": other.ci_high, "reason": reason}])
 
 
-def _placebos(fitted: FittedEstimator[Series], stops: dict[int, int]) -> Iterator[tuple[int, Gap]]:
+def _placebos(
+    fitted: FittedEstimator[Series], model: Model, stops: dict[int, int]
+) -> Iterator[tuple[int, Gap]]:
     """From each origin to its stop. Only the terms and their shrinkage come from the whole past."""
-    series, model = fitted.task.sample, fitted.task.shared
+    series = fitted.task.sample
     weights = np.where(np.isnan(model.noisiness), 0, series.w)
     for filtered in model.filtered(list(stops)):
         ahead = slice(filtered.origin, stops[filtered.origin])

@@ -53,7 +53,9 @@ def estimate(task: Task[Series], options: NoOptions) -> Fit:
     interval = "posterior predictive"
     result = Estimate(found.value, se, found.low, found.high, interval, len(series), "att", dof=DOF)
     actual = np.nan_to_num(series.y[ahead]) @ weights / weights.sum()
-    means = Means(np.array([actual - found.value, actual]), np.diag([se**2, 0.0]))
+    # A forecast is often skewed, and only its lower margin says whether it is clear of zero.
+    downward = (found.high - found.value) / critical(DOF)
+    means = Means(np.array([actual - found.value, actual]), np.diag([downward**2, 0.0]))
     fit = Fit(result, means=means)
     if task.quick:
         return fit
@@ -92,7 +94,9 @@ def _with_shocks(
     past, draws = series.origin, paths.shape[1]
     lags = rng.integers(0, past, (draws,))
     if years := int(past // (year := series.calendar.get("year", np.inf))):
-        lags[::2] = np.rint(year * rng.integers(1, years + 1, len(lags[::2])))
+        # In days or weeks, a holiday slips by a period in a leap year, or to keep its weekday.
+        slips = rng.uniform(-1, 1, len(lags[::2])) * bool(year % 1)
+        lags[::2] = np.rint(year * rng.integers(1, years + 1, len(slips)) + slips)
     usual = np.where(series.wild[:past], 0.0, model.shocks)
     shocks = usual[(np.arange(len(paths))[:, None] - lags) % past]
     return paths * (1 + shocks) if model.form == "logarithms" else paths + shocks

@@ -13,7 +13,8 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.ndimage import median_filter
-from scipy.special import logsumexp, softmax
+from scipy.optimize import minimize_scalar
+from scipy.special import exprel, logsumexp, softmax
 
 from whymake.data.interrupted import Series
 from whymake.estimators.series.seasons import harmonics, season_lengths
@@ -33,6 +34,9 @@ whose interval is far narrower, so it needs several times the weight of any one 
 _SIZES = (0.1, 0.5, 2.5, 15.0, 200.0)
 """Prior standard deviations of a coefficient, in those of a one-step forecast's error."""
 _OUTLYING, _ROUNDS = 5.0, 3
+_SHORT_SEASON = 24
+_CLEARLY = 2.5
+"""In standard errors."""
 _BATCH = 16
 """The pairs of draws that share a model of the noise."""
 
@@ -108,6 +112,8 @@ class Model:
     """Periods by the terms and the outcome, on each scale."""
     noisiness: np.ndarray
     """Each period's relative white noise: NaN in a gap, and at an outlier of the past."""
+    volatility: np.ndarray
+    """Each period's relative size of all the noise, which only the forecast allows for."""
     noise: kalman.NoiseModels
     log_prior: np.ndarray
     regressions: tuple[Regression, ...]
@@ -179,7 +185,8 @@ class Model:
         error = kalman.simulate(np.hstack(list(starts[:, :, 1:])), noise, noisiness, rng)
         error += x @ np.hstack(list(slopes[:, :, 1:]))
         size = each / np.sqrt(rng.chisquare(filtered.seen - 2, len(each)))
-        return centre.repeat(_BATCH, axis=1), size * error
+        louder = self.volatility[ahead] / np.sqrt(np.mean(self.volatility[: ahead.start] ** 2))
+        return centre.repeat(_BATCH, axis=1), np.outer(louder, size) * error
 
 
 def fit_model(series: Series) -> Model:
@@ -238,6 +245,7 @@ def _fit(series: Series, outliers: np.ndarray) -> tuple[Model, np.ndarray]:
     model = Model(
         columns[:, kept],
         noisiness,
+        _volatility(filtered.innovations[learnt, best] @ slopes, columns[:, 1], used),
         noise,
         log_prior,
         tuple(replace(chosen[k], columns=np.searchsorted(kept, chosen[k].columns)) for k in order),
@@ -271,11 +279,41 @@ def _columns(
         terms, orders = harmonics(time, length, lengths[:index])
         seasons.append(add(list(terms.T), [orders**-decay for decay in (0.0, 1.0, 2.5)]))
     for transform in transforms:
+        growth = _growth(y, columns[1], lengths) if transform.form == "roots" else []
         controls = [_alike(x, transform.form, used) for x in series.controls.values()]
-        groups = [*seasons, add(controls, [np.ones(len(controls))])] if controls else seasons
+        groups = seasons + [add(own, [np.ones(len(own))]) for own in (*growth, controls) if own]
         layouts.append((groups, len(columns)))
         columns.append(transform(y))
     return np.nan_to_num(np.column_stack(columns)), layouts
+
+
+def _growth(y: np.ndarray, trend: np.ndarray, lengths: Sequence[float]) -> list[list[np.ndarray]]:
+    """Zeros rule out logarithms, but not growth by percentages. On the scale of roots that takes a
+    curve, at the outcome's own rate of growth, and short seasons that grow along it."""
+    used = ~np.isnan(y)
+    curve = trend * exprel(np.minimum(_rate(y[used], trend[used]) * trend / 2, 30))
+    curve = (curve - curve[used].mean()) / curve[used].std()
+    seasons = [
+        harmonics(np.arange(len(y)), length, lengths[:index])[0]
+        for index, length in enumerate(lengths)
+        if length <= _SHORT_SEASON
+    ]
+    return [[curve], *(list(curve * terms.T) for terms in seasons)]
+
+
+def _rate(values: np.ndarray, time: np.ndarray) -> float:
+    """The slope of a Poisson regression on time."""
+    centred = time - np.average(time, weights=values)
+    return float(minimize_scalar(lambda rate: logsumexp(rate * centred), bounds=(-15, 15)).x)
+
+
+def _volatility(errors: np.ndarray, trend: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """If the past's one-step errors clearly grow on the model's scale, the noise is taken to grow
+    at their rate, for up to a quarter as long again. It is never taken to shrink."""
+    sizes, time = abs(errors), trend[used]
+    if not np.ptp(sizes) or np.corrcoef(sizes, time)[0, 1] * np.sqrt(len(time)) < _CLEARLY:
+        return np.ones(len(trend))
+    return np.exp(_rate(sizes, time) * np.minimum(trend, trend[0] + 1.25))
 
 
 def _alike(x: np.ndarray, form: Form, used: np.ndarray) -> np.ndarray:

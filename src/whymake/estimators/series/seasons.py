@@ -59,7 +59,8 @@ def _strongest(y: np.ndarray, known: Sequence[float]) -> float | None:
     best, most = None, 0.0
     for length in (*_USUAL, *_OTHERS):
         near = any(abs(length / other - 1) < 0.1 for other in known)
-        if near or np.ptp(time) < (1.5 if length in _USUAL else 3) * length:
+        # A drifting level easily passes for three or four cycles of some length or other.
+        if near or np.ptp(time) < (1.5 if length in _USUAL else 5) * length:
             continue
         terms = harmonics(time, length, known, 6 if length in _USUAL else 3)[0][:, : free // 2]
         if not terms.size or not left.any():
