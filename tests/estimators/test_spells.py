@@ -198,3 +198,21 @@ def test_the_example_finds_its_effect_and_the_sag_after_it():
     assert result.findings["subgroups"]["treated"].sum() == frame["promotion"].sum()
     after = result.findings["leads_and_lags"].query("part == 'around'").set_index("time")
     assert list(-after["estimate"][[1, 2]]) == pytest.approx(promotions.SAG, abs=60)
+
+
+def test_a_unit_that_outweighs_the_rest_is_judged_by_its_own_untreated_periods():
+    rng = np.random.default_rng(0)
+    store, week = np.indices((20, 40)).reshape(2, -1)
+    t = 1 * (rng.random(800) < 0.2)
+    y = rng.poisson(np.where(store == 0, 400, 30) * (1 + 0.4 * t))
+    found = whymake.run(
+        pd.DataFrame({"store": store, "week": week, "t": t, "y": y}),
+        question={"treatment": "t", "outcome": "y"},
+        design={"kind": "panel", "unit": "store", "time": "week"},
+        estimators=["imputation_did"],
+        **RELATIVE,
+    )
+    (answer,) = found.answers
+    assert answer.verdict == "above"
+    assert 0.25 < answer.ci_low < 0.4 < answer.ci_high < 0.55
+    assert "over time for 1 large unit" in found.estimates["interval"].iloc[0]

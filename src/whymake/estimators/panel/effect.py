@@ -1,6 +1,7 @@
 """An effect that is linear in a panel's outcome, its clustered error, and its `Fit`."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,17 @@ class PanelEffect:
     """The number of rows behind it."""
     parameters: int | None = None
     """Those that a regression's usual correction counts. Other estimators have none."""
+
+    def part(self, units: np.ndarray) -> Self:
+        """With only the error that these units bring, given as a mask."""
+        own = units[self.treated]
+        return replace(
+            self,
+            influence=self.influence * units,
+            mass=self.mass * units,
+            treated=self.treated[own],
+            contrast=self.contrast[own],
+        )
 
 
 def clustered(panel: Panel, effect: PanelEffect) -> Estimate:

@@ -14,9 +14,12 @@ from whymake.estimators.panel.effect import MANY, PanelEffect, clustered
 from whymake.estimators.panel.group_time import controls_of
 from whymake.estimators.panel.regression import absorb, two_way, unexplained
 from whymake.spec.results import Estimate
-from whymake.stats.intervals import unit_sums
+from whymake.spec.words import count
+from whymake.stats.intervals import critical, unit_sums, wald
 
 DRAWS = 2000
+_LOPSIDED = 3
+"""Below so many degrees of freedom, a clustered interval is too wide to be of use."""
 
 
 @dataclass(frozen=True)
@@ -75,8 +78,27 @@ class Intervals:
                 if isfinite(shared.ci_low):
                     method = shared.interval.replace("clustered", "clustered by schedule")
                     result = over_time.wider(result, replace(shared, interval=method))
+            elif panel.ends and (result.dof < _LOPSIDED or not isfinite(result.ci_low)):
+                result = self._largest_apart(effect) or result
             return schedules.with_scarce_controls(panel, effect, result, self._residuals)
         return timed if result.dof < placebo.FEW else over_time.wider(result, timed)
+
+    def _largest_apart(self, effect: PanelEffect) -> Estimate | None:
+        """Clustered errors cannot see the noise of a unit that outweighs the rest. Its own
+        untreated periods can, which leaves only the rest to be clustered."""
+        panel = self.task.sample
+        if (largest := schedules.largest(panel, effect)) is None:
+            return None
+        own = replace(effect.part(largest), mass=effect.mass)
+        timed, rest = self._over_time(own), clustered(panel, effect.part(~largest))
+        if timed is None or not isfinite(rest.ci_low):
+            return None
+        surge = schedules.noisier_when_on(panel, own)
+        size = np.hypot(surge * (timed.ci_high - effect.value), rest.ci_high - effect.value)
+        dof, noun = min(timed.dof, rest.dof), count(panel.count(own.treated), f"large {panel.noun}")
+        method = f"over time for {noun}, and clustered for the rest"
+        se = float(size / critical(dof))
+        return wald(effect.value, se, n=effect.n, estimand="att", interval=method, dof=dof)
 
     def headline(self, effect: PanelEffect) -> Estimate:
         """The interval of an answer, which with few treated units allows for their drift."""

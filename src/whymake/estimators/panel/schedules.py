@@ -11,7 +11,7 @@ from whymake.estimators.panel import placebo
 from whymake.estimators.panel.effect import MANY, PanelEffect
 from whymake.spec.results import Estimate
 from whymake.stats.intervals import critical
-from whymake.stats.two_way import ratio
+from whymake.stats.two_way import additive, ratio
 
 _ALIKE = 0.8
 """Two units switch together if they share this much of the periods in which either is treated."""
@@ -51,6 +51,29 @@ def _sets(panel: Panel, units: np.ndarray, *, by_group: bool) -> Iterator[np.nda
         members = left & ((both >= _ALIKE * either) | (by_group & (groups == groups[first])))
         yield members
         left = left & ~members
+
+
+def largest(panel: Panel, effect: PanelEffect) -> np.ndarray | None:
+    """A mask of the few treated units without which the most clusters share the weight, if any."""
+    mass = np.bincount(panel.groups, effect.mass)
+    treated = np.unique(panel.groups[effect.treated])
+    order = treated[np.argsort(-mass[treated], kind="stable")]
+    rests = [np.delete(mass, order[:k]) ** 2 for k in range(min(placebo.FEW + 1, len(order)))]
+    apart = np.argmax([rest.sum() ** 2 / (rest @ rest) for rest in rests])
+    return np.isin(panel.groups, order[:apart]) if apart else None
+
+
+def noisier_when_on(panel: Panel, effect: PanelEffect) -> float:
+    """How many times noisier these units are while treated, as when sales rise, and at least 1."""
+    w, y = panel.w * ~panel.d, np.nan_to_num(panel.y)
+    left = (y - additive(w, w * y))[effect.treated]
+    variances = []
+    for side in (panel.d, ~panel.d):
+        rows = np.ma.masked_array(left, ~(side & panel.seen)[effect.treated])
+        variances.append(rows.var(axis=1, ddof=1) * effect.mass[effect.treated] ** 2)
+    known = ~(np.ma.getmaskarray(variances[0]) | np.ma.getmaskarray(variances[1]))
+    on, off = (each.filled(0.0) @ known for each in variances)
+    return float(np.sqrt(max(ratio(on, off), 1.0)))
 
 
 def with_scarce_controls(
