@@ -10,7 +10,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from whymake.data.rows.kinds import as_number, ends_with_total, refusal
 from whymake.data.table import Table
 from whymake.data.table.readers import Column, Reader
 from whymake.spec.errors import StudyError, did_you_mean
@@ -76,6 +75,9 @@ def expanded(table: Table, data: Data, *, partly: bool = False) -> Table:
 
 def _read(table: Table, name: str) -> tuple[np.ndarray, list[str]]:
     """Whole numbers, and notices of what they mean."""
+    # The package `rows` imports this module.
+    from whymake.data.rows.kinds import as_number, ends_with_total, refusal
+
     if name not in table.columns:
         hint = did_you_mean(name, table.columns)
         raise StudyError(f"`data.counts` names `{name}`, which is not a column.{hint}")
