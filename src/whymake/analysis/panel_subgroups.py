@@ -90,9 +90,10 @@ def _subgroups(
     units, t = frame[study.design.unit], frame[study.question.treatment]
     control = t.groupby(units, observed=True).transform("nunique").eq(1) & t.eq(t.min())
     names, codes = levels_of(frame[column], cut)
+    dropped = column in study.covariates and study.data.missing == "drop"
     for code, name in enumerate(names):
         members = codes(frame[column]) == code
-        if control[members].all():
+        if control[members].all() or (dropped and frame[column][members].isna().all()):
             continue
         borrows = control.any() and not control[members].any()
         yield name, frame.index[members | (control & borrows)].to_numpy(), _BORROWED * int(borrows)

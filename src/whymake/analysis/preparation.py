@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from whymake.analysis.designs.base import Comparison, Prepared, Request, design_of
@@ -43,6 +44,8 @@ def prepare(
                     f"{getattr(definition, key)}`. Remove it, and make `question.outcome` a "
                     "column that holds what you mean, such as a logarithm or each row's ratio."
                 )
+    parts = (part for each in request.outcomes.values() for part in each.parts.values())
+    table = replace(table, used=(*study.blocks, *subgroups, *parts))
     design, rows = design_of(study), expanded(table, study.data, partly=takes_counts)
     prepared = design.prepare(rows, request, fit=fit)
     if rows.counts is not None and prepared.comparisons[0].contrast.dose:

@@ -90,15 +90,13 @@ def select_cohort(
     every_arm: bool = False,
     spared: Sequence[str] = (),
     flags: Sequence[str] | None = None,
-    used: Sequence[str] = (),
     definition: Definition = PLAIN,
 ) -> Cohort:
     """Read, type and validate the rows for one outcome. Blanks in `extra` columns cost no rows.
 
     With `every_arm`, the rows of arms that no contrast needs stay, as part of the population.
     `spared` covariates, such as instruments, are not adjusted for, so they may repeat the others.
-    `missing: indicator` applies to `flags`, or else to every covariate. `used` columns are read
-    elsewhere, so no notice calls them unused.
+    `missing: indicator` applies to `flags`, or else to every covariate.
     """
     treatment = question.treatment
     assert treatment is not None
@@ -110,7 +108,7 @@ def select_cohort(
     extra = [name for name in extra if name not in (treatment, outcome)]
     sources = outcome_columns(table, outcome, definition, treatment)
     selection = RowSelection(table, data, [treatment, *sources, *covariates, *extra], treatment)
-    selection.note_unused(besides=[*question.outcome, *used])
+    selection.note_unused(besides=question.outcome)
     contrasts = read_treatment(selection, treatment, question)
     dose = contrasts[0].dose
     other_arms = not dose and len(selection.frame[treatment].cat.categories) > 2

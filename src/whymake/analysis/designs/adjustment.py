@@ -65,7 +65,6 @@ def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
             every_arm=whole_population(routes.estimand, study),
             spared=routes.columns[len(routes.controls) :],
             flags=routes.covariates,
-            used=study.blocks,
             definition=request.definition(outcome),
         )
         rng = np.random.default_rng(derive(study.seed, "impute"))

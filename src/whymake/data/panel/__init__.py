@@ -197,7 +197,7 @@ class Panel:
     @property
     def noun(self) -> str:
         """What messages call an independent group."""
-        return "unit" if self.cluster is None else "cluster"
+        return "cluster" if self.cluster is not None else "group" if self.sampling else "unit"
 
     def count(self, units: np.ndarray) -> int:
         """The number of independent groups among these units."""

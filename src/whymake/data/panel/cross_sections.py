@@ -12,7 +12,7 @@ from whymake.data.panel.composition import adjusted, exposures
 from whymake.data.panel.sampling import Individuals, Sampling
 from whymake.data.panel.selection import PanelIndex, follow, panel_rows, whole_units
 from whymake.data.rows.indicators import with_flags
-from whymake.data.rows.kinds import as_floats, as_number, is_text, named_like_an_id
+from whymake.data.rows.kinds import as_floats, as_number, is_an_id, is_text, named_like_an_id
 from whymake.data.table import Table
 from whymake.spec.errors import StudyError
 from whymake.spec.findings import Findings
@@ -104,7 +104,9 @@ def _traits(
     for column in readable(table, [n for n in names if not named_like_an_id(n)][:_TRAITS]):
         name, values = str(column.name), column.iloc[rows.to_numpy()]
         if values.dtype.kind in "fiub":
-            yield name, values.replace([np.inf, -np.inf], np.nan).to_numpy(float, na_value=np.nan)
+            numbers = values.replace([np.inf, -np.inf], np.nan).to_numpy(float, na_value=np.nan)
+            if not is_an_id(pd.Series(numbers)):  # Row numbers tell only how the table is sorted.
+                yield name, numbers
         elif is_text(values) and len(levels := values.dropna().unique()) <= _LEVELS:
             for level in sorted(levels, key=str)[len(levels) == 2 :]:
                 yield f"{name} = {level}", (values == level).to_numpy(float, na_value=0.0)

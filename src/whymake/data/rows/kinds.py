@@ -186,14 +186,18 @@ def _refuse_units(column: pd.Series, table: Table) -> None:
         )
 
 
-def _not_an_id(column: pd.Series) -> pd.Series:
+def is_an_id(column: pd.Series) -> bool:
     """Measured whole numbers repeat by chance. Those that avoid it were handed out."""
     head = column.iloc[:1000].dropna()
     if len(head) < 20 or (head % 1).any() or not head.is_unique or not column.dropna().is_unique:
-        return column
+        return False
     n = column.count()
     repeats_by_chance = n * (n - 1) / 2 / (column.max() - column.min() + 1)
-    if repeats_by_chance > 20 or named_like_an_id(str(column.name)):
+    return bool(repeats_by_chance > 20 or named_like_an_id(str(column.name)))
+
+
+def _not_an_id(column: pd.Series) -> pd.Series:
+    if is_an_id(column):
         raise StudyError(
             f"`{column.name}` is a different whole number in every row, like an id. Leave it "
             "out, or list it in `data.numeric` if it is a real quantity."

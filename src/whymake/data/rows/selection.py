@@ -104,7 +104,7 @@ class RowSelection:
         )
 
     def note_unused(self, besides: Sequence[str] = ()) -> None:
-        used = {*self.frame, *besides, self.data.counts}
+        used = {*self.frame, *besides, *self.table.used, self.data.counts}
         if unused := [name for name in self.table.columns if name not in used]:
             self.notices.append(f"Unused columns: {listing(unused, most=30)}.")
 

@@ -52,6 +52,8 @@ class Table:
     """A query made it from files, to which `data.blanks` applied. Its own 0 or -999 is a number."""
     counts: np.ndarray | None = None
     """How many identical rows each stands for, where `data.counts` is not wholly expanded."""
+    used: tuple[str, ...] = ()
+    """Columns that some step of the study reads, so that no notice calls them unused."""
 
     @classmethod
     def open(cls, snapshot: Snapshot, data: Data) -> Self:

@@ -63,7 +63,7 @@ def clustered(panel: Panel, effect: PanelEffect) -> Estimate:
     se = plain
     if effect.parameters is not None:
         se *= np.sqrt(used / (used - 1) * (effect.n - 1) / max(effect.n - effect.parameters, 1))
-    method = "clustered by unit" if panel.cluster is None else "clustered"
+    method = f"clustered by {panel.noun}" if panel.cluster is None else "clustered"
     result = wald(effect.value, se, n=effect.n, estimand="att", interval=method, dof=used - 1)
     if dof >= MANY:
         return result

@@ -9,7 +9,7 @@ from matplotlib.ticker import AutoLocator, ScalarFormatter
 
 from whymake.report.blocks import Block, Facts, Plot, Text, View, shows
 from whymake.report.figures.style import CONTROL, TREATED, canvas
-from whymake.report.panel.timeline import dates, legend_above, mark_adoption, timeline
+from whymake.report.panel.timeline import dates, legend_above, mark_adoption, noun, timeline
 from whymake.report.wording import short
 from whymake.spec.words import count
 
@@ -20,13 +20,13 @@ _LABELLED = 14
 
 @shows("adoption")
 def adoption(view: View, table: pd.DataFrame) -> Iterator[Block]:
-    names = dates(view)
+    names, units = dates(view), f"{noun(view).title()}s"
     adopting = table[table["position"] < len(names)]
     treated = int(adopting["units"].sum())
     yield Facts(
         {
-            "Units that adopt": treated,
-            "Units that never do": int(table["units"].sum()) - treated,
+            f"{units} that adopt": treated,
+            f"{units} that never do": int(table["units"].sum()) - treated,
             "Periods": len(names),
             "Adoption dates": len(adopting),
         }
@@ -42,15 +42,15 @@ def adoption(view: View, table: pd.DataFrame) -> Iterator[Block]:
     axes.barh(tops, len(names) - start, left=start - 0.5, color=TREATED, label="Treated", **bars)
     if named:
         since = [*(f"From {name}" for name in names), "Never"]
-        labels = [f"{since[r.position]}: {count(r.units, 'unit')}" for r in table.itertuples()]
+        labels = [f"{since[r.position]}: {count(r.units, noun(view))}" for r in table.itertuples()]
         axes.set_yticks(tops + 0.4, labels)
         axes.tick_params(axis="y", length=0)
     else:
-        axes.set_ylabel("Units, in order of adoption")
+        axes.set_ylabel(f"{units}, in order of adoption")
     axes.invert_yaxis()
     timeline(axes, view, 50 if named else 70)
     legend_above(axes)
-    yield Plot(figure, "adoption", "Units that adopt in the same period make up a cohort.")
+    yield Plot(figure, "adoption", f"{units} that adopt in the same period make up a cohort.")
 
 
 def _why(primary: str, cohorts: int) -> str:

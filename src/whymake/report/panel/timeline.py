@@ -14,6 +14,11 @@ def design(view: View) -> Followed:
     return view.settings.design
 
 
+def noun(view: View) -> str:
+    """What is followed over time."""
+    return "group" if design(view).kind == "cross_sections" else "unit"
+
+
 def periods(view: View) -> list[str]:
     table = view.findings["schedule" if "schedule" in view.findings else "trends"]
     return list(table.drop_duplicates("position")["period"])
