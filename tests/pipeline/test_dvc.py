@@ -117,6 +117,7 @@ def test_an_edited_table_is_used_and_not_restored(printed, home, shell):
     with (home / "colleague" / "Snakefile").open("a") as file:
         file.write(UNTRACKED)
     shell("cd ../colleague")
+    shell("git config user.name Colleague && git config user.email colleague@example.com")
     shell("dvc exp run -S data.where=null -S +data.trim=0")
     assert path.read_text() == "".join(lines)
     assert json.loads((home / "colleague" / "metrics.json").read_text())["n"] == 100

@@ -9,8 +9,8 @@ from whymake.spec.aims import Standing
 from whymake.spec.errors import StudyError, listing
 from whymake.spec.findings import Conclusion
 from whymake.spec.level import confidence
-from whymake.spec.outcomes import NUMBER, EffectScale, notation
-from whymake.spec.results import TOTALS, Estimate, Verdict
+from whymake.spec.outcomes import NUMBER, TOTALS, EffectScale, notation
+from whymake.spec.results import Estimate, Verdict
 from whymake.spec.words import number
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from whymake.pipeline.layout import Layout
 from whymake.pipeline.store import write_whole
-from whymake.spec.results import TOTALS
+from whymake.spec.outcomes import TOTALS
 from whymake.spec.settings.study import Settings
 
 if TYPE_CHECKING:

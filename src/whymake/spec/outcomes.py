@@ -77,6 +77,7 @@ RISK = replace(
 DURATIONS = (RISK, RESTRICTED_MEAN)
 """A time to an event, by its measure. Each row's number is a pseudo-outcome with that mean."""
 KINDS = {kind.name: kind for kind in (NUMBER, BINARY, RATIO, *DURATIONS)}
+TOTALS = ("total", "total_low", "total_high", "net_total")
 SCALARS = (NUMBER, BINARY, RATIO)
 """The kinds that are one number for each row, which is all that a method takes unless it says. A
 ratio is one once it is linearised."""

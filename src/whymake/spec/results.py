@@ -13,7 +13,6 @@ FORMAT = 1
 POWER = 0.8
 """The chance with which the smallest detectable effect is found."""
 
-TOTALS = ("total", "total_low", "total_high", "net_total")
 
 Adjustment = Literal["valid", "none", "partial", "everything"]
 Verdict = Literal["above", "below", "inconclusive", "unreliable"]
