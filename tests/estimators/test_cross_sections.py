@@ -118,3 +118,21 @@ def test_row_numbers_and_subgroups_raise_no_false_notes():
     assert "1 treated group and" in row(found["checks"], check="few_treated")["message"]
     assert "Unused columns: `rownames`." in list(found["notices"]["message"])
     assert list(found["subgroups"]["level"]) == ["0", "1", "0", "1"]
+
+
+@pytest.mark.parametrize("scale", ["absolute", "relative"])
+@pytest.mark.parametrize("cell", [0, 3])
+def test_a_level_that_only_one_cell_has_changes_little(cell, scale):
+    rng = np.random.default_rng(0)
+    group, time = rng.integers(2, size=(2, 4000))
+    rare = 1 * ((2 * group + time == cell) & (rng.random(4000) < 0.02))
+    table = pd.DataFrame({"g": group, "k": time, "t": group * time, "rare": rare})
+    table["y"] = rng.poisson(5 + table["t"])
+    settings = {
+        "question": {"treatment": "t", "outcome": "y"},
+        "design": {"kind": "cross_sections", "group": "g", "time": "k"},
+        "outcomes": {"y": {"scale": scale}},
+        "estimators": ["did"],
+    }
+    plain, adjusted = (study(table, **settings, covariates=c).answers[0] for c in ([], ["rare"]))
+    assert (adjusted.ci_low, adjusted.ci_high) == approx((plain.ci_low, plain.ci_high), rel=0.05)

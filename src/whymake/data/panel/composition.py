@@ -25,6 +25,7 @@ _ROWS_PER_TERM, _MOST_TERMS = 20, 400
 _KNOTS, _DATES = 5, 6
 """The most knots of a number's spline, and the most dates at which slopes may turn."""
 _BLOCK = 4_000_000
+_ROUNDING = 1e-9
 _STEPS = 6
 """Newton's steps for the exposures. What they leave is taken out by `adjusted`."""
 
@@ -68,7 +69,14 @@ class _Terms:
         """Some rows at a time, and their terms less their cells' means."""
         size = len(rows) * self.x.shape[1] * self.factors.shape[1]
         for part in np.array_split(rows, 1 + size // _BLOCK):
-            yield part, self.at(self.x[part] - centres[self.cell[part]], self.cell[part])
+            yield part, self.at(_less(self.x[part], centres[self.cell[part]]), self.cell[part])
+
+
+def _less(x: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """Exactly 0 where a standardised column is constant in a cell, as a rare level often is.
+    Otherwise a slope would be fitted to the rounding of its mean."""
+    within = x - means
+    return within * (abs(within) > _ROUNDING)
 
 
 def exposures(
@@ -87,7 +95,7 @@ def exposures(
     for _ in range(_STEPS):
         exposed = replace(own, w=own.w * factors[~on])
         fit = exposed.means(values / factors[~on]).clip(min=0)[own.cell] * factors[~on]
-        within = z - np.column_stack([exposed.means(column) for column in z.T])[own.cell]
+        within = _less(z, np.column_stack([exposed.means(column) for column in z.T])[own.cell])
         step = x @ (inverse(gram(within, own.w * fit)) @ (own.w * (values - fit) @ within))
         logs = np.clip(logs + step / max(abs(step).max(), 1), -_STEPS, _STEPS)
         factors = np.exp(logs)
