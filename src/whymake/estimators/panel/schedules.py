@@ -73,7 +73,7 @@ def noisier_when_on(panel: Panel, effect: PanelEffect) -> float:
         variances.append(rows.var(axis=1, ddof=1) * effect.mass[effect.treated] ** 2)
     known = ~(np.ma.getmaskarray(variances[0]) | np.ma.getmaskarray(variances[1]))
     on, off = (each.filled(0.0) @ known for each in variances)
-    return float(np.sqrt(max(ratio(on, off), 1.0)))
+    return max(float(ratio(on, off)), 1.0) ** 0.5
 
 
 def with_scarce_controls(
