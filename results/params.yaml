@@ -17,6 +17,7 @@ data:
   missing: stop
   imputations: 20
   weights:
+  counts:
   cluster:
   time:
   trim: 0.0
@@ -29,12 +30,14 @@ question:
   event:
   estimand: att
   threshold: 1.0
+  level: 0.95
 graph: |
   visits -> discount -> sales
   visits -> sales
   discount -> is_loyal <- sales
 confounders:
 covariates: []
+blocks: []
 design:
 outcomes: {}
 estimators:
@@ -111,7 +114,11 @@ model:
   block:
   resamples: 200
   rows: 100000
+analyses: {}
+for_each:
 report:
   title:
   labels: {}
   units: {}
+  full: false
+  notebooks: []
