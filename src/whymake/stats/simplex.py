@@ -51,7 +51,7 @@ def _in_batches(gaps: np.ndarray, ridge: float) -> np.ndarray | None:
         slopes = residual @ gaps - loss
         better = np.setdiff1d(np.flatnonzero(slopes < -_ROUNDING), chosen, assume_unique=True)
         if not len(better) or loss >= last:
-            return weights if slopes.min() > -_SLIGHT / 100 else None
+            return weights if (slopes + ridge * weights).min() > -_SLIGHT else None
         better = better[np.argsort(slopes[better], kind="stable")[:BATCH]]
         chosen = np.concatenate([np.flatnonzero(weights), better])
 

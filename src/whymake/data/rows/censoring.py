@@ -53,7 +53,8 @@ def refuse_censored(selection: RowSelection, name: str) -> None:
         values = values.dropna()  # What never came about may be left blank.
         unused = [other for other in unused if _awaits(own, _words(other))]
     named = [other for other in unused if _names_an_event(own, _words(other))]
-    heaped = np.mean(values == values.max()) >= _HEAP
+    # A `y` may be a bounded score, whose heap at the top is no end of follow-up.
+    heaped = own != "y" and np.mean(values == values.max()) >= _HEAP
     flags = dict(_flags(selection, named + unused[:_MOST_COLUMNS] * int(heaped), values.index))
     found = [(other, _runs_out(values, flag, other in named)) for other, flag in flags.items()]
     for other, evidence in found + [(other, _by_name(own, other)) for other in flags]:
