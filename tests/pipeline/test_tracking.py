@@ -43,7 +43,7 @@ def original(tmp_path_factory):
     make_run(results)
     (results / "report.html").write_text("<p>The report</p>")
     (results / "figures").mkdir()
-    (results / "figures" / "forest.png").write_bytes(b"png")
+    (results / "figures" / "forest.svg").write_bytes(b"svg")
     load(results).estimates.to_parquet(results / "effects.parquet")
     return results.parent
 
@@ -108,7 +108,7 @@ def test_one_parent_and_a_child_for_each_estimator(study):
         *("report.html", "figures", "summary.json", "estimates.csv", "checks.csv"),
         *("params.yaml", "manifest.json"),
     }
-    assert files(client, parent, "figures") == {"figures/forest.png"}
+    assert files(client, parent, "figures") == {"figures/forest.svg"}
 
 
 def test_parallel_first_runs_log_once_and_a_rerun_loads_nothing(study):

@@ -8,7 +8,8 @@ from tests.simulate import confounded
 from whymake.report import answer, data, method
 from whymake.report.blocks import Details, Plot
 from whymake.report.checks import comparable, explanation, hidden, stability
-from whymake.report.figures.style import RC, picture
+from whymake.report.figures.style import RC
+from whymake.report.figures.svg import picture
 from whymake.report.notebook import Report, each
 
 LONG = {

@@ -76,7 +76,7 @@ def test_labels_in_figures_are_plain_text(label):
         drawn.append(axes)
         yield b.Plot(figure, "lines", "")
 
-    assert "image/png" in section_html(RUN, section)
+    assert "image/svg+xml" in section_html(RUN, section)
     (axes,) = drawn
     assert [text.get_text().lstrip("\u200b") for text in axes.get_legend().get_texts()] == [label]
     assert "100" in [tick.get_text() for tick in axes.get_yticklabels()]

@@ -81,7 +81,7 @@ def test_executed_notebooks_are_valid_repeatable_and_hold_no_path(run, tmp_path)
     assert first.read_bytes() == second.read_bytes()
     for path in (tmp_path, asset("notebooks")):
         assert str(path) not in first.read_text("utf-8")
-    assert (tmp_path / "first/figures/answer-estimates.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "first/figures/answer-estimates.svg").read_bytes().startswith(b"<svg")
 
 
 def test_an_executed_notebook_shows_the_same_again_in_ipython(run, tmp_path):

@@ -13,11 +13,12 @@ import numpy as np
 import pandas as pd
 
 from whymake.report import blocks as b
-from whymake.report.figures.style import picture
+from whymake.report.figures.svg import picture
 from whymake.report.wording import BADGES
 from whymake.spec.words import number
 
 MOST_ROWS = 200
+SVG = "image/svg+xml"
 
 _MOST_VARIANTS = 4
 """Side by side in a scorecard, so that it fits a phone."""
@@ -40,7 +41,7 @@ class Piece:
     def html(self) -> str:
         body = self.body
         if self.mime != "text/html":
-            data = b64encode(body.encode()).decode() if self.mime == "image/svg+xml" else body
+            data = b64encode(body.encode()).decode() if self.mime == SVG else body
             alt = escape(re.sub("[-_]", " ", self.name))
             body = f'<img alt="Figure: {alt}" src="data:{self.mime};base64,{data}">'
         return self.before + body + self.after
@@ -50,9 +51,9 @@ def pieces(blocks: Iterable[b.Block]) -> Iterator[Piece]:
     for block in blocks:
         match block:
             case b.Plot(figure, name, caption):
-                yield from _figure(_image(picture(figure), name), "plot", caption)
+                yield from _figure(Piece(picture(figure), SVG, name), "plot", caption)
             case b.Svg(source, name, caption):
-                yield from _figure(_image(source, name), "drawing", caption)
+                yield from _figure(Piece(source, SVG, name), "drawing", caption)
             case b.Details(summary, inner, opened):
                 if inside := list(pieces(inner)):
                     tag = "<details open>" if opened else "<details>"
@@ -87,14 +88,8 @@ def inline(text: str) -> str:
     return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(str(text), quote=False))
 
 
-def _image(content: bytes | str, name: str) -> Piece:
-    if isinstance(content, str):
-        return Piece(content, "image/svg+xml", name)
-    return Piece(b64encode(content).decode(), "image/png", name)
-
-
 def _figure(image: Piece, kind: str, caption: str) -> Iterator[Piece]:
-    yield replace(image, before=f'<figure><div class="scroll {kind}">', after="</div>")
+    yield replace(image, before=f'<figure class="{kind}"><div class="scroll">', after="</div>")
     yield Piece(f"<figcaption>{inline(caption)}</figcaption>", after="</figure>")
 
 

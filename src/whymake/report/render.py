@@ -2,7 +2,6 @@
 
 import json
 import re
-from base64 import b64decode
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
@@ -17,7 +16,7 @@ from nbformat import NotebookNode, from_dict
 from papermill.engines import Engine, NotebookExecutionManager, papermill_engines
 
 from whymake.report.headline import title
-from whymake.report.markup import Piece, inline
+from whymake.report.markup import SVG, Piece, inline
 from whymake.report.notebook import PUBLISH, from_output
 from whymake.report.own.chapter import chapter
 from whymake.spec.assets import asset
@@ -37,11 +36,11 @@ def execute(name: str, tables: Path, out: Path) -> None:
     nbformat.write(notebook, out / "notebooks" / f"{name}.ipynb")
     seen: Counter[str] = Counter()
     for piece in (piece for cell in notebook.cells for piece in _shown(cell)):
-        if piece.mime == "image/png":
+        if piece.mime == SVG:
             stem = re.sub(r"[^a-z0-9]+", "-", f"{name} {piece.name}".lower())[:80]
             seen[stem] += 1
-            suffix = f".{seen[stem]}.png" if seen[stem] > 1 else ".png"
-            (out / "figures" / (stem + suffix)).write_bytes(b64decode(piece.body))
+            suffix = f".{seen[stem]}.svg" if seen[stem] > 1 else ".svg"
+            (out / "figures" / (stem + suffix)).write_bytes(piece.body.encode())
 
 
 def assemble(notebooks: Sequence[Path], tables: Path, target: Path) -> None:

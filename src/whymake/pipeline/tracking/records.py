@@ -23,7 +23,7 @@ from whymake.spec.inventory import own_files
 FILES = (
     *("report.html", "summary.json", "estimates.csv", "checks.csv", "scenarios.csv"),
     *("analyses.csv", "analysis_estimates.csv", "analysis_checks.csv"),
-    *("scorecard.csv", "params.yaml", "manifest.json", "figures/*.png"),
+    *("scorecard.csv", "params.yaml", "manifest.json", "figures/*.svg"),
 )
 """All that is uploaded. Nothing here holds individual rows."""
 

@@ -10,10 +10,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from whymake.report.figures.lettering import width
 from whymake.report.figures.style import BAD, DASHES, GRID, INK, MUTED, panels
 from whymake.report.scale import Scale
 from whymake.report.wording import short
 from whymake.spec.results import Answer
+
+_NUMBERS = 105
+"""In points. Beside a forest plot, a wider estimate has its interval under it."""
 
 
 def threshold_line(axes: Axes, at: float, *, upright: bool = False, label: str = "") -> None:
@@ -52,22 +56,25 @@ class Line:
 
 
 def height(lines: int) -> float:
-    return 0.85 + 0.27 * lines
+    return 0.7 + 0.3 * lines
 
 
 def forest(axes: Axes, lines: Sequence[Line], scale: Scale, threshold: float | None) -> None:
     """Labels on the left, intervals against the threshold, and the numbers on the right."""
     left, right = _limits(lines, threshold) * scale.factor
+    numbers = [scale.estimate(line.estimate, line.low, line.high) for line in lines]
+    if max(map(width, numbers), default=0) > _NUMBERS:
+        numbers = [text.replace(" (", "\n(", 1) for text in numbers]
     for y, line in enumerate(lines):
         if not isfinite(line.estimate):
             axes.axhline(y, color=GRID, linewidth=0.8, zorder=0)
             continue
         if line.bold:
             axes.axhspan(y - 0.45, y + 0.45, color=line.colour, alpha=0.08, linewidth=0)
-        for ends, width in ((line.outer, 0.8), ((line.low, line.high), 2.2)):
+        for ends, thickness in ((line.outer, 0.8), ((line.low, line.high), 2.2)):
             if ends:
                 x = np.clip(np.multiply(ends, scale.factor), left, right)
-                axes.plot(x, [y, y], color=line.colour, linewidth=width, solid_capstyle="butt")
+                axes.plot(x, [y, y], color=line.colour, linewidth=thickness, solid_capstyle="butt")
         axes.plot(
             line.estimate * scale.factor,
             y,
@@ -77,17 +84,16 @@ def forest(axes: Axes, lines: Sequence[Line], scale: Scale, threshold: float | N
             markerfacecolor="white" if line.hollow else line.colour,
         )
         axes.text(
-            1.02,
+            1.03,
             y,
-            scale.estimate(line.estimate, line.low, line.high),
+            numbers[y],
             transform=axes.get_yaxis_transform(),
             va="center",
-            fontsize=9,
             color=line.colour if line.colour != MUTED else INK,
             weight="bold" if line.bold else "normal",
         )
     axes.set(xlim=(left, right), ylim=(len(lines) - 0.4, -0.6), xlabel=scale.axis)
-    axes.locator_params(axis="x", nbins=6)
+    axes.locator_params(axis="x", nbins=5)
     axes.spines["left"].set_visible(False)
     axes.tick_params(axis="y", length=0)
     axes.set_yticks(range(len(lines)), [short(line.label, 48) for line in lines])
@@ -122,7 +128,6 @@ def _mark(axes: Axes, threshold: float, scale: Scale) -> None:
         "offset points",
         ha="center",
         va="bottom",
-        fontsize=8.5,
         color=BAD,
     )
 
@@ -134,9 +139,7 @@ def by_arm(curves: pd.DataFrame, answer: Answer, kind: str) -> Figure:
     """
     scale, variables = Scale.of(answer, absolute=True), curves["variable"].unique()
     arms = list(curves["arm"].unique())
-    columns = 2 if len(variables) in (2, 4) else 3
-    size = 2.9 if len(variables) <= 3 else 2.2
-    figure, grid = panels(len(variables), columns, size, sharey=True)
+    figure, grid = panels(len(variables), 2, 2.3 if len(variables) <= 2 else 1.55, sharey=True)
     for axes, variable in zip(grid, variables, strict=True):
         rows = curves[curves["variable"] == variable]
         _panel(axes, rows.assign(mean=rows["mean"] * scale.factor), arms)
@@ -161,9 +164,7 @@ def _panel(axes: Axes, rows: pd.DataFrame, arms: list[str]) -> None:
     axes.grid(axis="y")
     if levels:
         names = [short(level, 14) for level in levels]
-        crowded = len(names) * max(map(len, names)) > 26
-        rotation, side = (35, "right") if crowded else (0, "center")
-        axes.set_xticks(np.arange(len(levels)), names, rotation=rotation, ha=side)
+        axes.set_xticks(np.arange(len(levels)), names)
         axes.set_xlim(-0.5, len(levels) - 0.5)
     elif rows["value"].nunique() <= 3:
         axes.set_xticks(rows["value"].unique())

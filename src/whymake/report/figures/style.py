@@ -1,20 +1,19 @@
 """How figures look, and how users' text stays text in them."""
 
-import io
 import re
-import warnings
+from collections.abc import Callable
+from math import ceil
 from typing import Any
 
-from matplotlib import rcsetup, ticker
+import numpy as np
+from matplotlib import rcsetup
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
-from PIL import Image
 
-from whymake.report.scale import exact
+from whymake.report.figures.fitting import grow
+from whymake.report.figures.lettering import SIZE, width, wrapped
 
 INK, MUTED, GRID = "#1f2933", "#7b8794", "#e4e7eb"
 CONTROL, TREATED, PRIMARY = "#3b7fb8", "#e08a2c", "#14532d"
@@ -23,38 +22,71 @@ SERIES = (CONTROL, TREATED, GOOD, "#805ad5", BAD, "#319795", "#97266d", MUTED)
 
 DASHES = (0, (4, 3))
 
-WIDTH, DPI = 8, 160
+WIDTH = 360
+"""In points. A phone shows a point as a pixel or more, so one drawing serves every page."""
+
+_TALLEST_BESIDE = 2.2
+"""In inches, for a panel of half the width."""
 
 RC: dict[str, Any] = {
     "text.parse_math": False,
     "text.usetex": False,
     "text.color": INK,
-    "font.size": 9.5,
+    "font.size": SIZE,
     "axes.prop_cycle": rcsetup.cycler(color=SERIES),
     "axes.edgecolor": MUTED,
     "axes.labelcolor": INK,
     "axes.linewidth": 0.7,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.titlesize": 10,
+    "axes.titlesize": SIZE,
     "axes.titleweight": "bold",
     "axes.titlelocation": "left",
     "axes.titley": 1.0,
     "axes.axisbelow": True,
     "grid.color": GRID,
     "legend.frameon": False,
-    "legend.fontsize": 9,
+    "legend.borderaxespad": 0.2,
+    "legend.borderpad": 0.1,
+    "legend.columnspacing": 1.2,
+    "legend.handlelength": 1.4,
+    "legend.handletextpad": 0.5,
+    "legend.labelspacing": 0.35,
     "lines.linewidth": 1.6,
     "lines.markersize": 5,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "whymake",
+    "path.simplify_threshold": 0.2,
     **{f"{axis}tick.color": MUTED for axis in "xy"},
     **{f"{axis}tick.labelcolor": INK for axis in "xy"},
-    **{f"{axis}tick.labelsize": 9 for axis in "xy"},
+    **{f"{axis}tick.major.size": 3 for axis in "xy"},
+    **{f"{axis}tick.major.pad": 2.5 for axis in "xy"},
 }
 """In force while a section runs. With mathematics off, `$x$` is a column's name."""
 
 _UNLABELLED = re.compile(r"_(child\d+|container\d+|nolegend_?)?")
+_KEY = 3.1 * SIZE
+"""What an entry of a legend takes beside its words."""
+
+
+def _fitted_legend(make: Callable[..., Legend], room: float, *args: Any, **kw: Any) -> Legend:
+    """With as many of the columns asked for as there is room for."""
+    kw.pop("fontsize", None)
+    legend = make(*args, **kw)
+    sizes = [_KEY + width(text.get_text()) for text in legend.get_texts()]
+    asked = columns = min(kw.get("ncols", 1), len(sizes))
+    while columns > 1 and sum(map(max, np.array_split(sizes, columns))) > room:
+        columns -= 1
+    if columns < asked:
+        legend.remove()
+        legend = make(*args, **kw | {"ncols": columns})
+        grow(legend.figure, 1.3 * SIZE * (ceil(len(sizes) / columns) - ceil(len(sizes) / asked)))
+    for text in legend.get_texts():
+        text.set_text(wrapped(text.get_text(), room - _KEY))
+    return legend
+
+
+class _Figure(Figure):
+    def legend(self, *args: Any, **kw: Any) -> Legend:
+        return _fitted_legend(super().legend, WIDTH, *args, **kw)
 
 
 class _Axes(Axes):
@@ -68,68 +100,41 @@ class _Axes(Axes):
                 artist.set_label("\N{ZERO WIDTH SPACE}" + label)
 
     def legend(self, *args: Any, **kw: Any) -> Legend:
+        """One that is set above the axes spans the figure, if they are in its top row."""
         self._reveal()
-        return super().legend(*args, **kw)
+        spec = self.get_subplotspec()
+        if kw.get("bbox_to_anchor") == (0, 1) and spec and spec.is_first_row():
+            args = args or self.get_legend_handles_labels()
+            return self.figure.legend(*args, loc="outside upper right", ncols=kw.get("ncols", 1))
+        columns = spec.get_gridspec().ncols if spec else 1
+        return _fitted_legend(super().legend, WIDTH / columns - 4 * SIZE, *args, **kw)
 
     def get_legend_handles_labels(self, *args: Any, **kw: Any) -> Any:
         self._reveal()
         return super().get_legend_handles_labels(*args, **kw)
 
 
-def canvas(height: float = 3.2) -> tuple[Figure, Axes]:
-    """A figure as wide as the page, with one pair of axes."""
+def canvas(height: float = 3.0) -> tuple[Figure, Axes]:
+    """A figure with one pair of axes, this many inches high."""
     figure, (axes,) = panels(1, height=height)
     return figure, axes
 
 
 def panels(
-    count: int, columns: int = 2, height: float = 2.8, **kw: Any
+    count: int, columns: int = 2, height: float = 2.6, **kw: Any
 ) -> tuple[Figure, list[Axes]]:
-    """A figure as wide as the page, with `count` pairs of axes in rows of this height."""
-    columns = min(columns, count)
-    rows = -(-count // columns)
-    layout = ConstrainedLayoutEngine(wspace=0.05, hspace=0.06)
-    figure = Figure(figsize=(WIDTH, height * rows), dpi=DPI, layout=layout)
+    """A figure with `count` pairs of axes, in rows of this height.
+
+    At most two stand side by side, unless they are given `width_ratios`.
+    """
+    columns = min(columns, count, count if "width_ratios" in kw else 2)
+    rows = ceil(count / columns)
+    if columns > 1 and not kw:
+        height = min(height, _TALLEST_BESIDE)
+    layout = ConstrainedLayoutEngine(wspace=0.04, hspace=0.04, w_pad=0.03, h_pad=0.03)
+    figure = _Figure(figsize=(WIDTH / 72, height * rows), dpi=72, layout=layout)
     grid = figure.subplots(rows, columns, squeeze=False, subplot_kw={"axes_class": _Axes}, **kw)
     axes = list(grid.flat)
     for spare in axes[count:]:
         spare.remove()
     return figure, axes[:count]
-
-
-def picture(figure: Figure) -> bytes | str:
-    """A PNG or, if the font lacks a letter of some label, an SVG, for which browsers find one."""
-    for axes in figure.axes:
-        _plain_ticks(axes.xaxis)
-        _plain_ticks(axes.yaxis)
-    with warnings.catch_warnings():
-        try:
-            warnings.filterwarnings("error", "Glyph .* missing")
-            return _png(figure)
-        except UserWarning:
-            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-            # The missing letters may be wider than the room that is left for them.
-            room: dict[str, Any] = {"bbox_inches": "tight", "pad_inches": 0.4}
-            figure.savefig(text := io.StringIO(), format="svg", metadata={"Date": None}, **room)
-            return text.getvalue()
-
-
-def _png(figure: Figure) -> bytes:
-    """In a small palette, which takes a third of the bytes of full colour."""
-    figure.set_dpi(DPI)
-    pixels, size = FigureCanvasAgg(figure).print_to_buffer()
-    image = Image.frombuffer("RGBA", size, pixels).convert("RGB")
-    image = image.quantize(128, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
-    # Averaging within the palette greys the background slightly.
-    palette = image.getpalette() or []
-    image.putpalette([255 if level > 250 else level for level in palette])
-    image.save(buffer := io.BytesIO(), "png")
-    return buffer.getvalue()
-
-
-def _plain_ticks(axis: Axis) -> None:
-    """Write numbers out in full, with no offset in the corner and no powers of ten."""
-    if type(axis.get_major_formatter()) in (ticker.ScalarFormatter, ticker.LogFormatterSciNotation):
-        largest = max(map(abs, axis.get_view_interval()))
-        axis.set_major_formatter(lambda value, _: exact(value, beside=largest))
-        axis.set_minor_formatter(ticker.NullFormatter())
