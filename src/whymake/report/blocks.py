@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pandas as pd
 
+from whymake.report.nouns import Noun, noun
 from whymake.report.scale import Scale
 from whymake.report.wording import Tone
 from whymake.spec.findings import Findings
@@ -47,6 +48,11 @@ class View:
     def brief(self) -> bool:
         """Whether it spans so many comparisons that they are summarised."""
         return len(self.answers) > FEW and not self.settings.report.full
+
+    @property
+    def noun(self) -> Noun:
+        """What the rows are called, or a panel's units."""
+        return noun(self.settings)
 
     @property
     def scale(self) -> Scale:

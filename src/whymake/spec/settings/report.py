@@ -11,6 +11,11 @@ class ReportSettings(Model):
 
     title: str | None = None
     """Left out: "The effect of TREATMENT on OUTCOME"."""
+    rows: str | tuple[str, str] | None = None
+    """What the rows are, in the plural, such as `patients`. In a panel, what its units are. For an
+    irregular word, give the singular too: `[mice, mouse]`."""
+    threshold: str | dict[str, str] | None = None
+    """What `question.threshold` stands for, such as `the discount's cost`, or that by outcome."""
     labels: dict[str, str] = {}
     """What the title and the answer call the treatment and the outcomes, by column, such as
     `{qsmk: quitting smoking}`."""
