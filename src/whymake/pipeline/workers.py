@@ -162,7 +162,9 @@ def _child(
         _limit(threads)
         resolve(function)(*args)
         usage = resource.getrusage(resource.RUSAGE_SELF)
-        print(f"Done, in {usage.ru_utime + usage.ru_stime:.1f} CPU seconds.", flush=True)
+        seconds = usage.ru_utime + usage.ru_stime
+        megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+        print(f"Done, in {seconds:.1f} CPU seconds and {megabytes:,.0f} MB.", flush=True)
     except BaseException as error:
         failure = explain(error, name, log)
         traceback.print_exc()

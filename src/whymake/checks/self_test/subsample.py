@@ -14,25 +14,36 @@ from whymake.spec.settings.learners import Learners
 
 Fitted = FittedEstimator[Sample]
 T = TypeVar("T")
-_ROWS, _ROWS_PER_COLUMN = 10_000, 20
+_ROWS, _ROWS_PER_COLUMN, _GROWTH = 10_000, 20, 3
 
 
 def on_fewer_rows_first(
     fitted: Fitted, test: Callable[[Fitted], T], flawed: Callable[[T], bool]
 ) -> tuple[T, str]:
-    """A large table is tried in part, and whole only if the part shows a flaw."""
-    task, sample = fitted.task, fitted.task.sample
+    """A large table is tried in growing parts, and whole only if every part shows a flaw.
+
+    A flaw that comes of having few rows fades as they grow, and a lasting one stands out more.
+    """
+    sample = fitted.task.sample
     most = max(_ROWS, _ROWS_PER_COLUMN * sample.width)
-    if len(sample) > 2 * most and sample.counts is None:
-        rows = sample.draw_rows(most, task.rng("self-test rows"))
-        # A function of the user's may take no weights, and new assignments need none.
-        unweighted = is_own_estimator(fitted.estimator) or (task.randomised and not sample.dose)
-        part = sample.take(rows) if unweighted else sample.reweighted(rows)
+    spent = most
+    while len(sample) > 2 * spent and sample.counts is None:
         with suppress(NotApplicable):
-            small = replace(task, sample=part, shared=None, quick=True)
-            if task.shared and not sample.dose:
-                small = replace(small, shared=fit_nuisances(small, Learners(folds=2, repeats=1)))
-            fit = fitted.fit_to(small)
-            if not flawed(found := test(replace(fitted, task=small, fit=fit))):
-                return found, f" (in {len(part):,} of the {len(sample):,})"
+            part = _on_part(fitted, most)
+            if not flawed(found := test(part)):
+                return found, f" (in {len(part.task.sample):,} of the {len(sample):,})"
+        most *= _GROWTH
+        spent += most
     return test(fitted), ""
+
+
+def _on_part(fitted: Fitted, most: int) -> Fitted:
+    task, sample = fitted.task, fitted.task.sample
+    rows = sample.draw_rows(most, task.rng("self-test rows"))
+    # A function of the user's may take no weights, and new assignments need none.
+    unweighted = is_own_estimator(fitted.estimator) or (task.randomised and not sample.dose)
+    part = sample.take(rows) if unweighted else sample.reweighted(rows)
+    small = replace(task, sample=part, shared=None, quick=True)
+    if task.shared and not sample.dose:
+        small = replace(small, shared=fit_nuisances(small, Learners(folds=2, repeats=1)))
+    return replace(fitted, task=small, fit=fitted.fit_to(small))
