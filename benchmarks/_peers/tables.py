@@ -21,6 +21,19 @@ def large(rows, columns=20):
     return frame
 
 
+def levels(rows=40_000, count=4_000):
+    """Three categories, whose levels raise both the treatment and the outcome. The ATE is 1."""
+    rng = np.random.default_rng(3)
+    x, codes = rng.normal(size=(5, rows)), rng.integers(count, size=(3, rows))
+    traits = np.take_along_axis(rng.normal(size=(3, count)), codes, axis=1).sum(axis=0)
+    t = rng.binomial(1, expit(0.5 * x[0] + 0.4 * (x[1] > 0.3) + 0.3 * traits - 0.2))
+    mean = x[0] + np.sqrt(np.abs(x[1])) + 0.5 * x[2] * x[3] + 0.5 * traits + t * (1 + 0.5 * x[0])
+    frame = pd.DataFrame(x.T, columns=[f"x{i}" for i in range(len(x))])
+    for name, own in zip(("shop", "product", "town"), codes, strict=True):
+        frame[name] = pd.Categorical([f"{name} {code}" for code in own])
+    return frame.assign(t=t, y=rng.normal(mean))
+
+
 def acic():
     """causallib's ten ACIC 2016 instances, each with its rows' true effects."""
     for x, world in _acic_worlds():
