@@ -80,6 +80,8 @@ def init(
     event: Annotated[str | None, _option("LABEL", "The outcome's value that counts.")] = None,
     experiment: Annotated[bool, Option("--experiment", help="The arms were random.")] = False,
     allocation: Annotated[str | None, _option("A=1,B=1", "Its planned split, or equal.")] = None,
+    unit: Annotated[str | None, _option("COLUMN", "What a panel follows over time.")] = None,
+    time: Annotated[str | None, _option("COLUMN", "The period of a panel or series.")] = None,
 ) -> None:
     """Make a study, from an example or from your table.
 
@@ -87,6 +89,7 @@ def init(
     params.yaml. It sets up git and DVC, adds to .gitignore, and never overwrites a file.
     """
     from whymake.commands.init import init
+    from whymake.commands.init.draft import Basis
 
     if context.args:
         raise StudyError(
@@ -96,7 +99,8 @@ def init(
     asked = {"treatment": treatment, "outcome": outcome}
     asked |= {"control": control, "treated": treated, "event": event}
     split = allocation or ("" if experiment else None)
-    init(folder, example, data, asked, _names(confounders or []), split)
+    followed = {key: name for key, name in (("unit", unit), ("time", time)) if name}
+    init(folder, example, data, asked, Basis(_names(confounders or []), split, followed))
 
 
 @app.command()

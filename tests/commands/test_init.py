@@ -121,6 +121,9 @@ def test_labels_are_listed_and_never_guessed(work):
         ([*OWN, "--example", "nhefs"], "either"),
         (["--data", "tabel.csv", *OWN[2:]], "Did you mean `table.csv`"),
         ([*OWN, "--confounders", "x,[/z]"], "no column `[/z]`"),
+        ([*OWN, "--unit", "x"], "--time"),
+        ([*OWN, "--time", "week"], "no column `week`"),
+        ([*OWN, "--time", "x", "--confounders", "x"], "just one"),
     ],
 )
 def test_a_mistake_leaves_nothing_behind(work, arguments, words):

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from whymake.commands.init.draft import TEMPLATES, Draft, adopt, from_example, scalar
+from whymake.commands.init.draft import TEMPLATES, Basis, Draft, adopt, from_example, scalar
 from whymake.commands.init.versioning import ignore, version
 from whymake.data.source.snapshots import checksum
 from whymake.pipeline.console import say
@@ -18,19 +18,15 @@ def init(
     example: str | None,
     data: str | None,
     asked: Mapping[str, str | None],
-    confounders: Sequence[str],
-    split: str | None = None,
+    basis: Basis,
 ) -> None:
-    """Make the study, and say what to do next. `asked` holds keys of `question`.
-
-    A `split` states an experiment, and is empty if its shares were not given.
-    """
-    if data is not None or confounders or split is not None or any(asked.values()):
+    """Make the study, and say what to do next. `asked` holds keys of `question`."""
+    if data is not None or basis.stated or any(asked.values()):
         if example or not (data and asked["treatment"] and asked["outcome"]):
             raise StudyError("Give either --example, or all of --data, --treatment and --outcome.")
         from whymake.commands.init.own_table import from_table
 
-        draft = from_table(folder, data, asked, confounders, split)
+        draft = from_table(folder, data, asked, basis)
     elif example is None and (folder / "params.yaml").exists():
         draft = adopt(folder)
     else:

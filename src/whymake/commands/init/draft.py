@@ -34,6 +34,35 @@ class Draft:
     """The paths in the study of the user's modules and notebooks."""
 
 
+@dataclass(frozen=True)
+class Basis:
+    """Why the comparison is fair, as far as the options say."""
+
+    confounders: list[str]
+    split: str | None
+    """It states an experiment. It is as typed, and empty if its shares were not given."""
+    followed: dict[str, str]
+    """The columns of a design over time: its `time`, and a panel's `unit`."""
+
+    def __post_init__(self) -> None:
+        if self.stated > 1:
+            raise StudyError(
+                "Give just one of --confounders, --experiment and --time. In an experiment or a "
+                "study over time, list other columns under `covariates` in params.yaml."
+            )
+        if self.followed and "time" not in self.followed:
+            raise StudyError("A panel needs its periods too. Name their column with --time.")
+
+    @property
+    def stated(self) -> int:
+        return bool(self.confounders) + (self.split is not None) + bool(self.followed)
+
+    @property
+    def design(self) -> dict[str, str]:
+        kind = "panel" if "unit" in self.followed else "series"
+        return {"kind": kind, **self.followed} if self.followed else {}
+
+
 def scalar(text: str) -> str:
     """Text as one line of YAML, which every version of YAML reads as that text."""
     if _PLAIN.fullmatch(text) and text.lower() not in _RESERVED:

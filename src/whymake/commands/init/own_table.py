@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from whymake.commands.init.draft import Draft, quoted, scalar
+from whymake.commands.init.draft import Basis, Draft, quoted, scalar
 from whymake.data.cohort import select_cohort
 from whymake.data.rows.kinds import is_text
 from whymake.data.source import fetch
@@ -32,7 +32,7 @@ data:
 
 question:
 {question}
-  estimand: null     # whose effect: ate (everyone, the default), att (the treated), atc or ato
+  estimand: null     # whose effect: ate (everyone), att (the treated), atc or ato
   threshold: 0       # the effect that your decision hinges on
 
 {columns}
@@ -75,6 +75,10 @@ checks:
   # The split that was meant, such as {split}. Arms of other sizes reveal lost rows.
   allocation: {given}"""
 
+_OVER_TIME = """\
+design: {{{keys}}}
+covariates: []       # controls that the treatment cannot affect"""
+
 _NO_SPLIT = (
     "Give the split that the experiment was meant to have in `checks.allocation`, such as "
     "`{split}`. Without it the study runs, but lists the split as not checked."
@@ -86,22 +90,9 @@ _NO_BASIS = (
 )
 
 
-def from_table(
-    study: Path,
-    source: str,
-    asked: Mapping[str, str | None],
-    confounders: Sequence[str],
-    split: str | None = None,
-) -> Draft:
-    """`asked` holds keys of `question`. `source` is as typed, from the working directory.
-
-    A `split` states an experiment. It is as typed, and empty if it was not given.
-    """
-    if split is not None and confounders:
-        raise StudyError(
-            "An experiment has no confounders. Leave out --confounders, and list those columns "
-            "under `covariates` in params.yaml."
-        )
+def from_table(study: Path, source: str, asked: Mapping[str, str | None], stated: Basis) -> Draft:
+    """`asked` holds keys of `question`. `source` is as typed, from the working directory."""
+    confounders, split = stated.confounders, stated.split
     given = {key: text for key, text in asked.items() if text is not None}
     settings = validate({"data": {"source": source}, "question": given, "confounders": confounders})
     question = settings.question
@@ -114,7 +105,12 @@ def from_table(
         except StudyError as error:  # The remedy is a key of the file that is yet to be written.
             columns, todo = [], [str(error)]
         else:
-            for name in (given["treatment"], given["outcome"], *confounders):
+            for name in (
+                given["treatment"],
+                given["outcome"],
+                *confounders,
+                *stated.followed.values(),
+            ):
                 table.position(name)
             others = set(table.columns) - {*given.values(), *confounders}
             if confounders and str(study) in others and not study.exists():
@@ -138,6 +134,9 @@ def from_table(
         todo += [_NO_SPLIT.format(split=equal)] * (not split)
     elif confounders:
         basis = listed
+    elif stated.design:
+        keys = ", ".join(f"{key}: {scalar(value)}" for key, value in stated.design.items())
+        basis = _OVER_TIME.format(keys=keys)
     else:
         basis, todo = _OPEN_BASIS.format(**names, split=equal), [*todo, _NO_BASIS]
     params = _PARAMS.format(
