@@ -1,7 +1,7 @@
 """The manual names only what exists, and its snippets work.
 
-`pipeline/test_tutorial.py` and `pipeline/test_dvc.py` run two pages' shell commands, and the
-snippet of tracking.md, in real studies.
+The tests named in `RUN_BY` run the pages' shell commands, and the snippet of tracking.md, in real
+studies.
 """
 
 import re
@@ -9,7 +9,10 @@ import shutil
 import subprocess
 import sys
 from functools import cache
+from importlib import import_module
 
+import numpy as np
+import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 from ruamel.yaml import YAML
@@ -18,6 +21,7 @@ from typer.main import get_command
 
 from tests.support import ROOT
 from whymake.cli import app
+from whymake.commands.check import check
 from whymake.data.examples import discount
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
@@ -34,6 +38,26 @@ PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 EXAMPLES = {p.parent.name: YAML(typ="safe").load(p) for p in ROOT.glob("examples/*/params.yaml")}
 COMMANDS = get_command(app).commands
 OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
+
+STUDIES = {
+    "ab-tests.md": ["checkout"],
+    "confounders.md": ["discount"],
+    "cross-sections.md": [None],
+    "natural-experiments.md": ["spend_threshold", None, None],
+    "panels.md": ["store_rollout"],
+    "promotions-and-prices.md": ["promotions"],
+    "scenarios.md": ["call_centre"],
+    "series.md": ["launch"],
+    "survival.md": ["churn"],
+}
+"""The example whose table each of a page's whole params.yaml fits."""
+RUN_BY = {
+    "README.md": "pipeline/test_manual.py",
+    "commands.md": "pipeline/test_manual.py",
+    "tutorial.md": "pipeline/test_tutorial.py",
+    "experiments.md": "pipeline/test_dvc.py",
+    "clusters.md": "slurm/check_slurm.py",
+}
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -123,15 +147,42 @@ def test_yaml_snippets_are_valid_changes_to_some_example(page):
             pytest.fail("\n".join([text, *problems]))
 
 
+def with_noise(rows=600):
+    """The columns that the pages with no example name."""
+    rng = np.random.default_rng(0)
+    a, b, c, d = rng.normal(size=(4, rows))
+    state, year = rng.integers(12, size=rows), rng.integers(2018, 2024, size=rows)
+    return pd.DataFrame(
+        {"state": state, "year": year, "expanded": (state < 6) & (year > 2020), "insured": a > 0}
+        | {"age": 40 + 9 * b, "education": 12 + c, "person_weight": np.exp(d / 4)}
+        | {"near_college": a > 0, "region": state, "schooling": 12 + a + b, "wage": b + c}
+        | {"advert": d > 0, "visits": d + a, "sales": d + a + c}
+    )
+
+
+@pytest.mark.parametrize("page", STUDIES)
+def test_a_kind_of_study_opens_with_settings_that_are_ready_to_run(page, tmp_path, capsys):
+    whole = [text for text in snippets(DOCS / page, "yaml") if "source:" in text]
+    assert whole[0] == snippets(DOCS / page, "yaml")[0]
+    (tmp_path / "data").mkdir()
+    for text, example in zip(whole, STUDIES[page], strict=True):
+        frame = (
+            import_module(f"whymake.data.examples.{example}").table() if example else with_noise()
+        )
+        frame.to_csv(tmp_path / parse(text, page).values["data"]["source"], index=False)
+        (tmp_path / "params.yaml").write_text(text, "utf-8")
+        assert check(tmp_path) and "ready to run" in capsys.readouterr().out
+
+
 @each_page
 def test_settings_exist(page):
     known, block = set(), ""
-    for line in reference.page().splitlines():
+    for line in reference.settings.page().splitlines():
         if match := re.match(r"#+ `([\w.]+)`", line):
             block = match[1]
             known.add(block)
-        elif match := re.match(r"\| `(\w+)`", line):
-            known.add(f"{block}.{match[1]}")
+        elif match := re.match(r"- ((`\w+`(, )?)+)", line):
+            known |= {f"{block}.{name}" for name in re.findall(r"\w+", match[1])}
     named = found(r"^((?:data|question|design|checks|model|learners)(?:\.\w+)+)(?::|$)", page)
     assert named - {"checks.csv"} <= known
 
@@ -146,6 +197,18 @@ def test_commands_and_their_options_exist(page):
     assert found(r"^make ([\w-]+)", page) <= set(targets)
     benchmarks = {path.stem for path in ROOT.glob("benchmarks/*.py")}
     assert found(r"-m benchmarks\.(\w+)", page) <= benchmarks
+
+
+def test_every_command_is_one_that_a_test_runs():
+    assert {page.name for page in PAGES if snippets(page, "sh")} == RUN_BY.keys()
+    for page, test in RUN_BY.items():
+        assert f'{page}"' in (ROOT / "tests" / test).read_text("utf-8")
+    run = "".join(text for page in PAGES for text in snippets(page, "sh"))
+    run += "whymake ui, dvc repro"  # By test_manual.py and test_dvc.py.
+    for page in PAGES:
+        assert {
+            each for each in found(r"^((whymake|dvc|snakemake) .*)", page) if each not in run
+        } == set()
 
 
 @pytest.mark.parametrize("command", sorted(COMMANDS.keys() - {"run", "verify", "ui"}))

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from tests.pipeline.shell import blocks
 from tests.pipeline.support import (
     UNTRACKED,
     add_rules,
@@ -50,7 +51,8 @@ def test_the_cluster_gives_the_laptops_bytes(tmp_path):
         shutil.copy(ROOT / "params.yaml", study)
         edit(study, checks={"calibration": {"repetitions": 4, "jobs": 2}})
     snakemake(laptop)
-    snakemake(cluster, *SLURM)
+    for line in "".join(blocks("clusters.md", "sh")).splitlines():
+        snakemake(cluster, *line.split()[1:])
     assert contents(cluster / "results") == contents(laptop / "results")
     submitted = [what for what, _ in queue(cluster)]
     for name in ("share", "estimate-bayes", "estimate-aipw", "check-aipw", "calibrate-1"):

@@ -1,4 +1,4 @@
-"""The schema and the settings reference follow the models."""
+"""The schema and the generated pages follow the declarations."""
 
 import re
 
@@ -7,21 +7,29 @@ from jsonschema import Draft202012Validator
 
 from tests.support import ROOT
 from whymake.spec import reference
+from whymake.spec.capabilities import ESTIMATORS
+from whymake.spec.checks import CHECKS
 from whymake.spec.document import parse
 from whymake.spec.load import read_settings, validate
 
 STUDY = {"data": {"source": "t.csv"}, "question": {"treatment": "t", "outcome": "y"}}
-VALIDATOR = Draft202012Validator(reference.schema())
+VALIDATOR = Draft202012Validator(reference.schema.schema())
 
 
-@pytest.mark.parametrize("name", [reference.SCHEMA, reference.PAGE])
+@pytest.mark.parametrize("name", reference.files())
 def test_generated_files_are_up_to_date(name):
     same = (ROOT / name).read_text("utf-8") == reference.files()[name]
     assert same, "run `python -m whymake.spec.reference`"
 
 
 def test_every_setting_is_explained():
-    assert not re.findall(r"(?m)^\| `(\w+)` .*\|  \|$", reference.page())
+    assert not re.findall(r"(?m)^- `(\w+)` .*: $", reference.settings.page())
+
+
+def test_every_check_that_can_veto_is_explained():
+    own = {gate.name for method in ESTIMATORS.values() for gate in method.gates}
+    gates = own | {name for name, check in CHECKS.items() if check.gate}
+    assert gates <= set(re.findall(r"(?m)^- \[?`(\w+)`", reference.checks.page()))
 
 
 @pytest.mark.parametrize(

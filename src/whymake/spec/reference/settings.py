@@ -1,8 +1,7 @@
-"""Writes the JSON schema and the settings reference: `python -m whymake.spec.reference`."""
+"""The manual's page on every setting, from the settings models."""
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
@@ -10,15 +9,12 @@ from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from whymake.spec.document import DEEPEST, MOST_BYTES, MOST_VALUES
+from whymake.spec.reference.text import names, prose
 from whymake.spec.settings.study import Settings
 from whymake.spec.shapes import alternatives, fields_of, others_of
 
-SCHEMA, PAGE = "docs/params.schema.json", "docs/settings.md"
-
 INTRODUCTION = f"""\
 # Settings
-
-<!-- Written by `python -m whymake.spec.reference`. Edit the settings models, not this page. -->
 
 A study's settings are in its `params.yaml`. Most studies need only `data.source`,
 `question.treatment`, `question.outcome` and one of `graph`, `confounders` and `design`.
@@ -42,60 +38,39 @@ _TYPES = {bool: "true or false", int: "whole number", float: "number", str: "tex
 _BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
 
 
-def schema() -> dict[str, Any]:
-    """The models' schema, widened to the shorthands that `read_settings` accepts."""
-    root = Settings.model_json_schema()
-    for block in (root, *root["$defs"].values()):
-        for name, entry in block.get("properties", {}).items():
-            notes = {key: entry.pop(key) for key in ("description", "default") if key in entry}
-            entry.pop("title", None)
-            forms = entry.pop("anyOf", [entry])
-            forms += [form["items"] for form in forms if form.get("items") == {"type": "string"}]
-            if name not in block.get("required", ()) and {"type": "null"} not in forms:
-                forms.append({"type": "null"})
-            block["properties"][name] = notes | ({"anyOf": forms} if forms[1:] else forms[0])
-    estimator = {"enum": list(root["$defs"]["Estimators"]["properties"])}
-    root["properties"]["estimators"]["anyOf"] += [estimator, {"type": "array", "items": estimator}]
-    root["properties"]["primary"]["anyOf"].insert(0, estimator)
-    root["properties"]["graph"]["anyOf"].append({"type": "array", "items": {"type": "string"}})
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **root, "title": "whymake"}
-
-
 def page() -> str:
     return "\n".join([INTRODUCTION, *_section("", Settings, {})])
 
 
-def files() -> dict[str, str]:
-    """Each generated file's text, by its path in the repository."""
-    return {SCHEMA: json.dumps(schema(), indent=1, ensure_ascii=False) + "\n", PAGE: page()}
-
-
-def _section(path: str, model: type[BaseModel], seen: dict[type, str]) -> Iterator[str]:
-    """A block's table, then those of the blocks inside it."""
-    fields, others = fields_of(model), others_of(model)
+def _section(path: str, model: type[BaseModel], seen: dict[object, str]) -> Iterator[str]:
+    """A block's keys, then those of the blocks inside it. `seen` says where each was explained."""
+    fields, others = dict(fields_of(model)), others_of(model)
     others = others if hasattr(others, "model_fields") else None
-    tag = get_args(fields["kind"].annotation) if "kind" in fields else ()
+    tag = get_args(fields.pop("kind").annotation) if "kind" in fields else ()
     title = f"`{path}`" + (f" with `kind: {tag[0]}`" if len(tag) == 1 else "")
     level = "###" if "." in path.removesuffix(".NAME") else "##"
     yield f"{level} {title if path else 'Top level'}\n"
-    if model in seen:
-        yield f"The same keys as `{seen[model]}`.\n"
+    if seen.setdefault(model, title) != title:
+        yield f"As {seen[model]}.\n"
         return
-    seen[model] = path
-    yield f"{_prose(model.__doc__)}\n"
-    yield "| Key | Value | Default | Meaning |\n|---|---|---|---|"
-    other = "NAME" if path == "estimators" else "VARIABLE"
-    if others:
-        yield f"| `{other}` | block |  | {_prose(others.__doc__)} |"
+    yield f"{prose(model.__doc__)}\n"
+    repeated: dict[str, list[str]] = {}
     for name, field in fields.items():
-        about = [block.__doc__ for _, block in _blocks(field.annotation)]
-        fallback = "Chooses these keys." if name == "kind" else next(iter(about), "")
-        meaning = _prose(field.description or fallback)
-        cells = [f"`{name}`", _value(field), _default(field), meaning]
-        yield "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
+        line = f"- `{name}` ({_value(field)}{_default(field)}): {prose(field.description)}"
+        if path == "estimators":
+            repeated.setdefault("see [estimators](estimators.md)", []).append(name)
+        elif not field.description and any(_blocks(field.annotation)):
+            repeated.setdefault("see below", []).append(name)
+        elif seen.setdefault(line, title) != title:
+            repeated.setdefault(f"as under {seen[line]}", []).append(name)
+        else:
+            yield line
+    yield from (f"- {names(keys)}: {where}." for where, keys in repeated.items())
     yield ""
     if others:
-        yield from _section(f"{path}.{other}", others, seen)
+        yield from _section(
+            f"{path}.{'NAME' if path == 'estimators' else 'VARIABLE'}", others, seen
+        )
     for name, field in fields.items():
         for suffix, block in _blocks(field.annotation):
             if fields_of(block) and block is not others:
@@ -139,20 +114,9 @@ def _type(annotation: Any) -> str:
 
 def _default(field: FieldInfo) -> str:
     if field.is_required():
-        return "required"
+        return "; required"
     default = field.get_default(call_default_factory=True)
     if isinstance(default, BaseModel) or default in (None, (), {}):
         return ""
     plain = to_jsonable_python(default)
-    return f"`{plain if isinstance(plain, str) else json.dumps(plain)}`"
-
-
-def _prose(docstring: str | None) -> str:
-    return " ".join((docstring or "").split())
-
-
-if __name__ == "__main__":
-    for name, text in files().items():
-        Path(name).parent.mkdir(exist_ok=True)
-        Path(name).write_text(text, "utf-8")
-        print(f"Wrote {name}")
+    return f"; default `{plain if isinstance(plain, str) else json.dumps(plain)}`"
