@@ -131,10 +131,19 @@ def study(frame, **settings):
     messages = conclusion.findings["checks"]["message"]
     assert not [message for message in messages if message.startswith("The check broke")]
     assert "It gave no result for this study." not in set(messages)
-    for each in conclusion.findings["checks"].query("status == 'fail'").itertuples():
-        sign = {"below": 1, "above": -1, None: 0}[CHECKS[each.check].passes]
-        assert not sign * (each.value - each.limit) < 0, f"{each.check} failed within its limit"
+    assert not disagreements(conclusion.findings["checks"])
     return conclusion
+
+
+def disagreements(checks):
+    """The rows whose status is not what their value, their limit and its side would suggest."""
+    rows = checks.dropna(subset=["value", "limit"]).query("status != 'not_evaluated'")
+    found = []
+    for each in rows.itertuples():
+        beyond = {"below": 1, "above": -1}[CHECKS[each.check].passes] * (each.value - each.limit)
+        if beyond > 1e-9 if each.status == "pass" else beyond < 0:
+            found.append((each.check, each.status, each.value, each.limit))
+    return found
 
 
 def row(table, **labels):

@@ -15,7 +15,7 @@ from whymake.spec.findings import Findings
 from whymake.spec.outcomes import DURATIONS
 
 Assumed = Iterator[tuple[str, Check | None]]
-_NO_INTERFERENCE = "One row's treatment does not change another row's outcome.", None
+_NO_INTERFERENCE = "No interference: one row's treatment does not change another's outcome.", None
 _WHOLE_GRAPH = "The graph leaves out no arrow that matters.", checks.GRAPH
 
 
@@ -32,33 +32,33 @@ def backdoor(task: Task[Sample]) -> Assumed:
     sample = task.sample
     treatment, outcome = f"`{sample.treatment}`", f"`{sample.outcome}`"
     if task.randomised:
-        yield f"{treatment} really was assigned at random.", checks.BALANCE
+        yield "Randomisation: the treatment really was assigned at random.", checks.BALANCE
         yield "The arms have the sizes that were planned.", checks.ALLOCATION
         if not sample.dose:
             yield "Each unit met only one arm.", checks.CROSSOVER
-            yield "The arms lost like rows, if they lost any.", checks.ATTRITION
+            yield "Any rows that dropped out are alike in both arms.", checks.ATTRITION
     else:
-        hidden = f"Nothing that was left out affects both {treatment} and {outcome}."
+        hidden = f"No hidden confounder: nothing left out affects both {treatment} and {outcome}."
         yield hidden, checks.NEGATIVE_CONTROL
         other = "another dose" if sample.dose else "either treatment"
-        yield f"Every kind of row in the population could have had {other}.", checks.OVERLAP
+        yield f"Positivity: every kind of row could have had {other}.", checks.OVERLAP
     if task.dag is not None:
         yield _WHOLE_GRAPH
         yield "Each arrow of the graph points the right way.", None
     if sample.covariates:
-        yield f"What is adjusted for was settled before {treatment}, and is measured well.", None
+        yield "What is adjusted for was settled before the treatment, and is measured well.", None
         if sample.dose or not task.randomised:
             yield "The models fit well enough that another method would agree.", checks.AGREEMENT
         if not (task.randomised or sample.dose):
             yield "The adjustment makes the arms alike in what was measured.", checks.BALANCE
     if sample.kind in DURATIONS:
         alike = "in the same arm" + " and with the same covariates" * bool(sample.covariates)
-        yield f"Censored rows go on like those that stay, {alike}.", checks.DEPENDENT_CENSORING
+        yield f"Censored rows fare like those that stay, {alike}.", checks.DEPENDENT_CENSORING
         yield "Every kind of row could have been followed to the horizon.", checks.CENSORING_WEIGHTS
-        yield f"Time is counted from the moment at which {treatment} was settled.", None
+        yield "Time is counted from the moment at which the treatment was decided.", None
     yield _NO_INTERFERENCE
-    yield f"Each value of {treatment} means the same thing for every row that has it.", None
-    yield f"Whether a row is in the table does not depend on {outcome}.", None
+    yield "Consistency: the treatment means the same thing for every row that gets it.", None
+    yield "No selection: whether a row is in the table does not depend on the outcome.", None
     units = "Rows" if sample.cluster is None else "Clusters"
     units = units if sample.period is None else "Blocks of the series"
     yield f"{units} are independent of each other.", checks.DEPENDENCE
@@ -66,12 +66,12 @@ def backdoor(task: Task[Sample]) -> Assumed:
 
 @_tabled
 def instrument(task: Task[Sample]) -> Assumed:
-    yield "The instrument moves the treatment.", checks.WEAK_INSTRUMENT
-    exclusion = "The instrument affects the outcome through the treatment alone."
+    yield "Relevance: the instrument moves the treatment.", checks.WEAK_INSTRUMENT
+    exclusion = "Exclusion: the instrument affects the outcome through the treatment alone."
     yield exclusion, checks.OVERIDENTIFICATION
     yield "Given the controls, the instrument is as good as random.", None
     yield _WHOLE_GRAPH
-    yield "The instrument pushes no row the opposite way to the rest.", None
+    yield "Monotonicity: the instrument pushes no row the opposite way to the rest.", None
     yield "Splines and products capture how the controls act on the instrument or outcome.", None
     yield _NO_INTERFERENCE
 
@@ -91,12 +91,12 @@ def panel(task: Task[Panel]) -> Assumed:
     sample = task.sample
     control = checks.NEGATIVE_CONTROL if sample.negative_controls else None
     if sample.absorbing:
-        parallel = "Untreated, the treated would have moved in parallel with their controls."
+        parallel = "Parallel trends: untreated, the treated would have moved like their controls."
         yield parallel, checks.PRE_TRENDS
         if len(sample.starts) == 1 and sample.starts[0] >= SHORTEST:
             tracks = "the synthetic control would have kept tracking the treated"
             yield f"For the synthetic methods instead: {tracks}.", checks.PLACEBO_TIME
-        yield "Units do not respond before the date of adoption.", checks.PRE_TRENDS
+        yield "No anticipation: units do not respond before they adopt.", checks.PRE_TRENDS
         yield "Nothing else hit the treated alone at that date.", control
     else:
         timing = "The treatment is not timed on a unit's own ups and downs, and is not foreseen."
@@ -115,7 +115,7 @@ def panel(task: Task[Panel]) -> Assumed:
         yield "The treatment does not affect the covariates.", None
     if not sample.seen.all():
         yield "Whether a row is missing does not depend on how the outcome changed.", None
-    yield _NO_INTERFERENCE
+    yield "No spillover: one unit's treatment does not change another's outcome.", None
 
 
 @_tabled
@@ -137,7 +137,7 @@ def cutoff(task: Task[Any]) -> Assumed:
     sorting = "Rows cannot choose precisely which side of the cutoff they fall on."
     yield sorting, checks.MANIPULATION
     yield "Rows just on either side of the cutoff are otherwise alike.", checks.COVARIATE_JUMPS
-    smooth = "Without the treatment, the outcome would run smoothly through the cutoff."
+    smooth = "Continuity: untreated, the outcome would run smoothly through the cutoff."
     yield smooth, checks.PLACEBO_CUTOFFS
     yield "Near the cutoff, the outcome is close to a straight line.", checks.BANDWIDTH_SENSITIVITY
     yield "No other rule changes at the same cutoff.", None

@@ -57,7 +57,7 @@ def denominator(task: Task[Sample], checks: Checks) -> Findings:
     if min(units) >= limit:
         return Findings.of(DENOMINATOR.result("pass", found, min(units), limit))
     message = (
-        f"{found} That is too few to show how far the ratio could be off. Remove any row of "
+        f"{found} That is too few to show how far the ratio could be off. Remove any line of "
         f"totals, set `outcomes.{sample.outcome}.cap`, or ask about the numerator itself."
     )
     return Findings.of(DENOMINATOR.result("fail", message, min(units), limit))

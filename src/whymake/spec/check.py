@@ -100,4 +100,14 @@ class Check:
     def result(
         self, status: Status, message: str, value: float = nan, limit: float = nan
     ) -> CheckResult:
+        """A pass lies on the passing side of its limit, and a failure beyond it.
+
+        A warning within the limit at which the check fails has other grounds, so it has no limit.
+        """
+        if status == "warn" and self.within(value, limit):
+            limit = nan
         return CheckResult(self.name, status, message, value, limit)
+
+    def within(self, value: float, limit: float) -> bool:
+        """Whether the value is on the side of the limit that passes."""
+        return value >= limit if self.passes == "above" else value <= limit

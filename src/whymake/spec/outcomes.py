@@ -94,9 +94,9 @@ def notation(kind: OutcomeKind, scale: EffectScale, units: str = "") -> tuple[in
 Written = Callable[[float], str]
 
 
-def written(effect: float, scale: EffectScale) -> str:
-    """A plain number, or a percentage."""
-    factor, sign = notation(NUMBER, scale)
+def written(effect: float, scale: EffectScale = "absolute", kind: OutcomeKind = NUMBER) -> str:
+    """An effect as the report's headline writes it."""
+    factor, sign = notation(kind, scale)
     return number(factor * effect) + sign
 
 

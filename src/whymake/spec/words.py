@@ -17,6 +17,12 @@ def number(value: float, digits: int = 3) -> str:
     return f"{value:,.{places}f}".replace("-", "−")
 
 
+def value_of(value: float, digits: int = 3) -> str:
+    """A value of a variable, as opposed to a count or an effect. Four digits may be a year."""
+    text = number(value, digits)
+    return text.replace(",", "") if abs(value) < 10_000 else text
+
+
 def count(n: int, noun: str) -> str:
     """`1 row`, `1,200 rows`."""
     return f"{n:,} {noun}{'' if n == 1 else 's'}"

@@ -17,7 +17,7 @@ from whymake.spec.checks import BALANCE
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
-from whymake.spec.words import count, number
+from whymake.spec.words import value_of
 from whymake.stats.intervals import critical, effective_size
 
 _SHAPE_ROWS, _MOST_LEVELS, _MOST_PAIRED, _SHOWN = 30_000, 100, 20, 25
@@ -143,7 +143,7 @@ def _shapes(x: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
         if column.nunique() > 2:
             yield f"the spread of `{name}`", bounded[name] ** 2
             for cut in np.unique(np.quantile(values, [0.25, 0.5, 0.75], method="lower")):
-                yield f"the share with `{name} ≤ {number(cut)}`", (values <= cut).astype(float)
+                yield f"the share with `{name} ≤ {value_of(cut)}`", (values <= cut).astype(float)
     for one, other in combinations(list(bounded)[:_MOST_PAIRED], 2):
         yield f"how `{one}` and `{other}` go together", bounded[one] * bounded[other]
 
@@ -185,9 +185,8 @@ def _judge(fitted: FittedEstimator[Sample], table: pd.DataFrame, limit: float) -
         message += f"{corrects} also models the outcome, which corrects for it."
         return BALANCE.result("warn", message, gap, limit)
     message = (
-        f"Over {count(len(means), 'covariate column')}, the arms' means differ by at most "
-        f"{gap:.2f} standard deviations, and no spread or distribution clearly differs by "
-        f"more than {limit:g}."
+        f"After adjustment, the arms' means differ by at most {gap:.2f} standard deviations on any "
+        "covariate, and their distributions match too."
     )
     return BALANCE.result("pass", message, gap, limit)
 

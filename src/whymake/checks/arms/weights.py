@@ -35,9 +35,9 @@ def effective_sample_size(fitted: FittedEstimator[Sample], checks: Checks) -> Fi
         arm = table.loc[table["effective"].idxmin()]
     units = "rows" if sample.cluster is None else "clusters"
     message = (
-        f"Once weighted, the {arm['units']:,} {arm['arm']} {units} are worth "
-        f"{arm['effective']:,.0f}, and the heaviest row carries "
-        f"{number(100 * arm['largest'], 2)}% of that arm."
+        f"Once weighted, the {arm['units']:,} {arm['arm']} {units} have an effective sample size "
+        f"of {arm['effective']:,.0f}, and the heaviest row carries "
+        f"{number(100 * arm['largest'], 2)}% of that arm's weight."
     )
     remedy = "Ask for `estimand: ato`, or set `data.trim`. Either changes whom the answer is about."
     status: Status = "pass"

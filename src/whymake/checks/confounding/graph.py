@@ -53,7 +53,10 @@ def graph_check(task: Task[Sample], checks: Checks) -> Findings:
     """The check `graph`, and the table `independencies`."""
     sample = whole = pooled(task.sample)
     if task.dag is None:
-        return _unevaluated("A list of confounders implies nothing that data could contradict.")
+        return _unevaluated(
+            "The study lists confounders in place of a graph, so there is no graph to test. Only "
+            "someone who knows the subject can say whether the list is complete."
+        )
     effect = Effect(task.dag, sample.treatment, sample.outcome)
     implied = independencies(effect, other_arms=task.other_arms)
     absent = {*task.dag.measured} - {*sample.frame}  # Other outcomes that are no column.
@@ -159,7 +162,7 @@ def _message(
     claim, size = worst.claim, number(worst.found.correlation, 2)
     if status == "pass":
         return (
-            f"The data agree with the graph on {count(tested, 'test')} of independence. "
+            f"What the graph says is unrelated is unrelated in the data ({count(tested, 'test')}). "
             "That cannot rule out a hidden confounder."
         )
     given = f" given {listing(claim.given, most=4)}" if claim.given else ""

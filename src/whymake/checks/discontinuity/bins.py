@@ -17,14 +17,19 @@ _REACH = 8
 
 
 def binned(task: Task[Running], checks: Checks) -> Findings:
-    """Mean outcomes in bins of equal size, and counts in bins of equal width."""
+    """Each side as a whole, mean outcomes in bins of equal size, and counts in even bins."""
     sample = task.sample
     sides = split(sample)
     # A long tail would squeeze the rows near the cutoff into one bin.
     reach = _REACH * pilot_bandwidth(sides)
     widths = bin_edges(sides, reach / (2 * _BINS), 2 * _BINS)
-    means, counts = [], []
+    means, counts, totals = [], [], []
     for name, sign, whole, even in zip(("control", "treated"), (-1, 1), sides, widths, strict=True):
+        low, high = np.sort(sample.score(sign * np.quantile(whole.distance, [0.25, 0.75])))
+        mean = np.average(sample.y[whole.rows], weights=whole.w)
+        totals.append(
+            {"side": name, "rows": len(whole.rows), "low": low, "high": high, "mean": mean}
+        )
         side = whole.within(reach)
         bins = int(np.clip(len(side.rows) // _LEAST_ROWS, 1, _BINS))
         edges = np.quantile(side.distance, np.linspace(0, 1, bins + 1)[1:-1])
@@ -42,4 +47,6 @@ def binned(task: Task[Running], checks: Checks) -> Findings:
         centres = sample.score(sign * (even[: len(rows)] + width / 2))
         counts.append(pd.DataFrame({"side": name, "score": centres, "width": width, "rows": rows}))
     dots = pd.concat(means).assign(fuzzy=sample.t is not None)
-    return Findings.of(cutoff_bins=dots, cutoff_density=pd.concat(counts))
+    return Findings.of(
+        cutoff_bins=dots, cutoff_density=pd.concat(counts), cutoff_sides=pd.DataFrame(totals)
+    )

@@ -12,8 +12,8 @@ from whymake.estimators.discontinuity.sides import split, squares
 from whymake.spec.checks import HEAPING
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
+from whymake.spec.outcomes import written
 from whymake.spec.settings.checks import Checks
-from whymake.spec.words import number
 from whymake.stats.least_squares import LeastSquares
 from whymake.stats.normal_equations import independent
 
@@ -52,14 +52,16 @@ def heaping(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
     facts = f"Rows are heaped at `{sample.design.running}` = {_heaviest(sample, whole)}"
     if min(p_gap, p_shift) >= _WIDEN or size < _SLIGHT:
         message = f"{facts}, but the answer without the heaps is much the same."
-        return Findings.of(HEAPING.result("pass", message, size, _HOPELESS))
+        limit = _HOPELESS if size <= _HOPELESS else np.nan  # Chance explains a larger move.
+        return Findings.of(HEAPING.result("pass", message, size, limit))
     facts += (
         f", as rounded scores are, and differ from their neighbours. Without the heaps the "
-        f"estimate is {number(own.estimate)}"
+        f"estimate is {written(own.estimate, kind=sample.kind)}"
     )
     remedy = "Set `design.heaps: drop` for the effect on the other rows."
     if p_shift < _FAIL and size > _HOPELESS:
-        message = f"{facts}, against {number(whole.estimate)} with them. {remedy}"
+        against = written(whole.estimate, kind=sample.kind)
+        message = f"{facts}, against {against} with them. {remedy}"
         return Findings.of(HEAPING.result("fail", message, size, _HOPELESS))
     message = f"{facts}, so the interval is extended to cover that one's. {remedy}"
     reach = pd.DataFrame([own.interval], columns=["ci_low", "ci_high"])

@@ -14,6 +14,7 @@ from whymake.spec.checks import BANDWIDTH_SENSITIVITY, FEW_EVENTS, MASS_POINTS
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.level import USUAL
+from whymake.spec.outcomes import written
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.discontinuity import LocalLinear
 from whymake.spec.words import count, number
@@ -34,8 +35,9 @@ def mass_points(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
         message = f"{facts}, so the answer rests on the outcome running smoothly between them."
         if allowance := effect(sample, bandwidths).allowance:
             message += (
-                f" Each end of the interval is moved out by {number(allowance, 2)} for bends that "
-                "the fit cannot follow. A score that is measured more finely would narrow it."
+                f" Each end of the interval is moved out by {written(allowance, kind=sample.kind)} "
+                "for bends that the fit cannot follow. A score that is measured more finely would "
+                "narrow it."
             )
         check = MASS_POINTS.result("warn", message, fewest, _FEW)
     return Findings.of(check)
@@ -80,11 +82,12 @@ def bandwidth_sensitivity(fitted: FittedEstimator[Running], checks: Checks) -> F
     own = table.loc[table["factor"] == 1].iloc[0]
     se = table["se"].clip(lower=max(own["se"], 1e-9))
     gaps = (table["estimate"] - own["estimate"]).abs() / se
-    worst, limit = float(gaps.max()), critical(level=USUAL)
+    worst, limit, kind = float(gaps.max()), critical(level=USUAL), fitted.task.sample.kind
     facts = (
         f"With bandwidths from {number(table['bandwidth'].min())} to "
         f"{number(table['bandwidth'].max())}, the estimate runs from "
-        f"{number(table['estimate'].min())} to {number(table['estimate'].max())}"
+        f"{number(kind.factor * table['estimate'].min())} to "
+        f"{written(table['estimate'].max(), kind=kind)}"
     )
     if worst <= limit:
         message = f"{facts}, at most {worst:.1f} standard errors from the answer."

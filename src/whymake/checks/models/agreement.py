@@ -1,5 +1,6 @@
 """Whether the primary estimate claims to be an effect, and survives comparison with the others."""
 
+import numpy as np
 import pandas as pd
 
 from whymake.checks.decision import Decision, amount, answers
@@ -7,8 +8,12 @@ from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.check import Status
 from whymake.spec.checks import AGREEMENT, CONFOUNDING
 from whymake.spec.findings import Findings
+from whymake.spec.level import USUAL
 from whymake.spec.settings.checks import Checks
 from whymake.stats.intervals import critical
+
+_LARGE = 0.25
+"""The share of the estimate from which a gap between two methods is large."""
 
 
 def confounding(decision: Decision, checks: Checks) -> Findings:
@@ -36,27 +41,40 @@ def agreement(decision: Decision, checks: Checks) -> Findings:
     if others.empty:
         return Findings()
     gaps = (others["estimate"] - primary["estimate"]).abs()
-    limits = others["se"].map(lambda se: by_chance(se, primary["se"], checks.alpha / len(others)))
+    errors = np.maximum(others["se"], primary["se"])
+    # A gap that is a large part of the answer needs less proof than a slight one.
+    large = gaps > _LARGE * abs(primary["estimate"])
+    strict = critical(level=1 - checks.alpha / len(others))
+    limits = errors * np.where(large, min(critical(level=USUAL), strict), strict)
     limits += 1e-9 * abs(primary["estimate"]) + 1e-300
     name = (gaps / limits).idxmax()
+    other = others.loc[name]
     message = (
-        "Of the methods that answer the same question, the furthest for its precision is "
-        f"“{ESTIMATORS[str(name)].about(decision.kind).title}”, with "
-        f"{amount(decision, others['estimate'][name], unit=False)} against "
-        f"{amount(decision, primary['estimate'])}"
+        f"The method that disagrees most is “{ESTIMATORS[str(name)].about(decision.kind).title}”, "
+        f"with {amount(decision, other['estimate'], unit=False)} against the answer's "
+        f"{amount(decision, primary['estimate'])}. "
     )
     status: Status = "pass" if gaps[name] <= limits[name] else "warn"
     if status == "pass":
-        message += ", which is within error."
+        message += within_chance(primary, other)
+    elif other["estimand"] != primary["estimand"]:
+        message += (
+            "That is more than chance explains. They average over rows differently, so either the "
+            "effect varies or one of their models is wrong."
+        )
     else:
         message += (
-            ". That is more than chance explains, so one of their models is wrong. See which "
+            "That is more than chance explains, so one of their models is wrong. See which "
             "passes its own checks."
         )
     check = AGREEMENT.result(status, message, gaps[name], limits[name])
     return Findings.of(check).tag(estimator=decision.primary)
 
 
-def by_chance(one: float, other: float, alpha: float) -> float:
-    """Estimates from the same rows err together, so the larger error bounds their gap's."""
-    return critical(level=1 - alpha) * max(one, other)
+def within_chance(one: pd.Series, other: pd.Series) -> str:
+    """A gap that is not significant can still be too large to call agreement."""
+    gap = abs(one["estimate"] - other["estimate"])
+    sharper = critical(level=USUAL) * min(one["se"], other["se"])
+    if gap > max(sharper, _LARGE * abs(one["estimate"])):
+        return "That gap is large, and one of the two is too imprecise to tell it from chance."
+    return "Chance can explain that gap."

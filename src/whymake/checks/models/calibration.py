@@ -12,8 +12,7 @@ from whymake.spec.level import confidence, confidence_level
 from whymake.spec.settings.checks import Checks
 
 _SHORTFALL = 0.05
-"""By so much, coverage may fall short of the level."""
-"""Coverage warns when it is significantly below this."""
+"""Coverage warns when it is significantly more than this below the level."""
 
 
 def calibration(decision: Decision, checks: Checks) -> Findings:
@@ -53,7 +52,8 @@ def _judge(row: dict[str, float], decision: Decision) -> CheckResult:
     )
     status: Status = "pass"
     adequate = round(confidence_level() - _SHORTFALL, 9)
-    if bdtr(round(coverage * runs), runs, adequate) < 0.05:
+    least = np.argmax(bdtr(np.arange(runs + 1), runs, adequate) >= 0.05) / runs
+    if round(coverage * runs) / runs < least:
         status = "warn"
         message += " Its interval is too confident on data like these. Prefer a method that held."
-    return CALIBRATION.result(status, message, coverage, adequate)
+    return CALIBRATION.result(status, message, round(coverage * runs) / runs, least)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from whymake.checks.decision import Decision, amount, answers, clearance
-from whymake.checks.models.agreement import by_chance
+from whymake.checks.models.agreement import within_chance
 from whymake.data.sample import Sample
 from whymake.estimators import aipw, regression
 from whymake.estimators.base import Fit, Task
@@ -18,6 +18,7 @@ from whymake.spec.checks import LINEAR_MODEL
 from whymake.spec.findings import Findings
 from whymake.spec.settings.adjustment import Aipw, Regression
 from whymake.spec.settings.checks import Checks
+from whymake.stats.intervals import critical
 
 _LINEAR = [name for name, method in ESTIMATORS.items() if LINEAR_MODEL in method.gates]
 _MATERIAL = 0.1
@@ -63,15 +64,18 @@ def linear_model(decision: Decision, checks: Checks) -> Findings:
 def _against(row: pd.Series, flexible: pd.Series, decision: Decision, alpha: float) -> CheckResult:
     threshold = decision.threshold
     gap, errors = abs(row["estimate"] - flexible["estimate"]), (row["se"], flexible["se"])
-    limit = by_chance(*errors, alpha)
+    chance = critical(level=1 - alpha)
+    # Estimates from the same rows err together, so the larger error bounds their gap's.
+    limit = chance * max(errors)
     # If the linear model is right it is the more precise, and the two err together (Hausman).
-    hint = max(by_chance(np.sqrt(abs(errors[0] ** 2 - errors[1] ** 2)), 0, alpha), limit / 2)
+    hint = max(chance * np.sqrt(abs(errors[0] ** 2 - errors[1] ** 2)), limit / 2)
     found = (
-        f"It gives {amount(decision, row['estimate'])}, and flexible models give "
+        f"The linear model gives {amount(decision, row['estimate'])}, and flexible models give "
         f"{amount(decision, flexible['estimate'])}"
     )
     if gap <= hint + 1e-9 * abs(row["estimate"]):
-        return LINEAR_MODEL.result("pass", f"{found}, which is within error.", gap, limit)
+        message = f"{found}. {within_chance(row, flexible)}"
+        return LINEAR_MODEL.result("pass", message, gap, max(hint, gap))
     verdicts = {
         np.sign(each["estimate"] - threshold) * (clearance(each, threshold) > 0)
         for each in (row, flexible)

@@ -24,7 +24,7 @@ _SEARCHED_ROWS = 20_000
 _EXTREME, _IN_COMMON = 0.05, 0.05
 _NEEDS = {"att": (0,), "atc": (1,), "ato": ()}
 """The arms in which each estimand needs a counterpart for every row of its population."""
-_WHO = {"att": "the treated", "atc": "the controls", "ato": "the rows that could go either way"}
+_WHO = {"att": "the treated", "atc": "the controls", "ato": "the overlap population"}
 
 
 @dataclass(frozen=True)

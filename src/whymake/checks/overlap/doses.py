@@ -12,7 +12,7 @@ from whymake.spec.checks import OVERLAP
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
-from whymake.spec.words import number
+from whymake.spec.words import value_of
 
 _REMOTE = 0.02
 """A dose is out of a row's reach below this share of the average row's chance of it."""
@@ -25,8 +25,8 @@ def dose_overlap(task: Task[Sample], checks: Checks) -> Findings:
     low, high = sample.t.min(), sample.t.max()
     if outside := [dose for dose in sample.doses or () if not within_reach(dose, low, high)]:
         message = (
-            f"The dose {number(outside[0])} lies outside those in the data, which run from "
-            f"{number(low)} to {number(high)}. Compare doses within that range."
+            f"The dose {value_of(outside[0])} lies outside those in the data, which run from "
+            f"{value_of(low)} to {value_of(high)}. Compare doses within that range."
         )
         return Findings.of(OVERLAP.result("fail", message, 1.0, limit))
     if not task.shared:
@@ -51,11 +51,11 @@ def _between(sample: Sample, density: GeneralisedPropensity, limit: float) -> Ch
     near = np.sum(np.abs(sample.t - dose) <= abs(sample.step) / 4 + sample.t.std() / 4)
     if near < 10:
         message = (
-            f"Only {near} rows got a dose anywhere near {number(dose)}, so its outcome is the "
+            f"Only {near} rows got a dose anywhere near {value_of(dose)}, so its outcome is the "
             "model's guess. Compare doses that were given more often."
         )
         return OVERLAP.result("fail", message, 1.0, limit)
-    found = f"{share:.1%} of rows had almost no chance of a dose near {number(dose)}"
+    found = f"{share:.1%} of rows had almost no chance of a dose near {value_of(dose)}"
     if share < limit / 2:
         return OVERLAP.result("pass", f"Both doses were within reach: only {found}.", share, limit)
     message = (
@@ -73,10 +73,14 @@ def _per_unit(sample: Sample, centre: np.ndarray) -> CheckResult:
     status: Status = (
         "fail" if free < _LEAST_FREEDOM else "warn" if free < _SCANT_FREEDOM else "pass"
     )
-    message = f"The covariates leave {free:.1%} of the dose's variance unexplained."
+    limit = _LEAST_FREEDOM if status == "fail" else _SCANT_FREEDOM
+    message = (
+        f"The covariates explain {1 - free:.1%} of the dose's variance. The slope is measured from "
+        "the rest."
+    )
     if status != "pass":
         message += (
             " Rows that are alike got nearly the same dose, so a small error in the model moves "
             "the answer a long way. Find data in which the dose varies more freely."
         )
-    return OVERLAP.result(status, message, free, _LEAST_FREEDOM)
+    return OVERLAP.result(status, message, 1 - free, 1 - limit)

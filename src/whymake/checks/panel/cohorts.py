@@ -53,8 +53,8 @@ def disagreement(decision: Decision, checks: Checks) -> Findings:
         for row in two
     )
     message = (
-        f"The effect on units first treated {first}. That on those first treated {second}. The gap "
-        "is beyond chance, so the average does not speak for each. Earlier cohorts have also been "
-        "treated for longer."
+        f"The estimate for units first treated {first}. That for those first treated {second}. The "
+        "gap is beyond chance, so the average does not speak for each. Earlier cohorts have also "
+        "been treated for longer."
     )
     return Findings.of(COHORTS.result("warn", message, size, 1.0))

@@ -12,12 +12,14 @@ from whymake.estimators.base import Task
 from whymake.estimators.panel.event_study import tabulate
 from whymake.estimators.panel.imputation_did import imputed
 from whymake.estimators.panel.regression import absorb, two_way, unexplained
-from whymake.spec.errors import NotApplicable
+from whymake.spec.errors import NotApplicable, listing
 from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
 
 LINES = 4
 """The most groups of cohorts whose trends are kept apart."""
+NAMED = 12
+"""The most treated units that are named."""
 ROWS, CELLS = 80, 20_000
 """The most units, and unit-periods, whose treatment is shown."""
 DURING, BINS = 4, 20
@@ -28,7 +30,9 @@ def describe(task: Task[Panel], checks: Checks) -> Findings:
     """Who adopts when, and each group's mean outcome in each period."""
     panel = task.sample.observed
     starts, units = np.unique(panel.start, return_counts=True)
-    adoption = pd.DataFrame({"position": starts, "units": units})
+    few = panel.ever.sum() <= NAMED
+    names = [listing(panel.units[(panel.start == at) & panel.ever & few], NAMED) for at in starts]
+    adoption = pd.DataFrame({"position": starts, "units": units, "names": names})
     trends = [_trend(panel, group) for group in np.array_split(panel.starts, LINES) if len(group)]
     if not panel.ever.all():
         trends.append(_trend(panel, starts[-1:]))
@@ -44,11 +48,13 @@ def schedule(task: Task[Panel], checks: Checks) -> Findings:
     some = order[:: -(-len(order) // min(ROWS, max(CELLS // panel.length, 2)))]
     row, position = np.indices(given[some].shape).reshape(2, -1)
     cells = {"row": row, "position": position, "period": panel.periods[position]}
+    observed = panel.observed
     counts = {
         "units": len(order),
         "treated": panel.ever.sum(),
         "rows": (panel.seen & panel.d).sum(),
         "spells": (since(~panel.d) == 1).sum() + panel.d[:, 0].sum() if dynamics.imputes else 0,
+        "mean": np.nansum(observed.w * observed.y) / observed.w.sum(),
     }
     found = Findings.of(
         schedule=pd.DataFrame(cells).assign(treatment=given[some].ravel()),

@@ -178,14 +178,15 @@ def carryover(fitted: Fitted, checks: Checks) -> Findings:
             found = _run_on(dynamics, further, found[-1]) if found else further
             status, wider = "warn", reaching(own, "widened for carry-over", other)
             message = (
-                f"The outcome still responds {_span(found)} later. Allowing for that, the effect "
-                f"in the treated period itself is {shown(other)}, and the interval reaches that "
+                f"The outcome still responds {_span(found)} later. Allowing for that, the estimate "
+                f"for the treated period itself is {shown(other)}, and the interval reaches that "
                 f"far. Set `design.carryover: {found[-1]}` to build it into the estimate."
             )
     if counted := [k for k in lags if k <= max([stated, *found])]:
         net = (
-            f"Counting what follows in the next {count(counted[-1], 'period')} too, the net effect "
-            f"{'for each treated period ' * dynamics.imputes}is {shown(_net(dynamics, counted))}."
+            f"Counting what follows in the next {count(counted[-1], 'period')} too, the net "
+            f"estimate {'for each treated period ' * dynamics.imputes}is "
+            f"{shown(_net(dynamics, counted))}."
         )
         if status == "pass" and dynamics.real(counted, DOUBT):
             status, message = "warn", "The effect lingers, and the answer leaves that part out."
@@ -218,7 +219,8 @@ def _lasting(dynamics: Dynamics, own: Estimate, checks: Checks) -> Findings | No
     fails = beyond(level, VETO) and ruinous(gap.estimate, own, checks)
     message = (
         f"More than {count(max(lags), 'period')} after a spell, units still differ by "
-        f"{shown(level)} from before their first. Allowing for that, the effect is {shown(other)}"
+        f"{shown(level)} from before their first. Allowing for that, the estimate is "
+        f"{shown(other)}"
         f"{'' if fails else ', and the interval reaches that far'}. If the effect lasts, set "
         f"`design.carryover: {panel.length}` to compare only with units not yet treated. If the "
         "treated units drift, add `covariates` that explain it."
@@ -257,8 +259,8 @@ def strict_exogeneity(fitted: Fitted, checks: Checks) -> Findings:
     lead = dynamics.estimates[worst]
     size, limit = abs(lead.estimate), by_chance(lead, VETO / len(leads))
     message = (
-        f"The outcome is off its usual level by {shown(lead)}, {count(-worst, 'period')} before a "
-        "spell begins"
+        f"{count(-worst, 'period')} before a spell of treatment begins, the outcome is off its "
+        f"usual level by {shown(lead)}"
         if dynamics.imputes
         else f"The next period's treatment seems to change this one's outcome by {shown(lead)}"
     )
@@ -300,7 +302,7 @@ def _drift(dynamics: Dynamics, own: Estimate, checks: Checks) -> Findings | None
     fails = beyond(slope, VETO) and ruinous(gap.estimate, own, checks)
     message = (
         "While untreated, the units that are treated more as time goes on drift from the rest. "
-        f"Had that carried on, the effect would be {shown(other)}"
+        f"Had that carried on, the estimate would be {shown(other)}"
         f"{'' if fails else ', and the interval reaches that far'}. Choose closer controls, or add "
         "`covariates` that explain the drift."
     )

@@ -44,7 +44,7 @@ def few_treated(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     if not panel.absorbing:
         sides = f"a treatment that changes in {count(treated, panel.noun)}"
     status: Status = "pass"
-    message = f"With {sides}, a {confidence()} interval can be given ({result.interval})."
+    message = f"With {sides}, there are enough to give a {confidence()} interval."
     if not isfinite(result.ci_low):
         status = "fail"
         message = (

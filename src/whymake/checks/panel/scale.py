@@ -154,7 +154,7 @@ def in_amounts(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     fails = firm and _additive(tests) and gap > limit
     message = (
         "Untreated, large and small units did not move by the same percentage, as a relative "
-        "scale assumes. If they move by the same amount, the effect is "
+        "scale assumes. If they move by the same amount, the estimate is "
         f"{'lower' if other.estimate < own.estimate else 'higher'} by {panel.written(gap)} of the "
         f"baseline{', so the interval reaches both' * (not fails)}. Set "
         f"`outcomes.{panel.outcome}.scale: absolute`, which gives the lift too."
@@ -267,7 +267,8 @@ def scale(decision: Decision, checks: Checks) -> Findings:
     )
     message = (
         "The treated and their controls differ in level, so the scale matters. If untreated units "
-        f"move by the same amount, the effect is {first}, and if by the same percentage, {second}. "
+        f"move by the same amount, the estimate is {first}, and if by the same percentage, "
+        f"{second}. "
     )
     message += (
         "That changes the verdict, and the untreated rows do not rule out percentages. "

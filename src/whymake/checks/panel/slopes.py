@@ -49,7 +49,7 @@ def varying_effects(fitted: Fitted, checks: Checks) -> Findings:
     fails = bool(gap and beyond(gap, VETO) and ruinous(gap.estimate, own, checks))
     message = "One coefficient does not count every row alike. "
     message += " ".join(
-        f"If the effect varies {how}, it is {shown(e)}." for how, e in apart.items()
+        f"If the effect varies {how}, the estimate is {shown(e)}." for how, e in apart.items()
     )
     message += " Use `imputation_did`." if fails else " The interval reaches that far."
     wider = reaching(own, "widened for effects that vary", *apart.values())

@@ -37,8 +37,9 @@ def common_support(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     elif many and share > MOST:
         plain = replace(task, sample=replace(panel, numbers={}, categories={}), shared=None)
         unadjusted = event_study(replace(plain, quick=True)).effect
-        gap, limit = contrast(panel, unadjusted, event_study(task).effect, ALPHA)
-        status = "fail" if gap > limit else "warn"
+        gap, chance = contrast(panel, unadjusted, event_study(task).effect, ALPHA)
+        status = "fail" if gap > chance else "warn"
+    limit = SOME if status != "fail" else MOST if share > MOST else np.nan
     message += {
         "pass": ". No covariate has less overlap.",
         "warn": ", so the adjustment for it is extrapolated there.",
@@ -47,7 +48,7 @@ def common_support(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
         "or divide the outcome by it. If its effect is known to be linear, set "
         "`primary: imputation_did`.",
     }[status]
-    return Findings.of(COMMON_SUPPORT.result(status, message, share, MOST))
+    return Findings.of(COMMON_SUPPORT.result(status, message, share, limit))
 
 
 def _outside(panel: Panel, name: str, matrix: np.ndarray) -> float:

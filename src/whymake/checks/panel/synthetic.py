@@ -55,8 +55,8 @@ def pre_fit(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
         "period"
     )
     if shifted := abs(offset) > match.misfit / 2:
-        message += f". About its mean, that gap swings by {shown(match.misfit)}"
-    message += f", where the untreated units' noise and fits allow {shown(limit)} at this size."
+        message += f", or {shown(match.misfit)} apart from a steady gap"
+    message += f". Going by the untreated units, up to {shown(limit)} is normal."
     if status != "pass" and noise:
         status = "warn"
         message += " It looks like the treated units' own noise, which the interval allows for."
@@ -69,10 +69,9 @@ def pre_fit(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
         )
     if shifted:
         message += (
-            f" The synthetic control lies {shown(abs(offset))} "
-            f"{'below' if offset > 0 else 'above'} the treated on average, since its level is set "
-            "in a few periods. Set in all of them alike, it would make the estimate "
-            f"{shown(match.effect - offset)}."
+            f" It runs {shown(abs(offset))} {'below' if offset > 0 else 'above'} the treated on "
+            "average, since this method lines the two up in a few periods only. Lined up over all "
+            f"of them, the estimate would be {shown(match.effect - offset)}."
         )
         if status == "pass" and abs(offset) > _tolerance(fitted, checks):
             status = "warn"
@@ -156,7 +155,7 @@ def placebo_space(fitted: FittedEstimator[Panel], checks: Checks) -> Findings:
     p, limit = (1 + larger) / (1 + len(scaled)), round(1 - USUAL, 9)
     message = (
         f"Of {count(len(scaled), 'placebo')} on untreated units, {larger:,} gave an effect as "
-        f"large for their noise (p = {number(p, 2)})."
+        f"large, relative to their own noise (p = {number(p, 2)})."
     )
     if p > limit:
         message += " The treated do not clearly stand out from them."
@@ -196,9 +195,9 @@ def leave_one_period_out(fitted: FittedEstimator[Panel], checks: Checks) -> Find
     shift, limit = abs(effect - match.effect), _tolerance(fitted, checks)
     status: Status = "warn" if shift > limit else "pass"
     message = (
-        f"Period `{block_of(fitted.task.sample)[1].periods[heaviest]}` sets "
-        f"{match.periods[heaviest]:.0%} of the synthetic control's level, and without it "
-        f"the estimate is {shown(effect)}."
+        f"One period, `{block_of(fitted.task.sample)[1].periods[heaviest]}`, makes up "
+        f"{match.periods[heaviest]:.0%} of the “before” that this method compares with. Without "
+        f"it, the estimate is {shown(effect)}."
     )
     if status == "warn":
         message += " Much hangs on that period: check that nothing odd happened then."

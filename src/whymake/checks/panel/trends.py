@@ -126,7 +126,7 @@ def trend_sensitivity(decision: Decision, checks: Checks) -> Findings:
     if not per_drift > 0:
         raise NotApplicable("This estimator's weights on the periods make a drift hard to read.")
     sign = float(np.sign(row["estimate"] - decision.threshold))
-    breakdown, shown = room / per_drift, partial(written, scale=decision.scale)
+    breakdown, shown = room / per_drift, partial(written, scale=decision.scale, kind=decision.kind)
     message = (
         f"Had the treated been {'pulling ahead' if sign > 0 else 'falling behind'} anyway by "
         f"{shown(breakdown)} a period, the answer would be inconclusive. "
@@ -140,9 +140,15 @@ def trend_sensitivity(decision: Decision, checks: Checks) -> Findings:
     if np.isnan(allowed):
         message += "The earlier periods are too few to say whether that is likely."
     elif status == "pass":
-        message += f"The earlier periods suggest a drift of at most {shown(max(allowed, 0))}."
+        message += (
+            "The periods before adoption make that unlikely: they point to a drift of at most "
+            f"{shown(max(allowed, 0))}."
+        )
     else:
-        message += f"The earlier periods allow a drift of up to {shown(allowed)}."
+        message += (
+            "The periods before adoption cannot rule that out: the drift could be as large as "
+            f"{shown(allowed)}."
+        )
     check = TREND_SENSITIVITY.result(status, message, breakdown, allowed)
     table = pd.DataFrame(
         {"bias": [per_drift], "breakdown": [sign * breakdown], "allowed": [sign * allowed]}

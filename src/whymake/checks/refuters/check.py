@@ -50,34 +50,26 @@ class Refuter:
         message = self._finding(row, budget.sample)
         if row["gap"] <= row["limit"] > 4 * error:
             message += " The refits scatter so widely that only a large fault would show."
-        if not (self.erases or np.isclose(row["expected"], fitted.fit.estimate.estimate / divisor)):
-            message += (
-                " Refits are quicker and may use fewer rows, so they start from another value."
-            )
         # Along other routes, treatment and outcome are tied even where there is no effect.
         if self.tests_effect and ESTIMATORS[fitted.estimator].strategy == "backdoor":
             row["p_effect"] = _p_effect(refits, refit.unaltered())
-            message += (
-                " Apart from that, the permutation p-value against no effect given the "
-                f"covariates is {number(row['p_effect'], 2)} on these rows, where the least "
-                f"possible is {number(1 / (len(refits) + 1), 2)}."
-            )
+
         status: Status = "pass" if row["gap"] <= row["limit"] else "warn"
         check = self.check.result(status, message + budget.note, row["gap"], row["limit"])
         return Findings.of(check, refuters=pd.DataFrame([{"check": self.check.name} | row]))
 
     def _finding(self, row: dict[str, float], sample: Sample) -> str:
-        should, none = ("be", "effect") if self.erases else ("stay at", "change")
+        """A refit starts from a value of its own, so only its move is worth telling."""
         scale, unit = notation(sample.kind, sample.definition.scale or "absolute")
-        expected, observed = (number(scale * row[key]) for key in ("expected", "observed"))
-        gap, limit = (number(scale * row[key], 2) for key in ("gap", "limit"))
-        if unit == "%":
-            observed, gap, limit = (each + unit for each in (observed, gap, limit))
-        return (
-            f"With {self.did}, the estimate should {should} {expected}{unit}. It averaged "
-            f"{observed} over {count(int(row['refits']), 'refit')}, a gap of {gap} where up to "
-            f"{limit} is allowed"
-        ) + (f": no {none}, as expected." if row["gap"] <= row["limit"] else f". {self.fault}")
+        observed, gap, limit = (
+            number(scale * row[key], 2) + unit for key in ("observed", "gap", "limit")
+        )
+        found = f"be 0. It averaged {observed}" if self.erases else f"not move. It moved by {gap}"
+        message = (
+            f"With {self.did}, the estimate should {found} over "
+            f"{count(int(row['refits']), 'refit')}, where up to {limit} is allowed."
+        )
+        return message if row["gap"] <= row["limit"] else f"{message} {self.fault}"
 
 
 def _divisor(fitted: FittedEstimator[Sample]) -> float:

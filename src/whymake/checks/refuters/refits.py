@@ -34,7 +34,7 @@ class Budget:
     permutations: int
     """More, since a p-value cannot be smaller than one over their number."""
     note: str
-    """Says what was capped."""
+    """Says so, if the rows were capped."""
 
     @classmethod
     def of(cls, fitted: FittedEstimator[Sample], checks: Checks) -> Self:
@@ -61,14 +61,12 @@ class Budget:
                 "anyway, set `checks.repetitions`."
             )
         repetitions = checks.repetitions or int(min(max(_EFFORT / cost, _FEWEST), _MOST))
-        notes = []
-        if len(rows) < len(whole):
-            notes.append(f" Capped at {len(rows):,} of {len(whole):,} rows (`checks.rows`).")
-        if checks.repetitions is None and repetitions < _MOST:
-            notes.append(" Refits were capped for their cost (`checks.repetitions`).")
+        note = f" They used {len(rows):,} of the {len(whole):,} rows (`checks.rows`)."
         permutations = 199 if repetitions == _MOST else 39 if repetitions >= 8 else 19
         sample = whole if len(rows) == len(whole) else whole.take(rows)
-        return cls(sample, repetitions, checks.repetitions or permutations, "".join(notes))
+        return cls(
+            sample, repetitions, checks.repetitions or permutations, note * (sample is not whole)
+        )
 
 
 @dataclass(frozen=True)

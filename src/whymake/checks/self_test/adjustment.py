@@ -47,7 +47,7 @@ def self_test(fitted: Fitted, checks: Checks) -> Findings:
     if (task.randomised or not task.sample.covariates) and not (task.sample.dose and method.shared):
         excesses, rows = on_fewer_rows_first(fitted, _reassigned, judgement.undercovers)
         remedy = "Get more rows in the smaller arm, or cap the outcome's largest values."
-        problems = f"new assignments of the arms{rows}"
+        problems = f"random reassignments of the arms{rows}"
         if method.augmented and task.sample.covariates and not isinstance(fitted.options, Aipw):
             problems += ", with the shared outcome model standing in for its own"
         return judgement.by_coverage(result, excesses, problems, remedy)

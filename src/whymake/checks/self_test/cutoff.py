@@ -23,10 +23,10 @@ from whymake.spec.checks import PLACEBO_CUTOFFS, SELF_TEST
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.level import USUAL
-from whymake.spec.outcomes import BINARY
+from whymake.spec.outcomes import BINARY, OutcomeKind, written
 from whymake.spec.results import Estimate
 from whymake.spec.settings.checks import Checks
-from whymake.spec.words import count, number
+from whymake.spec.words import count, value_of
 from whymake.stats.intervals import critical
 
 _PER_SIDE, _LEAST_ROWS, _LEAST_EVENTS = 16, 10, 5
@@ -69,7 +69,9 @@ def self_test(fitted: FittedEstimator[Running], checks: Checks) -> Findings:
         judged = _by_spread(fitted.fit.estimate, table, independent)
     except NotApplicable as reason:
         judged = Findings.of(SELF_TEST.result("not_evaluated", str(reason)))
-    return judged + Findings.of(_largest(table), placebo_cutoffs=table.drop(columns=["z", "side"]))
+    return judged + Findings.of(
+        _largest(table, sample.kind), placebo_cutoffs=table.drop(columns=["z", "side"])
+    )
 
 
 def _placebos(sample: Running, side: Side, real: Jump) -> Iterator[tuple[float, Jump, np.ndarray]]:
@@ -113,12 +115,18 @@ def _by_spread(result: Estimate, table: pd.DataFrame, independent: float) -> Fin
     capped, and a side that has enough of them and is calm clears it.
     """
     z = table["z"].clip(upper=_OUTLYING * max(table["z"].median(), 0.7))
-    tried = f"{count(len(z), 'placebo cutoff')}, worth {independent:.0f} independent"
+    tried = count(len(z), "placebo cutoff")
     if independent < _FEWEST:
-        raise NotApplicable(f"The score has room for only {tried}, which is too few to judge by.")
+        raise NotApplicable(
+            f"The score has room for only {tried}. They share rows, and count as "
+            f"{independent:.0f} independent tests, which is too few to judge by."
+        )
     spread, sides = np.sqrt(np.mean(z**2)), (z**2).groupby(table["side"])
     calm = (sides.mean() < _MATERIAL**2) & (sides.size() / len(z) * independent >= _FEWEST)
-    found = f"At {tried}, the jumps scattered {spread:.1f} times as much as their errors imply"
+    found = (
+        f"At {tried}, where there should be no jump, the jumps were {spread:.1f} times the size "
+        "that their standard errors predict"
+    )
     if calm.any() or chdtrc(independent, independent * spread**2) > _BEYOND_CHANCE:
         return judgement.by_factor(result, 1, f"{found}, which calls for no correction", "")
     remedy = (
@@ -130,7 +138,7 @@ def _by_spread(result: Estimate, table: pd.DataFrame, independent: float) -> Fin
     return judgement.by_factor(result, factor, found, remedy)
 
 
-def _largest(table: pd.DataFrame) -> CheckResult:
+def _largest(table: pd.DataFrame, kind: OutcomeKind) -> CheckResult:
     worst, limit = table.loc[table["z"].idxmax()], critical(level=1 - (1 - USUAL) / len(table))
     if worst["z"] <= limit:
         message = (
@@ -139,8 +147,8 @@ def _largest(table: pd.DataFrame) -> CheckResult:
         )
         return PLACEBO_CUTOFFS.result("pass", message, worst["z"], limit)
     message = (
-        f"The outcome also jumps, by {number(worst['estimate'])}, at {number(worst['cutoff'])}, "
-        "where no rule applies. So a jump need not mean an effect. Look for other rules on the "
-        "same score."
+        f"The outcome also jumps, by {written(worst['estimate'], kind=kind)}, at "
+        f"{value_of(worst['cutoff'])}, where no rule applies. So a jump need not mean an effect. "
+        "Look for other rules on the same score."
     )
     return PLACEBO_CUTOFFS.result("warn", message, worst["z"], limit)

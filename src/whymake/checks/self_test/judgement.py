@@ -109,7 +109,8 @@ def by_bias(
 
 
 def _findings(status: Status, message: str, value: float, *reach: tuple[float, float]) -> Findings:
-    row = SELF_TEST.result(status, message, value, HOPELESS)
+    by_chance = status == "pass" and value > HOPELESS
+    row = SELF_TEST.result(status, message, value, np.nan if by_chance else HOPELESS)
     if not reach:
         return Findings.of(row)
     table = pd.DataFrame(reach, columns=["ci_low", "ci_high"], dtype=float)

@@ -89,11 +89,11 @@ def self_test(fitted: Fitted, checks: Checks) -> Findings:
             "few periods before adoption to give an interval for an earlier date."
         )
     worst = max(spreads, key=lambda each: (each.factor, each.ratio))
-    shown = [worst] if worst.factor > 1 else spreads
-    found = "In " + ", and in ".join(
-        f"{each.name}, errors were {number(each.ratio, 2)} times the size that the interval expects"
-        for each in shown
-    )
+    first, *others = [worst] if worst.factor > 1 else spreads
+    found = (
+        f"In {first.name}, where there should be no effect, the estimates were "
+        f"{number(first.ratio, 2)} times the size that their standard errors predict"
+    ) + "".join(f", and in {each.name}, {number(each.ratio, 2)} times" for each in others)
     if worst.factor <= 1 < worst.ratio:
         found += ", which chance explains"
     margin = worst.factor * usual_margin(result)

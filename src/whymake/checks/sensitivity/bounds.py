@@ -59,7 +59,9 @@ def _robustness(decision: Decision, row: pd.Series) -> Findings:
         "randomised": bound["randomised"],
     }
     status, message = _words(value, to_interval, table, bool(bound["randomised"]))
-    limit = table["equal_share"].max() if len(table) and not bound["randomised"] else np.nan
+    # An inconclusive answer has nothing for a hidden cause to overturn.
+    judged = len(table) and to_interval and not bound["randomised"]
+    limit = table["equal_share"].max() if judged else np.nan
     check = ROBUSTNESS_VALUE.result(status, message, value, limit)
     return Findings.of(check, robustness=pd.DataFrame([summary]), benchmarks=table)
 
@@ -115,16 +117,21 @@ def e_value(decision: Decision, checks: Checks) -> Findings:
     nearest = np.clip(bar, ratio["ci_low"], ratio["ci_high"])
     value, to_interval = (_e(each / bar) for each in (ratio["estimate"], nearest))
     message = (
-        "To move the estimate to the threshold, a hidden cause needs a risk ratio of at least "
-        f"{value:.2f} with the treatment or with the outcome, beyond what was adjusted for. That "
-        "much with both could be enough."
-        + (f" To move the interval there, it needs {to_interval:.2f}." if to_interval > 1 else "")
+        f"The E-value is {value:.2f}. To move the estimate to the threshold, a hidden cause needs "
+        "at least that risk ratio with the treatment or with the outcome, beyond what was adjusted "
+        "for, and that much with both could be enough. "
+    ) + (
+        f"For the interval it is {to_interval:.2f}."
+        if to_interval > 1
+        else "The interval reaches that far already."
     )
     randomised = decision.findings["bias_scale"].get("randomised", pd.Series()).any()
-    weak = value < _WEAK_RATIO and clearance(row, decision.threshold) > 0 and not randomised
-    if weak:
+    judged = clearance(row, decision.threshold) > 0 and not randomised
+    if weak := judged and value < _WEAK_RATIO:
         message += f" Causes that weak are common, {_REMEDY}"
-    check = E_VALUE.result("warn" if weak else "pass", message, value, _WEAK_RATIO)
+    check = E_VALUE.result(
+        "warn" if weak else "pass", message, value, _WEAK_RATIO if judged else np.nan
+    )
     table = pd.DataFrame([{"value": value, "to_interval": to_interval}])
     return Findings.of(check, e_values=table).tag(estimator=decision.primary)
 

@@ -54,8 +54,8 @@ def self_test(fitted: FittedEstimator[Series], checks: Checks) -> Findings:
     factor = spread if chdtrc(independent, independent * spread**2) < _SUSPECT else 1.0
     said = (
         f"At {count(len(dates), 'placebo date')} before the launch, each forecast "
-        f"{count(length, 'period')} ahead, the {confidence(USUAL)} interval held the truth in "
-        f"{np.sum(own <= 1)}"
+        f"{count(length, 'period')} ahead, the {confidence(USUAL)} interval rightly included zero "
+        f"in {np.sum(own <= 1)}"
     )
     table = pd.DataFrame(gaps, columns=["estimate", "ci_low", "ci_high"])
     table = table.assign(position=dates, period=series.names[dates], periods=length)
@@ -83,7 +83,7 @@ def early_effect(fitted: FittedEstimator[Series], checks: Checks) -> Findings:
     message = (
         f"In the last {count(lead, 'period')} before the launch, the outcome was already "
         f"{number(abs(found[origin].value))} {'above' if found[origin].value > 0 else 'below'} its "
-        f"forecast. From before then, the effect would be {number(other.estimate)}"
+        f"forecast. From before then, the estimate would be {number(other.estimate)}"
     )
     remedy = (
         "If the effect began early, correct the treatment's date or set `design.anticipation: "

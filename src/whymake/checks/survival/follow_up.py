@@ -38,9 +38,9 @@ def follow_up(task: Task[Sample], checks: Checks) -> Findings:
     arm = int((table["at_horizon"][short] if short.any() else table["followed"]).idxmin())
     worst, horizon = table.iloc[arm], f"{hazards.rows.horizon:g}"
     message = (
-        f"In the arm `{task.arms[arm]}`, {worst['at_horizon']:,} of {count(worst['rows'], 'row')} "
-        f"are still at risk at the horizon of {horizon}, and a row's chance of being followed "
-        f"that long is {worst['followed']:.0%}."
+        f"In the {'treated' if arm else 'control'} arm, {worst['at_horizon']:,} of "
+        f"{count(worst['rows'], 'row')} are still at risk at the horizon of {horizon}, and a row's "
+        f"chance of being followed that long is {worst['followed']:.0%}."
     )
     status: Status = "pass"
     if short.any():
@@ -102,8 +102,8 @@ def few_events(task: Task[Sample], checks: Checks) -> Findings:
     sample = task.sample
     events = np.bincount(sample.t[FollowUp.of(sample).ending == EVENT].astype(int), minlength=2)
     message = (
-        f"By the horizon, the arm `{task.arms[1]}` has {count(events[1], 'event')}, and the arm "
-        f"`{task.arms[0]}` has {events[0]:,}."
+        f"By the horizon, the treated arm has {count(events[1], 'event')}, and the control arm "
+        f"has {events[0]:,}."
     )
     status: Status = "pass"
     if events.sum() < _EVENTS:

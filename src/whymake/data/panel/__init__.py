@@ -107,7 +107,7 @@ class Panel:
 
     def written(self, effect: float) -> str:
         """An effect on this panel, for a message."""
-        return written(effect, "absolute" if self.source is None else "relative")
+        return written(effect, "absolute" if self.source is None else "relative", self.kind)
 
     @property
     def amount(self) -> bool:

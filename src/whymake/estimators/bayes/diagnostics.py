@@ -84,4 +84,4 @@ def _convergence(summary: pd.DataFrame, divergences: int, draws: int) -> CheckRe
         f"The sampler had trouble: {facts}. The Bayesian interval may be wrong. Raise `tune` and "
         "`draws`, or revisit priors that conflict with the data."
     )
-    return CONVERGENCE.result(status, message, r_hat, _R_HAT)
+    return CONVERGENCE.result(status, message, r_hat, _R_HAT if r_hat > _R_HAT else np.nan)

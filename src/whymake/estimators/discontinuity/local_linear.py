@@ -8,6 +8,7 @@ from whymake.estimators.base import Fit, Task
 from whymake.estimators.discontinuity.bandwidth import Bandwidths
 from whymake.estimators.discontinuity.jump import Jump, effect
 from whymake.spec.findings import Findings
+from whymake.spec.outcomes import written
 from whymake.spec.results import Estimate
 from whymake.spec.settings.discontinuity import LocalLinear
 from whymake.spec.words import number
@@ -29,8 +30,8 @@ def estimate(task: Task[Running], options: LocalLinear) -> Fit:
         note += "The estimate is corrected for the outcome's curve, which a straight line misses."
     else:
         note += (
-            f"The interval is centred on the bias-corrected {number(found.corrected)}, whose "
-            f"standard error is {number(found.robust_se)}."
+            "The interval allows for the bias of fitting straight lines, so it is centred on "
+            f"{written(found.corrected, kind=sample.kind)} and not on the estimate."
         )
     interval = "robust bias-corrected" + ("" if sample.cluster is None else ", clustered")
     if found.inflation > 1:

@@ -31,7 +31,7 @@ def allowing(result: Estimate, bias: float, treated: int, written: Written) -> E
         return result
     shift = bias * float(np.interp(abs(bias), [least, 2 * least], [0, 1]))
     note = (
-        "Had the drift before adoption carried on, the effect would be "
+        "Had the drift before adoption carried on, the estimate would be "
         f"{written(result.estimate - bias)}, so the interval reaches further on that side."
     )
     return replace(

@@ -236,8 +236,8 @@ def _anchor(panel: Panel, match: SyntheticControl) -> str:
     if match.periods[heaviest] <= 0.5:
         return ""
     return (
-        f"The synthetic control's level rests {match.periods[heaviest]:.0%} on the one period "
-        f"`{panel.periods[heaviest]}`, so check that nothing odd happened then."
+        f"One period, `{panel.periods[heaviest]}`, makes up {match.periods[heaviest]:.0%} of the "
+        "“before” that this method compares with, so check that nothing odd happened then."
     )
 
 
