@@ -15,6 +15,13 @@ use rule prepare as estimate with:
         "Estimating: {params.title}"
 
 
+use rule prepare as mediation with:
+    output:
+        JOBS.output("mediation"),
+    message:
+        "Splitting the effect into direct and indirect parts"
+
+
 use rule prepare as heterogeneity with:
     output:
         JOBS.output("heterogeneity"),

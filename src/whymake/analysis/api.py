@@ -133,6 +133,7 @@ def _plain(value: Any, place: Any = None) -> Any:
 def _name_unused(study: Settings) -> None:
     unused = [key for key in _WHOLE_STUDY if key in study.model_fields_set]
     unused += [f"checks.{key}" for key in _OTHER_CHECKS if getattr(study.checks, key)]
+    unused += ["question.mediator"] * bool(study.question and study.question.mediator)
     if unused:
         warnings.warn(
             f"`estimate` runs one estimator and its gates, and makes no use of {listing(unused)}. "

@@ -12,6 +12,7 @@ from whymake.analysis.corrections import as_lifts, corrected
 from whymake.analysis.decisions import decide
 from whymake.analysis.designs.base import Comparison, Prepared
 from whymake.analysis.estimation import Fitted, primary_row
+from whymake.analysis.mediation.parts import with_parts
 from whymake.analysis.totals import widened_alike, with_totals
 from whymake.checks.decision import Decision
 from whymake.spec.aims import Aim
@@ -83,6 +84,8 @@ def conclude(
         rows.append(row)
     decided = decide(answers, rows, aims, prepared.study.randomised)
     findings = Findings.merge([findings, *weighed, decided])
+    if (question := prepared.study.question) and question.mediator:
+        findings = with_parts(findings, answers, question.mediator)
     stored = Findings({**findings.tables, "estimates": findings["estimates"].drop(columns="dof")})
     return Conclusion(answers, _cause_first(stored))
 

@@ -45,11 +45,14 @@ def prepare(
                     "column that holds what you mean, such as a logarithm or each row's ratio."
                 )
     parts = (part for each in request.outcomes.values() for part in each.parts.values())
-    table = replace(table, used=(*study.blocks, *subgroups, *parts))
+    table = replace(table, used=(*study.blocks, *subgroups, *parts, *study.question.mediator))
     design, rows = design_of(study), expanded(table, study.data, partly=takes_counts)
     prepared = design.prepare(rows, request, fit=fit)
     if rows.counts is not None and prepared.comparisons[0].contrast.dose:
-        return design.prepare(expanded(table, study.data), request, fit=fit)
+        prepared = design.prepare(expanded(table, study.data), request, fit=fit)
+    if study.question.mediator:
+        split = resolve("analysis.mediation.rows:select")(table, request, prepared, fit=False)
+        return replace(prepared, findings=prepared.findings + split.findings)
     return prepared
 
 

@@ -123,6 +123,7 @@ def _outcome(comparisons: Sequence[Comparison], findings: Findings, settings: Se
             ("Estimand", first.estimand + ", as a lift" * (first.scale == "relative")),
             *_aim(settings.aims.get(first.outcome)),
             ("Adjustment set", ", ".join(adjusted) or "none"),
+            *(("Mediation", each) for each in findings["mediation_basis"]["assumption"]),
             ("Estimators", ", ".join(name + " (primary)" * (name == primary) for name in usable)),
             *(
                 (f"Not {name}", reason)

@@ -17,7 +17,7 @@ class Judgement:
 
 def adjustment_set(effect: Effect) -> tuple[str, ...] | None:
     """DoWhy's minimal set and the outcome's other causes, less what those make needless."""
-    minimal = _minimal_set(effect)
+    minimal = minimal_set(effect)
     return None if minimal is None else _sharpened(effect, minimal)
 
 
@@ -73,15 +73,16 @@ def _sharpened(effect: Effect, valid: set[str]) -> tuple[str, ...]:
     return effect.ordered(pruned(valid | effect.causes, spare, effect.blocks))
 
 
-def _minimal_set(effect: Effect) -> set[str] | None:
+def minimal_set(effect: Effect, jointly: Sequence[str] = ()) -> set[str] | None:
+    """DoWhy's, for the effect of the treatment `jointly` with these other nodes."""
     from dowhy.causal_identifier.auto_identifier import identify_generalized_adjustment_set
 
-    ends, selected = [effect.treatment, effect.outcome], effect.dag.selected
+    ends, selected = [effect.treatment, *jointly, effect.outcome], effect.dag.selected
     graph = effect.dag.graph.subgraph(effect.whole.ancestors([*ends, *selected])).copy()
     # Drawn as confounders, the selected nodes are conditioned on in any set that DoWhy finds.
     graph.add_edges_from((node, end) for node in selected for end in ends)
     found = identify_generalized_adjustment_set(
-        graph, ends[:1], ends[1:], [*effect.ancestral, *selected]
+        graph, ends[:-1], ends[-1:], [*effect.ancestral, *selected]
     )
     return set(found[0].get_adjustment_variables()) - selected if found else None
 

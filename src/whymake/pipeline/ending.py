@@ -34,6 +34,7 @@ class Ending:
     @classmethod
     def of(cls, run: "Run") -> Self:
         from whymake.report.blocks import View
+        from whymake.report.mediation.wording import sentences as splits
         from whymake.report.scenarios.wording import sentences
         from whymake.report.scorecard import has_scorecard, scorecard
 
@@ -49,7 +50,11 @@ class Ending:
         view = View(run.findings, run.settings, None, run.answers)
         card = scorecard(view) if has_scorecard(view) else None
         return cls(
-            [*_findings(view), *sentences(run.findings, run.settings)],
+            [
+                *_findings(view),
+                *splits(run.findings, run.answers, run.settings),
+                *sentences(run.findings, run.settings),
+            ],
             list(dict.fromkeys(notices)),
             list(dict.fromkeys(errors)),
             list(_rows(card)) if card else [],

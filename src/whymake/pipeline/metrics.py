@@ -139,6 +139,11 @@ def _facts(run: "Run", answer: "Answer") -> dict[str, Any]:
         "gates_unchecked": len(answer.unchecked),
         "warnings": int((checks["status"] == "warn").sum()),
         **{name: measured.get(name) for name in DIAGNOSTICS},
+        **{
+            f"{row['part']}.{key}": row[key]
+            for row in own["mediation"].query("part != 'total'").to_dict("records")
+            for key in (*INTERVAL, "verdict")
+        },
     }
 
 

@@ -27,10 +27,11 @@ _FITTING = (
     "diagnose",
     "calibrate",
     "heterogeneity",
+    "mediation",
     "scenarios",
     "analysis",
 )
-_THREADED = ("share", "estimate-boosting", "calibrate", "heterogeneity", "scenarios")
+_THREADED = ("share", "mediation", "estimate-boosting", "calibrate", "heterogeneity", "scenarios")
 _CROWDED_MB = 1000
 _SLOW = ("estimate-bayes", "calibrate", "heterogeneity", "scenarios")
 _FIRST = (

@@ -14,6 +14,7 @@ def notebooks(settings: Settings) -> list[str]:
     return [
         *["answer"] * asked,
         *["survival"] * timed,
+        *["mediation"] * bool(settings.question and settings.question.mediator),
         *["analyses"] * settings.further,
         *(name for name, wanted in extras.items() if wanted),
         *settings.report.chapters,

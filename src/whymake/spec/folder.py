@@ -44,6 +44,10 @@ class Run(Conclusion):
         return self.findings["scenarios"]
 
     @property
+    def mediation(self) -> pd.DataFrame:
+        return self.findings["mediation"]
+
+    @property
     def analyses(self) -> pd.DataFrame:
         return self.findings["analyses"]
 

@@ -203,6 +203,9 @@ def _extras(settings: Settings) -> Iterator[Step]:
                 "job": job,
             }
             yield Step(f"calibrate-{job}", "calibration:calibrate", given, both)
+    if settings.question and settings.question.mediator:
+        given = {"learners": settings.learners, "outcomes": settings.definitions}
+        yield Step("mediation", "mediation.step:mediation", given, {**both, "table": SOURCE})
     if settings.heterogeneity and settings.design:
         answering = {n: o for n, o in settings.chosen.items() if settings.primary in (None, n)}
         given = {"options": settings.heterogeneity, "candidates": answering}

@@ -75,6 +75,18 @@ TABLES: Mapping[str, Schema] = {
     **_group(_PER_ESTIMATOR, on_treated="estimate below above untreated exposure"),
     **_group(_PER_CONTRAST, totals="total total_low total_high untreated exposure"),
     "effects": Schema(_columns(f"row:int {_PER_CONTRAST} effect"), "private"),
+    # Direct and indirect effects
+    "mediation": Schema(
+        _columns(f"{_PER_CONTRAST} mediator:str part:str estimate {_CI} verdict:str"), "csv"
+    ),
+    **_group(_PER_OUTCOME, mediation_basis="assumption:str"),
+    **_group(
+        _PER_CONTRAST,
+        mediation_checks="check:str status:str message:str value limit",
+        mediation_fits=f"method:str part:str {_ESTIMATE} n:int estimand:str",
+        mediation_sensitivity="value to_interval covariate:str strength",
+        mediation_shares=f"estimate {_CI}",
+    ),
     # Further analyses
     "analyses": Schema(
         _columns(

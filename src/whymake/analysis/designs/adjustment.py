@@ -41,11 +41,14 @@ _MISSED = 0.04
 """The share of the variance that may lie between blocks, where their errors do not see it."""
 
 
-def prepare(table: Table, request: Request, *, fit: bool) -> Prepared:
+def prepare(
+    table: Table, request: Request, *, fit: bool, found: dict[str, Routes] | None = None
+) -> Prepared:
+    """Routes that are `found` already, by outcome, take the place of the question's own."""
     study, question = request.study, request.question
     dag, notices = study_graph(table, request)
     # Every outcome is identified before any row is read, since a bad graph is found quickly.
-    found = {outcome: find_routes(dag, request, outcome) for outcome in question.outcome}
+    found = found or {name: find_routes(dag, request, name) for name in question.outcome}
     aside = [*(dag.measured if dag else ()), *request.subgroups, *request.negative_controls]
     aside = [name for name in dict.fromkeys(aside) if not request.definition(name).parts]
     later = dag.descendants(str(question.treatment)) if dag else set()

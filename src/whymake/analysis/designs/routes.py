@@ -46,7 +46,7 @@ def study_graph(table: Table, request: Request) -> tuple[Dag | None, Findings]:
     """The graph of the rows that are kept, once nothing selects on the treatment's effects."""
     study, question = request.study, request.question
     filters = filter_columns(table, study.data.where)
-    later, dag = set(question.outcome), None
+    later, dag = {*question.outcome, *question.mediator}, None
     defined = {name: each.columns(name) for name, each in request.outcomes.items() if each.parts}
     if study.graph is not None:
         dag = read_graph(study.graph)

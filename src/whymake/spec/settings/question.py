@@ -33,6 +33,9 @@ class Question(Model):
     level: float = USUAL
     """The confidence level of every interval, as `0.9`, `90` or `90%`. Checks do not move with
     it."""
+    mediator: Names = Field((), max_length=20)
+    """A column that the treatment affects, or a list taken together. The effect is
+    [split](mediation.md) into the part that passes through it and the rest."""
 
     @field_validator("level", mode="before")
     @classmethod

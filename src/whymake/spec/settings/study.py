@@ -312,12 +312,28 @@ class Settings(Study):
             if name not in known
         ]
         problems += [*self._guardrail_problems(self.question), *self._targeting_problems()]
+        problems += self._mediator_problems(self.question)
         if self.primary is not None and self.primary not in self.chosen:
             problems.append(
                 f"`primary` is `{self.primary}`, which is not among the estimators: "
                 f"{listing(self.chosen)}.{did_you_mean(self.primary, self.chosen)}"
             )
         return problems
+
+    def _mediator_problems(self, question: Question) -> Iterator[str]:
+        if question.mediator and self.design:
+            yield "`question.mediator` needs `graph` or `confounders`, not a `design`."
+        if len({question.treatment, *question.mediator}) <= len(question.mediator):
+            yield "The treatment and each mediator must be different columns."
+        earlier = {
+            "confounders": self.confounders or (),
+            "covariates": self.covariates,
+            "blocks": self.blocks,
+            "for_each": [self.for_each],
+        }
+        for key, names in earlier.items():
+            for name in (name for name in question.mediator if name in names):
+                yield f"The treatment affects the mediator `{name}`, so remove it from `{key}`."
 
     def _guardrail_problems(self, question: Question) -> Iterator[str]:
         for name, aim in self.aims.items():

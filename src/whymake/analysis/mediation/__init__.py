@@ -1,0 +1,1 @@
+"""The split of an effect by `question.mediator`."""

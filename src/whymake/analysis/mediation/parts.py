@@ -1,0 +1,70 @@
+"""The parts of each answer: made to add up to it, and weighed like it. Fits nothing."""
+
+from collections.abc import Sequence
+from math import isfinite, nan, sqrt
+
+import pandas as pd
+
+from whymake.spec.check import CheckResult
+from whymake.spec.findings import Findings
+from whymake.spec.results import Answer, verdict
+
+_INTERVAL = ["estimate", "ci_low", "ci_high"]
+Interval = tuple[float, float, float]
+
+
+def with_parts(findings: Findings, answers: Sequence[Answer], mediators: Sequence[str]) -> Findings:
+    """With the table `mediation`, and only those shares mediated that can be given."""
+    parts = []
+    for answer in answers:
+        labels = {"outcome": answer.outcome, "contrast": answer.contrast}
+        if "mediation_checks" in (own := findings.where(**labels)):
+            parts.append(_parts(answer, own, ", ".join(mediators)).tag(**labels))
+    kept = {name: table for name, table in findings.tables.items() if name != "mediation_shares"}
+    return Findings.merge([Findings(kept, validate=False), *parts])
+
+
+def _parts(answer: Answer, findings: Findings, mediator: str) -> Findings:
+    fits = findings["mediation_fits"].query("method == 'robust'").set_index("part")[_INTERVAL]
+    own, direct, indirect = fits.reindex(["total", "direct", "indirect"]).itertuples(False, None)
+    total = (nan, nan, nan) if answer.estimate is None else (answer.estimate, *answer.ends)
+    checks = [_agreement(total[0], own)] if isfinite(total[0] + own[0]) else []
+    statuses = {*findings["mediation_checks"]["status"], *(each.status for each in checks)}
+    sound = answer.verdict != "unreliable" and "fail" not in statuses and bool(checks)
+    rows = [("total", *total, answer.verdict)]
+    for part, found in (("direct", _rest(total, own, direct, indirect)), ("indirect", indirect)):
+        rows.append((part, *found, verdict(*found[1:], answer.threshold, sound=sound)))
+    table = pd.DataFrame(rows, columns=["part", *_INTERVAL, "verdict"])
+    table.insert(0, "mediator", mediator)
+    shares = []
+    for low, high in findings["mediation_shares"][_INTERVAL[1:]].to_numpy() if sound else ():
+        if isfinite(high - low) and not total[1] <= 0 <= total[2]:
+            share = indirect[0] / total[0]
+            shares.append((share, min(low, share), max(high, share)))
+    return Findings.of(
+        mediation=table,
+        mediation_checks=pd.DataFrame(checks),
+        mediation_shares=pd.DataFrame(shares, columns=_INTERVAL),
+    )
+
+
+def _rest(total: Interval, own: Interval, direct: Interval, indirect: Interval) -> Interval:
+    """The answer less the indirect part. Its interval holds that of the split's `own` direct part,
+    and gains whatever the answer's has beyond that of the split's own total."""
+    value = total[0] - indirect[0]
+
+    def margin(end: int) -> float:
+        part, whole, inner = ((each[end] - each[0]) ** 2 for each in (direct, total, own))
+        return sqrt(part + (whole - inner if whole > inner else 0.0))
+
+    return value, min(value - margin(1), direct[1]), max(value + margin(2), direct[2])
+
+
+def _agreement(answer: float, own: Interval) -> CheckResult:
+    if own[1] <= answer <= own[2]:
+        return CheckResult("total", "pass", "The split's own total agrees with the answer.")
+    message = (
+        "The split's own total, which is doubly robust, disagrees with the answer. Make `aipw` the "
+        "`primary`, and look at any rows that lack the mediator."
+    )
+    return CheckResult("total", "fail", message)

@@ -1,0 +1,1 @@
+"""How much of the effect passes through the mediator."""
