@@ -158,7 +158,7 @@ class Scorecard:
 class Plot:
     figure: "Figure"
     name: str
-    """Names its file in MLflow."""
+    """Names its file in `figures/`."""
     caption: str
     """What to look for."""
 

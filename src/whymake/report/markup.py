@@ -5,6 +5,7 @@ from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from html import escape
+from importlib.resources import files
 from math import ceil
 from numbers import Real
 from typing import Any, assert_never
@@ -13,13 +14,17 @@ import numpy as np
 import pandas as pd
 
 from whymake.report import blocks as b
-from whymake.report.figures.svg import picture
+from whymake.report.columns import CARDS, Column, arrangement
+from whymake.report.figures.style import WIDEST
+from whymake.report.figures.svg import natural_width, picture
 from whymake.report.wording import BADGES
 from whymake.spec.words import number
 
 MOST_ROWS = 200
 SVG = "image/svg+xml"
 
+_TALL = 15
+"""Code of more lines than this is printed in two columns."""
 _MOST_VARIANTS = 4
 """Side by side in a scorecard, so that it fits a phone."""
 
@@ -43,7 +48,10 @@ class Piece:
         if self.mime != "text/html":
             data = b64encode(body.encode()).decode() if self.mime == SVG else body
             alt = escape(re.sub("[-_]", " ", self.name))
-            body = f'<img alt="Figure: {alt}" src="data:{self.mime};base64,{data}">'
+            # A drawing that cannot be made narrow scrolls, rather than shrink past reading.
+            points = natural_width(body)
+            wide = f' style="--least: {points:.0f}px"' * (points > WIDEST)
+            body = f'<img alt="Figure: {alt}"{wide} src="data:{self.mime};base64,{data}">'
         return self.before + body + self.after
 
 
@@ -73,7 +81,8 @@ def pieces(blocks: Iterable[b.Block]) -> Iterator[Piece]:
                 facts = (f"<dt>{inline(k)}</dt><dd>{_cell(v)}</dd>" for k, v in values.items())
                 yield Piece(f"<dl>{''.join(f'<div>{fact}</div>' for fact in facts)}</dl>")
             case b.Code(text):
-                yield Piece(f"<pre>{escape(text)}</pre>")
+                tall = ' class="tall"' * (text.count("\n") > _TALL)
+                yield Piece(f"<pre{tall}>{escape(text)}</pre>")
             case b.Grid(frame, caption):
                 if len(frame):
                     yield Piece(_table(frame, caption))
@@ -81,6 +90,15 @@ def pieces(blocks: Iterable[b.Block]) -> Iterator[Piece]:
                 yield Piece(_scorecard(block))
             case _:
                 assert_never(block)
+
+
+def stylesheet() -> str:
+    page, cards = (
+        files("whymake.report").joinpath(name).read_text("utf-8")
+        for name in ("page.css", "cards.css")
+    )
+    rules = (f"@media {media} {{ table.{name} {{\n{cards}}} }}\n" for name, media in CARDS.items())
+    return page + "".join(rules)
 
 
 def inline(text: str) -> str:
@@ -97,16 +115,28 @@ def _table(frame: pd.DataFrame, caption: str) -> str:
     if len(frame) > MOST_ROWS:
         caption = f"{caption} The first {MOST_ROWS} of {len(frame):,} lines.".strip()
         frame = frame.head(MOST_ROWS)
-    head, columns = [], []
-    for header, values in frame.items():
-        kind = _kind(values, crowded=frame.shape[1] > 5)
-        show = _badge if header in ("Status", "Verdict") else _cell
-        head.append(f'<th class="{kind}">{inline(str(header))}</th>')
-        columns.append([f'<td class="{kind}">{show(value)}</td>' for value in values])
-    body = "".join(f"<tr>{''.join(cells)}</tr>" for cells in zip(*columns, strict=True))
-    table = f"<table><thead><tr>{''.join(head)}</tr></thead><tbody>{body}</tbody></table>"
+    columns = [_column(str(name), values, frame.shape[1]) for name, values in frame.items()]
+    look = arrangement(columns)
+    head = "".join(f'<th class="{each.kind}">{inline(each.header)}</th>' for each in columns)
+    rows = zip(*(_cells(each, labelled=bool(look)) for each in columns), strict=True)
+    body = "".join(f"<tr>{''.join(cells)}</tr>" for cells in rows)
+    table = f'<table class="{look}"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
     note = f"<figcaption>{inline(caption)}</figcaption>" if caption else ""
     return f'<figure><div class="scroll">{table}</div>{note}</figure>'
+
+
+def _column(header: str, values: pd.Series, among: int) -> Column:
+    badges = header in ("Status", "Verdict")
+    return Column(header, list(map(_badge if badges else _cell, values)), badges, among > 5)
+
+
+def _cells(column: Column, *, labelled: bool) -> Iterator[str]:
+    """On a card, a cell that has a value is labelled. An interval may go under its estimate."""
+    label = f' data-label="{escape(column.header.replace("`", ""))}"' * labelled
+    for cell in column.cells:
+        if column.kind == "figures" and " (" in cell:
+            cell = "<div><span>{}</span> <span>({}</span></div>".format(*cell.split(" (", 1))
+        yield f'<td class="{column.kind}"{label * (cell not in ("", "–"))}>{cell}</td>'
 
 
 def _scorecard(card: b.Scorecard) -> str:
@@ -131,18 +161,6 @@ def _score(score: b.Score, filled: bool) -> str:
     parts = [("b", score.effect), ("strong", score.word), ("span", score.interval)]
     lines = (f"<{tag}>{inline(text)}</{tag}>" for tag, text in [*parts, ("i", score.lift)] if text)
     return f'<td class="{score.tone}{" filled" * filled}">{" ".join(lines)}</td>'
-
-
-_FIGURES = re.compile(r"([-−+–<>≤≥≈±×∞\d\s.,%()]|to|pp)*")
-
-
-def _kind(values: pd.Series, *, crowded: bool) -> str:
-    """Numbers are set to the right, and sentences get what room the table can spare."""
-    texts = [value for value in values if isinstance(value, str)]
-    if all(_FIGURES.fullmatch(text) for text in texts) and not pd.api.types.is_bool_dtype(values):
-        return "figures"
-    longest = max(map(len, texts), default=0)
-    return "words" if longest <= 30 else "prose" if longest > 60 and not crowded else "phrase"
 
 
 def _cell(value: Any) -> str:

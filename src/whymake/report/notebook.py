@@ -167,13 +167,14 @@ def _parts(view: View, per: Per) -> Iterable[tuple[str, View]]:
 def to_output(piece: Piece) -> Output:
     notes = {key: value for key, value in asdict(piece).items() if value}
     del notes["body"], notes["mime"]
-    body = _OPEN + piece.body + _CLOSE if piece.mime == "text/html" else piece.body
-    return {"data": {piece.mime: body}, "metadata": {"whymake": notes}}
+    # Until a notebook is trusted, Jupyter shows an SVG only as an image in HTML.
+    html = _OPEN + replace(piece, before="", after="").html + _CLOSE
+    return {"data": {piece.mime: piece.body, "text/html": html}, "metadata": {"whymake": notes}}
 
 
 def from_output(output: Output) -> Piece:
-    ((mime, body),) = output["data"].items()
-    body = "".join(body)
+    mime = next((mime for mime in output["data"] if mime != "text/html"), "text/html")
+    body = "".join(output["data"][mime])
     if mime == "text/html":
         body = body.removeprefix(_OPEN).removesuffix(_CLOSE)
     return Piece(body, mime, **output["metadata"]["whymake"])

@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +14,9 @@ from markdown_it import MarkdownIt
 from nbformat import NotebookNode, from_dict
 from papermill.engines import Engine, NotebookExecutionManager, papermill_engines
 
+from whymake.report.contents import with_contents
 from whymake.report.headline import title
-from whymake.report.markup import SVG, Piece, inline
+from whymake.report.markup import SVG, Piece, inline, stylesheet
 from whymake.report.notebook import PUBLISH, from_output
 from whymake.report.own.chapter import chapter
 from whymake.spec.assets import asset
@@ -24,7 +24,6 @@ from whymake.spec.load import read_settings
 from whymake.spec.settings.study import Settings
 
 Cell = Mapping[str, Any]
-_LANDMARK = re.compile(r"<(/?)details\b|<h([23])>(.*?)</h\2>", re.DOTALL)
 
 
 def execute(name: str, tables: Path, out: Path) -> None:
@@ -131,8 +130,7 @@ def _run(template: Path, results: Path) -> NotebookNode:
 
 def page(body: str, settings: Settings) -> str:
     """The page around the sections: title, contents and style."""
-    body, links = _anchored(body)
-    style = files("whymake.report").joinpath("page.css").read_text("utf-8")
+    body, rules = with_contents(body)
     return f"""<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -141,11 +139,13 @@ def page(body: str, settings: Settings) -> str:
 <meta http-equiv="Content-Security-Policy"
   content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <title>{escape(title(settings).replace("`", ""))}</title>
-<style>{style}</style>
+<style>{stylesheet()}{rules}</style>
 </head>
 <body>
-<header><p>Causal analysis</p><h1>{inline(title(settings))}</h1></header>
-<nav aria-label="Contents"><ol>{"".join(links)}</ol></nav>
+<header>
+<p>Causal analysis</p><a href="#contents">Contents</a>
+<h1>{inline(title(settings))}</h1>
+</header>
 <main>
 {body}
 </main>
@@ -153,22 +153,3 @@ def page(body: str, settings: Settings) -> str:
 </body>
 </html>
 """
-
-
-def _anchored(body: str) -> tuple[str, list[str]]:
-    """Give an anchor and a link to each heading that is not folded away."""
-    links: list[str] = []
-    depth = 0
-
-    def visit(found: re.Match[str]) -> str:
-        nonlocal depth
-        closing, level, text = found.groups()
-        if level is None:
-            depth += -1 if closing else 1
-        if level is None or depth:
-            return found[0]
-        anchor = f"section-{len(links) + 1}"
-        links.append(f'<li class="h{level}"><a href="#{anchor}">{text}</a></li>')
-        return f'<h{level} id="{anchor}">{text}</h{level}>'
-
-    return _LANDMARK.sub(visit, body), links

@@ -1,14 +1,18 @@
 """The causal graph as a picture."""
 
-import re
-import textwrap
+from collections import Counter
+from collections.abc import Iterator
+from graphlib import TopologicalSorter
 from html import escape
+from itertools import count, product
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from whymake.report.blocks import Svg
-from whymake.report.figures.style import BAD, INK, MUTED
+from whymake.report.figures.lettering import FONTS, SIZE, width, wrapped, writable
+from whymake.report.figures.style import BAD, INK, MUTED, WIDEST
+from whymake.report.figures.svg import natural_width
 from whymake.report.wording import opening
 
 if TYPE_CHECKING:
@@ -35,9 +39,10 @@ FILLS = {
 }
 """By role, in the order in which nodes keep their place in a crowded drawing."""
 
-_WIDEST = 720
-"""In points. The page is 588 wide."""
-_FONT = {"fontname": "Helvetica,Arial,sans-serif", "fontcolor": INK}
+_FONT = {"fontname": FONTS, "fontcolor": INK, "fontsize": str(SIZE)}
+_NAME, _NARROW_NAME = 130, 72
+"""In points, the widest line of a node's name: by choice, and where the drawing is too wide."""
+_MOST_LINES, _LEGEND = 7, 345
 
 
 def draw(nodes: pd.DataFrame, edges: pd.DataFrame, name: str = "graph", caption: str = "") -> Svg:
@@ -51,10 +56,10 @@ def draw(nodes: pd.DataFrame, edges: pd.DataFrame, name: str = "graph", caption:
     total = len(nodes)
     nodes, edges = _thinned(nodes, edges)
     graph = pygraphviz.AGraph(directed=True, strict=False, bgcolor="white")
-    graph.graph_attr.update(nodesep="0.22", ranksep="0.5", pad="0.1", label=_legend(nodes))
-    graph.graph_attr.update(fontsize="10", **_FONT)
-    graph.node_attr.update(shape="box", fontsize="12", height="0.36", margin="0.14,0.06", **_FONT)
-    graph.edge_attr.update(color=MUTED, arrowsize="0.7", fontsize="10", **_FONT)
+    graph.graph_attr.update(nodesep="0.14", ranksep="0.36", pad="0.04", label=_legend(nodes))
+    graph.graph_attr.update(_FONT)
+    graph.node_attr.update(shape="box", width="0.4", height="0.3", margin="0.05,0.04", **_FONT)
+    graph.edge_attr.update(color=MUTED, arrowsize="0.6", penwidth="0.9", **_FONT)
     # Nodes are known by number, so that a name is only ever a label.
     ids = {node: f"n{place}" for place, node in enumerate(nodes["node"])}
     for node in nodes.itertuples():
@@ -64,7 +69,7 @@ def draw(nodes: pd.DataFrame, edges: pd.DataFrame, name: str = "graph", caption:
             fillcolor=FILLS.get(node.role, FILLS["variable"]),
             style="rounded,filled" + ("" if node.measured else ",dashed"),
             color=INK if node.adjusted else MUTED,
-            penwidth="2.2" if node.adjusted else "0.8",
+            penwidth="1.8" if node.adjusted else "0.8",
         )
     grouped = nodes[nodes["group"] != ""].groupby("group", sort=False)["node"]
     for place, (group, members) in enumerate(grouped):
@@ -77,7 +82,7 @@ def draw(nodes: pd.DataFrame, edges: pd.DataFrame, name: str = "graph", caption:
         if edge.kind == "hidden":
             style |= {"dir": "both", "style": "dashed", "color": BAD, "constraint": "false"}
         elif {roles[edge.source], roles[edge.target]} <= {"treatment", "mediator", "outcome"}:
-            style |= {"color": INK, "penwidth": "1.8", "weight": "3"}
+            style |= {"color": INK, "penwidth": "1.5", "weight": "3"}
         graph.add_edge(ids[edge.source], ids[edge.target], **style)
     notes = [caption or "Each arrow runs from a cause to its effect."]
     if (edges["kind"] == "hidden").any():
@@ -86,26 +91,57 @@ def draw(nodes: pd.DataFrame, edges: pd.DataFrame, name: str = "graph", caption:
         notes.append("The variables in a dashed frame may be related to each other in any way.")
     if len(nodes) < total:
         notes.append(f"To stay legible, the drawing leaves out {total - len(nodes):,} nodes.")
-    return Svg(_fitted(graph), name, " ".join(notes))
+    return Svg(_fitted(graph, ids), name, " ".join(notes))
 
 
-def _fitted(graph: "AGraph") -> str:
-    """Left to right, unless the page would shrink that too far and top to bottom is narrower."""
-    widths = {}
-    for direction in ("LR", "TB"):
-        graph.graph_attr["rankdir"] = direction
+def _fitted(graph: "AGraph", ids: dict[str, str]) -> str:
+    """The first arrangement that a phone can show, or else the narrowest."""
+    tried = []
+    for _ in _arrangements(graph, ids):
         svg = graph.draw(format="svg", prog="dot").decode()
-        widths[svg] = float(re.findall(r'<svg width="([\d.]+)pt', svg)[0])
-        if widths[svg] <= _WIDEST:
+        tried.append(svg[svg.index("<svg") :])
+        if natural_width(svg) <= WIDEST:
             break
-    svg = min(widths, key=widths.__getitem__)
-    return svg[svg.index("<svg") :]
+    return min(tried, key=natural_width)
 
 
-def _label(text: str) -> str:
+def _arrangements(graph: "AGraph", ids: dict[str, str]) -> Iterator[None]:
+    """Rearrange a graph again and again, each time narrower and less easy to follow."""
+    for direction, room in product(("LR", "TB"), (_NAME, _NARROW_NAME)):
+        graph.graph_attr["rankdir"] = direction
+        for name, node in ids.items():
+            graph.get_node(node).attr["label"] = _label(name, room)
+        yield
+    graph.graph_attr.update(nodesep="0.05", ranksep="0.22")
+    for most in (3, 2, 1):
+        _in_rows(graph, most)
+        yield
+
+
+def _in_rows(graph: "AGraph", most: int) -> None:
+    """Lengthen the arrows, so that no row of the drawing holds more than so many nodes."""
+    graph.delete_edges_from([edge for edge in graph.edges() if edge.attr["style"] == "invis"])
+    arrows = [edge for edge in graph.edges() if edge.attr["constraint"] != "false"]
+    causes = {node: [edge[0] for edge in arrows if edge[1] == node] for node in graph.nodes()}
+    rows: dict[str, int] = {}
+    for node in TopologicalSorter(causes).static_order():
+        taken = Counter(rows.values())
+        below = max((rows[cause] + 1 for cause in causes[node]), default=0)
+        rows[node] = next(row for row in count(below) if taken[row] < most)
+    for edge in arrows:
+        edge.attr["minlen"] = str(rows[edge[1]] - rows[edge[0]])
+    above = {row + 1: node for node, row in rows.items()}
+    for node, row in rows.items():
+        if row and not causes[node]:
+            graph.add_edge(above[row], node, style="invis")
+
+
+def _label(text: str, room: float = _NAME) -> str:
     """An HTML-like label, in which nothing of the text is markup or an escape."""
-    lines = textwrap.wrap(re.sub(r"[\x00-\x1f]", " ", text), 26, max_lines=6, placeholder="…")
-    padded = (f" {escape(line)} ".replace("\\", "\\\\") for line in lines or [""])
+    lines = wrapped(writable(text), room).split("\n")
+    if len(lines) > _MOST_LINES:
+        lines[_MOST_LINES - 1 :] = ["…"]
+    padded = (f" {escape(line)} ".replace("\\", "\\\\") for line in lines)
     return f"<{'<br/>'.join(padded)}>"
 
 
@@ -117,10 +153,13 @@ def _legend(nodes: pd.DataFrame) -> str:
     ]
     if nodes["adjusted"].any():
         keys.append(("adjusted for", f'border="2" color="{INK}"'))
-    swatch = '<td width="16" height="12" fixedsize="true" {}></td><td align="left">{}  </td>'
+    swatch = '<td width="11" height="11" fixedsize="true" {}></td><td align="left">{}  </td>'
     cells = [swatch.format(look, text.capitalize()) for text, look in keys]
-    rows = "".join(f"<tr>{''.join(cells[at : at + 5])}</tr>" for at in range(0, len(cells), 5))
-    return f'<<table border="0" cellspacing="3"><tr><td> </td></tr>{rows}</table>>' if rows else ""
+    sizes = [width(text) + 2 * SIZE for text, _ in keys]
+    across = len(keys) if 0 < sum(sizes) <= _LEGEND else 3
+    rows = (f"<tr>{''.join(cells[at : at + across])}</tr>" for at in range(0, len(cells), across))
+    table = '<<table border="0" cellspacing="2" cellpadding="1"><tr><td> </td></tr>{}</table>>'
+    return table.format("".join(rows)) if keys else ""
 
 
 def _bundled(nodes: pd.DataFrame, edges: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

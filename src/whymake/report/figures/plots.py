@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.transforms import blended_transform_factory
 
 from whymake.report.figures.lettering import width
-from whymake.report.figures.style import BAD, DASHES, GRID, INK, MUTED, panels
+from whymake.report.figures.style import BAD, DASHES, GRID, INK, MUTED, SOFT, panels
 from whymake.report.scale import Scale
 from whymake.report.wording import short
 from whymake.spec.results import Answer
@@ -67,7 +69,7 @@ def forest(axes: Axes, lines: Sequence[Line], scale: Scale, threshold: float | N
         numbers = [text.replace(" (", "\n(", 1) for text in numbers]
     for y, line in enumerate(lines):
         if not isfinite(line.estimate):
-            axes.axhline(y, color=GRID, linewidth=0.8, zorder=0)
+            _heading(axes, y, line.label)
             continue
         if line.bold:
             axes.axhspan(y - 0.45, y + 0.45, color=line.colour, alpha=0.08, linewidth=0)
@@ -96,14 +98,23 @@ def forest(axes: Axes, lines: Sequence[Line], scale: Scale, threshold: float | N
     axes.locator_params(axis="x", nbins=5)
     axes.spines["left"].set_visible(False)
     axes.tick_params(axis="y", length=0)
-    axes.set_yticks(range(len(lines)), [short(line.label, 48) for line in lines])
+    names = [short(line.label, 60) if isfinite(line.estimate) else "" for line in lines]
+    axes.set_yticks(range(len(lines)), names)
     for label, line in zip(axes.get_yticklabels(), lines, strict=True):
         if line.bold:
             label.set(weight="bold", color=line.colour)
-        elif not isfinite(line.estimate):
-            label.set(style="italic", color=MUTED)
     if threshold is not None:
         _mark(axes, threshold, scale)
+
+
+def _heading(axes: Axes, y: int, label: str) -> None:
+    """From the figure's left edge, across the names of the rows and the plot."""
+    across = blended_transform_factory(axes.figure.transFigure, axes.transData)
+    look: dict[str, Any] = {"transform": across, "in_layout": False, "clip_on": False}
+    rule = Line2D([0.006, 0.994], [y - 0.45] * 2, color=GRID, linewidth=0.8, **look)
+    axes.add_artist(rule)
+    text = axes.text(0.006, y + 0.1, short(label, 56), va="center", style="italic", **look)
+    text.set(color=SOFT, bbox={"color": "white", "pad": 0.5})
 
 
 def _limits(lines: Sequence[Line], threshold: float | None) -> np.ndarray:

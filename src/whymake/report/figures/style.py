@@ -15,7 +15,7 @@ from matplotlib.legend import Legend
 from whymake.report.figures.fitting import grow
 from whymake.report.figures.lettering import SIZE, width, wrapped
 
-INK, MUTED, GRID = "#1f2933", "#7b8794", "#e4e7eb"
+INK, SOFT, MUTED, GRID = "#1f2933", "#52606d", "#7b8794", "#e4e7eb"
 CONTROL, TREATED, PRIMARY = "#3b7fb8", "#e08a2c", "#14532d"
 GOOD, WARN, BAD = "#2f855a", "#b7791f", "#c53030"
 SERIES = (CONTROL, TREATED, GOOD, "#805ad5", BAD, "#319795", "#97266d", MUTED)
@@ -24,6 +24,9 @@ DASHES = (0, (4, 3))
 
 WIDTH = 360
 """In points. A phone shows a point as a pixel or more, so one drawing serves every page."""
+
+WIDEST = 380
+"""In points: the most that a phone of 390 pixels shows at a pixel to the point."""
 
 _TALLEST_BESIDE = 2.2
 """In inches, for a panel of half the width."""
@@ -137,4 +140,6 @@ def panels(
     axes = list(grid.flat)
     for spare in axes[count:]:
         spare.remove()
+    if count % columns and not kw:
+        axes[count - 1].set_subplotspec(axes[0].get_gridspec()[-1, :])
     return figure, axes[:count]
