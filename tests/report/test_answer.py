@@ -76,10 +76,11 @@ def test_biased_estimates_are_set_apart_and_absent_ones_explained():
     assert [label.get_text() for label in forest(run).get_yticklabels()] == [
         "Doubly robust (AIPW)",
         "Linear regression",
-        "Biased, shown only for contrast",
+        "",
         "Difference in means",
         "Linear regression, on everything",
     ]
+    assert "Biased, shown only for contrast" in [text.get_text() for text in forest(run).texts]
     assert "Not applicable: instrumental variable. There is no instrument." in screen(run)
     assert "Failed: Bayesian regression. Out of memory." in screen(run)
 
