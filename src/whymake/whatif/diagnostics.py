@@ -48,7 +48,7 @@ def noise_check(problem: Problem, choice: NodeModel) -> CheckResult:
     else:
         noise = pd.Series(model.estimate_noise(node.values[:, None], choice.inputs).ravel())
         aspects = {"spread": (noise - noise.median()).abs().rank(), "level": noise.rank()}
-    causes = {f"`{parent.name}`": _series(parent) for parent in choice.causes.parents}
+    causes = {f"`{parent.name}`": as_series(parent) for parent in choice.causes.parents}
     causes["its fitted value"] = pd.Series(fitted)
     weights, groups = problem.observed.weights, problem.resampling.groups
     rows = Conditions(pd.DataFrame(index=range(len(fitted))), weights / weights.mean(), groups)
@@ -199,6 +199,6 @@ def _outside(values: np.ndarray, seen: np.ndarray, by: float) -> np.ndarray:
     return (values < seen.min() - slack) | (values > seen.max() + slack)
 
 
-def _series(variable: Variable) -> pd.Series:
+def as_series(variable: Variable) -> pd.Series:
     series = pd.Series(variable.values)
     return series.astype("category") if variable.levels else series.rank()

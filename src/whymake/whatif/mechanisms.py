@@ -34,6 +34,13 @@ class Mechanism(InvertibleFunctionalCausalModel):
     def expected(self, parent_samples: np.ndarray) -> np.ndarray:
         """Each row's mean, or its chance of each level."""
 
+    def stratified_noise(self, ranks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """One draw for new rows, at these ranks of the noise if it has an order.
+
+        Two mechanisms that are given the same ranks and seed differ by little but themselves.
+        """
+        return replace(self, rng=rng, draws=1).draw_noise_samples(len(ranks))
+
     def clone(self) -> Self:
         return replace(self)
 
@@ -87,6 +94,12 @@ class LocationScaleModel(_Invertible):
         noise = np.quantile(self._pool, ndtr(_GRID))[:, None, None]
         values = self.evaluate(parent_samples, noise.repeat(len(parent_samples), axis=1))
         return np.average(values.reshape(len(_GRID), -1, 1), 0, np.exp(-(_GRID**2) / 2))
+
+    def stratified_noise(self, ranks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """On the log scale it is the factors that are averaged, so a long tail keeps its mean."""
+        link = LOG if self.scale is LOG and not self.spread else IDENTITY
+        means = stratum_means(link.inverse(self._pool[:, 0]), self._chances, len(ranks))
+        return link.forward(means)[None, ranks, None]
 
     def size(self, parent_samples: np.ndarray) -> np.ndarray:
         """Of each row's noise, against the others'."""
@@ -167,6 +180,12 @@ class CountModel(Mechanism):
 
     def expected(self, parent_samples: np.ndarray) -> np.ndarray:
         return self.least + self.prediction_model.predict(parent_samples)
+
+    def stratified_noise(self, ranks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        uniform = (ranks + rng.random(len(ranks))) / len(ranks)
+        order = rng.permutation(len(ranks))
+        frailty = np.sort(rng.standard_gamma(abs(1 / self.alpha), len(ranks)))[order]
+        return np.stack([0 * uniform, 0 * uniform, frailty / frailty.mean(), uniform], 1)[None]
 
     def _noise(self, events: np.ndarray, rates: np.ndarray) -> np.ndarray:
         """What happened, at what rate, the row's frailty or factor on it, and a uniform draw."""
@@ -254,8 +273,20 @@ class HurdleModel(Mechanism):
         whether = self.whether.evaluate(parent_samples, noise_samples[..., :2])
         return whether * self.amount.evaluate(parent_samples, noise_samples[..., 2:])
 
+    def stratified_noise(self, ranks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        parts = [part.stratified_noise(ranks, rng) for part in (self.whether, self.amount)]
+        return np.concatenate(parts, axis=2)
+
     def expected(self, parent_samples: np.ndarray) -> np.ndarray:
         return self.whether.expected(parent_samples)[:, 1:] * self.amount.expected(parent_samples)
+
+
+def stratum_means(values: np.ndarray, weights: np.ndarray, strata: int) -> np.ndarray:
+    """The mean in each of so many slices of equal weight, from the least values to the greatest."""
+    order = np.argsort(values)
+    shares, least = weights[order] / weights.sum(), values[order[0]]
+    ends, sums = (np.append(0, each.cumsum()) for each in (shares, shares * (values[order] - least)))
+    return least + strata * np.diff(np.interp(np.linspace(0, 1, strata + 1), ends, sums))
 
 
 def _by_draw(predicted: np.ndarray, noise: np.ndarray) -> np.ndarray:

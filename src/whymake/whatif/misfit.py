@@ -61,8 +61,7 @@ def _misfits(submodel: Submodel, effects: Effects, values: Values, node: str) ->
     expected = mechanism.expected(choice.inputs)
     simulated = mechanism.draw_samples(choice.inputs).reshape(-1, len(matched))
     for label in variable.labels:
-        each = variable.read(np.arange(len(variable.levels)), label) if variable.levels else [1.0]
-        means = expected @ each
+        means = expected @ variable.worth(label)
         errors = matched * (variable.read(variable.values, label) - means)
         # Rows that lack a long tail's large values have a low mean and a low variance alike.
         modelled = np.mean((variable.read(simulated, label) - means) ** 2 @ matched**2)

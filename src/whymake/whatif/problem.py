@@ -52,8 +52,8 @@ class Problem:
         table = replace(expanded(table, study.data), data=study.data)
         if study.data.trim and study.question is None:
             raise StudyError("`data.trim` needs a `question`: scenarios have no propensity.")
-        structure = _structure(table, str(study.graph), model)
-        whole, findings = _observe(table, structure, model, alone=study.question is None)
+        structure = read_structure(table, str(study.graph), model)
+        whole, findings = observe(table, structure, model, alone=study.question is None)
         observed = _sample(whole, model, study.seed)
         priced = _priced(model, structure, observed)
         outcomes = model.outcomes or priced or (study.question.outcome if study.question else ())
@@ -107,7 +107,7 @@ class Problem:
                 )
 
 
-def _structure(table: Table, graph: str, model: CausalModel) -> Structure:
+def read_structure(table: Table, graph: str, model: CausalModel) -> Structure:
     dag = read_graph(graph)
     named: dict[str, Collection[str]] = {
         "lags": model.lags,
@@ -131,11 +131,11 @@ def _structure(table: Table, graph: str, model: CausalModel) -> Structure:
     return structure
 
 
-def _observe(
+def observe(
     table: Table, structure: Structure, model: CausalModel, *, alone: bool
 ) -> tuple[Observed, Findings]:
     """Unless the scenarios are `alone`, the question names the unused columns."""
-    nodes = [node for node in structure.dag.measured if node not in model.lags]
+    nodes = [node for node in structure.nodes if node not in model.lags]
     names = list(dict.fromkeys([*nodes, *structure.lags.values()]))
     labels = [model.time] if model.time else []
     rows = select_rows(table, table.data, covariates=names, labels=labels, note_unused=alone)
@@ -151,13 +151,13 @@ def _observe(
     if len(observed) < FEWEST_ROWS:
         lagged = " with every lag" * bool(model.lags)
         raise StudyError(
-            f"There are {count(len(observed), 'row')}{lagged}, and scenarios take at least "
+            f"There are {count(len(observed), 'row')}{lagged}, and the model takes at least "
             f"{FEWEST_ROWS}."
         )
     for name in names:
         if (levels := len(observed[name].levels)) > MOST_LEVELS:
             raise StudyError(
-                f"`{name}` has {levels:,} categories, and scenarios take at most {MOST_LEVELS}. "
+                f"`{name}` has {levels:,} categories, and the model takes at most {MOST_LEVELS}. "
                 "Group the rare ones, or make it `data.cluster` if it only marks related rows."
             )
     return observed, findings

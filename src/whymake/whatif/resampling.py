@@ -34,7 +34,7 @@ class BayesianBootstrap:
             made, key = cls(observed.cluster, "clusters"), "data.cluster"
         elif observed.period is not None:
             periods = np.unique(observed.period, return_inverse=True)[1]
-            made, key = cls(periods, "periods", block or _block(observed, periods)), "model.block"
+            made, key = cls(periods, "periods", block or block_length(observed)), "model.block"
         else:
             return cls(np.arange(len(observed)), "rows")
         if made.independent < FEWEST_UNITS:
@@ -110,8 +110,10 @@ class BootstrapInterval:
         return float(stdtr(self.dof, self.value / se) if se else self.value > 0)
 
 
-def _block(observed: Observed, periods: np.ndarray) -> int:
+def block_length(observed: Observed) -> int:
     """Andrews's (1991) rule for the most persistent variable, leaving at least ten blocks."""
+    assert observed.period is not None
+    periods = np.unique(observed.period, return_inverse=True)[1]
     sizes, persistence = np.bincount(periods), 0.0
     for variable in observed.variables.values():
         series = np.bincount(periods, variable.values) / sizes

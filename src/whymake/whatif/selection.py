@@ -47,10 +47,11 @@ class NodeModel:
     candidates: ModelSelection
 
     @classmethod
-    def of(cls, equation: Equation, problem: Problem, folds: np.ndarray) -> Self:
+    def of(cls, equation: Equation, problem: Problem, folds: np.ndarray, whole: bool = True) -> Self:
+        """`whole` is as for `Predictors`."""
         observed, node = problem.observed, problem.observed[equation.node]
         parents = [observed[name] for name in equation.inputs]
-        causes = Predictors(parents, observed.matrix(equation.inputs), equation.focus)
+        causes = Predictors(parents, observed.matrix(equation.inputs), equation.focus, whole)
         weights = observed.weights / observed.weights.sum()
         shape = problem.model.mechanisms.get(node.name, "auto")
         rows = TrainingRows(causes, weights, folds, problem.resampling.groups, shape)

@@ -66,6 +66,11 @@ class Structure:
                 arrows.add_edges_from((node, child) for child in below[node])
         return cls(dag, arrows, shared, lags)
 
+    @property
+    def nodes(self) -> tuple[str, ...]:
+        """The measured ones that its arrows run among."""
+        return self.ordered(self.arrows)
+
     def ordered(self, nodes: Collection[str]) -> tuple[str, ...]:
         return tuple(node for node in self.dag.measured if node in nodes)
 

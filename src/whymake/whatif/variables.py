@@ -57,6 +57,10 @@ class Variable:
             return np.where(values == 1, self.amounts[1], self.amounts[0])
         return (values == self.labels.index(label)).astype(float) if self.levels else values
 
+    def worth(self, label: str) -> np.ndarray:
+        """What turns a mechanism's expected values into the mean under this label."""
+        return self.read(np.arange(len(self.levels)), label) if self.levels else np.ones(1)
+
     def columns(self, values: np.ndarray) -> np.ndarray:
         """One row of numbers, or one of indicators for each level but the first."""
         if self.levels:

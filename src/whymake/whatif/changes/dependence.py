@@ -1,0 +1,93 @@
+"""Which rows are resampled together: as the settings say, or else as the table shows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from whymake.data.layout import Column, Layout, is_sorted
+from whymake.data.rows.kinds import named_like_an_id
+from whymake.data.table import Table
+from whymake.stats import normal_equations
+from whymake.stats.dependence import Pairs
+from whymake.whatif.resampling import ROUNDING, BayesianBootstrap, block_length
+from whymake.whatif.structure import Structure
+from whymake.whatif.variables import Observed, Variable
+
+ALPHA, DESIGN_EFFECT = 0.001, 1.2
+"""Rows count as dependent at this level, if that also raises a mean's variance by this factor."""
+FEWEST_GROUPS = 10
+_RUNS = (4, 16, 64)
+
+
+def bootstrap(
+    table: Table, structure: Structure, whole: Observed, later: np.ndarray, block: int | None
+) -> tuple[Observed, BayesianBootstrap, list[str]]:
+    """The rows with their clusters or order, their bootstrap, and a notice of what was found."""
+    sides, notices = (np.flatnonzero(~later), np.flatnonzero(later)), []
+    noise = replace(whole, variables=dict(_noises(structure, whole, sides)))
+    if whole.cluster is None and whole.period is None and (found := _found(table, whole, noise, sides)):
+        key = "cluster" if found.kind in ("label", "number") else "period"
+        whole, noise = (replace(each, **{key: found.codes}) for each in (whole, noise))  # type: ignore[arg-type]
+        rows = f"Rows with the same `{found.name}`" if found.name else "Neighbouring rows"
+        notices.append(
+            f"{rows} are alike, so the intervals of the changes resample them together. To choose "
+            "otherwise, set `data.cluster` or `data.time`."
+        )
+    if whole.period is not None and whole.cluster is None:
+        # Taken within each side, since a step between them is no autocorrelation.
+        block = block or max(block_length(noise.take(rows)) for rows in sides)
+    return whole, BayesianBootstrap.of(whole, block), notices
+
+
+def _noises(
+    structure: Structure, whole: Observed, sides: tuple[np.ndarray, ...]
+) -> Iterator[tuple[str, Variable]]:
+    """What a straight line in its causes leaves of each node, on each side."""
+    for node in structure.nodes:
+        causes = [whole[name].standardised() for name in structure.equation(node).inputs]
+        x, y = np.vstack([np.ones(len(whole)), *causes]).T, whole[node].values
+        left = np.zeros(len(y))
+        for rows in sides:
+            left[rows] = y[rows] - x[rows] @ normal_equations.solve(x[rows], y[rows])
+        if left.std() > ROUNDING**0.5 * y.std() > 0:
+            yield node, Variable(node, left)
+
+
+def _found(
+    table: Table, whole: Observed, noise: Observed, sides: tuple[np.ndarray, ...]
+) -> Column | None:
+    """The id, label, date or run of rows within which some node's noise agrees the most."""
+    nodes = list(whole.variables)
+    layout = Layout.read(table, table.data, pd.DataFrame(index=whole.positions), but=nodes)
+    tried = [
+        (replace(each, codes=codes), codes)
+        for each in layout.at(whole.positions).values()
+        if each.kind in ("label", "time", "date") or named_like_an_id(each.name)
+        if each.codes.min() >= 0 and (codes := np.unique(each.codes, return_inverse=True)[1]).any()
+    ]
+    numbers = np.argsort(np.concatenate(sides))
+    in_order = not layout.counted and not any(
+        is_sorted(whole[node].values[rows]) for node in nodes for rows in sides
+    )
+    tried += [(Column("", "index", numbers), numbers // run) for run in _RUNS if in_order]
+    effects = [_design_effect(units, noise, sides, len(tried)) for _, units in tried]
+    if max(effects, default=0) < DESIGN_EFFECT:
+        return None
+    # A named column that shows nearly as much is the better account.
+    return next(c for (c, _), e in zip(tried, effects, strict=True) if e >= 0.8 * max(effects))
+
+
+def _design_effect(
+    units: np.ndarray, noise: Observed, sides: tuple[np.ndarray, ...], tries: int
+) -> float:
+    effects = [1.0]
+    if min(len(np.unique(units[rows])) for rows in sides) < FEWEST_GROUPS:
+        return 1.0
+    for rows in sides:
+        pairs = Pairs(pd.factorize(units[rows])[0])
+        for values in (each.values[rows] for each in noise.variables.values()):
+            if values.any() and pairs.p_value(values) < ALPHA / tries / len(noise.variables):
+                effects.append(1 + pairs.products(values) / (values @ values))
+    return max(effects)
