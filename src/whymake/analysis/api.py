@@ -24,7 +24,7 @@ from whymake.spec.plan import SOURCE, Failure, plan
 from whymake.spec.settings.own_estimator import NAME
 from whymake.spec.settings.study import Settings
 
-_WHOLE_STUDY = ("heterogeneity", "scenarios", "model", "analyses", "for_each", "report")
+_WHOLE_STUDY = ("heterogeneity", "scenarios", "changes", "model", "analyses", "for_each", "report")
 _OTHER_CHECKS = ("calibration", "repetitions", "rows")
 
 

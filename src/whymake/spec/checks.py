@@ -690,10 +690,13 @@ COHORTS = Check(
     Procedure("threshold", "checks.panel.cohorts:disagreement", PANEL, when=_staggered),
 )
 
-# Scenarios, whose own step makes their checks
+# Scenarios and changes, whose own step makes their checks
 
 SCENARIO_RANGE = Check("scenario_range", "Scenario within the data", "below")
 SCENARIO_FIT = Check("scenario_fit", "Fit under the scenario", "below")
+CHANGE_OVERLAP = Check("change_overlap", "Overlap of the two sides", "below")
+CHANGE_FIT = Check("change_fit", "Fit on both sides", "below")
+CHANGE_GRAPH = Check("change_graph", "Missing arrows", "below")
 NOISE_INDEPENDENCE = Check("noise_independence", "Independent noise", "below")
 COLLINEAR_PARENTS = Check("collinear_parents", "Collinear causes", "below")
 

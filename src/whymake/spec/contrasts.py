@@ -50,6 +50,11 @@ def scenario_label(name: str) -> str:
     return f"scenario {name}"
 
 
+def change_label(name: str) -> str:
+    """The `contrast` of a check on one of the `changes`."""
+    return f"change {name}"
+
+
 def _name(level: Treatment) -> str:
     if isinstance(level, int | float):
         return str(level + 0.0).removesuffix(".0")

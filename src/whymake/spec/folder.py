@@ -48,6 +48,10 @@ class Run(Conclusion):
         return self.findings["mediation"]
 
     @property
+    def changes(self) -> pd.DataFrame:
+        return self.findings["changes"]
+
+    @property
     def analyses(self) -> pd.DataFrame:
         return self.findings["analyses"]
 

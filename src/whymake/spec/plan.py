@@ -118,6 +118,12 @@ def _study(settings: Settings) -> Study:
     return study.model_copy(update={"question": question})
 
 
+def _whatif(settings: Settings) -> dict[str, Any]:
+    """What is asked of the structural causal model. Empty if nothing is."""
+    asked = {"scenarios": settings.scenarios, "changes": settings.changes}
+    return {**asked, "model": settings.model} if any(asked.values()) else {}
+
+
 def _preparation(settings: Settings) -> Iterator[Step]:
     asked = settings.chosen if settings.estimators is not None else filter(None, [settings.primary])
     yield Step(
@@ -134,7 +140,7 @@ def _preparation(settings: Settings) -> Iterator[Step]:
         {"table": SOURCE},
         after=(),
     )
-    whatif = {"scenarios": settings.scenarios, "model": settings.model}
+    whatif = _whatif(settings)
     yield Step(
         "validate",
         "preparation:validate",
@@ -142,9 +148,9 @@ def _preparation(settings: Settings) -> Iterator[Step]:
             "estimators": settings.chosen,
             "primary": settings.primary,
             "heterogeneity": None if settings.design else settings.heterogeneity,
-            **(whatif if settings.scenarios else {}),
+            **whatif,
         },
-        {"prepared": "prepare", **({"table": SOURCE} if settings.scenarios else {})},
+        {"prepared": "prepare", **({"table": SOURCE} if whatif else {})},
         after=(),
     )
 
@@ -214,10 +220,6 @@ def _extras(settings: Settings) -> Iterator[Step]:
     elif settings.heterogeneity:
         given = {"options": settings.heterogeneity}
         yield Step("heterogeneity", "heterogeneity:heterogeneity", given, both)
-    if settings.scenarios:
-        given = {
-            "study": _study(settings),
-            "scenarios": settings.scenarios,
-            "model": settings.model,
-        }
+    if whatif := _whatif(settings):
+        given = {"study": _study(settings), **whatif}
         yield Step("scenarios", "scenarios:scenarios", given, {"table": SOURCE})

@@ -67,6 +67,10 @@ TABLES: Mapping[str, Schema] = {
         ),
         "csv",
     ),
+    "changes": Schema(
+        _columns(f"change:str variable:str contribution {_CI} kind:str verdict:str failed:str"),
+        "csv",
+    ),
     "scorecard": Schema(
         _columns(f"{_PER_CONTRAST} role:str estimate low high standing:str detectable rows_needed"),
         "csv",
@@ -260,6 +264,13 @@ TABLES: Mapping[str, Schema] = {
         uplift_calibration=f"quantile:int predicted {_OBSERVED}",
         uplift_curve="share uplift uplift_low uplift_high gain gain_low gain_high",
         variation="column:str p p_adjusted varies:bool",
+    ),
+    # What moved a mean
+    **_group(
+        "change:str",
+        change_means="variable:str label:str type:str before after",
+        change_totals=f"variable:str type:str before after difference {_CI} rows_before:int "
+        "rows_after:int resampled:str",
     ),
     # What-if scenarios, and their structural causal model
     **_group(

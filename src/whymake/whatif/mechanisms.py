@@ -285,7 +285,9 @@ def stratum_means(values: np.ndarray, weights: np.ndarray, strata: int) -> np.nd
     """The mean in each of so many slices of equal weight, from the least values to the greatest."""
     order = np.argsort(values)
     shares, least = weights[order] / weights.sum(), values[order[0]]
-    ends, sums = (np.append(0, each.cumsum()) for each in (shares, shares * (values[order] - least)))
+    ends, sums = (
+        np.append(0, each.cumsum()) for each in (shares, shares * (values[order] - least))
+    )
     return least + strata * np.diff(np.interp(np.linspace(0, 1, strata + 1), ends, sums))
 
 

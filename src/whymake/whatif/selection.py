@@ -47,7 +47,9 @@ class NodeModel:
     candidates: ModelSelection
 
     @classmethod
-    def of(cls, equation: Equation, problem: Problem, folds: np.ndarray, whole: bool = True) -> Self:
+    def of(
+        cls, equation: Equation, problem: Problem, folds: np.ndarray, whole: bool = True
+    ) -> Self:
         """`whole` is as for `Predictors`."""
         observed, node = problem.observed, problem.observed[equation.node]
         parents = [observed[name] for name in equation.inputs]

@@ -103,7 +103,7 @@ class Lag(Model):
 
 
 class CausalModel(Model):
-    """The structural causal model that answers the scenarios."""
+    """The structural causal model behind `scenarios` and `changes`."""
 
     outcomes: Names = ()
     """The variables whose change is stated first and split among paths. Left out: those in

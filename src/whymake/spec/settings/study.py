@@ -14,6 +14,7 @@ from whymake.spec.errors import did_you_mean, listing
 from whymake.spec.level import USUAL
 from whymake.spec.outcomes import RATIO
 from whymake.spec.settings.base import Model, Names, is_percentage
+from whymake.spec.settings.changes import ObservedChange
 from whymake.spec.settings.checks import Checks
 from whymake.spec.settings.data import Data
 from whymake.spec.settings.heterogeneity import Heterogeneity
@@ -98,6 +99,8 @@ class Settings(Study):
     heterogeneity: Heterogeneity | None = None
     scenarios: dict[str, Scenario] = Field({}, max_length=200)
     """What-if questions, by name."""
+    changes: dict[str, ObservedChange] = Field({}, max_length=50)
+    """Differences in a mean to explain, by name."""
     model: CausalModel = CausalModel()
     analyses: dict[AnalysisName, Changes] = Field({}, max_length=MOST_ANALYSES)
     """[Further analyses](analyses.md) by name, each as changes to these settings."""
@@ -194,7 +197,7 @@ class Settings(Study):
     @model_validator(mode="before")
     @classmethod
     def _default_time(cls, given: Any) -> Any:
-        if not (isinstance(given, dict) and given.get("scenarios")):
+        if not (isinstance(given, dict) and (given.get("scenarios") or given.get("changes"))):
             return given
         data, model = given.get("data"), given.get("model", {})
         if isinstance(data, dict) and isinstance(model, dict) and data.get("time"):
@@ -255,8 +258,9 @@ class Settings(Study):
                 "`blocks` are for an experiment, which `confounders: []` states. List what else "
                 "was measured beforehand in `covariates`."
             )
-        if self.scenarios and self.graph is None:
-            problems.append("`scenarios` need a `graph`.")
+        if self.graph is None:
+            asked = (key for key in ("scenarios", "changes") if getattr(self, key))
+            problems += [f"`{key}` need a `graph`." for key in asked]
         if self.model.lags and self.question:
             problems.append("`model.lags` are for `scenarios` alone. Ask the `question` elsewhere.")
         if self.covariates and self.graph is not None:
@@ -284,8 +288,8 @@ class Settings(Study):
         if self.question is None:
             if self.further:
                 return ["`analyses` and `for_each` vary a `question`. Give one."]
-            if not self.scenarios:
-                return ["Give a `question`, or `scenarios`."]
+            if not (self.scenarios or self.changes):
+                return ["Give a `question`, or `scenarios` or `changes`."]
             return ["`outcomes` describes those of a `question`."] if self.outcomes else []
         problems = []
         outcomes, threshold = self.question.outcome, self.question.threshold

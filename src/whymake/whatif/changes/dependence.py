@@ -26,8 +26,15 @@ def bootstrap(
 ) -> tuple[Observed, BayesianBootstrap, list[str]]:
     """The rows with their clusters or order, their bootstrap, and a notice of what was found."""
     sides, notices = (np.flatnonzero(~later), np.flatnonzero(later)), []
+    # A clock that only tells the sides apart puts no rows in order.
+    if whole.period is not None and not any(np.ptp(whole.period[rows]) for rows in sides):
+        whole = replace(whole, period=None)
     noise = replace(whole, variables=dict(_noises(structure, whole, sides)))
-    if whole.cluster is None and whole.period is None and (found := _found(table, whole, noise, sides)):
+    if (
+        whole.cluster is None
+        and whole.period is None
+        and (found := _found(table, whole, noise, sides))
+    ):
         key = "cluster" if found.kind in ("label", "number") else "period"
         whole, noise = (replace(each, **{key: found.codes}) for each in (whole, noise))  # type: ignore[arg-type]
         rows = f"Rows with the same `{found.name}`" if found.name else "Neighbouring rows"

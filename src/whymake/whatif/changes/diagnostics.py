@@ -76,10 +76,13 @@ class Diagnostics:
         what = f"values of {listing(periods.parents(node))}"
         if by_level := new > share / 2:
             what = listing(
-                parents[place].labels[level] if parents[place].kind == "categorical"
+                parents[place].labels[level]
+                if parents[place].kind == "categorical"
                 else f"{parents[place].name} = {parents[place].levels[level]}"
                 for place, lacked in overlap.lacking[side].items()
-                for level in np.flatnonzero(lacked & ~overlap.lacking[1 - side].get(place, lacked & False))
+                for level in np.flatnonzero(
+                    lacked & ~overlap.lacking[1 - side].get(place, lacked & False)
+                )
             )
         said = (
             f"{share:.0%} of the rows of `{periods.labels[1 - side]}` have {what}, which "
@@ -194,7 +197,10 @@ class Diagnostics:
         for node, both in self.models.choices.items():
             found[node] = [
                 self._slopes(node)
-                @ (c.node.columns(c.node.values) - c.model.expected(c.inputs).T[bool(c.node.levels) :])
+                @ (
+                    c.node.columns(c.node.values)
+                    - c.model.expected(c.inputs).T[bool(c.node.levels) :]
+                )
                 for c in both
             ]
         return found

@@ -57,13 +57,13 @@ class Periods:
             where += f"{_is(change, change.to)})"
             where = f"({study.data.where}) and {where}" if study.data.where else where
             both = replace(table, data=study.data.model_copy(update={"where": where}))
-            # A clock that only tells the two apart puts no rows in order.
-            time = None if model.time == change.by else model.time
-            model = model.model_copy(update={"lags": {}, "time": time})
+            model = model.model_copy(update={"lags": {}})
             whole, findings = observe(both, structure, model, alone=False)
             later = np.isin(whole.positions, second)
             for side, rows in ((change.from_, ~later), (change.to, later)):
-                _check_size(f"`{change.by}` is `{show(side)}`", whole.take(np.flatnonzero(rows)), structure)
+                _check_size(
+                    f"`{change.by}` is `{show(side)}`", whole.take(np.flatnonzero(rows)), structure
+                )
             whole, resampling, notices = bootstrap(table, structure, whole, later, model.block)
             made = cls(
                 name, change, structure, whole, later, resampling, model, study.seed, findings

@@ -48,7 +48,9 @@ class Models:
         They are those of observed rows, so that roots and noises go together as they really do.
         """
         sides, rng = self.periods.problems, self.periods.rng("ranks", label)
-        half = int(np.clip(max(len(side.observed) for side in sides), FEWEST_DRAWS, MOST_DRAWS) // 2)
+        half = int(
+            np.clip(max(len(side.observed) for side in sides), FEWEST_DRAWS, MOST_DRAWS) // 2
+        )
         ranks: dict[str, list[np.ndarray]] = {node: [] for node in self.periods.nodes}
         for place, side in enumerate(sides):
             order = rng.permutation(len(side.observed))
@@ -108,7 +110,9 @@ class Worlds:
         key = node, coalition & self.models.upstream[node]
         if key not in self._values:
             root = node not in self.mechanisms
-            self._values[key] = self._noise(node, node in coalition) if root else self._respond(*key)
+            self._values[key] = (
+                self._noise(node, node in coalition) if root else self._respond(*key)
+            )
         return self._values[key]
 
     def _respond(self, node: str, coalition: Coalition) -> np.ndarray:
