@@ -53,7 +53,7 @@ def _jumps(anchors: list[str]) -> str:
     within the page. The link then keeps the focus, which makes its heading the one place to snap
     to, and the page snaps for a moment after each click.
     """
-    rules = (f'html:has([href="#{name}"]:focus:not(:active)) #{name}' for name in anchors)
+    rules = (f'html:not(:active):has([href="#{name}"]:focus) #{name}' for name in anchors)
     return f"""@media screen {{
 html {{ transition: scroll-snap-type 0s .3s allow-discrete; }}
 html:has([href^="#"]:active) {{ scroll-snap-type: y mandatory; transition: none; }}
