@@ -197,3 +197,14 @@ def test_refusals(given, message):
 def test_a_group_takes_in_a_confounder_that_the_treatment_affects():
     graph = f"{GRAPH}; t -> l -> m; l -> y"
     assert "mediation_basis" in inspected(question={"mediator": ["m", "l"]}, graph=graph).findings
+
+
+@pytest.mark.parametrize(("strength", "verdict"), [(0, "above"), (1, "unreliable")])
+def test_pairs_that_affect_the_mediator_and_the_outcome_are_found(strength, verdict):
+    rng = np.random.default_rng(0)
+    pair, t = np.divmod(np.arange(800), 2)
+    shared = rng.normal(size=400)[pair]
+    m = 0.6 * t + shared + rng.normal(size=800)
+    y = 0.5 * m + strength * shared + rng.normal(size=800)
+    found = split(pd.DataFrame({"pair": pair, "t": t, "m": m, "y": y}), blocks="pair", **QUICK)
+    assert parts(found)["verdict"]["indirect"] == verdict

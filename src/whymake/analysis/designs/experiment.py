@@ -55,7 +55,7 @@ def blocked(drawn: Drawn, assignment: Assignment, names: tuple[str, ...], estima
     kept = np.flatnonzero(placed)[both[first.blocks]]
     blocks = (both.cumsum() - 1)[first.blocks[both[first.blocks]]]
     samples = tuple(
-        _adjusting(balanced(replace(each.take(kept), blocks=blocks), totals[both]), names)
+        adjusting(balanced(replace(each.take(kept), blocks=blocks), totals[both]), names)
         for each in drawn.samples
     )
     said = [f"The arms are compared within {count(int(both.sum()), 'block')} of {listing(names)}."]
@@ -74,11 +74,12 @@ def blocked(drawn: Drawn, assignment: Assignment, names: tuple[str, ...], estima
     return Drawn(samples, findings, " ".join(filter(None, [drawn.note, note])))
 
 
-def _adjusting(sample: Sample, names: tuple[str, ...]) -> Sample:
+def adjusting(sample: Sample, names: tuple[str, ...], most: float | None = None) -> Sample:
     """Weights remove the bias. As a covariate, the blocks also take out their part of the noise."""
     assert sample.blocks is not None
     number, name = sample.blocks.max() + 1, " × ".join(names)
-    if name in sample.covariates or not 1 < number <= min(_MOST_ADJUSTED, len(sample) / _ROWS_EACH):
+    most = most or min(_MOST_ADJUSTED, len(sample) / _ROWS_EACH)
+    if {name, f"{name} (block)"} & {*sample.covariates} or not 1 < number <= most:
         return sample
     name += " (block)" * (name in sample.frame)
     levels = pd.Categorical.from_codes(sample.blocks, [f"block {n + 1}" for n in range(number)])

@@ -6,6 +6,7 @@ import pandas as pd
 
 from whymake.analysis.designs import adjustment
 from whymake.analysis.designs.base import Prepared, Request
+from whymake.analysis.designs.experiment import adjusting
 from whymake.analysis.designs.routes import Routes, find_routes
 from whymake.data.counts import expanded
 from whymake.data.sample import Sample
@@ -16,8 +17,8 @@ from whymake.graph.mediation import mediation_set
 from whymake.spec.errors import NotApplicable, StudyError, listing
 from whymake.spec.findings import Findings
 
-_ROWS_EACH = 10
-"""Blocks with so many rows on average can be adjusted for."""
+_MOST_BLOCKS, _ROWS_EACH = 200, 10
+"""So many blocks, with so many rows on average, can be adjusted for."""
 
 
 def select(table: Table, request: Request, main: Prepared, *, fit: bool) -> Prepared:
@@ -38,7 +39,7 @@ def select(table: Table, request: Request, main: Prepared, *, fit: bool) -> Prep
     own = adjustment.prepare(expanded(table, request.study.data), request, fit=fit, found=found)
     mediators, comparisons = request.question.mediator, []
     for each in own.comparisons:
-        samples = tuple(_mediated(sample, mediators) for sample in each.samples["backdoor"])
+        samples = tuple(_mediated(sample, request) for sample in each.samples["backdoor"])
         comparisons.append(replace(each, samples={"backdoor": samples}))
     known = set(main.findings["notices"]["message"])
     new = [each for each in dict.fromkeys(own.findings["notices"]["message"]) if each not in known]
@@ -76,17 +77,14 @@ def _routes(dag: Dag | None, request: Request, outcome: str) -> Routes:
     return replace(routes, open={"backdoor": Route(question.mediator, controls)})
 
 
-def _mediated(sample: Sample, mediators: tuple[str, ...]) -> Sample:
+def _mediated(sample: Sample, request: Request) -> Sample:
     """Weights make the arms alike within blocks, but a block may still confound a mediator."""
+    mediators = request.question.mediator
     covariates = tuple(name for name in sample.covariates if name not in mediators)
     sample = replace(sample, covariates=covariates, mediators=mediators)
-    if sample.blocks is None or len(sample) < _ROWS_EACH * (sample.blocks.max() + 1):
+    if sample.blocks is None:
         return sample
-    categories = (column.cat.codes for _, column in sample.x.select_dtypes("category").items())
-    if any(pd.Series(sample.blocks).groupby(c.to_numpy()).nunique().max() == 1 for c in categories):
-        return sample
-    levels = pd.Categorical(sample.blocks.astype(str))
-    return replace(sample.with_column("(block)", levels), covariates=(*covariates, "(block)"))
+    return adjusting(sample, request.study.blocks, min(len(sample) / _ROWS_EACH, _MOST_BLOCKS))
 
 
 def _assumption(sample: Sample, request: Request) -> str:

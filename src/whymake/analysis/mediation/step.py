@@ -84,7 +84,7 @@ def _split(tasks: Iterator[Task[Sample]]) -> Findings:
     total, direct, indirect = (pooled["robust", part] for part in ("total", "direct", "indirect"))
     return Findings.of(
         mediation_fits=pd.DataFrame(rows).drop(columns=["interval", "note", "dof"]),
-        mediation_checks=pd.DataFrame(gates(first[0])),
+        mediation_checks=pd.DataFrame(gates(*first, indirect)),
         mediation_sensitivity=sensitivity(*first, indirect),
         mediation_shares=_share(total, direct, indirect),
     )

@@ -28,10 +28,15 @@ class Product:
         base = base[:, independent(base)]
         x = np.hstack([base, one_hot(sample.frame[list(sample.mediators)]).values])
         x, k = x[:, independent(x)], base.shape[1]
-        if x.shape[1] == k or len(x) < x.shape[1] + 5:
+        if x.shape[1] == k:
             raise NotApplicable(
-                f"The treatment and the covariates determine {listing(sample.mediators)}, so its "
-                "effect cannot be told apart from theirs."
+                f"Nothing but the treatment and the covariates moves {listing(sample.mediators)}, "
+                "so its effect cannot be told apart from theirs."
+            )
+        if len(independent(np.column_stack([x, sample.y]))) <= x.shape[1]:
+            raise NotApplicable(
+                f"`{sample.outcome}` is worked out from {listing(sample.mediators)}. Name a "
+                "mediator that comes before the outcome."
             )
         outcome = LeastSquares(x, sample.y, sample.w, sample.cluster)
         index = LeastSquares(base, x[:, k:] @ outcome.coefficients[k:], sample.w, sample.cluster)
