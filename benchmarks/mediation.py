@@ -3,7 +3,8 @@
 `python -m benchmarks.mediation [DRAWS] [WORLD ...]`
 
 Each draw has 500 rows and one cross-fit, where a study of this size repeats it. The answer is
-`aipw`'s. Its own gates are not run, so only those of the split can veto.
+`aipw`'s, or `lin`'s in the clustered experiment. Its own gates are not run, so only those of the
+split can veto.
 """
 
 import sys
@@ -32,14 +33,21 @@ class World:
     """Of the treatment, the covariates and normal noise."""
     mean: Callable = lambda t, m, x: 0.4 * t + 0.5 * m + 0.5 * x[0] - 0.4 * x[1]
     binary: bool = False
+    clusters: int = 0
+    """So many are randomised whole, and each has its own noise in the mediator and the outcome."""
 
     def draw(self, rng, n=500):
         x, e = rng.normal(size=(2, n)), rng.normal(size=n)
         t = 1.0 * (rng.random(n) < expit(0.5 * x[0] - 0.3 * x[1]))
+        cluster, shock = np.arange(n), 0.0
+        if self.clusters:
+            cluster = rng.integers(self.clusters, size=n)
+            own, shock = 0.4 * rng.normal(size=(2, self.clusters))[:, cluster]
+            t, e = cluster % 2.0, e + own
         m = self.mediator(t, x, e)
-        mean = self.mean(t, m, x)
+        mean = self.mean(t, m, x) + shock
         y = 1.0 * (rng.random(n) < mean) if self.binary else mean + rng.normal(size=n)
-        return pd.DataFrame({"t": t, "m": m, "y": y, "a": x[0], "b": x[1]})
+        return pd.DataFrame({"t": t, "m": m, "y": y, "a": x[0], "b": x[1], "cluster": cluster})
 
 
 WORLDS = {
@@ -57,6 +65,7 @@ WORLDS = {
     "nonlinear": World(
         mean=lambda t, m, x: 0.4 * t + 0.3 * m**2 + np.sin(1.5 * m) + 0.5 * np.abs(x[0])
     ),
+    "clustered": World(clusters=30),
     "unmoved": World(lambda t, x, e: 0.5 * x[0] + e),
     "far-apart": World(lambda t, x, e: 1.5 * t + e, lambda t, m, x: 0.4 * t + np.tanh(m) + x[0]),
     "determined": World(lambda t, x, e: 4 * t + e, lambda t, m, x: 0.4 * t + np.tanh(m) + x[0]),
@@ -85,7 +94,11 @@ def split(frame: pd.DataFrame, question=None, **given) -> Findings:
 
 def one(name, draw):
     frame = WORLDS[name].draw(np.random.default_rng(derive(0, name, draw)))
-    found = split(frame, confounders=["a", "b"], seed=draw)
+    given = {"confounders": ["a", "b"]}
+    if WORLDS[name].clusters:
+        given = {"confounders": [], "covariates": ["a", "b"], "estimators": ["lin"]}
+        given["data"] = {"cluster": "cluster"}
+    found = split(frame, seed=draw, **given)
     product = found["mediation_fits"].query("method == 'product'")
     return pd.concat([found["mediation"].assign(method="robust"), product])
 

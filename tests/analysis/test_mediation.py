@@ -138,7 +138,7 @@ def test_a_lift_is_split_into_lifts():
 
 def test_a_mediator_that_the_treatment_determines_is_vetoed():
     frame = drawn("determined")
-    floored = drawn().assign(m=lambda f: f["m"].clip(lower=-9 + 9 * f["t"]) - 0.0)
+    floored = drawn().assign(m=lambda f: f["m"].clip(lower=-9 + 9 * f["t"]))
     for rows in (frame, frame.assign(m=frame["t"]), floored):
         found = split(rows, **LISTED)
         assert list(parts(found)["verdict"]) == ["above", "unreliable", "unreliable"]

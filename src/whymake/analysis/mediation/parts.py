@@ -28,7 +28,7 @@ def _parts(answer: Answer, findings: Findings, mediator: str) -> Findings:
     fits = findings["mediation_fits"].query("method == 'robust'").set_index("part")[_INTERVAL]
     own, direct, indirect = fits.reindex(["total", "direct", "indirect"]).itertuples(False, None)
     total = (nan, nan, nan) if answer.estimate is None else (answer.estimate, *answer.ends)
-    checks = [_agreement(total[0], own)] if isfinite(total[0] + own[0]) else []
+    checks = [_agreement(answer, own)] if isfinite(total[0] + own[0]) else []
     statuses = {*findings["mediation_checks"]["status"], *(each.status for each in checks)}
     sound = answer.verdict != "unreliable" and "fail" not in statuses and bool(checks)
     rows = [("total", *total, answer.verdict)]
@@ -60,11 +60,12 @@ def _rest(total: Interval, own: Interval, direct: Interval, indirect: Interval) 
     return value, min(value - margin(1), direct[1]), max(value + margin(2), direct[2])
 
 
-def _agreement(answer: float, own: Interval) -> CheckResult:
-    if own[1] <= answer <= own[2]:
+def _agreement(answer: Answer, own: Interval) -> CheckResult:
+    alike = answer.estimand not in ("local", "association")
+    if alike and answer.estimate is not None and own[1] <= answer.estimate <= own[2]:
         return CheckResult("total", "pass", "The split's own total agrees with the answer.")
     message = (
-        "The split's own total, which is doubly robust, disagrees with the answer. Make `aipw` the "
-        "`primary`, and look at any rows that lack the mediator."
+        "The split's own total, which is doubly robust, is not what the answer gives. Make `aipw` "
+        "the `primary`, and look at any rows that lack the mediator."
     )
     return CheckResult("total", "fail", message)

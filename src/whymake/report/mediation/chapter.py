@@ -6,7 +6,7 @@ import pandas as pd
 
 from whymake.report.blocks import Block, Callout, Grid, Heading, Plot, Text, View, shows
 from whymake.report.figures.plots import Line, forest, height, zero_line
-from whymake.report.figures.style import INK, MUTED, TREATED, canvas
+from whymake.report.figures.style import INK, MUTED, PRIMARY, canvas
 from whymake.report.mediation import wording
 from whymake.report.notebook import narrow
 from whymake.report.wording import comparison
@@ -54,7 +54,7 @@ def _figure(view: View, table: pd.DataFrame) -> Plot:
     product = view.findings["mediation_fits"].query("method == 'product'").set_index("part")
     lines = [
         Line("Total", *parts.loc["total"], colour=INK),
-        Line("Indirect", *parts.loc["indirect"], colour=TREATED, bold=True),
+        Line("Indirect", *parts.loc["indirect"], colour=PRIMARY, bold=True),
         Line("Direct", *parts.loc["direct"], colour=INK),
         Line("Product of coefficients"),
         *(

@@ -2,24 +2,29 @@
 
 from collections.abc import Iterator
 
+from whymake.report.blocks import FEW
+from whymake.report.headline import named
 from whymake.report.scale import Scale, to_places
 from whymake.report.wording import comparison
-from whymake.spec.errors import listing
 from whymake.spec.findings import Findings
 from whymake.spec.level import confidence
 from whymake.spec.results import Answer
 from whymake.spec.settings.study import Settings
+from whymake.spec.words import joined
 
 
 def sentences(
     findings: Findings, answers: list[Answer], settings: Settings
 ) -> Iterator[tuple[str, str]]:
-    """Each split in a sentence, and what to make of it."""
+    """Each split in a sentence, and what to make of it. Of many, only the first is explained."""
+    told = False
     for answer in answers:
         own = findings.where(outcome=answer.outcome, contrast=answer.contrast)
         if "mediation" in own:
             lines = [share(own), *messages(own, "fail"), *messages(own, "warn")]
-            lines += [] if unreliable(own) else [hidden_cause(own), *assumption(own)]
+            if not (unreliable(own) or told):
+                lines += [hidden_cause(own), *assumption(own)]
+                told = len(answers) > FEW
             lead = f"{comparison(answer)}. " * (len(answers) > 1) + headline(own, answer, settings)
             yield lead, "\n".join(filter(None, lines))
 
@@ -39,7 +44,8 @@ def assumption(findings: Findings) -> list[str]:
 
 def headline(findings: Findings, answer: Answer, settings: Settings) -> str:
     """Unreliable parts are not quoted."""
-    names = listing(settings.question.mediator if settings.question else ())
+    assert settings.question
+    names = joined(named(name, settings) for name in settings.question.mediator)
     if answer.verdict == "unreliable":
         return f"The answer is unreliable, and so is its split by {names}."
     if unreliable(findings):
@@ -50,8 +56,8 @@ def headline(findings: Findings, answer: Answer, settings: Settings) -> str:
         for part in ("indirect", "direct")
     )
     return (
-        f"The effect through {names} is {through}{scale.unit} ({confidence(answer.level)} interval "
-        f"{first}), and by all other paths {rest}{scale.unit} ({second})."
+        f"The indirect effect, through {names}, is {through}{scale.unit} ({confidence(answer.level)} interval "
+        f"{first}). The direct effect is {rest}{scale.unit} ({second})."
     )
 
 

@@ -306,7 +306,10 @@ class Settings(Study):
             "question.threshold": (threshold if isinstance(threshold, dict) else {}, outcomes),
             "outcomes": (self.outcomes, outcomes),
             "report.units": (self.report.units, outcomes),
-            "report.labels": (self.report.labels, (*outcomes, self.question.treatment or "")),
+            "report.labels": (
+                self.report.labels,
+                (*outcomes, self.question.treatment or "", *self.question.mediator),
+            ),
         }
         problems += [
             f"`{key}` names `{name}`, but takes only {listing(filter(None, known))}."
