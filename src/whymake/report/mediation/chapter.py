@@ -39,11 +39,11 @@ def summary(view: View) -> Iterator[Block]:
     rows, assumed = [], []
     for own in (narrow(view, answer) for answer in view.answers):
         if len(table := own.findings["mediation"]):
-            texts = [f"{each}{own.scale.symbol}" for each in own.scale.estimates(table)]
+            texts = own.scale.estimates(table)
             sound = table["verdict"] != "unreliable"
             cells = pd.Series(texts, table.index).where(sound, "Unreliable")
-            names = table["part"].str.capitalize()
-            rows.append({"": comparison(own.primary), **dict(zip(names, cells, strict=True))})
+            row = dict(zip(table["part"].str.capitalize(), cells, strict=True))
+            rows.append({"": comparison(own.primary) + own.scale.within, **row})
             assumed += wording.assumption(own.findings)
     yield Grid.of(rows, f"With {confidence()} intervals. `report.full: true` shows each in full.")
     yield Text(assumed[0] + " The other outcomes need the same." * (len(set(assumed)) > 1))

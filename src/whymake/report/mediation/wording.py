@@ -84,7 +84,7 @@ def hidden_cause(findings: Findings) -> str:
         return words
     enough = ", which would be enough" * bool(row["strength"] >= row["value"])
     return (
-        f"{words} One like `{row['covariate']}`, the strongest that was measured, counts as "
+        f"{words} One like `{row['covariate']}`, the strongest that was measured, could reach "
         f"{_percent(row['strength'])}{enough}."
     )
 
