@@ -11,7 +11,7 @@ import pandas as pd
 
 from whymake.data.sample import Sample
 from whymake.estimators.base import Fit, Task
-from whymake.estimators.nuisance.crossfit import assign, cross_fit, stopping, training
+from whymake.estimators.nuisance.crossfit import assign, cross_fit, encoded, stopping, training
 from whymake.estimators.nuisance.encoding import Encoder, with_level_means
 from whymake.estimators.nuisance.learners import boosted
 from whymake.estimators.nuisance.models import propensity_model
@@ -34,7 +34,7 @@ def estimate(task: Task[Sample], options: Boosting) -> Fit:
     propensity = propensity_model(replace(task, quick=True), "spline" if refit else "auto").mean
     x = with_level_means(sample)
     encoder = Encoder.learn(x)
-    data = training(sample, encoder(x), sample.y, arms=True)
+    data = training(sample, encoded(encoder, x), sample.y, arms=True)
     candidates = {str(size): boosted(arms=True, leaves=size) for size in sorted(options.leaves)}
     folds = assign(
         sample, 2 if refit else options.folds or (5 if len(sample) <= 50_000 else 2), rng

@@ -2,24 +2,42 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from math import isqrt
 
 import numpy as np
 import pandas as pd
 
 from whymake.data.sample import Sample
+from whymake.estimators.nuisance.encoding import Encoder
 from whymake.spec.settings.learners import Learners
 from whymake.stats.learners.stacking import CrossFit, stack
 from whymake.stats.learners.stages import BOTH_ARMS, Recipe, learn
 from whymake.stats.learners.training import Bins, Training
 from whymake.stats.subsampling import stratified_folds
 from whymake.stats.threads import cores_for, spread
+from whymake.stats.unstored import unstored
 
-_BLOCK = 200_000
+_BLOCK = 100_000
+_AMPLE_ROWS, _AMPLE_PER_COLUMN = 200_000, 1000
 
 FoldJob = tuple[int, np.ndarray, Training]
 """A repetition, the rows to predict, and all the rows with their own draw for stopping."""
 _NESTED = 0.1
 _REPEATED_CELLS = 1_500_000
+
+
+def learnt_rows(rows: int, columns: int) -> int:
+    """How many of so many rows the built-in models learn from. All the rows are predicted.
+
+    Past a few hundred thousand, their error comes from their form, and hardly from noise.
+    """
+    return min(rows, max(isqrt(_AMPLE_ROWS * rows), _AMPLE_PER_COLUMN * columns))
+
+
+def encoded(encoder: Encoder, x: pd.DataFrame) -> np.ndarray:
+    """The built-in models' matrix. It is not held, if they will learn from only a part of it."""
+    z = unstored(lambda rows: encoder(x.iloc[rows]), len(x))
+    return z if 1.2 * learnt_rows(*z.shape) < len(x) else encoder(x)
 
 
 def training(sample: Sample, z: np.ndarray, y: np.ndarray, *, arms: bool = False) -> Training:
@@ -40,19 +58,23 @@ def cross_fit(
     """Predict each fold from the others with every candidate, and blend them."""
     shape = (len(candidates), len(splits), *([] if data.t is None else [2]), len(sample))
     predictions = np.empty(shape)
+    learnt, at = data, np.s_[:]
+    if not isinstance(data.z, np.ndarray):
+        learnt, at = data.thinned(learnt_rows(*data.z.shape))
     jobs = fold_jobs(sample, data, splits, rng)
     threads = cores_for(data.z.size)
     workers = min(threads, len(jobs))
 
     def fit(job: FoldJob) -> None:
         repetition, test, rows = job
-        predict = learn(candidates, replace(rows, threads=threads // workers).take(~test))
+        own = replace(learnt, held_out=rows.held_out[at], threads=threads // workers)
+        predict = learn(candidates, own.take(~test[at]))
         for block in np.array_split(np.flatnonzero(test), 1 + len(test) // _BLOCK):
             predicted = predict(data.z[block], None if data.t is None else BOTH_ARMS)
             predictions[:, repetition][..., block] = list(predicted.values())
 
     spread(fit, jobs, workers)
-    return stack(data, list(candidates), predictions, sample.cluster)
+    return stack(learnt, list(candidates), predictions, sample.cluster, at)
 
 
 def fold_jobs(

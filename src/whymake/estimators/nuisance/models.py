@@ -9,7 +9,7 @@ import pandas as pd
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Task
-from whymake.estimators.nuisance.crossfit import cross_fit, splits, training
+from whymake.estimators.nuisance.crossfit import cross_fit, encoded, splits, training
 from whymake.estimators.nuisance.encoding import Encoder, with_level_means
 from whymake.estimators.nuisance.learners import learning
 from whymake.estimators.population.tilting import arm_means
@@ -121,7 +121,8 @@ def _learn(
     x = with_level_means(sample) if arms else sample.x
     encoder = Encoder.learn(x)
     seed = derive(task.seed, "learner")
-    z, candidates = learning(encoder, x, encoder(x), choice, arms=arms, seed=seed)
+    z = encoder(x) if isinstance(choice, Learner) else encoded(encoder, x)
+    z, candidates = learning(encoder, x, z, choice, arms=arms, seed=seed)
     data = training(sample, z, y, arms=arms)
     return cross_fit(sample, data, candidates, folds, task.rng("stopping", arms))
 

@@ -33,12 +33,19 @@ class CrossFit:
 
 
 def stack(
-    data: Training, names: list[str], predictions: np.ndarray, cluster: np.ndarray | None
+    data: Training,
+    names: list[str],
+    predictions: np.ndarray,
+    cluster: np.ndarray | None,
+    rows: np.ndarray | slice = slice(None),
 ) -> CrossFit:
-    """Score and blend held-out predictions, which are indexed by candidate first."""
-    factual = predictions
+    """Score and blend held-out predictions, which are indexed by candidate first.
+
+    `data` holds these `rows` of those that were predicted.
+    """
+    factual, cluster = predictions[..., rows], None if cluster is None else cluster[rows]
     if data.t is not None:
-        factual = np.where(data.t == 1, predictions[:, :, 1], predictions[:, :, 0])
+        factual = np.where(data.t == 1, factual[:, :, 1], factual[:, :, 0])
     losses = np.array([_loss(data, each)[0].mean(axis=0) * data.weights for each in factual])
     weights = blend(data, factual)
     simple = [i for i, name in enumerate(names) if name in SIMPLE] or list(range(len(names)))
@@ -47,6 +54,8 @@ def stack(
     table = pd.DataFrame({"model": names, "loss": losses.mean(axis=1), "weight": weights})
     table["measure"] = "log loss" if data.binary else "mean squared error"
     table["binary"] = data.binary
+    if len(names) == 1:
+        return CrossFit(predictions[0], names[0], predictions[0], table)
     stacked = np.tensordot(weights, predictions, axes=1)
     return CrossFit(stacked, names[best], predictions[best].copy(), table)
 

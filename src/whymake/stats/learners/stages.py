@@ -8,7 +8,6 @@ from scipy.special import expit
 
 from whymake.stats.glm import ridge
 from whymake.stats.learners.training import Training, with_arm
-from whymake.stats.subsampling import stratified
 
 Score = Callable[[np.ndarray, np.ndarray | None], np.ndarray]
 """From covariates and treatment to a prediction, in log odds for a yes/no target.
@@ -32,14 +31,15 @@ def ridge_stage(basis: Callable[[np.ndarray], np.ndarray]) -> Stage:
 
     def fit(data: Training, offset: np.ndarray) -> Score:
         if len(offset) > RIDGE_ROWS:
-            data, offset = _thin(data, offset)
+            data, rows = data.thinned(RIDGE_ROWS)
+            offset = offset[rows]
         free = [np.ones(len(offset))] + ([] if data.t is None else [data.t])
         x = np.empty((len(offset), len(free) + basis(data.z[:1]).shape[1]), np.float32, "F")
         x[:, : len(free)] = np.transpose(free)
         for start in range(0, len(x), _CHUNK):
             x[start : start + _CHUNK, len(free) :] = basis(data.z[start : start + _CHUNK])
         coefficients = ridge(x, data.y, data.weights, offset, len(free), data.binary)
-        slopes, by_arm = coefficients[len(free) :], data.t is not None
+        slopes, by_arm = coefficients[len(free) :].astype(x.dtype), data.t is not None
 
         def score(z: np.ndarray, t: np.ndarray | None) -> np.ndarray:
             total = np.full(len(z), coefficients[0])
@@ -57,24 +57,24 @@ INTERCEPT = ridge_stage(lambda z: z[:, :0])
 LINEAR = ridge_stage(lambda z: z)
 
 
-def _thin(data: Training, offset: np.ndarray) -> tuple[Training, np.ndarray]:
-    """A weighted random subset that keeps every row of a rare arm or a rare outcome."""
-    cell = (2 * (0 if data.t is None else data.t) + data.binary * data.y).astype(int)
-    quota = RIDGE_ROWS / np.count_nonzero(np.bincount(cell))
-    drawn, chance = stratified(cell, quota, np.random.default_rng(len(cell)))
-    rows = np.flatnonzero(drawn)
-    thinned = data.take(rows)
-    weights = thinned.weights / chance[rows]
-    return replace(thinned, weights=weights / weights.mean()), offset[rows]
-
-
 def by_arm(stage: Stage) -> Stage:
     """The same stage within each arm, which lets the effect vary."""
 
     def fit(data: Training, offset: np.ndarray) -> Score:
         arms = [np.asarray(data.t) == arm for arm in (0, 1)]
         untreated, treated = (stage(replace(data.take(a), t=None), offset[a]) for a in arms)
-        return lambda z, t: np.where(t == 1, treated(z, None), untreated(z, None))
+
+        def score(z: np.ndarray, t: np.ndarray | None) -> np.ndarray:
+            assert t is not None
+            if t.shape != (len(z),):
+                return np.where(t == 1, treated(z, None), untreated(z, None))
+            total = np.empty(len(z))
+            for own, rows in ((treated, t == 1), (untreated, t != 1)):
+                if rows.any():
+                    total[rows] = own(z[rows], None)
+            return total
+
+        return score
 
     return fit
 

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from whymake.stats.subsampling import stratified
+
 BINNING = {
     "max_bin": 127,
     "bin_construct_sample_cnt": 50_000,
@@ -68,12 +70,24 @@ class Training:
     """For boosting on many rows. 0 stands for OpenMP's current limit."""
 
     def take(self, rows: np.ndarray) -> Self:
+        z, t = self.z[rows], None if self.t is None else self.t[rows]
+        held = isinstance(self.z, np.ndarray)
         return replace(
             self,
-            z=self.z[rows],
+            z=z,
             y=self.y[rows],
             weights=self.weights[rows],
             held_out=self.held_out[rows],
-            bins=self.bins.take(rows),
-            t=None if self.t is None else self.t[rows],
+            bins=self.bins.take(rows) if held else Bins(z, t, np.arange(len(z), dtype=np.int32)),
+            t=t,
         )
+
+    def thinned(self, most: int) -> tuple[Self, np.ndarray]:
+        """A weighted random subset, and its positions. It keeps all of a rare arm or outcome."""
+        cell = (2 * (0 if self.t is None else self.t) + self.binary * self.y).astype(int)
+        quota = most / np.count_nonzero(np.bincount(cell))
+        drawn, chance = stratified(cell, quota, np.random.default_rng(len(cell)))
+        rows = np.flatnonzero(drawn)
+        some = self.take(rows)
+        weights = some.weights / chance[rows]
+        return replace(some, weights=weights / weights.mean()), rows
