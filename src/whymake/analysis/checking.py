@@ -90,12 +90,13 @@ def check(
 ) -> Findings:
     """The checks and refuters of one estimator."""
     strategy = ESTIMATORS[estimator].strategy
-    parts = []
+    parts, outcomes = [], list(dict.fromkeys(each.outcome for each in prepared.comparisons))
     for comparison in prepared.comparisons:
         if fit := fitted.fits.get((comparison.outcome, comparison.contrast.label)):
             task = next(prepared.tasks(comparison, strategy, shared))
             subject = prepared.subject(comparison, strategy, checks, estimator, scales)
-            given = FittedEstimator(task, estimator, options, fit, table)
+            earlier = outcomes.index(comparison.outcome)
+            given = FittedEstimator(task, estimator, options, fit, table, earlier)
             parts.append(run_checks(stage, subject, given, only).tag(**comparison.labels))
     return Findings.merge(parts)
 

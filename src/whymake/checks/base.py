@@ -41,6 +41,8 @@ class FittedEstimator(Generic[S]):
     fit: Fit
     table: Table | None = None
     """The user's own, by which a check of the primary estimator can name a row."""
+    earlier_outcomes: int = 0
+    """How many of the study's outcomes come before this one."""
     unaltered: dict[int, Any] = field(default_factory=dict, init=False, compare=False)
     """Refits on so many of the real rows, which the refuters share."""
 

@@ -1,5 +1,6 @@
 """The rows of one comparison, in the form that estimators take."""
 
+import hashlib
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
@@ -118,6 +119,19 @@ class Sample:
         """The number of columns that the covariates make in a regression."""
         levels = (column.cat.categories for _, column in self.x.select_dtypes("category").items())
         return len(self.covariates) + sum(max(len(each) - 2, 0) for each in levels)
+
+    @property
+    def fingerprint(self) -> bytes:
+        """The same for samples that differ in nothing but their outcome and unused columns."""
+        digest = hashlib.sha256(repr((self.covariates, self.dose, self.doses)).encode())
+        arrays = [self.t, self.weights, self.cluster, self.blocks, self.counts]
+        for _, column in self.x.items():
+            if column.dtype == "category":
+                digest.update(repr(column.cat.categories.tolist()).encode())
+            arrays.append((column.cat.codes if column.dtype == "category" else column).to_numpy())
+        for each in arrays:
+            digest.update(b"-" if each is None else np.ascontiguousarray(each).data)
+        return digest.digest()
 
     @property
     def step(self) -> float:

@@ -6,8 +6,8 @@ it cannot answer. It may also have `validate(sample, options)`, which fits nothi
 `Refitter` that is quicker than `estimate`, or None.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -21,6 +21,7 @@ from whymake.spec.seeds import derive
 from whymake.spec.settings.base import Estimand, Model
 
 S = TypeVar("S")
+T = TypeVar("T")
 Refitter = Callable[[Sample], tuple[float, float]]
 """The estimate and standard error on a copy of the task's sample with some of its rows, another
 treatment or outcome, or further covariates after its own."""
@@ -44,9 +45,24 @@ class Task(Generic[S]):
     other_arms: bool = False
     """The table has arms besides these two, so the sample is selected on the treatment."""
     layout: Layout = field(default_factory=Layout)
+    memo: dict[Hashable, Any] | None = None
+    """Where a study of several outcomes keeps what does not depend on the outcome."""
 
     def rng(self, *labels: object) -> np.random.Generator:
         return np.random.default_rng(derive(self.seed, *labels))
+
+
+def for_all_outcomes(task: Task[Sample], make: Callable[[Task[Sample]], T], *key: Hashable) -> T:
+    """What `make` gives when it cannot see the outcome, made once for outcomes on the same rows.
+
+    `key` is all that it depends on besides the sample, the seed and the study.
+    """
+    task = replace(task, sample=task.sample.about(task.sample.treatment))
+    if task.memo is None:
+        return make(task)
+    if (full := (*key, task.seed, task.sample.fingerprint)) not in task.memo:
+        task.memo[full] = make(task)
+    return task.memo[full]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The one thing that differs between adjustment, panel and discontinuity studies."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -93,6 +93,8 @@ class Prepared:
     layout: Layout = field(default_factory=Layout)
     assignment: Assignment | None = None
     """The rows as they were assigned, in an experiment with arms."""
+    memo: dict[Hashable, Any] = field(default_factory=dict, compare=False, repr=False)
+    """What tasks have worked out for all outcomes. It only saves time."""
 
     @property
     def design(self) -> "DesignModule":
@@ -115,6 +117,7 @@ class Prepared:
         self, comparison: Comparison, strategy: Strategy, shared: "Shared | None" = None
     ) -> Iterator[Task[Any]]:
         """The comparison's task under this strategy, once per imputation."""
+        several = self.study.question is not None and len(self.study.question.outcome) > 1
         for index, sample in enumerate(comparison.samples[strategy]):
             key = (comparison.outcome, comparison.contrast.label, strategy, index)
             yield Task(
@@ -128,6 +131,7 @@ class Prepared:
                 arms=comparison.contrast.names,
                 other_arms=comparison.other_arms,
                 layout=self.layout,
+                memo=self.memo if several else None,
             )
 
 

@@ -22,7 +22,7 @@ _ROWS, _LEARNT_ROWS = 20_000, 2_000
 _EFFORT = 300
 """What one refuter may spend on an estimator, where a small regression costs 1."""
 _FEWEST, _MOST = 5, 50
-_BASELINES = 5
+_BASELINES, _OUTCOMES = 5, 4
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,11 @@ class Budget:
                 "`regression` test the same model."
             )
         learnt = method.shared
+        if learnt and checks.repetitions is None and fitted.earlier_outcomes >= _OUTCOMES:
+            raise NotApplicable(
+                f"Refuters test the method, and did so on the first {_OUTCOMES} outcomes. To refit "
+                "its models for every outcome, set `checks.repetitions`."
+            )
         columns = replace(
             whole, covariates=whole.covariates + whole.instruments + whole.mediators
         ).width

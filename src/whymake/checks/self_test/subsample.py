@@ -7,14 +7,16 @@ from typing import TypeVar
 
 from whymake.checks.base import FittedEstimator
 from whymake.data.sample import Sample
-from whymake.estimators.nuisance.models import fit_nuisances
+from whymake.estimators.nuisance.models import fit_nuisances, on_rows
 from whymake.spec.capabilities import is_own_estimator
 from whymake.spec.errors import NotApplicable
 from whymake.spec.settings.learners import Learners
 
 Fitted = FittedEstimator[Sample]
 T = TypeVar("T")
-_ROWS, _ROWS_PER_COLUMN, _GROWTH = 10_000, 20, 3
+_ROWS, _ROWS_PER_COLUMN = 10_000, 20
+_PARTS = {1: 1.5, 4: 20}
+"""A part's size, and the least table for which it is worth trying, in multiples of those rows."""
 
 
 def on_fewer_rows_first(
@@ -26,14 +28,12 @@ def on_fewer_rows_first(
     """
     sample = fitted.task.sample
     most = max(_ROWS, _ROWS_PER_COLUMN * sample.width)
-    spent = most
-    while len(sample) > 2 * spent and sample.counts is None:
-        with suppress(NotApplicable):
-            part = _on_part(fitted, most)
-            if not flawed(found := test(part)):
-                return found, f" (in {len(part.task.sample):,} of the {len(sample):,})"
-        most *= _GROWTH
-        spent += most
+    for size, least in _PARTS.items():
+        if len(sample) > least * most and sample.counts is None:
+            with suppress(NotApplicable):
+                part = _on_part(fitted, size * most)
+                if not flawed(found := test(part)):
+                    return found, f" (in {len(part.task.sample):,} of the {len(sample):,})"
     return test(fitted), ""
 
 
@@ -45,5 +45,8 @@ def _on_part(fitted: Fitted, most: int) -> Fitted:
     part = sample.take(rows) if unweighted else sample.reweighted(rows)
     small = replace(task, sample=part, shared=None, quick=True)
     if task.shared and not sample.dose:
-        small = replace(small, shared=fit_nuisances(small, Learners(folds=2, repeats=1)))
+        # Weights make the part stand for the whole, whose own models are the ones on trial.
+        once = Learners(folds=2, repeats=1)
+        shared = fit_nuisances(small, once) if unweighted else on_rows(task.shared, small, rows)
+        small = replace(small, shared=shared)
     return replace(fitted, task=small, fit=fitted.fit_to(small))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
-from whymake.estimators.base import Task
+from whymake.estimators.base import Task, for_all_outcomes
 from whymake.estimators.nuisance.crossfit import cross_fit, encoded, splits, training
 from whymake.estimators.nuisance.encoding import Encoder, with_level_means
 from whymake.estimators.nuisance.learners import learning
@@ -50,6 +50,14 @@ def fit_nuisances(task: Task[Sample], learners: Learners) -> Nuisances:
     folds = _new_splits(task, learners)
     return Nuisances(
         learners, folds, _propensity(task, "auto", learners), _outcome(task, "auto", folds)
+    )
+
+
+def on_rows(shared: Nuisances, task: Task[Sample], rows: np.ndarray) -> Nuisances:
+    """For a task on these rows alone: what all the rows taught, and quick folds for a refit."""
+    assert shared.outcome
+    return Nuisances(
+        _QUICK, _new_splits(task, _QUICK), shared.propensity.take(rows), shared.outcome.take(rows)
     )
 
 
@@ -97,13 +105,17 @@ def _new_splits(task: Task[Sample], learners: Learners) -> np.ndarray:
 
 def _propensity(task: Task[Sample], choice: str | Learner, learners: Learners) -> CrossFit:
     """Not even its folds see the outcome, so outcomes on the same rows get the same weights."""
-    sample = task.sample.about(task.sample.treatment)
-    task = replace(task, sample=sample)
-    folds = _new_splits(task, learners)
-    if task.randomised or not sample.covariates:
-        share = np.average(sample.t, weights=sample.w)
-        return _constant(np.full((len(folds), len(sample)), share))
-    return _learn(task, choice, folds, sample.t, arms=False)
+
+    def fit(task: Task[Sample]) -> CrossFit:
+        sample, folds = task.sample, _new_splits(task, learners)
+        if task.randomised or not sample.covariates:
+            share = np.average(sample.t, weights=sample.w)
+            return _constant(np.full((len(folds), len(sample)), share))
+        return _learn(task, choice, folds, sample.t, arms=False)
+
+    if isinstance(choice, Learner):  # Two of the user's objects may go by one name.
+        task = replace(task, memo=None)
+    return for_all_outcomes(task, fit, "propensity", repr((choice, learners)), task.randomised)
 
 
 def _outcome(task: Task[Sample], choice: str | Learner, folds: np.ndarray) -> CrossFit:

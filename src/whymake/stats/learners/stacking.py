@@ -1,6 +1,7 @@
 """Stacking (Wolpert 1992): scoring candidates on held-out rows, and their best blend."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,15 @@ class CrossFit:
     @property
     def mean(self) -> np.ndarray:
         """The stack's predictions, averaged over the repetitions."""
-        return self.predictions.mean(axis=0)
+        return self.predictions[0] if len(self.predictions) == 1 else self.predictions.mean(axis=0)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The first repetition's predictions of these rows."""
+        return replace(
+            self,
+            predictions=self.predictions[:1, ..., rows],
+            best_predictions=self.best_predictions[:1, ..., rows],
+        )
 
 
 def stack(
