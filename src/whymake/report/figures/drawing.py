@@ -12,7 +12,7 @@ import pandas as pd
 from whymake.report.blocks import Svg
 from whymake.report.figures.lettering import FONTS, SIZE, width, wrapped, writable
 from whymake.report.figures.style import BAD, INK, MUTED, WIDEST
-from whymake.report.figures.svg import natural_width
+from whymake.report.figures.svg import TRUE_WIDTHS, natural_width
 from whymake.report.wording import opening
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ def _fitted(graph: "AGraph", ids: dict[str, str]) -> str:
     tried = []
     for _ in _arrangements(graph, ids):
         svg = graph.draw(format="svg", prog="dot").decode()
-        tried.append(svg[svg.index("<svg") :])
+        tried.append(f"<svg {TRUE_WIDTHS}" + svg.partition("<svg")[2])
         if natural_width(svg) <= WIDEST:
             break
     return min(tried, key=natural_width)

@@ -15,6 +15,8 @@ from whymake.report.figures.lettering import FONTS, SIZE, width, writable
 from whymake.report.figures.style import INK
 
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+TRUE_WIDTHS = 'text-rendering="geometricPrecision"'
+"""Or browsers round the width of each letter to whole pixels."""
 _DESCENT, _HEIGHT = 0.21, 0.94
 """Of a line of Helvetica, in ems."""
 
@@ -79,7 +81,7 @@ class _Canvas(FigureCanvasSVG):
 def _compact(svg: str) -> str:
     """With the font named once, and places to a hundredth of a point. Only tags are touched."""
     font = f'font-family="{FONTS}" font-size="{SIZE}" fill="{INK}" xml:space="preserve"'
-    svg = f"<svg {font}" + svg.partition("<svg")[2]
+    svg = f"<svg {font} {TRUE_WIDTHS}" + svg.partition("<svg")[2]
     return re.sub(r"<[^>]*>(\s*\n\s*)?", _compact_tag, svg) + "\n"
 
 
