@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
-from whymake.report.blocks import Block, Bullets, Callout, Details, Grid, Heading, Plot, Text, View
+from whymake.report.blocks import Block, Callout, Details, Grid, Plot, Text, View
 from whymake.report.figures.plots import zero_line
 from whymake.report.figures.style import CONTROL, TREATED, panels
 from whymake.report.scale import Scale, chance, exact
 from whymake.report.scenarios import paths, wording
+from whymake.report.scenarios.opening import opening
 from whymake.report.scenarios.wording import counterfactual, scale_of
 from whymake.report.wording import short
 from whymake.spec.findings import Findings
@@ -27,26 +28,7 @@ _MOST_CURVES = 6
 def summary(view: View) -> Iterator[Block]:
     """The opening screen, for the whole run."""
     found = list(wording.statements(view.findings, view.settings))
-    for each in found:
-        if found[1:]:
-            yield Heading(f"`{each.name}`", 4)
-        if each.veto:
-            yield Callout(each.veto, "bad", "Unreliable.")
-        yield Text(each.headline, "body" if found[2:] else "lead")
-        if each.failures:
-            yield Bullets(each.failures)
-        if each.benefit:
-            yield Callout(each.benefit, "firm", "Is it worth it?")
-        yield from (Callout(message, "warn", "Warning.") for message in each.warnings)
-    if found:
-        yield from (
-            Callout(text, "warn", "Warning.") for text in wording.model_warnings(view.findings)
-        )
-        yield Text(
-            "This assumes that the graph is right, that no common cause is left out of it, and "
-            "that the change leaves every other mechanism as it is. The data cannot confirm that.",
-            "small",
-        )
+    return opening(found, wording.ASSUMPTION, wording.model_warnings(view.findings))
 
 
 def section(view: View) -> Iterator[Block]:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
+from whymake.report.nouns import noun
 from whymake.report.scale import Scale, chance, exact
-from whymake.report.wording import check_names
+from whymake.report.wording import Tone, check_names
 from whymake.spec.checks import NOISE_INDEPENDENCE
 from whymake.spec.contrasts import scenario_label
 from whymake.spec.level import confidence
@@ -23,63 +24,79 @@ if TYPE_CHECKING:
     from whymake.spec.findings import Findings
 
 MOST_STATED = 6
+ASSUMPTION = (
+    "The answer takes the graph as right, with no common cause left out, and the change as "
+    "leaving every other mechanism alone. The data cannot confirm that."
+)
 
 
 @dataclass(frozen=True)
-class ScenarioWording:
+class Statement:
+    """What the opening screen and the terminal say of one scenario or change."""
+
     name: str
+    lead: str
+    """What to do or, where nothing has a value, what to conclude."""
+    tone: Tone
     headline: str
-    veto: str
-    """Why it is unreliable, if it is."""
-    failures: list[str]
-    benefit: str
-    """Empty unless the outcome has a value."""
-    warnings: list[str]
+    worth: str = ""
+    details: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    veto: str = ""
+    """Why it is unreliable, if it is. The details are then the checks' messages."""
+
+    @property
+    def sentences(self) -> tuple[str, str]:
+        lines = [self.headline, self.veto, self.worth, *(f"- {each}" for each in self.details)]
+        lines += [f"Warning: {message}" for message in self.warnings]
+        return f"`{self.name}`: {self.lead}", "\n".join(filter(None, lines))
 
 
-def statements(findings: Findings, settings: Settings) -> Iterator[ScenarioWording]:
+def statements(findings: Findings, settings: Settings) -> Iterator[Statement]:
     """The unreliable ones first. Their numbers are not quoted."""
     found = (
-        _statement(name, scenario, own)
-        for name, scenario in settings.scenarios.items()
+        _statement(name, own, settings)
+        for name in settings.scenarios
         if "scenario_outcomes" in (own := of_scenario(findings, name))
     )
     return iter(sorted(found, key=lambda each: not each.veto))
 
 
-def _statement(name: str, scenario: Scenario, own: Findings) -> ScenarioWording:
-    rows, checks = counterfactual(own["scenarios"]), own["checks"]
-    rows = rows[rows["variable"].isin(own["scenario_outcomes"]["variable"])]
-    checks = checks[checks["contrast"] == scenario_label(name)]
-    failed = checks[checks["status"] == "fail"]
-    if len(failed):
-        outcomes = joined((f"`{label}`" for label in rows["variable"]), MOST_STATED)
-        supposing = condition(scenario).replace("Had", "had", 1)
-        headline = f"This study gives no reliable answer on {outcomes}, {supposing}."
-        veto = (
-            f"The scenario failed {count(len(failed), 'check')} that it depends on "
-            f"({check_names(failed['check'])}). Do not base a decision on its numbers."
-        )
-        return ScenarioWording(name, headline, veto, list(failed["message"]), "", [])
-    results = joined(map(_result, rows.to_dict("records")), MOST_STATED)
-    warned = [
+def vetoed(name: str, checks: pd.DataFrame, subject: str, headline: str) -> Statement | None:
+    if (failed := checks[checks["status"] == "fail"]).empty:
+        return None
+    veto = (
+        f"{subject} failed {count(len(failed), 'check')} that it depends on "
+        f"({check_names(failed['check'])}). Do not base a decision on its numbers."
+    )
+    return Statement(name, "Unreliable.", "bad", headline, "", list(failed["message"]), veto=veto)
+
+
+def warnings(checks: pd.DataFrame) -> list[str]:
+    return [
         f"Not checked: {check_names([row.check])}. " * (row.status != "warn") + str(row.message)
         for row in checks[checks["status"] != "pass"].itertuples()
     ]
-    return ScenarioWording(
-        name, f"{condition(scenario)}, {results}.", "", [], _benefit(own), warned
-    )
 
 
-def sentences(findings: Findings, settings: Settings) -> Iterator[tuple[str, str]]:
-    """For each scenario: its result, and what to make of it."""
-    doubts = model_warnings(findings)
-    for each in statements(findings, settings):
-        lines = [each.veto, *(f"- {message}" for message in each.failures)]
-        lines += [each.benefit and f"Is it worth it? {each.benefit}"]
-        lines += [f"Warning: {message}" for message in (*each.warnings, *doubts)]
-        headline = f"`{each.name}`: {'Unreliable. ' * bool(each.veto)}{each.headline}"
-        yield headline, "\n".join(filter(None, lines))
+def _statement(name: str, own: Findings, settings: Settings) -> Statement:
+    scenario, rows = settings.scenarios[name], counterfactual(own["scenarios"])
+    rows = rows[rows["variable"].isin(own["scenario_outcomes"]["variable"])]
+    checks = own["checks"][own["checks"]["contrast"] == scenario_label(name)]
+    outcomes = joined((f"`{label}`" for label in rows["variable"]), MOST_STATED)
+    supposing = condition(scenario).replace("Had", "had", 1)
+    refusal = f"This study gives no reliable answer on {outcomes}, {supposing}."
+    if veto := vetoed(name, checks, "The scenario", refusal):
+        return veto
+    results = joined(map(_result, rows.to_dict("records")), MOST_STATED)
+    headline = f"{condition(scenario)}, {results}."
+    if "scenario_benefits" not in own:
+        lead, tone = _direction(rows)
+        return Statement(name, lead, tone, headline, warnings=warnings(checks))
+    benefit = counterfactual(own["scenario_benefits"]).iloc[0]
+    lead, tone = _advice(scenario, benefit)
+    worth = _worth(benefit, noun(settings).count(rows["rows"].iloc[0]))
+    return Statement(name, lead, tone, headline, worth, warnings=warnings(checks))
 
 
 def of_scenario(findings: Findings, name: str) -> Findings:
@@ -103,9 +120,20 @@ def scale_of(kind: str) -> Scale:
 
 def condition(scenario: Scenario) -> str:
     changes = joined(f"`{name}` been {_change(c)}" for name, c in scenario.changes.items())
-    return f"Had {changes}" + (
-        f" where `{scenario.subset.replace('`', '')}`" if scenario.subset else ""
-    )
+    return f"Had {changes}{_where(scenario)}"
+
+
+def _where(scenario: Scenario) -> str:
+    return f" where `{scenario.subset.replace('`', '')}`" if scenario.subset else ""
+
+
+def _action(name: str, change: Change) -> str:
+    size, _, way = (words := _change(change)).rpartition(" ")
+    if change.operation == "set":
+        return f"set `{name}` to {words}"
+    if way in ("lower", "higher"):
+        return f"{'lower' if way == 'lower' else 'raise'} `{name}` by {size}"
+    return f"multiply `{name}` by {way}"
 
 
 def _change(change: Change) -> str:
@@ -134,14 +162,34 @@ def _result(row: dict[Any, Any]) -> str:
     )
 
 
-def _benefit(own: Findings) -> str:
-    if "scenario_benefits" not in own:
-        return ""
-    row = counterfactual(own["scenario_benefits"]).iloc[0]
-    net, interval = Scale().pair(row["net"], row["ci_low"], row["ci_high"])
-    cost = f"After a cost of {number(row['cost'])}, the" if row["cost"] else "With no cost, the"
-    ruling = "Yes" if row["ci_low"] > 0 else "No" if row["ci_high"] < 0 else "Too close to call"
-    return (
-        f"{ruling}. {cost} net benefit over all rows is {net} ({confidence()} interval "
-        f"{interval}). The chance that it is positive is {chance(row['chance'])}."
-    )
+def _direction(rows: pd.DataFrame) -> tuple[str, Tone]:
+    """With no values, it is neither good news nor bad."""
+    moves = [
+        f"{'raise' if row['ci_low'] > 0 else 'lower'} `{row['variable']}`"
+        for row in rows.to_dict("records")
+        if row["ci_low"] > 0 or row["ci_high"] < 0
+    ]
+    if not moves:
+        return "The change would have no clear effect.", "warn"
+    return f"The change would {joined(moves, MOST_STATED)}.", "firm"
+
+
+def _advice(scenario: Scenario, benefit: pd.Series) -> tuple[str, Tone]:
+    action = joined(_action(name, each) for name, each in scenario.changes.items()) + _where(scenario)
+    if benefit["ci_low"] > 0:
+        return f"It pays to {action}.", "good"
+    if benefit["ci_high"] < 0:
+        return f"It does not pay to {action}.", "bad"
+    return f"It is too close to call whether to {action}.", "warn"
+
+
+def _worth(benefit: pd.Series, rows: str) -> str:
+    net, interval = Scale().pair(benefit["net"], benefit["ci_low"], benefit["ci_high"])
+    cost, interval = benefit["cost"], f"({confidence()} interval {interval})"
+    after = f"after a cost of {number(cost)}" if cost else "with no cost counted"
+    said = f"Over the {rows}, the net benefit is {net} {interval}, {after}."
+    if benefit["ci_low"] <= 0 <= benefit["ci_high"]:
+        return f"{said} The chance that it is positive is {chance(benefit['chance'])}."
+    if benefit["gain"] > 0:
+        return f"{said} It breaks even at a cost of about {number(float(f'{benefit.gain:.3g}'))}."
+    return said

@@ -34,9 +34,13 @@ def attribute(periods: Periods) -> Findings:
     total = {
         "variable": periods.change.of,
         "type": periods.whole[periods.target].kind,
-        **{"before": before, "after": after, "difference": found.observed.value},
+        "before": before,
+        "after": after,
+        "difference": found.observed.value,
         **found.observed.ends,
-        **{"rows_before": sizes[0], "rows_after": sizes[1], "resampled": periods.resampling.title},
+        "rows_before": sizes[0],
+        "rows_after": sizes[1],
+        "resampled": periods.resampling.title,
     }
     tables = Findings.of(
         changes=pd.DataFrame(rows),

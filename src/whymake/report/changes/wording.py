@@ -1,0 +1,146 @@
+"""What moved each mean, in words, for the report and the terminal. Quick to import."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from whymake.report.nouns import noun
+from whymake.report.scale import Scale
+from whymake.report.scenarios.wording import Statement, scale_of, vetoed, warnings
+from whymake.spec.contrasts import change_label
+from whymake.spec.level import confidence
+from whymake.spec.settings.changes import ObservedChange
+from whymake.spec.settings.study import Settings
+from whymake.spec.words import joined
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from whymake.spec.findings import Findings
+
+MOST_STATED = 4
+ASSUMPTION = (
+    "The split takes the graph as right. A cause that is left out of it is counted with the "
+    "variable that it acts on."
+)
+
+
+def statements(findings: Findings, settings: Settings) -> Iterator[Statement]:
+    """The unreliable ones first. Their contributions are not quoted."""
+    found = (
+        _statement(name, of_change(findings, name), settings)
+        for name in settings.changes
+        if "changes" in findings
+    )
+    return iter(sorted(found, key=lambda each: not each.veto))
+
+
+def of_change(findings: Findings, name: str) -> Findings:
+    """Other tables have a `change` too, which is a number."""
+    own = findings.where(contrast=change_label(name))
+    tables = {key: own[key] for key in ("changes", "change_means", "change_totals")}
+    tables = {key: table[table["change"] == name] for key, table in tables.items()}
+    checks = own["checks"]
+    return type(findings).of(**tables, checks=checks[checks["contrast"] == change_label(name)])
+
+
+def sides(change: ObservedChange) -> tuple[str, str]:
+    """A bare number or a yes says little without its column."""
+    first, second = (
+        each if isinstance(each, str) else f"{change.by} {str(each).lower()}"
+        for each in (change.from_, change.to)
+    )
+    return first, second
+
+
+def question(change: ObservedChange) -> str:
+    return "What moved `{}` from `{}` to `{}`?".format(change.of, *sides(change))
+
+
+def ranked(changes: pd.DataFrame) -> pd.DataFrame:
+    """The largest first, and the unexplained part last."""
+    keys = changes.assign(own=changes["kind"] == "unexplained", size=-changes["contribution"].abs())
+    return changes.loc[keys.sort_values(["own", "size"]).index]
+
+
+def _statement(name: str, own: Findings, settings: Settings) -> Statement:
+    total, parts = own["change_totals"].iloc[0], ranked(own["changes"])
+    scale, change = scale_of(total["type"]), settings.changes[name]
+    headline = _observed(total, scale, change)
+    if veto := vetoed(name, own["checks"], "The split", f"{headline} This study cannot say why."):
+        return veto
+    clear = parts[parts["verdict"] != "inconclusive"]
+    means = own["change_means"].set_index("variable")
+    lines = [_part(row, means.loc[row.variable], scale) for row in clear.itertuples()]
+    if len(lines) > MOST_STATED:
+        lines[MOST_STATED - 1 : -1] = []
+    if len(unclear := parts.drop(clear.index).query("kind != 'unexplained'")):
+        names = joined((f"`{each}`" for each in unclear["variable"]), MOST_STATED)
+        lines.append(f"No clear part: {names}.")
+    if not (clear["kind"] == "unexplained").any():
+        lines.append(_part(next(parts.iloc[-1:].itertuples()), None, scale))
+    value = settings.model.values.get(change.of, 0.0)
+    moved = total["ci_low"] > 0 or total["ci_high"] < 0
+    worth = ""
+    if value and moved:
+        gain = value * total["difference"]
+        worth = (
+            f"That {'gains' if gain > 0 else 'costs'} {Scale().figure(abs(gain))} per "
+            f"{noun(settings).singular}."
+        )
+    tone = "firm" if not worth else "good" if gain > 0 else "bad"
+    return Statement(
+        name,
+        _lead(clear, total, moved),
+        tone if len(clear) else "warn",
+        headline,
+        worth,
+        lines,
+        warnings(own["checks"]),
+    )
+
+
+def _observed(total: pd.Series, scale: Scale, change: ObservedChange) -> str:
+    difference, interval = scale.pair(total["difference"], total["ci_low"], total["ci_high"])
+    first, second = sides(change)
+    return (
+        f"The {'rate' if scale.points else 'mean'} of `{change.of}` went from "
+        f"{scale.level(total['before'])} in `{first}` to {scale.level(total['after'])} in "
+        f"`{second}`: a change of {difference}{scale.unit} ({confidence()} interval {interval})."
+    )
+
+
+def _lead(clear: pd.DataFrame, total: pd.Series, moved: bool) -> str:
+    """It names a main cause only if that one's interval is clear of the next one's."""
+    subject, sign = f"`{total['variable']}`", 1 if total["difference"] > 0 else -1
+    if not moved:
+        offset = ", but its causes did" if (clear["kind"] != "unexplained").any() else ""
+        return f"{subject} did not clearly change{offset}."
+    subject += " rose" if sign > 0 else " fell"
+    same = clear[sign * clear["contribution"] > 0]
+    if same.empty:
+        return f"{subject}, with no clear cause."
+    ends = sign * same[["ci_low", "ci_high"]]
+    leaders = same[ends.max(axis=1) >= ends.min(axis=1).max()]
+    most = sign * leaders["contribution"].sum() > abs(total["difference"]) / 2
+    extent = "mainly" if most else "partly"
+    names = [f"`{each}`" for each in leaders.loc[leaders["kind"] != "unexplained", "variable"]]
+    if not names:
+        return f"{subject}, {extent} for reasons outside the graph."
+    names += ["reasons outside the graph"] * (len(names) < len(leaders))
+    return f"{subject}, {extent} because of {joined(names, MOST_STATED)}."
+
+
+def _part(row: Any, means: Any, scale: Scale) -> str:
+    size = f"{scale.estimate(row.contribution, row.ci_low, row.ci_high)}{scale.symbol}"
+    if row.kind == "unexplained":
+        return f"Unexplained by the graph: {size}."
+    if row.kind == "mechanism":
+        return f"`{row.variable}` changed, beyond what its own causes explain: {size}."
+    own = scale_of(means["type"])
+    what = "its mean" if not own.points else f"the share of `{means['label']}`"
+    return (
+        f"`{row.variable}` shifted, with {what} going from {own.level(means['before'])} to "
+        f"{own.level(means['after'])}: {size}."
+    )
