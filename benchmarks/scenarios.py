@@ -121,7 +121,7 @@ def dowhy_alone(resamples: int, asked: str) -> None:
 
     gcm.config.disable_progress_bars()
     gcm.util.general.set_random_seed(0)
-    frame, settings = table().astype(float), read_settings(EXAMPLE)
+    frame, settings = table().select_dtypes("number").astype(float), read_settings(EXAMPLE)
     ((name, change),) = settings.scenarios["shorter_wait"].changes.items()
     kinds = [gcm.counterfactual_samples, *[gcm.interventional_samples] * (asked != "one")]
     queries = list(product(kinds, [change.amount, *change.sweep * (asked == "all")]))

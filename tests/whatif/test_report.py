@@ -31,11 +31,15 @@ def test_the_call_centre():
     assert arrow["strength"] == approx(standardised, rel=0.03)
     text = text_of(report_html(run))
     assert "0.100 per unit changed. It holds those variables fixed" in text
-    ((headline, detail),) = Ending.of(run).findings
-    assert headline.startswith("`shorter_wait`: Had `Call waiting time` been 20% lower, `Churn`")
-    assert headline.partition(": ")[2].replace("`", "") in text
-    assert detail.startswith("Is it worth it? Yes. After a cost of 300,000")
-    assert frame.min().min() > 0
+    (action, detail), (reason, _) = Ending.of(run).findings
+    assert action == "`shorter_wait`: It pays to lower `Call waiting time` by 20%."
+    assert "Over the 10,000 shifts, the net benefit is" in detail
+    assert reason == "`rise_in_churn`: `Churn` rose, mainly because of `Demand`."
+    assert all(each.partition(": ")[2].replace("`", "") in text for each in (action, reason))
+    truths = {"Demand": 7.95, "Call waiting time": 3.06}
+    for each in run.changes.itertuples():
+        assert each.ci_low <= truths.get(each.variable, 0) <= each.ci_high
+    assert frame.select_dtypes("number").min().min() > 0
 
 
 def test_a_veto_comes_first_and_is_stored(tmp_path):
@@ -43,10 +47,11 @@ def test_a_veto_comes_first_and_is_stored(tmp_path):
     model = {"resamples": 20, "values": {"y": 1}}
     run = run_of(chain(400), graph=GRAPH, scenarios=scenarios, model=model)
     (headline, detail), (other, _) = Ending.of(run).findings
-    assert headline.startswith("`far`: Unreliable. This study gives no reliable answer on `y`")
+    assert headline == "`far`: Unreliable."
+    assert detail.startswith("This study gives no reliable answer on `y`")
     assert "(scenario within the data)" in detail
     assert "net benefit" not in detail
-    assert other.startswith("`near`: Had")
+    assert other == "`near`: It pays to raise `x` by 0.2."
     text = text_of(section_html(run, changes.summary, per="run"))
     assert text.index("Unreliable.") < text.index("no reliable answer") < text.index("Had x")
 

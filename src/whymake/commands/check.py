@@ -15,6 +15,7 @@ from whymake.data.table import Table
 from whymake.graph.adjustment import judge
 from whymake.pipeline.console import heading, say, table
 from whymake.pipeline.layout import Layout
+from whymake.report.changes.wording import what_moved
 from whymake.report.scenarios.wording import condition
 from whymake.spec.aims import Aim
 from whymake.spec.analyses import Analysis, analyses, other_tables, source_of, sources
@@ -67,6 +68,9 @@ def check(study: Path, adjust: Sequence[str] | None = None) -> bool:
     if settings.scenarios:
         heading("Scenarios")
         table([name, f"{condition(each)}."] for name, each in settings.scenarios.items())
+    if settings.changes:
+        heading("Changes")
+        table([name, what_moved(each)] for name, each in settings.changes.items())
     if settings.question is None:
         heading("Rows")
         table(_rows(prepared.findings["attrition"]), ("", "removed", "left", ""))

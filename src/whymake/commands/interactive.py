@@ -18,7 +18,8 @@ from pydantic_core import PydanticSerializationError
 from whymake.pipeline import keys
 from whymake.pipeline.console import columns, printable
 from whymake.pipeline.ending import Ending
-from whymake.report.scenarios.wording import statements
+from whymake.report.changes import wording as changes
+from whymake.report.scenarios import wording as scenarios
 from whymake.report.wording import check_names, comparison
 from whymake.spec import folder as results
 from whymake.spec.analyses import other_tables
@@ -122,7 +123,7 @@ def run(frame: "AnyFrame", **settings: Any) -> CheckedStudy:
 
 
 def _objections(run: Run) -> Iterator[tuple[str, list[str]]]:
-    """For each unreliable answer or scenario: that it is, and why."""
+    """For each unreliable answer, scenario or change: that it is, and why."""
     for answer in run.answers:
         if answer.verdict == "unreliable":
             own = run.findings.where(
@@ -136,6 +137,7 @@ def _objections(run: Run) -> Iterator[tuple[str, list[str]]]:
     if vetoed := list(dict.fromkeys(run.analyses.query("verdict == 'unreliable'")["analysis"])):
         which = "analyses" if vetoed[1:] else "analysis"
         yield f"Unreliable: the further {which} {listing(vetoed)}.", []
-    for each in statements(run.findings, run.settings):
-        if each.veto:
-            yield f"Unreliable: the scenario `{each.name}`.", each.failures
+    for kind, wording in (("scenario", scenarios), ("split of", changes)):
+        for each in wording.statements(run.findings, run.settings):
+            if each.veto:
+                yield f"Unreliable: the {kind} `{each.name}`.", list(each.details)

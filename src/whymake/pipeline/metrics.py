@@ -26,6 +26,8 @@ DIAGNOSTICS = (
 _FAMILY = ("family_low", "family_high")
 _COUNTS = ("n", "gates_failed", "gates_unchecked", "warnings")
 _OF_A_LIFT = ("scale", "baseline")
+_WHAT_IF = ("scenarios.", "changes.")
+_PART = ("verdict", "contribution", "ci_low", "ci_high")
 _LABELS = ("verdict", "estimator", "estimand")
 
 
@@ -72,16 +74,18 @@ def _ours(path: Path, latest: dict[str, Any]) -> bool:
         *TOTALS,
         *_LABELS,
         *_FAMILY,
+        *_PART,
         "change",
+        "difference",
         "decision",
     }
     known |= {key.rpartition(".")[2] for key in latest}
-    signed = "gates_unchecked" in names or all(key.startswith("scenarios.") for key in keys)
+    signed = "gates_unchecked" in names or all(key.startswith(_WHAT_IF) for key in keys)
     return signed and names <= known
 
 
 def headline(run: "Run") -> dict[str, float | str]:
-    """Each answer with its key diagnostics, then decisions, further analyses and scenarios."""
+    """Each answer with its key diagnostics, then decisions, analyses, scenarios and changes."""
     values: dict[str, Any] = {}
     for prefix, answer in zip(prefixes(run.answers), run.answers, strict=True):
         values |= {prefix + key: value for key, value in _facts(run, answer).items()}
@@ -95,6 +99,10 @@ def headline(run: "Run") -> dict[str, float | str]:
         kind = f"{row['kind']}." if kinds[row["scenario"], row["variable"]] > 1 else ""
         prefix = f"scenarios.{row['scenario']}.{kind}{row['variable']}."
         values |= {prefix + key: row.get(key) for key in ("verdict", "change", "ci_low", "ci_high")}
+    for row in run.findings["change_totals"].to_dict("records"):
+        values[f"changes.{row['change']}.difference"] = row["difference"]
+    for row in run.changes.to_dict("records"):
+        values |= {f"changes.{row['change']}.{row['variable']}.{key}": row[key] for key in _PART}
     return {key: value for key, value in values.items() if isinstance(value, str) or real(value)}
 
 
@@ -163,6 +171,9 @@ def _points(run: "Run") -> Iterator[dict[str, Any]]:
         label = f"{row['scenario']} ({row['kind']})"
         panel = f"Change in {row['variable']}"
         yield point(panel, label, row["change"], row["ci_low"], row["ci_high"])
+    for row in run.changes.query("verdict != 'unreliable'").to_dict("records"):
+        panel = f"Contributions to {row['change']}"
+        yield point(panel, row["variable"], row["contribution"], row["ci_low"], row["ci_high"])
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

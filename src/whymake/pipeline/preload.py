@@ -19,7 +19,7 @@ def modules(blueprint: Blueprint, pending: Collection[str]) -> Iterator[str]:
     if kinds & {"conclude", "analysis"}:
         yield "whymake.analysis.conclusion"
     if "scenarios" in kinds:
-        yield "whymake.whatif.answers"
+        yield from ("whymake.whatif.answers", "whymake.whatif.changes.answers")
     if kinds & {"estimate", "check"}:
         methods = (ESTIMATORS[name] for name in settings.chosen)
         yield f"whymake.analysis.designs.{settings.kind}"

@@ -17,6 +17,7 @@ def notebooks(settings: Settings) -> list[str]:
         *["mediation"] * bool(settings.question and settings.question.mediator),
         *["analyses"] * settings.further,
         *(name for name, wanted in extras.items() if wanted),
+        *["changes"] * bool(settings.changes),
         *settings.report.chapters,
         "study",
         *settings.declared.chapters * asked,

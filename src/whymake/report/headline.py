@@ -23,7 +23,10 @@ _STANDINGS = {
 
 def title(settings: Settings) -> str:
     if settings.report.title or settings.question is None:
-        return settings.report.title or "What-if scenarios"
+        moved = joined(dict.fromkeys(f"`{each.of}`" for each in settings.changes.values()), most=4)
+        return settings.report.title or (
+            "What-if scenarios" if settings.scenarios else f"What moved {moved}"
+        )
     outcomes = joined((named(name, settings) for name in settings.question.outcome), most=4)
     return f"The effect of {_treatment(settings)} on {outcomes}"
 

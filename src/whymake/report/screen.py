@@ -6,6 +6,7 @@ from importlib.resources import files
 
 from whymake.report import answer
 from whymake.report.blocks import Block, Bullets, Details, Heading, View
+from whymake.report.changes.chapter import summary as what_changed
 from whymake.report.further import chapter
 from whymake.report.headline import title
 from whymake.report.notebook import Report
@@ -44,6 +45,9 @@ def _section(view: View) -> Iterator[Block]:
     if view.settings.scenarios:
         yield Heading("What if")
         yield from changes.summary(view)
+    if view.settings.changes:
+        yield Heading("What changed")
+        yield from what_changed(view)
     if notices := list(dict.fromkeys(view.findings["notices"]["message"])):
         yield Details("What was assumed or done to the table", [Bullets(notices)])
 

@@ -31,6 +31,7 @@ def show(difference: Difference, names: tuple[str, str], *, every_table: bool = 
         _results("Further analyses", difference.pairs(comparison.analyses), names)
         _results("Estimates", difference.pairs(comparison.estimates), names)
         _results("Scenarios", difference.pairs(comparison.scenarios), names)
+        _results("Changes", difference.pairs(comparison.changes), names)
         _results("Checks", difference.checks, names, sized=False)
     gaps = difference.tables
     if every_table:

@@ -152,6 +152,15 @@ def scenarios(run: Run) -> dict[Labels, ResultValue]:
     }
 
 
+def changes(run: Run) -> dict[Labels, ResultValue]:
+    return {
+        (row.change, row.variable): ResultValue.of(
+            row.verdict, row.contribution, row.ci_low, row.ci_high
+        )
+        for row in run.changes.itertuples()
+    }
+
+
 def _checks(run: Run) -> dict[Labels, ResultValue]:
     rows = run.checks.groupby(["outcome", "contrast", "estimator", "check"], sort=False)
     return {

@@ -22,7 +22,7 @@ from whymake.spec.inventory import own_files
 
 FILES = (
     *("report.html", "summary.json", "estimates.csv", "checks.csv", "scenarios.csv"),
-    *("analyses.csv", "analysis_estimates.csv", "analysis_checks.csv"),
+    *("changes.csv", "analyses.csv", "analysis_estimates.csv", "analysis_checks.csv"),
     *("scorecard.csv", "params.yaml", "manifest.json", "figures/*.svg"),
 )
 """All that is uploaded. Nothing here holds individual rows."""
@@ -99,16 +99,19 @@ def title(run: Run) -> str:
     """`discount → sales (att)`."""
     question, vetoed = run.settings.question, "unreliable " * bool(_vetoes(run))
     if question is None:
-        return vetoed + "what if: " + ", ".join(run.settings.scenarios)
+        asked = {"what if": run.settings.scenarios, "what changed": run.settings.changes}
+        return vetoed + "; ".join(f"{k}: {', '.join(names)}" for k, names in asked.items() if names)
     effect = f"{question.treatment or 'cutoff'} → {', '.join(question.outcome)}"
     return f"{effect} ({run.answers[0].estimand})"
 
 
 def _vetoes(run: Run) -> dict[str, str]:
-    """The checks that each unreliable scenario failed."""
-    rows = run.scenarios.to_dict("records")
+    """The checks that each unreliable scenario or change failed."""
     return {
-        f"scenarios.{row['scenario']}.failed": row["failed"] for row in rows if row.get("failed")
+        f"{kind}s.{row[kind]}.failed": row["failed"]
+        for kind, table in (("scenario", run.scenarios), ("change", run.changes))
+        for row in table.to_dict("records")
+        if row.get("failed")
     }
 
 

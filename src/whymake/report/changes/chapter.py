@@ -13,7 +13,7 @@ from whymake.report.figures.style import CONTROL, INK, MUTED, PRIMARY, TREATED, 
 from whymake.report.nouns import noun
 from whymake.report.scale import Scale
 from whymake.report.scenarios.opening import opening
-from whymake.report.scenarios.wording import scale_of
+from whymake.report.scenarios.statement import scale_of
 from whymake.report.wording import short
 from whymake.spec.checks import CHECKS
 from whymake.spec.findings import Findings
@@ -75,8 +75,8 @@ def _table(parts: pd.DataFrame, means: pd.DataFrame, scale: Scale, sides: tuple[
             "Distribution" if kind == "distribution" else "Mechanism" for kind in parts["kind"]
         ]
         caption += (
-            f" Contributions{scale.within}{',' * bool(scale.within)} have {confidence()} intervals. "
-            "A variable that only followed its causes contributes nothing, however far it moved."
+            f" Contributions{scale.within} with {confidence()} intervals: a variable that only "
+            "followed its causes contributes nothing, however far it moved."
         )
     return Grid.of(table, caption)
 

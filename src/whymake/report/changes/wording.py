@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from whymake.report.nouns import noun
 from whymake.report.scale import Scale
-from whymake.report.scenarios.wording import Statement, scale_of, vetoed, warnings
+from whymake.report.scenarios.statement import Statement, scale_of, vetoed, warnings
 from whymake.spec.contrasts import change_label
 from whymake.spec.level import confidence
 from whymake.spec.settings.changes import ObservedChange
@@ -54,7 +54,7 @@ def sides(change: ObservedChange) -> tuple[str, str]:
     return first, second
 
 
-def question(change: ObservedChange) -> str:
+def what_moved(change: ObservedChange) -> str:
     return "What moved `{}` from `{}` to `{}`?".format(change.of, *sides(change))
 
 

@@ -10,7 +10,8 @@ from whymake.report.figures.style import CONTROL, TREATED, panels
 from whymake.report.scale import Scale, chance, exact
 from whymake.report.scenarios import paths, wording
 from whymake.report.scenarios.opening import opening
-from whymake.report.scenarios.wording import counterfactual, scale_of
+from whymake.report.scenarios.statement import scale_of
+from whymake.report.scenarios.wording import counterfactual
 from whymake.report.wording import short
 from whymake.spec.findings import Findings
 from whymake.spec.level import confidence

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from whymake.report.blocks import Block, Bullets, Callout, Heading, Text
-from whymake.report.scenarios.wording import Statement
+from whymake.report.scenarios.statement import Statement
 
 
 def opening(

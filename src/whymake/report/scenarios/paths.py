@@ -12,7 +12,8 @@ from whymake.report.blocks import Block, Details, Grid, Heading, Plot, Text
 from whymake.report.figures.plots import zero_line
 from whymake.report.figures.style import CONTROL, INK, PRIMARY, TREATED, canvas
 from whymake.report.scale import Scale
-from whymake.report.scenarios.wording import counterfactual, scale_of
+from whymake.report.scenarios.statement import scale_of
+from whymake.report.scenarios.wording import counterfactual
 from whymake.report.wording import short
 from whymake.spec.findings import Findings
 from whymake.spec.level import confidence

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
 from math import isfinite
 from typing import TYPE_CHECKING, Any
 
+from whymake.report.changes import wording as moved
 from whymake.report.nouns import noun
 from whymake.report.scale import Scale, chance, exact
-from whymake.report.wording import Tone, check_names
+from whymake.report.scenarios.statement import Statement, scale_of, vetoed, warnings
+from whymake.report.wording import Tone
 from whymake.spec.checks import NOISE_INDEPENDENCE
 from whymake.spec.contrasts import scenario_label
 from whymake.spec.level import confidence
-from whymake.spec.outcomes import BINARY, NUMBER
 from whymake.spec.settings.scenarios import Change, Scenario
 from whymake.spec.settings.study import Settings
-from whymake.spec.words import count, joined, number
+from whymake.spec.words import joined, number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,28 +31,6 @@ ASSUMPTION = (
 )
 
 
-@dataclass(frozen=True)
-class Statement:
-    """What the opening screen and the terminal say of one scenario or change."""
-
-    name: str
-    lead: str
-    """What to do or, where nothing has a value, what to conclude."""
-    tone: Tone
-    headline: str
-    worth: str = ""
-    details: Sequence[str] = ()
-    warnings: Sequence[str] = ()
-    veto: str = ""
-    """Why it is unreliable, if it is. The details are then the checks' messages."""
-
-    @property
-    def sentences(self) -> tuple[str, str]:
-        lines = [self.headline, self.veto, self.worth, *(f"- {each}" for each in self.details)]
-        lines += [f"Warning: {message}" for message in self.warnings]
-        return f"`{self.name}`: {self.lead}", "\n".join(filter(None, lines))
-
-
 def statements(findings: Findings, settings: Settings) -> Iterator[Statement]:
     """The unreliable ones first. Their numbers are not quoted."""
     found = (
@@ -60,23 +39,6 @@ def statements(findings: Findings, settings: Settings) -> Iterator[Statement]:
         if "scenario_outcomes" in (own := of_scenario(findings, name))
     )
     return iter(sorted(found, key=lambda each: not each.veto))
-
-
-def vetoed(name: str, checks: pd.DataFrame, subject: str, headline: str) -> Statement | None:
-    if (failed := checks[checks["status"] == "fail"]).empty:
-        return None
-    veto = (
-        f"{subject} failed {count(len(failed), 'check')} that it depends on "
-        f"({check_names(failed['check'])}). Do not base a decision on its numbers."
-    )
-    return Statement(name, "Unreliable.", "bad", headline, "", list(failed["message"]), veto=veto)
-
-
-def warnings(checks: pd.DataFrame) -> list[str]:
-    return [
-        f"Not checked: {check_names([row.check])}. " * (row.status != "warn") + str(row.message)
-        for row in checks[checks["status"] != "pass"].itertuples()
-    ]
 
 
 def _statement(name: str, own: Findings, settings: Settings) -> Statement:
@@ -99,6 +61,14 @@ def _statement(name: str, own: Findings, settings: Settings) -> Statement:
     return Statement(name, lead, tone, headline, worth, warnings=warnings(checks))
 
 
+def sentences(findings: Findings, settings: Settings) -> Iterator[tuple[str, str]]:
+    """For each scenario and each change: its result, and what to make of it."""
+    doubts = model_warnings(findings)
+    for each in statements(findings, settings):
+        yield replace(each, warnings=[*each.warnings, *doubts]).sentences
+    yield from (each.sentences for each in moved.statements(findings, settings))
+
+
 def of_scenario(findings: Findings, name: str) -> Findings:
     return findings.where(scenario=name, contrast=scenario_label(name))
 
@@ -111,11 +81,6 @@ def model_warnings(findings: Findings) -> list[str]:
 
 def counterfactual(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["kind"] == "counterfactual"]
-
-
-def scale_of(kind: str) -> Scale:
-    """By a variable's type: shares move in percentage points."""
-    return Scale(BINARY if kind in ("yes/no", "categorical") else NUMBER)
 
 
 def condition(scenario: Scenario) -> str:
@@ -175,7 +140,9 @@ def _direction(rows: pd.DataFrame) -> tuple[str, Tone]:
 
 
 def _advice(scenario: Scenario, benefit: pd.Series) -> tuple[str, Tone]:
-    action = joined(_action(name, each) for name, each in scenario.changes.items()) + _where(scenario)
+    action = joined(_action(name, each) for name, each in scenario.changes.items()) + _where(
+        scenario
+    )
     if benefit["ci_low"] > 0:
         return f"It pays to {action}.", "good"
     if benefit["ci_high"] < 0:
