@@ -111,7 +111,7 @@ def sensitivity(natural: Natural, product: Product, indirect: Estimate) -> pd.Da
     return pd.DataFrame([row | _benchmark(natural, product)])
 
 
-def _benchmark(natural: Natural, product: Product) -> dict:
+def _benchmark(natural: Natural, product: Product) -> dict[str, str | float]:
     """The covariate that would mislead most if it were the hidden cause, on the same scale."""
     sample, index = natural.task.sample, natural.task.sample.mediators[0]
     mediated = replace(

@@ -32,8 +32,9 @@ def _parts(answer: Answer, findings: Findings, mediator: str) -> Findings:
     statuses = {*findings["mediation_checks"]["status"], *(each.status for each in checks)}
     sound = answer.verdict != "unreliable" and "fail" not in statuses and bool(checks)
     rows = [("total", *total, answer.verdict)]
-    for part, found in (("direct", _rest(total, own, direct, indirect)), ("indirect", indirect)):
-        rows.append((part, *found, verdict(*found[1:], answer.threshold, sound=sound)))
+    found = {"direct": _rest(total, own, direct, indirect), "indirect": indirect}
+    for part, (value, low, high) in found.items():
+        rows.append((part, value, low, high, verdict(low, high, answer.threshold, sound=sound)))
     table = pd.DataFrame(rows, columns=["part", *_INTERVAL, "verdict"])
     table.insert(0, "mediator", mediator)
     shares = []

@@ -1,18 +1,17 @@
 """The chapter on direct and indirect effects."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
 from whymake.report.blocks import Block, Callout, Grid, Heading, Plot, Text, View, shows
 from whymake.report.figures.plots import Line, forest, height, zero_line
-from whymake.report.figures.style import INK, MUTED, PRIMARY, canvas
+from whymake.report.figures.style import MUTED, PRIMARY, canvas
 from whymake.report.mediation import wording
 from whymake.report.notebook import narrow
 from whymake.report.wording import comparison
 from whymake.spec.level import confidence
-
-_INTERVAL = ["estimate", "ci_low", "ci_high"]
 
 
 @shows("mediation")
@@ -50,25 +49,26 @@ def summary(view: View) -> Iterator[Block]:
 
 
 def _figure(view: View, table: pd.DataFrame) -> Plot:
-    parts = table.set_index("part")[_INTERVAL]
-    product = view.findings["mediation_fits"].query("method == 'product'").set_index("part")
+    product = view.findings["mediation_fits"].query("method == 'product'")
     lines = [
-        Line("Total", *parts.loc["total"], colour=INK),
-        Line("Indirect", *parts.loc["indirect"], colour=PRIMARY, bold=True),
-        Line("Direct", *parts.loc["direct"], colour=INK),
+        _line(table, "total"),
+        _line(table, "indirect", colour=PRIMARY, bold=True),
+        _line(table, "direct"),
         Line("Product of coefficients"),
-        *(
-            Line(part.capitalize(), *product.loc[part][_INTERVAL], colour=MUTED, hollow=True)
-            for part in ("indirect", "direct")
-        ),
+        *(_line(product, part, colour=MUTED, hollow=True) for part in ("indirect", "direct")),
     ]
     figure, axes = canvas(height(len(lines)))
     forest(axes, lines, view.scale, view.primary.threshold or None)
     zero_line(axes, upright=True)
     axes.set_xlim(min(axes.get_xlim()[0], 0), max(axes.get_xlim()[1], 0))
     caption = (
-        f"The two parts add up to the total, and have {confidence()} intervals. The product of "
-        "coefficients is the classical method, shown for comparison. It assumes straight lines, "
-        "and that the mediator acts alike in both arms."
+        f"Multiply robust estimates, which add up to the total, with {confidence()} intervals. The "
+        "classical product of coefficients is for comparison: it assumes straight lines, and that "
+        "the mediator acts alike in both arms."
     )
     return Plot(figure, "mediation", caption)
+
+
+def _line(table: pd.DataFrame, part: str, **look: Any) -> Line:
+    row = table[table["part"] == part].iloc[0]
+    return Line(part.capitalize(), row["estimate"], row["ci_low"], row["ci_high"], **look)
