@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from whymake.pipeline.console import Styled, columns, say, table
+from whymake.report.telling import as_told
 
 if TYPE_CHECKING:
     from whymake.report.blocks import Scorecard, View
@@ -47,7 +48,7 @@ class Ending:
                 errors.append(f"The primary estimator {problem}")
             elif row.status == "failed":
                 notices.append(problem)
-        view = View(run.findings, run.settings, None, run.answers)
+        view = View(as_told(run), run.settings, None, run.answers)
         card = scorecard(view) if has_scorecard(view) else None
         return cls(
             [

@@ -1,14 +1,17 @@
 """What the answer assumes, and which of those things were checked."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import pandas as pd
 
 from whymake.report.blocks import Block, Grid, View, shows
+from whymake.report.headline import named
 from whymake.report.reading import checks_on
 from whymake.report.wording import check_title
 
+_NAME = re.compile("`([^`]+)`")
 _WORST_FIRST = ("fail", "warn", "not_evaluated", "pass")
 
 
@@ -17,12 +20,13 @@ def section(view: View, listed: pd.DataFrame) -> Iterator[Block]:
     checks = checks_on(view.findings, view.primary.estimator)
     listed = listed.drop_duplicates("assumption")
     rows = []
-    for assumption, check in zip(listed["assumption"], listed["check"].fillna(""), strict=True):
+    for text, check in zip(listed["assumption"], listed["check"].fillna(""), strict=True):
         statuses = set(checks.loc[checks["check"] == check, "status"])
         status = next((each for each in _WORST_FIRST if each in statuses), "")
         tested = check_title(check) + ("" if status else ": not run") if check else "Untestable"
-        rows.append((assumption, tested, status))
-    table = pd.DataFrame(rows, columns=["The answer assumes", "Checked by", "Status"])
+
+        rows.append((_NAME.sub(lambda name: named(name[1], view.settings), text), status, tested))
+    table = pd.DataFrame(rows, columns=["The answer assumes", "Status", "Checked by"])
     if not table["Status"].any():
         yield Grid(
             table.drop(columns="Status"), "These are for someone who knows the data to judge."
@@ -36,5 +40,5 @@ def section(view: View, listed: pd.DataFrame) -> Iterator[Block]:
 
 
 def summary(view: View) -> Iterable[Block]:
-    """For a whole run of many comparisons, with the worst status that any of them has."""
+    """For a whole run, with the worst status that any comparison has."""
     return section(replace(view, answer=view.answers[0]))

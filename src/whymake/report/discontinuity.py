@@ -17,31 +17,46 @@ from whymake.report.figures.style import (
     canvas,
     panels,
 )
-from whymake.report.reading import finding
+from whymake.report.reading import ADJUSTED_P, finding, label, own_row, warnings
 from whymake.report.scale import Scale, exact, p_value
-from whymake.report.wording import short
+from whymake.report.wording import opening, short
 from whymake.spec import checks
 from whymake.spec.level import confidence
 from whymake.spec.settings.discontinuity import DiscontinuityDesign
-from whymake.spec.words import number
+from whymake.spec.words import number, value_of
 
 _INTERVAL = ["estimate", "ci_low", "ci_high"]
+_METHODS = {"conventional": "Conventional", "robust": "Robust, bias-corrected"}
 _SIDES = {"control": ("Untreated side", CONTROL), "treated": ("Treated side", TREATED)}
+
+
+@shows("cutoff_bins")
+def description(view: View, bins: pd.DataFrame) -> Iterator[Block]:
+    design, scale = _design(view), view.units
+    yield Text(
+        f"The cutoff is {_cutoff(design)}: {view.noun.plural} whose `{design.running}` is "
+        f"{'at or ' * (design.ties == 'treated')}{design.treated_side} it are on the treated side."
+    )
+    sides = view.findings["cutoff_sides"]
+    table = {
+        "Side": [_SIDES[side][0] for side in sides["side"]],
+        opening(view.noun.plural): sides["rows"],
+        f"Middle half of {_score(design, 40)}": [
+            f"{value_of(row.low)} to {value_of(row.high)}" for row in sides.itertuples()
+        ],
+        f"Mean of {label(view, view.primary.outcome)}": sides["mean"].map(scale.level),
+    }
+    yield Grid.of(table, "As wholes the sides are not alike, so their gap is not an effect.")
 
 
 @shows("cutoff_bins")
 def jump(view: View, bins: pd.DataFrame) -> Iterator[Block]:
     design, scale = _design(view), view.scale
-    cutoff = design.cutoff if isinstance(design.cutoff, str) else exact(design.cutoff)
-    yield Text(
-        f"Rows whose `{design.running}` is {'at or ' * (design.ties == 'treated')}"
-        f"{design.treated_side} {cutoff} are on the treated side."
-    )
     fuzzy = bool(bins["fuzzy"].any())
-    figure, grid = panels(1 + fuzzy, height=3.4)
-    for side, (label, colour) in _SIDES.items():
+    figure, grid = panels(1 + fuzzy, height=2.8)
+    for side, (name, colour) in _SIDES.items():
         own = bins[bins["side"] == side]
-        grid[0].plot(own["score"], own["mean"] * scale.factor, "o", color=colour, ms=4, label=label)
+        grid[0].plot(own["score"], own["mean"] * scale.factor, "o", color=colour, ms=4, label=name)
         if fuzzy:
             grid[1].plot(own["score"], own["uptake"] * 100, "o", color=colour, ms=4)
             grid[1].set_ylabel("Treated, %")
@@ -50,42 +65,43 @@ def jump(view: View, bins: pd.DataFrame) -> Iterator[Block]:
             grid[0].plot(line["score"], line["fitted"] * scale.factor, color=INK)
     for axes in grid:
         _mark_cutoff(axes, design)
-    grid[0].set_ylabel(scale.levels(f"Mean {short(view.primary.outcome)}"))
+    grid[0].set_ylabel(scale.levels(f"Mean {short(label(view, view.primary.outcome))}"))
     figure.legend(loc="outside upper right", ncols=2)
     caption = (
-        "Each dot is the mean of a bin of rows. The lines are fitted to the rows within a set "
-        "distance of the cutoff, the bandwidth. The gap between them at the cutoff is the jump."
+        f"Each dot is the mean of {view.noun.plural} with similar scores. The lines are fitted "
+        f"within a set distance of the cutoff, the bandwidth. The gap between them at "
+        f"{_cutoff(design)} is the jump."
     )
-    ratio = " The effect is that jump divided by the jump in the share treated."
+    ratio = " The estimate is that jump divided by the jump in the share treated."
     yield Plot(figure, "outcome against the score", caption + ratio * fuzzy)
     if "cutoff_results" in view.findings:
-        yield _results(view.findings["cutoff_results"], scale)
+        yield _results(view, view.findings["cutoff_results"])
+    yield from warnings(view, checks.ASSIGNMENT, checks.WEAK_INSTRUMENT)
+    yield from warnings(view, checks.MASS_POINTS, checks.FEW_EVENTS)
 
 
 def continuity(view: View) -> Iterator[Block]:
     yield from finding(view, checks.MANIPULATION, checks.HEAPING)
     if "cutoff_density" in view.findings:
         figure, axes = canvas(2.6)
-        for side, (label, colour) in _SIDES.items():
+        for side, (name, colour) in _SIDES.items():
             own = view.findings.where(side=side)["cutoff_density"]
-            axes.bar(own["score"], own["rows"], own["width"] * 0.92, color=colour, label=label)
+            axes.bar(own["score"], own["rows"], own["width"] * 0.92, color=colour, label=name)
         _mark_cutoff(axes, _design(view))
-        axes.set_ylabel("Rows")
+        axes.set_ylabel(opening(view.noun.plural))
         figure.legend(loc="outside upper right", ncols=2)
-        caption = "The number of rows should run smoothly through the cutoff."
+        caption = f"The number of {view.noun.plural} should run smoothly through the cutoff."
         yield Plot(figure, "density of the score", caption)
     if "covariate_jumps" in view.findings:
         yield from finding(view, checks.COVARIATE_JUMPS)
         jumps = view.findings["covariate_jumps"]
         shown = {
             "Covariate": jumps["covariate"],
+            "Status": jumps["status"],
             f"Jump ({confidence()} interval)": Scale().estimates(jumps, "jump"),
             "Adjusted p": jumps["p_value"].map(p_value),
-            "Status": jumps["status"],
         }
-        caption = (
-            "Jumps at the cutoff, in standard deviations. The p-values allow for their number."
-        )
+        caption = f"Jumps at the cutoff, in standard deviations. {ADJUSTED_P}"
         yield Grid.of(shown, caption)
 
 
@@ -120,6 +136,10 @@ def _design(view: View) -> DiscontinuityDesign:
     return view.settings.design
 
 
+def _cutoff(design: DiscontinuityDesign) -> str:
+    return design.cutoff if isinstance(design.cutoff, str) else exact(design.cutoff)
+
+
 def _score(design: DiscontinuityDesign, longest: int) -> str:
     dated = isinstance(design.cutoff, str)
     return f"days from {design.cutoff}" if dated else short(design.running, longest)
@@ -130,21 +150,21 @@ def _mark_cutoff(axes: Axes, design: DiscontinuityDesign) -> None:
     axes.set_xlabel(_score(design, 60))
 
 
-def _results(results: pd.DataFrame, scale: Scale) -> Grid:
-    first = results.iloc[0]
-    shown = {
-        "Method": results["method"].map(
-            {"conventional": "Conventional", "robust": "Robust, bias-corrected"}
-        ),
-        f"Estimate ({confidence()} interval)": scale.estimates(results),
-        "Standard error": results["se"] * scale.factor,
-    }
-    paired = "pairs the conventional estimate with the robust interval"
-    answer = paired if first["answer"] else "is the second row"
-    return Grid.of(
-        shown,
-        f"The answer {answer}{scale.within}. The "
-        f"bandwidth is {number(first['bandwidth'])}, and holds {first['treated_rows']:,} rows on "
-        f"the treated side and {first['control_rows']:,} on the other. The bias correction uses "
-        f"the rows within {number(first['bias_bandwidth'])} of the cutoff.",
+def _results(view: View, results: pd.DataFrame) -> Grid:
+    first, scale, answer = results.iloc[0], view.scale, view.primary
+    names = results["method"].map(_METHODS)
+    estimates = dict(zip(names, scale.estimates(results), strict=True))
+    caption = (
+        f"The bandwidth is {number(first['bandwidth'])}, and holds "
+        f"{view.noun.count(first['treated_rows'])} on the treated side and "
+        f"{first['control_rows']:,} on the other. The correction allows for the outcome's curve "
+        f"within {number(first['bias_bandwidth'])} of the cutoff."
     )
+    if answer.verdict != "unreliable":
+        row = own_row(view.findings, answer.estimator)
+        estimates = {"The answer": scale.estimate(*row[_INTERVAL]), **estimates}
+        source = "the conventional estimate with the robust interval"
+        source = source if first["answer"] else "the robust estimate and its interval"
+        caption = f"The answer takes {source}, which checks can widen. {caption}"
+    heading = f"Estimate{scale.within} ({confidence()} interval)"
+    return Grid.of({"Method": list(estimates), heading: list(estimates.values())}, caption)

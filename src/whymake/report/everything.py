@@ -14,16 +14,13 @@ def section(view: View) -> Iterator[Block]:
     rows = estimates[(estimates["adjustment"] == "everything") & (estimates["status"] == "ok")]
     if rows.empty:
         return
-    yield Text(
-        "It is tempting to adjust for every variable at hand. Here that would be a mistake, "
-        "because the graph has a bad control: a variable that brings bias when it is held fixed."
-    )
+    yield Text("The graph has a bad control: a variable that adds bias when it is adjusted for.")
     bad = bad_controls(view.findings)
     yield Bullets([f"`{row.variable}` is a {row.role}. {row.reason}" for row in bad.itertuples()])
     scale, names = view.scale, rows["estimator"]
     proper = pd.DataFrame(own_row(view.findings, name) for name in names)
     table = {
-        "Method": methods(rows),
+        "Method": methods(view, rows),
         "Adjusting as the graph says": scale.estimates(proper),
         "Adjusting for everything": scale.estimates(rows),
     }

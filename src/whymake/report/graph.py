@@ -50,15 +50,15 @@ def summary(view: View, roles: pd.DataFrame) -> Iterator[Block]:
 def _glossary(view: View) -> Iterator[Block]:
     """The detail keeps the columns' own names, where the answer used labels."""
     nodes, labels = set(view.findings["nodes"]["node"]), view.settings.report.labels
-    pairs = [f"`{n}` is {label}" for n, label in labels.items() if n in nodes and n != label]
+    pairs = [f"`{n}` for {label}" for n, label in labels.items() if n in nodes and n != label]
     if pairs:
-        yield Text(f"In the table, {joined(pairs)}.", "small")
+        yield Text(f"The columns' own names are used here: {joined(pairs)}.", "small")
 
 
 def _summary(view: View, adjusted: list[str], listed: bool) -> str:
     names = listing(adjusted, most=_UNFOLDED)
     if view.settings.randomised:
-        precision = f" {names} {'are' if adjusted[1:] else 'is'} adjusted for, for precision."
+        precision = f" Adjusting for {names} only narrows the interval."
         return (
             "The settings declare a randomised experiment, so nothing can confound the effect."
             + (precision if adjusted else "")

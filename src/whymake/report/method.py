@@ -1,4 +1,4 @@
-"""Each estimator in turn: what it does, what it found, and its own section if it has one."""
+"""What each estimator does, what it found, and its workings if it has a section for them."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,15 +7,27 @@ from functools import partial
 
 import pandas as pd
 
-from whymake.report.blocks import Block, Callout, Details, Facts, Grid, Heading, Section, Text, View
+from whymake.report.blocks import (
+    Block,
+    Bullets,
+    Details,
+    Grid,
+    Heading,
+    Section,
+    Text,
+    View,
+)
 from whymake.report.methods import bayes, classical, learners
 from whymake.report.notebook import each, narrow
-from whymake.report.reading import own_row, vetoes
-from whymake.report.wording import check_names, comparison, whose
+from whymake.report.reading import method_title, own_row, vetoes
+from whymake.report.telling import in_nouns
+from whymake.report.wording import check_names, comparison, opening, whose
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.level import confidence
 
 _MOST_NOTES = 2
+_ROUTINE = ("regression", "ipw", "boosting")
+"""These run unasked, so their workings are shown only as the primary, or under `report.full`."""
 _SECTIONS: dict[str, Section] = {
     "regression": classical.regression,
     "standardization": classical.standardization,
@@ -34,16 +46,66 @@ def section(view: View) -> Iterator[Block]:
     """For the whole run. Primary estimators come first."""
     estimates = view.findings["estimates"]
     primaries = [answer.estimator for answer in view.answers]
-    for name in dict.fromkeys([*primaries, *estimates["estimator"]]):
-        if (estimates.loc[estimates["estimator"] == name, "status"] == "ok").any():
-            method = ESTIMATORS[name].about(view.answers[0].kind)
-            yield Heading(method.title + (": primary" if name in primaries else ""))
-            yield Text(method.summary)
-            if view.brief:
-                table = _table(name, view)
-                yield from table if name in primaries else [Details("Its estimates", table)]
-            else:
-                yield from each(view, partial(_one, name))
+    answered = set(estimates.loc[estimates["status"] == "ok", "estimator"])
+    names = [n for n in dict.fromkeys([*primaries, *estimates["estimator"]]) if n in answered]
+    if len(names) > 1:
+        yield Text(
+            "The primary method alone gives the answer. It follows from the settings, and is never "
+            "picked for its result. The others are here for comparison."
+        )
+    if names:
+        yield Bullets([_described(view, name, primary=name in primaries) for name in names])
+    if view.brief:
+        for name in names:
+            yield Details(method_title(view, name), _table(name, view), open=name in primaries)
+        return
+    yield from each(view, partial(_side_by_side, names))
+    for name in names:
+        wanted = name in primaries or name not in _ROUTINE or view.settings.report.full
+        if wanted and (blocks := list(each(view, partial(_workings, name)))):
+            yield Heading(method_title(view, name))
+            yield from blocks
+
+
+def _described(view: View, name: str, *, primary: bool) -> str:
+    method = ESTIMATORS[name].about(view.answers[0].kind)
+    summary = in_nouns(method.summary, view.settings)
+    return f"{method.title}{', the primary method' * primary}. {summary}"
+
+
+def _side_by_side(names: list[str], view: View) -> Iterator[Block]:
+    lines, scale = [], view.scale
+    for name in names:
+        row, failed = own_row(view.findings, name), vetoes(view.findings, name)["check"]
+        fitted, notes = row["status"] == "ok", []
+        if fitted and len(failed):
+            notes.append(f"It failed a check: {check_names(failed)}.")
+        if fitted and row["estimand"] != view.primary.estimand:
+            notes.append(f"{opening(whose(row['estimand'], view.settings))}.")
+        notes.append(row["note"])
+        if fitted and row["interval"]:
+            notes.append(f"Interval: {row['interval']}.")
+        lines.append(
+            {
+                "Method": method_title(view, name),
+                "Estimate": scale.estimate(row["estimate"], row["ci_low"], row["ci_high"]),
+                "Status": ("unreliable" if len(failed) else "") if fitted else row["status"],
+                "Notes": " ".join(filter(None, notes)),
+            }
+        )
+    caption = f"Estimates{scale.within}, with {confidence()} intervals."
+    if view.primary.verdict == "unreliable":
+        caption += " They are shown to help find the fault, and none is the answer."
+    if lines:
+        table = pd.DataFrame(lines)
+        yield Grid(table if table["Status"].any() else table.drop(columns="Status"), caption)
+
+
+def _workings(name: str, view: View) -> Iterator[Block]:
+    findings = view.findings.where(estimator=name)
+    if name in _SECTIONS and (row := own_row(findings, name))["status"] == "ok":
+        own = replace(view, findings=findings.where(adjustment=row["adjustment"]))
+        yield from _SECTIONS[name](own)
 
 
 def _table(name: str, view: View) -> Iterator[Block]:
@@ -53,12 +115,12 @@ def _table(name: str, view: View) -> Iterator[Block]:
         part = narrow(view, answer)
         row, failed = own_row(part.findings, name), vetoes(part.findings, name)["check"]
         status = "unreliable" if len(failed) else ""
-        estimate = part.scale.estimate(row["estimate"], row["ci_low"], row["ci_high"])
+        value, interval = part.scale.pair(row["estimate"], row["ci_low"], row["ci_high"])
+        estimate = f"{value}{part.scale.symbol} ({interval})"
         lines.append(
             {
                 "Comparison": comparison(answer),
-                "Estimate": estimate + part.scale.unit * (row["status"] == "ok"),
-                "Rows": row["n"],
+                "Estimate": estimate if row["status"] == "ok" else "–",
                 "Status": status if row["status"] == "ok" else row["status"],
             }
         )
@@ -72,36 +134,3 @@ def _table(name: str, view: View) -> Iterator[Block]:
     caption += [note for note, _ in Counter(filter(None, notes)).most_common(_MOST_NOTES)]
     caption.append("`estimates.csv` has each one's standard error, estimand and note.")
     yield Grid(table if table["Status"].any() else table.drop(columns="Status"), " ".join(caption))
-
-
-def _one(name: str, view: View) -> Iterator[Block]:
-    findings = view.findings.where(estimator=name)
-    row = own_row(findings, name)
-    if row["status"] != "ok":
-        yield Text(f"No estimate. {row['note']}")
-        return
-    if len(failed := vetoes(findings, name)):
-        # A fault of the design is stated once elsewhere, and not again under every method.
-        told = failed.loc[failed["estimator"] == name, "message"]
-        words = [
-            f"This method failed a check that it needs: {check_names(failed['check'])}.",
-            *told,
-        ]
-        yield Callout(" ".join(words), "bad", "Unreliable.")
-    scale = view.scale
-    estimate, interval = scale.pair(row["estimate"], row["ci_low"], row["ci_high"])
-    yield Facts(
-        {
-            "Estimate": estimate + scale.unit,
-            f"{confidence()} interval": interval,
-            "Standard error": scale.figure(row["se"]),
-            "Rows": row["n"],
-        }
-    )
-    who = whose(row["estimand"], view.settings)
-    what = "change per unit" if view.primary.compared.per_unit else "difference"
-    what = "lift" if scale.relative else f"average {what}"
-    yield Text(f"The {what}, {who}. Kind of interval: {row['interval']}. {row['note']}", "small")
-    if name in _SECTIONS:
-        own = replace(view, findings=findings.where(adjustment=row["adjustment"]))
-        yield from _SECTIONS[name](own)

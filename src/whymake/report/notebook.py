@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from operator import itemgetter
 from os import PathLike
 from typing import Any, Literal, Self
@@ -14,6 +15,7 @@ from whymake.report.blocks import Block, Callout, Details, Section, Text, View
 from whymake.report.figures.style import RC
 from whymake.report.markup import Piece, pieces
 from whymake.report.reading import checks_on
+from whymake.report.telling import as_told
 from whymake.report.wording import comparison
 from whymake.spec.checks import CHECKS
 from whymake.spec.findings import Findings
@@ -89,11 +91,11 @@ class Report:
             cause = f"({type(error).__name__}: {error}). The result tables are not affected."
             return list(pieces([Callout(cause, "warn", BROKE)]))
 
-    @property
+    @cached_property
     def view(self) -> View:
-        """The whole run, less the tables that hold individual rows."""
+        """The whole run as a reader is told it, less the tables that hold individual rows."""
         run, private = self.run, kept_as("private")
-        tables = {name: t for name, t in run.findings.tables.items() if name not in private}
+        tables = {name: t for name, t in as_told(run).tables.items() if name not in private}
         findings = Findings(tables, validate=False)
         return View(findings, run.settings, None, run.answers, run.manifest, run.further)
 

@@ -6,11 +6,15 @@ import pandas as pd
 
 from whymake.report.blocks import Block, Callout, Text, View
 from whymake.report.scale import to_places
-from whymake.report.wording import Tone
+from whymake.report.wording import BADGES, Tone
 from whymake.spec.capabilities import ESTIMATORS, gates_of
 from whymake.spec.check import Check
 from whymake.spec.findings import Findings
 
+ADJUSTED_P = (
+    "Each p-value is multiplied by the number of tests (Bonferroni), since among several, one can "
+    "be small by luck."
+)
 _BAD_CONTROLS = ("collider", "mediator", "consequence")
 _TONES: dict[str, Tone] = {"warn": "warn", "fail": "bad"}
 
@@ -46,15 +50,38 @@ def vetoes(findings: Findings, estimator: str) -> pd.DataFrame:
 
 
 def finding(view: View, *checks: Check) -> Iterator[Block]:
-    """What these checks say of the primary estimator."""
-    rows = checks_on(view.findings, view.primary.estimator)
-    for row in (r for check in checks for r in rows[rows["check"] == check.name].itertuples()):
-        message, tone = str(row.message), _TONES.get(str(row.status))
-        yield Callout(message, tone) if tone else Text(message)
+    """What these checks say of the primary estimator, and their warnings on any other."""
+    for check in checks:
+        rows = checks_on(view.findings, view.primary.estimator)
+        rows = rows[(rows["check"] == check.name) & ~rows["status"].isin(list(_TONES))]
+        yield from map(Text, rows["message"])
+        yield from warnings(view, check)
 
 
-def methods(table: pd.DataFrame) -> pd.Series:
-    return table["estimator"].map(lambda name: ESTIMATORS[name].title)
+def warnings(view: View, *checks: Check) -> Iterator[Block]:
+    """Their warnings and failures alone. Another method's is left out if the primary has it."""
+    table, primary = view.findings["checks"], ("", view.primary.estimator)
+    for check in checks:
+        rows = table[(table["check"] == check.name) & table["status"].isin(list(_TONES))]
+        own = rows["estimator"].fillna("").isin(primary)
+        for row in rows[own].to_dict("records"):
+            yield Callout(row["message"], _TONES[row["status"]], f"{BADGES[row['status']][0]}.")
+        for row in rows[~own & ~rows["status"].isin(rows["status"][own])].to_dict("records"):
+            title = f"{method_title(view, row['estimator'])}, which does not give the answer."
+            yield Callout(row["message"], "warn", title)
+
+
+def label(view: View, column: str) -> str:
+    """A column's name for readers, as plain text."""
+    return view.settings.report.labels.get(column) or column
+
+
+def method_title(view: View, estimator: str) -> str:
+    return ESTIMATORS[estimator].about((view.answer or view.answers[0]).kind).title
+
+
+def methods(view: View, table: pd.DataFrame) -> pd.Series:
+    return table["estimator"].map(lambda name: method_title(view, name))
 
 
 def statuses(view: View, table: pd.DataFrame, check: str | pd.Series) -> list[str]:

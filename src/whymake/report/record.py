@@ -6,16 +6,14 @@ from typing import Any
 import pandas as pd
 
 from whymake.report.blocks import Block, Bullets, Code, Details, Grid, Heading, Text, View
+from whymake.report.checks.measures import legend, measured
 from whymake.report.concerns import concerns, own_checks
-from whymake.report.reading import checks_on
-from whymake.report.scale import exact
+from whymake.report.reading import checks_on, methods
+from whymake.report.telling import in_nouns
 from whymake.report.wording import check_title
-from whymake.spec.capabilities import ESTIMATORS
-from whymake.spec.checks import CHECKS
 from whymake.spec.load import as_yaml
 from whymake.spec.words import joined
 
-_SIDES: dict[str | None, str] = {"below": "≤\u00a0", "above": "≥\u00a0"}
 _TALLY = {
     "fail": "failed",
     "warn": "gave a warning",
@@ -23,7 +21,7 @@ _TALLY = {
     "pass": "passed",
 }
 _CONCERNS = {"fail": "Failures", "warn": "Warnings", "not_evaluated": "Not evaluated"}
-_COLUMNS = "The value is what a check measures, with shares as fractions of 1."
+_GATES = "A gate makes the answer unreliable if it fails, and the other checks only warn."
 
 
 def checks(view: View) -> Iterator[Block]:
@@ -32,19 +30,24 @@ def checks(view: View) -> Iterator[Block]:
     if everyone.empty:
         return
     if view.answer is None:
-        yield Grid(checks_table(everyone.assign(gate=False)), _COLUMNS)
+        yield checks_table(everyone.assign(gate=False), view)
         return
     own = checks_on(view.findings, view.answer.estimator)
     if len(own):
-        yield Text(f"Of the checks on the design and the primary method, {_tally(own)}.")
-        yield Grid(
-            checks_table(own),
-            "A gate makes the answer unreliable if it fails. The other checks only warn. Passing "
-            "them all does not show that the assumptions hold. " + _COLUMNS,
+        yield Text(f"Of the checks on the design and the primary method, {_tally(own)}. {_GATES}")
+        yield checks_table(own, view)
+    if view.answer.verdict == "unreliable":
+        yield Text("With no answer to weigh, the checks of its robustness are left out.", "small")
+    if len(others := everyone.drop(index=own.index)):
+        yield Text(
+            f"Of the checks on the other methods, {_tally(others)}. None of these affects the "
+            "answer, and `checks.csv` has them all."
         )
-    for name in everyone.drop(index=own.index)["estimator"].unique():
-        rows = checks_on(view.findings, name).drop(index=own.index, errors="ignore")
-        yield Details(f"{ESTIMATORS[name].title}: {_tally(rows)}", [Grid(checks_table(rows))])
+        if not view.settings.report.full:
+            others = others[others["status"].isin(["warn", "fail"])]
+    if len(others):
+        table = checks_table(others.assign(gate=False), view, methods(view, others) + ": ")
+        yield Details("The other methods' checks", [table])
 
 
 def summary(view: View) -> Iterator[Block]:
@@ -55,7 +58,8 @@ def summary(view: View) -> Iterator[Block]:
     yield Text(f"Of the checks on the design and the primary method, {_tally(own)}.")
     lines = [
         {
-            "Check": check_title(str(check)) + " (gate)" * bool(rows["gate"].any()),
+            "Check": in_nouns(check_title(str(check)), view.settings)
+            + " (gate)" * bool(rows["gate"].any()),
             "Status": min(rows["status"], key=list(_TALLY).index),
             "Comparisons": _tally(rows),
         }
@@ -63,9 +67,8 @@ def summary(view: View) -> Iterator[Block]:
     ]
     yield Grid.of(
         sorted(lines, key=lambda line: list(_TALLY).index(line["Status"])),
-        "The status is the worst over the comparisons. A gate makes an answer unreliable if it "
-        "fails. The other checks only warn. `checks.csv` has every value, limit and finding, and "
-        "those of the other methods.",
+        f"The status is the worst over the comparisons. {_GATES} `checks.csv` has every value, "
+        "limit and finding, and those of the other methods.",
     )
     for status, title in _CONCERNS.items():
         if found := concerns(view, status):
@@ -77,29 +80,20 @@ def _tally(rows: pd.DataFrame) -> str:
     counts = rows["status"].value_counts()
     if list(counts.index) == ["pass"] and len(rows) > 2:
         return f"all {len(rows)} passed"
-    return joined(f"{counts[key]} {words}" for key, words in _TALLY.items() if key in counts)
+    return joined(f"{counts[each]} {words}" for each, words in _TALLY.items() if each in counts)
 
 
-def checks_table(rows: pd.DataFrame) -> pd.DataFrame:
+def checks_table(rows: pd.DataFrame, view: View, owners: pd.Series | str = "") -> Grid:
     """The worst first."""
+    titles = rows["check"].map(lambda name: in_nouns(check_title(name), view.settings))
+    rows = rows.assign(title=owners + titles + rows["gate"].map({True: " (gate)", False: ""}))
     rows = rows.sort_values("status", key=lambda s: s.map(list(_TALLY).index), kind="stable")
-    slight = (rows["value"] != 0) & (rows["value"].abs() < rows["limit"].abs() / 1000)
-    return pd.DataFrame(
-        {
-            "Check": rows["check"].map(check_title)
-            + rows["gate"].map({True: " (gate)", False: ""}),
-            "Status": rows["status"],
-            "Value": rows["value"].astype(object).mask(slight, "≈ 0"),
-            "Limit": list(map(_limit, rows["check"], rows["limit"])),
-            "Finding": rows["message"],
-        }
-    )
-
-
-def _limit(check: str, limit: float) -> str | float:
-    """With the side of it that passes."""
-    side = _SIDES.get(CHECKS[check].passes, "") if check in CHECKS else ""
-    return limit if pd.isna(limit) else side + exact(float(f"{limit:.3g}"))
+    lines = [
+        (r.title, r.status, *measured(r.check, r.value, r.limit, view.scale), r.message)
+        for r in rows.itertuples()
+    ]
+    table = pd.DataFrame(lines, columns=["Check", "Status", "Value", "Passes if", "Finding"])
+    return Grid(table, legend(dict(zip(rows["check"], table["Value"], strict=True))))
 
 
 def reproduction(view: View) -> Iterator[Block]:
@@ -109,6 +103,11 @@ def reproduction(view: View) -> Iterator[Block]:
         "The same data, settings and versions give the same numbers. In the study's folder, "
         "`whymake verify` recomputes them from nothing and compares them with these."
     )
+    if not view.settings.report.full:
+        yield Text(
+            "Every result is in `results/tables/`. `report.full: true` adds the models' workings "
+            "and the remaining tables to this report."
+        )
     marks = {
         "Seed": str(view.settings.seed),
         "SHA-256 of the data": manifest.get("data", {}).get("sha256"),

@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 from whymake.report.blocks import Block, Bullets, Plot, Text, View, shows
 from whymake.report.figures.plots import whiskers, zero_line
 from whymake.report.figures.style import BAD, CONTROL, INK, TREATED, panels
+from whymake.report.headline import named
 from whymake.report.panel.timeline import legend_above, mark_adoption
-from whymake.report.reading import finding
+from whymake.report.reading import finding, label
 from whymake.report.scale import Scale, chance
 from whymake.report.wording import short
 from whymake.spec import checks
@@ -24,10 +25,34 @@ _SCALES = {
     "logarithms": "The trend, seasons and noise act as percentages, so logarithms are modelled.",
     "roots": "The noise grows with the level, as that of a count does, so roots are modelled.",
 }
-_TRENDS = {"straight": "is straight", "level": "drifts in level", "slope": "drifts in slope"}
+_TRENDS = {"straight": "is straight", "level": "wanders in level", "slope": "wanders in slope"}
 _CUMULATIVE = ["cumulative", "cumulative_low", "cumulative_high"]
 _SHOWN = 3
 """How many times as many periods are drawn before the forecast as in it."""
+
+
+@shows("series_path")
+def description(view: View, path: pd.DataFrame) -> Iterator[Block]:
+    scale, odd, on = Scale(view.primary.kind), path["outlier"], path[path["treated"]]
+    launch, names = on["position"].iloc[0], path["period"][path["period"] != ""]
+    before = path["actual"][path["position"] < launch]
+    yield Text(
+        f"The series runs from {names.iloc[0]} to {names.iloc[-1]}, and is treated from "
+        f"{on['period'].iloc[0]}. The mean of {named(view.primary.outcome, view.settings)} is "
+        f"{scale.level(before.mean())} over the {count(before.count(), 'period')} before that, and "
+        f"{scale.level(on['actual'].mean())} over the {len(on):,} treated."
+    )
+    figure, (axes,) = panels(1, height=2.0)
+    x, y = path["position"], path["actual"] * scale.factor
+    axes.plot(x, y, color=INK, linewidth=0.8)
+    axes.plot(x[odd], y[odd], "x", color=BAD, markersize=5)
+    mark_adoption(axes, launch)
+    axes.set_ylabel(scale.levels(short(label(view, view.primary.outcome), 24)))
+    _name_periods(axes, view, path)
+    caption = "The whole series. The dashed line marks the start of the treatment."
+    if odd.any():
+        caption += " Crosses mark the outliers that were set aside."
+    yield Plot(figure, "the whole series", caption)
 
 
 @shows("series_path")
@@ -39,13 +64,14 @@ def actual_and_forecast(view: View, path: pd.DataFrame) -> Iterator[Block]:
     counted = view.primary.outcome
     if view.primary.kind == RATIO:
         counted = str(view.settings.outcomes[counted].numerator)
-    yield Text(
-        f"Over the {count(len(on), 'treated period')} from {on['period'].iloc[0]} to "
-        f"{last['period']}, the effect on `{counted}` adds up to {total[0]}. The forecast's "
-        f"{confidence()} interval for that is {total[1]}."
-        + " The answer's interval is wider, since checks added to it."
-        * _widened(view)
-    )
+    if view.primary.verdict != "unreliable":
+        yield Text(
+            f"Over the {count(len(on), 'treated period')} from {on['period'].iloc[0]} to "
+            f"{last['period']}, the effect on {named(counted, view.settings)} adds up to "
+            f"{total[0]}. The forecast's {confidence()} interval for that is {total[1]}."
+            + " The answer's interval is wider, since checks added to it."
+            * _widened(view)
+        )
     recent = path.tail(max((_SHOWN + 1) * len(ahead), 60))
     figure, (levels, gaps, sums) = panels(3, columns=1, height=2.1, sharex=True)
     x, y = recent["position"], recent[["actual", "expected", "low", "high"]] * scale.factor
@@ -55,9 +81,9 @@ def actual_and_forecast(view: View, path: pd.DataFrame) -> Iterator[Block]:
         levels.plot(x[odd], y["actual"][odd], "x", color=BAD, markersize=5, label="Outlier")
     _band(gaps, x, y[["expected", "high", "low"]].rsub(y["actual"], axis=0), TREATED)
     _band(sums, x, recent[_CUMULATIVE], TREATED)
-    levels.set_ylabel(scale.levels(short(view.primary.outcome, 24)))
-    gaps.set_ylabel(f"Effect by period{scale.within}".replace(", ", ",\n"))
-    sums.set_ylabel("Cumulative effect")
+    levels.set_ylabel(scale.levels(short(label(view, view.primary.outcome), 24)))
+    gaps.set_ylabel(f"Gap by period{scale.within}".replace(", ", ",\n"))
+    sums.set_ylabel("Cumulative gap")
     for axes in (levels, gaps, sums):
         mark_adoption(axes, launch)
         if last["position"] < x.iloc[-1]:
@@ -68,8 +94,8 @@ def actual_and_forecast(view: View, path: pd.DataFrame) -> Iterator[Block]:
     _name_periods(sums, view, recent)
     caption = (
         "Before the dashed line, each period is forecast from those before it, and the gaps should "
-        f"look like noise. After it, the gap is the effect. Bands are {confidence()} intervals. "
-        "Only treated periods add to the cumulative effect."
+        f"look like noise. After it, the gap estimates the effect. Bands are {confidence()} "
+        "intervals. Only treated periods add to the cumulative gap."
     )
     yield Plot(figure, "actual against forecast", caption)
 
@@ -80,7 +106,8 @@ def model(view: View, table: pd.DataFrame) -> Iterator[Block]:
     trends = (f"{_TRENDS[str(name)]} ({chance(p)})" for name, p in parts["trend"].items())
     said = [
         _SCALES[parts["scale"].index[0]],
-        f"The forecast allows for a trend that {joined(trends).replace(' and ', ' or ')}.",
+        "The forecast blends trends by how probable the past makes them: one that "
+        f"{joined(trends).replace(' and ', ' or ')}.",
     ]
     seasons = [
         (f"the {name}, of " if name else "one of ") + f"{length:.4g} periods"
@@ -91,24 +118,12 @@ def model(view: View, table: pd.DataFrame) -> Iterator[Block]:
         sizes = parts["control"][parts["control"] > 0].sort_values(ascending=False)
         listed = joined((f"`{name}` ({number(100 * size, 2)}%)" for name, size in sizes.items()), 6)
         said.append(
-            f"Control series, by the size of their parts against the outcome's swings: {listed}."
+            "Control series help the forecast. Each one's contribution varies by this share of the "
+            f"outcome's own variation: {listed}."
             if listed
             else "The control series did not help to forecast the past, so they have no part."
         )
     yield Bullets(said)
-    path = view.findings["series_path"]
-    figure, (axes,) = panels(1, height=2.2)
-    scale, odd = Scale(view.primary.kind), path["outlier"]
-    x, y = path["position"], path["actual"] * scale.factor
-    axes.plot(x, y, color=INK, linewidth=0.8)
-    axes.plot(x[odd], y[odd], "x", color=BAD, markersize=5)
-    mark_adoption(axes, x[path["treated"]].iloc[0])
-    axes.set_ylabel(scale.levels(short(view.primary.outcome, 24)))
-    _name_periods(axes, view, path)
-    caption = "The whole series." + " Crosses mark the outliers that were set aside." * bool(
-        odd.any()
-    )
-    yield Plot(figure, "the whole series", caption)
     yield from finding(view, checks.HORIZON, checks.PAST_OUTLIERS, checks.ABSENT_ROWS)
 
 
@@ -136,20 +151,20 @@ def _widened(view: View) -> bool:
     return "corrections" in view.findings and not view.findings["corrections"].empty
 
 
-def _band(axes: Axes, x: pd.Series, values: pd.DataFrame, colour: str, label: str = "") -> None:
+def _band(axes: Axes, x: pd.Series, values: pd.DataFrame, colour: str, name: str = "") -> None:
     """The three columns are a line and the two edges of its band."""
-    middle, low, high = (values[name] for name in values)
+    middle, low, high = (values[column] for column in values)
     axes.fill_between(x, low, high, color=colour, alpha=0.2, linewidth=0)
     if low.count() == 1:  # One period has no band to fill.
         whiskers(axes, x[low.notna()], values.dropna(), color=colour)
-    axes.plot(x, middle, color=colour, linewidth=1.2, label=label)
+    axes.plot(x, middle, color=colour, linewidth=1.2, label=name)
 
 
 def _name_periods(axes: Axes, view: View, rows: pd.DataFrame) -> None:
     assert isinstance(view.settings.design, SeriesDesign)
-    named = rows[rows["period"] != ""]
-    names = [short(name, 20) for name in named["period"]]
+    dated = rows[rows["period"] != ""]
+    names = [short(name, 20) for name in dated["period"]]
     room = 70 // (max(map(len, names), default=0) + 4)
     ticks = np.arange(0, len(names), max(-(-len(names) // room), 1))
-    axes.set_xticks(named["position"].iloc[ticks], [names[tick] for tick in ticks])
+    axes.set_xticks(dated["position"].iloc[ticks], [names[tick] for tick in ticks])
     axes.set_xlabel(short(view.settings.design.time))

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 
 from whymake.report.blocks import Block, Facts, Grid, Heading, Plot, Text, View, shows
 from whymake.report.figures.style import CONTROL, INK, TREATED, panels
-from whymake.report.reading import finding, own_row, percent
+from whymake.report.reading import finding, label, own_row, percent
 from whymake.report.scale import Scale, exact
-from whymake.report.wording import short, whose
+from whymake.report.wording import opening, short, whose
 from whymake.spec.checks import (
     CENSORING_WEIGHTS,
     DEPENDENT_CENSORING,
@@ -35,8 +35,8 @@ def section(view: View, table: pd.DataFrame) -> Iterator[Block]:
     if "censoring_shifts" in view.findings:
         yield Heading("What censoring could hide")
         yield Text(
-            "The answer takes a censored row to go on like similar rows that stayed. The data "
-            "cannot confirm that."
+            f"The answer assumes that censored {view.noun.plural} fare like similar ones that "
+            "stayed. The data cannot confirm that."
         )
         yield from finding(view, DEPENDENT_CENSORING)
     yield from _hazard_ratios(view)
@@ -71,12 +71,12 @@ def _curves(view: View) -> Iterator[Block]:
             tied = (time % 1 == 0).all() and time.diff().median() <= 1
             ends = 100 * curve["ci_low"], 100 * curve["ci_high"]
             plot.fill_between(time, *ends, step="post" if tied else None, fc=colour, alpha=0.18)
-            style, label = "steps-post" if tied else "default", _arm(view, treated)
-            plot.plot(time, 100 * curve["risk"], color=colour, drawstyle=style, label=label)
+            style, name = "steps-post" if tied else "default", _arm(view, treated)
+            plot.plot(time, 100 * curve["risk"], color=colour, drawstyle=style, label=name)
         plot.set(title=title, xlabel=short(outcome.time, 40))
         plot.tick_params(labelbottom=True)
         plot.grid(axis="y")
-    axes[0].set(ylabel=f"Risk of {short(answer.outcome, 30)}, %", ylim=(0, None))
+    axes[0].set(ylabel=f"Risk of {short(label(view, answer.outcome), 30)}, %", ylim=(0, None))
     axes[0].legend(loc="upper left")
     for strip in axes[size:]:
         strip.set_axis_off()
@@ -99,7 +99,7 @@ def _at_risk(axes: Axes, table: pd.DataFrame) -> None:
     times = table["time"].unique()
     axes.set_xticks(times)
     axes.set(xlim=(-0.06 * times[-1], 1.06 * times[-1]), ylim=(-0.5, 1.5))
-    axes.set_title("Rows at risk", fontsize=9, fontweight="normal", color=INK)
+    axes.set_title("Number at risk", fontsize=9, fontweight="normal", color=INK)
     for treated, time, rows in table[["treated", "time", "rows"]].itertuples(False, None):
         axes.text(
             time,
@@ -115,7 +115,7 @@ def _at_risk(axes: Axes, table: pd.DataFrame) -> None:
 def _measures(view: View) -> Iterator[Block]:
     answer, outcome = view.primary, _outcome(view)
     table = _of_primary(view, "survival_measures").set_index("measure")
-    if table.empty or answer.verdict == "unreliable" or not outcome.horizon:
+    if table.empty or not outcome.horizon:
         return
     # The checks may have widened the answer's own interval since.
     ends, own = ["estimate", "ci_low", "ci_high"], view.findings.where(estimator=answer.estimator)
@@ -123,28 +123,29 @@ def _measures(view: View) -> Iterator[Block]:
     table.loc[outcome.measure, ends] = final[ends].to_numpy(float)[0]
     for row in own["ratios"].query("measure == 'risk_ratio'").dropna(subset=ends)[ends].to_numpy():
         table.loc["risk_ratio", ends] = row
-    horizon, units = exact(outcome.horizon), view.settings.report.units.get(answer.outcome, "")
+    units = view.settings.report.units.get(answer.outcome, "")
+    horizon = f"{exact(outcome.horizon)} {units or f'(`{outcome.time}`)'}"
     scales = {
-        "risk": (f"Risk by {horizon}", Scale(RISK)),
-        "rmst": (f"Restricted mean time, of {horizon}", Scale(RESTRICTED_MEAN, units)),
+        "risk": (f"Risk within {horizon}", Scale(RISK)),
+        "rmst": (f"Time free of the event, out of {horizon}", Scale(RESTRICTED_MEAN, units)),
     }
     lines = [
         {
-            "Measure": label + " (the answer)" * (name == outcome.measure),
+            "Measure": title + " (the answer)" * (name == outcome.measure),
             _arm(view, False): scale.level(table["untreated_mean"][name]),
             _arm(view, True): scale.level(table["treated_mean"][name]),
-            "Difference": scale.estimate(*table.loc[name][ends]) + scale.unit,
+            "Difference": scale.estimate(*table.loc[name][ends]) + scale.symbol,
         }
-        for name, (label, scale) in scales.items()
+        for name, (title, scale) in scales.items()
     ]
     caption = (
-        f"Estimates {_whose(view)}, with {confidence()} intervals. The restricted mean is the "
-        f"average `{outcome.time}` before the event, counted up to the horizon."
+        f"Estimates {_whose(view)}, with {confidence()} intervals. The second line is the "
+        "restricted mean survival time: the average wait for the event, counted up to the horizon."
     )
     if outcome.competing:
         caption += (
-            f" Risks are cumulative incidences: a row that ends in `{outcome.competing}` never has "
-            "the event, and loses no time to it."
+            f" Risks are cumulative incidences: after `{outcome.competing}`, the event can no "
+            "longer happen, and no time is lost to it."
         )
     yield Grid.of(lines, caption)
     if isfinite(table["estimate"]["risk_ratio"]):
@@ -159,7 +160,7 @@ def _follow_up(view: View, table: pd.DataFrame) -> Grid:
         return [f"{rows:,} ({rows / total:.1%})" for rows, total in pairs]
 
     lines = {
-        "Rows": table["rows"].map("{:,}".format),
+        opening(view.noun.plural): table["rows"].map("{:,}".format),
         "Had the event by the horizon": counts("events"),
         **({f"Ended in `{outcome.competing}`": counts("competing")} if outcome.competing else {}),
         "Censored before the horizon": counts("censored"),
@@ -172,8 +173,8 @@ def _follow_up(view: View, table: pd.DataFrame) -> Grid:
         for index, treated in enumerate(table["treated"])
     }
     caption = (
-        "A row whose event falls on the horizon is at risk there too. The last two lines are "
-        "reverse Kaplan–Meier estimates, which allow for events."
+        "An event on the horizon itself counts as at risk there too. The last two lines are "
+        "reverse Kaplan–Meier estimates: how long follow-up would last if no event ended it."
     )
     return Grid.of({"": list(lines), **cells}, caption)
 
@@ -185,10 +186,10 @@ def _hazard_ratios(view: View, table: pd.DataFrame) -> Iterator[Block]:
     yield Facts(dict(zip(names, Scale().estimates(table), strict=True)))
     words = [
         "This is not the answer, and no check vouches for it. It is the ratio of the arms' event "
-        "rates among rows that are still at risk, averaged over all follow-up "
+        "rates among those that are still at risk, averaged over all follow-up "
         f"({count(int(table['events'].iloc[0]), 'event')}), with a robust {confidence()} interval. "
         "It is no risk ratio, and where the hazards are not proportional it depends on how long "
-        "rows were followed."
+        f"{view.noun.plural} were followed."
     ]
     if competing := _outcome(view).competing:
         words.append(f"It is cause-specific: `{competing}` counts as censoring.")

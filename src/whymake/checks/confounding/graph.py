@@ -162,7 +162,7 @@ def _message(
     claim, size = worst.claim, number(worst.found.correlation, 2)
     if status == "pass":
         return (
-            f"What the graph says is unrelated is unrelated in the data ({count(tested, 'test')}). "
+            f"The data agree with the graph on {count(tested, 'test')} of independence. "
             "That cannot rule out a hidden confounder."
         )
     given = f" given {listing(claim.given, most=4)}" if claim.given else ""

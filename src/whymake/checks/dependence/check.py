@@ -137,7 +137,7 @@ def _shared_trend(fitted: FittedEstimator[Sample]) -> Findings | None:
         "The treatment and the outcome share a trend, and adjusting for it moves the estimate by "
         f"about {number(size, 2)}. Adjust for a number such as the days since the start."
     )
-    return Findings.of(DEPENDENCE.result("fail", message, size, limit))
+    return Findings.of(DEPENDENCE.result("fail", message, size / limit, 1.0))
 
 
 def _between_blocks(fitted: FittedEstimator[Sample], errors: Errors, found: Findings) -> Findings:

@@ -133,8 +133,8 @@ def _judge(
         )
     if table["real"].any():
         return "pass", (
-            f"{table['hole'][table['real']].iloc[0]}. They are not among {population.name}, so "
-            "the answer stands, but it says nothing about them."
+            f"{table['hole'][table['real']].iloc[0]}. The answer is about {population.name}, so "
+            "it stands, but it says nothing about them."
         )
     return "pass", f"No sizeable part of {population.name} lacks counterparts in the other arm."
 

@@ -30,6 +30,7 @@ from whymake.spec.checks import (
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.level import USUAL, confidence
+from whymake.spec.outcomes import notation
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import count
 
@@ -141,7 +142,9 @@ def negative_control(fitted: FittedEstimator[Panel], checks: Checks) -> Findings
         )
         if status == "fail":
             message += " Something else changed for the treated at adoption."
-        found.append(NEGATIVE_CONTROL.result(status, message, abs(result.estimate), limit))
+        factor = notation(other.kind, "absolute" if other.source is None else "relative")[0]
+        sizes = factor * abs(result.estimate), factor * limit  # On the scale of the message.
+        found.append(NEGATIVE_CONTROL.result(status, message, *sizes))
     return Findings.of(*found)
 
 

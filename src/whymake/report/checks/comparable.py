@@ -10,10 +10,19 @@ from matplotlib.ticker import PercentFormatter
 from whymake.report.blocks import Block, Details, Grid, Heading, Plot, Text, View
 from whymake.report.figures.plots import zero_line
 from whymake.report.figures.style import CONTROL, GRID, MUTED, PRIMARY, SERIES, TREATED, canvas
-from whymake.report.reading import featured, finding, fixed, methods, percent, statuses
-from whymake.report.wording import short
+from whymake.report.nouns import Noun
+from whymake.report.reading import (
+    featured,
+    finding,
+    fixed,
+    method_title,
+    methods,
+    percent,
+    statuses,
+    warnings,
+)
+from whymake.report.wording import opening, short
 from whymake.spec import checks
-from whymake.spec.capabilities import ESTIMATORS
 
 _PLOTTED = 20
 _DEFINITIONS = (
@@ -29,16 +38,16 @@ def overlap(view: View) -> Iterator[Block]:
     if len(holes := view.findings["holes"]) > 1:
         table = {
             "Region": holes["hole"],
-            "Share of those asked about": percent(holes["share"]),
+            "Share of the population": percent(holes["share"]),
             "Beyond chance": holes["real"].map({True: "yes", False: "unclear"}),
         }
-        yield Grid.of(table, "A row is counted in the first region that holds it.")
+        yield Grid.of(table, "Where regions overlap, the first one counts.")
     if "propensities" in view.findings:
-        yield _propensities(view.findings["propensities"])
+        yield _propensities(view.findings["propensities"], view.noun)
 
 
-def _propensities(bins: pd.DataFrame) -> Plot:
-    figure, axes = canvas(2.6)
+def _propensities(bins: pd.DataFrame, noun: Noun) -> Plot:
+    figure, axes = canvas(2.2)
     edges = [*bins["low"], bins["high"].iloc[-1]]
     axes.stairs(bins["treated"], edges, fill=True, color=TREATED, label="Treated")
     axes.stairs(-bins["control"], edges, fill=True, color=CONTROL, label="Control")
@@ -48,32 +57,33 @@ def _propensities(bins: pd.DataFrame) -> Plot:
     axes.set(xlabel="Predicted chance of treatment", ylabel="Share of the arm")
     figure.legend(loc="outside upper right", ncols=2)
     caption = (
-        "Each row's chance of treatment, from flexible models that did not see that row. Where "
-        "there is a bar on one side only, rows have few counterparts or none."
+        f"The propensity score: each {noun.singular}'s chance of treatment, given the covariates. "
+        f"Where there is a bar on one side only, {noun.plural} have no one to be compared with."
     )
     return Plot(figure, "overlap", caption)
 
 
 def weights(view: View) -> Iterator[Block]:
-    if (rows := view.findings["weights"]).empty or "balance" not in view.findings:
+    if view.settings.randomised:  # Its weights are all but equal.
+        yield from warnings(view, checks.EFFECTIVE_SAMPLE_SIZE)
+        return
+    yield from finding(view, checks.EFFECTIVE_SAMPLE_SIZE)
+    if (rows := view.findings["weights"]).empty or not view.settings.report.full:
         return
     data = view.settings.data
+    units = "clusters" if data.cluster or data.time else view.noun.plural
     table = {
-        "Method": methods(rows),
-        "Arm": rows["arm"],
-        "Clusters" if data.cluster or data.time else "Rows": rows["units"].astype(int),
-        "Effective size": rows["effective"].round().astype(int),
-        "Heaviest row": percent(rows["largest"], 2),
-        "Heaviest five": percent(rows["largest_five"], 2),
-        "Negative weights": percent(rows["negative"], 0),
+        "Method": methods(view, rows),
         "Status": statuses(view, rows, checks.EFFECTIVE_SAMPLE_SIZE.name),
+        "Arm": rows["arm"],
+        opening(units): rows["units"].astype(int),
+        "Effective size": rows["effective"].round().astype(int),
+        "Heaviest weight": percent(rows["largest"], 2),
+        "Negative weights": percent(rows["negative"], 0),
     }
-    caption = (
-        "The effective size is the number of equal weights that would be as precise. Heavy rows "
-        "are shown by their share of the arm's weight."
-    )
+    caption = "The heaviest weight is a share of its arm's total."
     if rows["negative"].any():
-        caption += " A regression weights rows implicitly, and extrapolates by negative weights."
+        caption += " A regression has implicit weights, and extrapolates by negative ones."
     else:
         del table["Negative weights"]
     yield Grid.of(table, caption)
@@ -81,25 +91,26 @@ def weights(view: View) -> Iterator[Block]:
 
 def balance(view: View) -> Iterator[Block]:
     if (rows := view.findings["balance"]).empty:
+        yield from warnings(view, checks.BALANCE)
         if view.settings.randomised and not view.settings.covariates:
             yield Text("List `covariates` to check that the randomisation made the arms alike.")
         return
     yield from finding(view, checks.BALANCE)
-    name = featured(view, rows)
-    yield _love(rows[rows["kind"] == "mean"], name, view.settings.checks.balance_limit)
-    tables: list[Block] = [Text(_DEFINITIONS, "small")]
-    for each, own in rows.groupby("estimator", sort=False):
-        tables += [Heading(_weighted_by(each), 4), _balance_table(own)]
-    yield Details("The balance tables", tables)
+    yield _love(view, rows[rows["kind"] == "mean"], featured(view, rows))
+    if view.settings.report.full:
+        tables: list[Block] = [Text(_DEFINITIONS, "small")]
+        for each, own in rows.groupby("estimator", sort=False):
+            tables += [Heading(_weighted_by(view, each), 4), _balance_table(own)]
+        yield Details("The balance tables", tables)
 
 
-def _weighted_by(estimator: object) -> str:
+def _weighted_by(view: View, estimator: object) -> str:
     """An experiment's balance is that of its arms, under no estimator."""
-    return ESTIMATORS[str(estimator)].title if estimator else "As assigned"
+    return method_title(view, str(estimator)) if estimator else "As assigned"
 
 
-def _love(means: pd.DataFrame, name: str, limit: float) -> Plot:
-    own = means[means["estimator"] == name]
+def _love(view: View, means: pd.DataFrame, name: str) -> Plot:
+    own, limit = means[means["estimator"] == name], view.settings.checks.balance_limit
     order = own[["before", "after"]].abs().max(axis=1).nlargest(_PLOTTED).index[::-1]
     terms, at = own["term"][order], np.arange(len(order))
     figure, axes = canvas(1.35 + 0.24 * len(terms))
@@ -113,15 +124,20 @@ def _love(means: pd.DataFrame, name: str, limit: float) -> Plot:
         colour, marker = (PRIMARY, "o") if each == name else next(looks)
         after = rows.groupby("term")["after"].first().reindex(terms)
         axes.plot(
-            after, at, marker, color=colour, label=_weighted_by(each), zorder=3 + (each == name)
+            after,
+            at,
+            marker,
+            color=colour,
+            label=_weighted_by(view, each),
+            zorder=3 + (each == name),
         )
     axes.set_yticks(at, map(short, terms))
     axes.set(xlabel="Treated minus controls, in standard deviations", ylim=(-0.6, len(at) - 0.4))
     figure.legend(loc="outside upper center", ncols=3 if means["estimator"].nunique() > 3 else 4)
     caption = (
-        f"{'Adjustment' if name else 'Randomisation'} should bring every covariate into the grey "
-        f"band of ±{limit:g}. A difference outside it fails the check only if chance cannot "
-        "explain it."
+        f"Standardised mean differences. {'Adjustment' if name else 'Randomisation'} should bring "
+        f"each into the grey band of ±{limit:g}, and one outside it fails only if chance cannot "
+        "explain it. The check also compares spreads, which are not drawn."
     )
     if (total := int(own["columns"].iloc[0])) > len(terms):
         caption += f" Of {total:,} columns, the {len(terms)} that differ most are shown."

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from whymake.report.blocks import Block, Grid, Plot, View
 from whymake.report.figures.style import BAD, MUTED, SERIES, WARN, canvas
-from whymake.report.reading import featured, finding, fixed, methods, percent
+from whymake.report.reading import ADJUSTED_P, featured, finding, fixed, percent
 from whymake.report.scale import Scale, exact, p_value
 from whymake.report.wording import method_names, short
 from whymake.spec import checks
@@ -31,18 +31,17 @@ def graph(view: View) -> Iterator[Block]:
     rows = tests.head(max(_TESTS, (tests["status"] != "pass").sum()))
     table = {
         "Should be unrelated": "`" + rows["first"] + "` and `" + rows["second"] + "`",
-        "Given": rows["given"].replace("", "nothing"),
-        "Correlation": fixed(rows["correlation"]),
-        "Limit": fixed(rows["limit"]),
-        "Adjusted p": rows["p_adjusted"].map(p_value),
-        "Missing arrow": rows["missing_edge"].str.replace(" -> ", " → "),
         "Status": rows["status"],
+        "Correlation": fixed(rows["correlation"]),
+        "Passes if": "within ±" + fixed(rows["limit"]),
+        "Holding fixed": rows["given"].replace("", "nothing"),
+        "Missing arrow": rows["missing_edge"].str.replace(" -> ", " → "),
     }
     if not rows["missing_edge"].any():
         del table["Missing arrow"]
     caption = (
-        "A correlation beyond its limit points to a missing arrow, which fails the check only if "
-        "it would change what must be adjusted for. The p-values allow for the number of tests."
+        "A larger correlation points to a missing arrow. That fails the check only if it would "
+        "change what must be adjusted for."
     )
     if len(rows) < len(tests):
         caption += f" These are the {len(rows)} tests that matter most."
@@ -58,7 +57,7 @@ def negative_controls(view: View) -> Iterator[Block]:
             "In standard deviations": fixed(rows["standardised"]),
             "Adjusted p": rows["p_adjusted"].map(p_value),
         }
-        yield Grid.of(table, "Each effect should be zero. The p-values allow for their number.")
+        yield Grid.of(table, f"Each effect should be zero. {ADJUSTED_P}")
 
 
 def sensitivity(view: View) -> Iterator[Block]:
@@ -69,33 +68,18 @@ def sensitivity(view: View) -> Iterator[Block]:
     marks = view.findings.where(estimator=name)["benchmarks"]
     bounded = marks[marks["treatment_share"] < _CAP]
     yield _contours(rows[rows["estimator"] == name].iloc[0], bounded.head(_MARKED), scale)
-    if len(rows) > 1:
-        table = {
-            "Method": methods(rows),
-            "Model": rows["model"],
-            "To reach the threshold": percent(rows["value"]),
-            "For the interval to reach it": percent(rows["to_interval"]),
-        }
-        caption = (
-            "Robustness values: the share of both treatment and outcome that a hidden cause would "
-            "have to explain."
-        )
-        if (rows["model"] == "flexible").any():
-            caption += " With flexible models, the treatment's share is measured on the weights."
-        yield Grid.of(table, caption)
     if len(marks):
         worst = bounded["adjusted"].map(scale.figure).astype(object)
         table = {
             "A hidden cause as strong as": "`" + marks["covariate"] + "`",
-            "Share of the treatment": _shares(marks["treatment_share"]),
-            "Share of the outcome": _shares(marks["outcome_share"]),
             f"Estimate at worst{scale.within}": worst.reindex(marks.index, fill_value="no bound"),
+            "Explains of the treatment": _shares(marks["treatment_share"]),
+            "Of the outcome": _shares(marks["outcome_share"]),
         }
         yield Grid.of(
             table,
-            "The measured covariates as benchmarks: what a hidden cause as strong as each would "
-            f"explain, and where it could take the estimate. "
-            f"Method: {method_names([name], view.primary.kind)}.",
+            "Benchmarks: where a hidden cause as strong as each measured covariate could take the "
+            f"estimate. Method: {method_names([name], view.primary.kind)}.",
         )
 
 
@@ -112,7 +96,7 @@ def _contours(row: pd.Series, marks: pd.DataFrame, scale: Scale) -> Plot:
     bias = np.sqrt(y * d / (1 - d))
     toward = np.sign(row["threshold"] - row["estimate"]) or 1
     estimates = (row["estimate"] + toward * row["scale"] * bias) * scale.factor
-    figure, axes = canvas(3.8)
+    figure, axes = canvas(3.2)
     _levels(axes, d, y, estimates)
     for share, colour, style, label in (
         (row["value"], BAD, "-", "Estimate reaches the threshold"),
@@ -137,9 +121,9 @@ def _contours(row: pd.Series, marks: pd.DataFrame, scale: Scale) -> Plot:
     if axes.get_legend_handles_labels()[0]:
         figure.legend(loc="outside upper center", ncols=3)
     caption = (
-        f"Grey lines give the estimate{scale.within and scale.within + ','} after allowing for a "
-        "hidden cause that works against it. A cause above the red line could take it past the "
-        "threshold. Shares are of what the covariates leave unexplained."
+        "The further up and right, the stronger the hidden cause (partial R², after the "
+        f"covariates). Grey lines give the estimate that would be left{scale.within}. A cause "
+        "above the red line could take it past the threshold."
     )
     return Plot(figure, "sensitivity", caption)
 

@@ -1,28 +1,34 @@
 """How well the models predict, and from what."""
 
 from collections.abc import Iterator
+from math import isfinite, nan
 from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from whymake.report.blocks import Block, Details, Grid, Plot, View, shows
+from whymake.report.blocks import Block, Details, Grid, Plot, Text, View, shows
 from whymake.report.figures.style import CONTROL, GRID, MUTED, panels
 from whymake.report.reading import fixed
+from whymake.report.wording import opening
 from whymake.spec.findings import Findings
 from whymake.spec.level import confidence, tails
 
 _MODELS = {"outcome": "Outcome model", "propensity": "Treatment model"}
+_MEANINGS = {
+    "outcome": "A better one narrows the answer's interval.",
+    "propensity": "Here, a score near perfect would be a sign of poor overlap.",
+}
 _MEASURES = {
     "r2": ("R²", "Share of the variance that is predicted"),
     "rmse": ("RMSE", "Root mean squared error"),
     "mae": ("MAE", "Mean absolute error"),
     "auc": ("AUC", "Chance of ranking a yes above a no; 0.5 is guessing"),
     "brier": ("Brier score", "Mean squared error of the predicted chance"),
-    "accuracy": ("Accuracy", "Share of rows that are classed rightly"),
-    "precision": ("Precision", "Of the rows predicted yes, the share that are"),
-    "recall": ("Recall", "Of the rows that are yes, the share predicted so"),
+    "accuracy": ("Accuracy", "Share classed rightly"),
+    "precision": ("Precision", "Of those predicted yes, the share that are"),
+    "recall": ("Recall", "Of those that are yes, the share predicted so"),
     "f_score": ("F-score", "Harmonic mean of precision and recall"),
 }
 
@@ -30,19 +36,35 @@ _MEASURES = {
 @shows("fit")
 def fit(view: View, scores: pd.DataFrame) -> Iterator[Block]:
     targets = {name: view.findings.where(target=name) for name in sorted(set(scores["target"]))}
+    if told := [said for name, found in targets.items() if (said := _told(name, found["fit"]))]:
+        yield Text(" ".join([f"These scores are on held-out {view.noun.plural}.", *told]))
+    if view.settings.report.full:
+        yield from _in_full(view, targets)
+
+
+def _told(target: str, scores: pd.DataFrame) -> str:
+    values = scores.set_index("measure")["value"]
+    model = f"The {_MODELS[target].lower()}"
+    if isfinite(auc := values.get("auc", nan)):
+        said = f"{model} has an AUC of {auc:.2f}, where 0.5 is guessing and 1 is perfect."
+    elif isfinite(r2 := values.get("r2", nan)):
+        said = f"{model} explains {max(r2, 0):.0%} of the variance (R²)."
+    else:
+        return ""
+    return f"{said} {_MEANINGS[target]}"
+
+
+def _in_full(view: View, targets: dict[str, Findings]) -> Iterator[Block]:
     figure, grid = panels(len(targets))
     for axes, (name, found) in zip(grid, targets.items(), strict=True):
         _actual_against_predicted(axes, found)
         axes.set_title(_MODELS[name])
     caption = (
-        "Rows are grouped by their prediction. Dots are the groups' actual means with "
+        f"{opening(view.noun.plural)} are grouped by their prediction. Dots are their means with "
         f"{confidence()} intervals, and should lie on the diagonal."
     )
     if any("confusion" not in found for found in targets.values()):
-        caption += " The grey band is the spread of single rows."
-    caption += " A better outcome model narrows the answer's interval."
-    if "propensity" in targets:
-        caption += " A treatment model that predicts nearly perfectly is a sign of poor overlap."
+        caption += f" The grey band is the spread of single {view.noun.plural}."
     yield Plot(figure, "held_out_fit", caption)
     for name, found in targets.items():
         matrix = [_confusion(found["confusion"], name)] if "confusion" in found else []
@@ -77,11 +99,13 @@ def _confusion(cells: pd.DataFrame, target: str) -> Grid:
         "All": counts.sum(axis=1),
     }
     cut = cells["cut"].iloc[0]
-    return Grid.of(table, f"Rows, predicted “{yes}” if the chance is over {cut:.1%}.")
+    return Grid.of(table, f"Counts, predicted “{yes}” if the chance is over {cut:.1%}.")
 
 
 @shows("importance")
 def importance(view: View, rows: pd.DataFrame) -> Iterator[Block]:
+    if not view.settings.report.full:
+        return
     table = {
         "Variable": "`" + rows["variable"] + "`",
         "Loss of R² when shuffled": fixed(rows["importance"]),
@@ -89,8 +113,7 @@ def importance(view: View, rows: pd.DataFrame) -> Iterator[Block]:
     }
     yield Grid.of(
         table,
-        "Predictive, not causal. The loss is that of a flexible model on held-out rows, and tops 1 "
-        "when the shuffled model does far worse than the mean. A coefficient is in standard "
-        "deviations of the outcome per standard deviation of the variable, and a category of "
-        f"several levels has none. From {rows['rows'].iloc[0]:,} rows.",
+        "Predictive, not causal. Permutation importance is how much held-out R² a flexible model "
+        "loses when the variable is shuffled. A coefficient is in standard deviations of the "
+        "outcome per standard deviation of the variable.",
     )

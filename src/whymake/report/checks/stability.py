@@ -6,10 +6,19 @@ from math import isclose
 import numpy as np
 import pandas as pd
 
-from whymake.report.blocks import Block, Bullets, Details, Grid, Plot, Text, View, shows
+from whymake.report.blocks import Block, Bullets, Grid, Plot, Text, View, shows
 from whymake.report.figures.plots import threshold_line
 from whymake.report.figures.style import CONTROL, GRID, INK, PRIMARY, TREATED, panels
-from whymake.report.reading import featured, finding, methods, own_row, percent, statuses
+from whymake.report.reading import (
+    featured,
+    finding,
+    method_title,
+    methods,
+    own_row,
+    percent,
+    statuses,
+    warnings,
+)
 from whymake.report.scale import Scale, places_for, to_places
 from whymake.report.wording import check_title
 from whymake.spec import checks
@@ -17,11 +26,14 @@ from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.level import confidence, confidence_level
 from whymake.spec.words import count, number
 
-REFUTERS = ("placebo_treatment", "permuted_outcome", "random_common_cause", "data_subset")
-_RULE = (
-    "A refuter warns when its gap is over the limit: half a standard error (two for the permuted "
-    "outcome), or more if the refits scatter enough for chance to explain it."
-)
+_DONE = {
+    "placebo_treatment": "The treatment was shuffled, so the estimate should be 0.",
+    "permuted_outcome": "The outcome was cut off from the treatment, so it should be 0.",
+    "random_common_cause": "A column of noise was adjusted for, so it should not move.",
+    "data_subset": "Part of the data was left out at random, so it should not move.",
+}
+REFUTERS = tuple(_DONE)
+
 _METHODS = {
     "aipw": ("Doubly robust", PRIMARY),
     "ipw": ("Weighting", TREATED),
@@ -32,18 +44,22 @@ _METHODS = {
 @shows("refuters")
 def refuters(view: View, rows: pd.DataFrame) -> Iterator[Block]:
     name = featured(view, rows)
-    own, others = rows[rows["estimator"] == name], rows[rows["estimator"] != name]
-    caption = f"{ESTIMATORS[name].about(view.primary.kind).title}{view.scale.within}. {_RULE}"
-    starts = own.loc[own["expected"] != 0, "expected"]
-    if not np.allclose(starts, own_row(view.findings, name)["estimate"]):
-        caption += (
-            " Refits are quicker than the real fit and may use fewer rows, so the expected value "
-            "is that of such a refit on unaltered rows, and not the answer."
-        )
-    yield Grid(_refuted(view, own).drop(columns="Method"), caption)
+    own, scale = rows[rows["estimator"] == name], view.scale
+    places = places_for(own["limit"].min() * scale.factor)
+    gaps, limits = (
+        (own[key] * scale.factor).apply(to_places, places=places) + scale.symbol
+        for key in ("gap", "limit")
+    )
+    table = {
+        "Refuter": own["check"].map(check_title),
+        "Status": statuses(view, own, own["check"]),
+        "Off by": gaps,
+        "Passes if": "≤\u00a0" + limits,
+        "What was done": own["check"].map(_DONE),
+    }
+    yield Grid.of(table, f"{method_title(view, name)}, averaged over its refits.")
+    yield from warnings(view, *(checks.CHECKS[each] for each in REFUTERS))
     yield from _permutation(view, own)
-    if len(others):
-        yield Details("The other methods' refuters", [Grid(_refuted(view, others))])
 
 
 def _permutation(view: View, rows: pd.DataFrame) -> Iterator[Block]:
@@ -60,30 +76,14 @@ def _permutation(view: View, rows: pd.DataFrame) -> Iterator[Block]:
             f"with {count(int(row['refits']), 'shuffle')}."
         )
         if row["rows"] < own_row(view.findings, row["estimator"])["n"]:
-            text += f" It uses only {row['rows']:,} rows, so it can miss what the interval finds."
+            used = view.noun.count(row["rows"])
+            text += f" It uses only {used}, so it can miss what the interval finds."
         yield Text(text)
-
-
-def _refuted(view: View, rows: pd.DataFrame) -> pd.DataFrame:
-    scale = view.scale
-    places = places_for(rows["limit"].min() * scale.factor)
-    figures = ("expected", "observed", "gap", "limit")
-    table = {
-        "Method": methods(rows),
-        "Refuter": rows["check"].map(check_title),
-        **{
-            name.capitalize(): (rows[name] * scale.factor).apply(to_places, places=places)
-            for name in figures
-        },
-        "Refits": rows["refits"].astype(int),
-        "Rows": rows["rows"].astype(int),
-        "Status": statuses(view, rows, rows["check"]),
-    }
-    return pd.DataFrame(table)
 
 
 def specifications(view: View) -> Iterator[Block]:
     if len(curve := view.findings["specifications"]) < 2:
+        yield from warnings(view, checks.LINEAR_MODEL, checks.AGREEMENT)
         return
     yield from finding(view, checks.SPECIFICATION_CURVE, checks.LINEAR_MODEL, checks.AGREEMENT)
     if len(curve) > 2:  # The sentence gives both ends of the range.
@@ -97,7 +97,7 @@ def specifications(view: View) -> Iterator[Block]:
 
 def _plot(curve: pd.DataFrame, scale: Scale, threshold: float) -> Plot:
     caption = (
-        f"Each column is one analysis with the default models: its {confidence()} interval above, "
+        f"The specification curve. Each column is one analysis: its {confidence()} interval above, "
         "and its choices below. The dashed line is the threshold."
     )
     choices = {_METHODS[m][0]: curve["method"] == m for m in sorted(set(curve["method"]))}
@@ -109,10 +109,10 @@ def _plot(curve: pd.DataFrame, scale: Scale, threshold: float) -> Plot:
             for trim in sorted(set(curve["trim"]))
         }
         caption += (
-            " Trimming drops rows whose chance of treatment is that close to 0% or 100%, which "
+            " Trimming drops those whose chance of treatment is that close to 0% or 100%, which "
             "changes whom the answer is about."
         )
-    heights = [2.0, 0.19 * len(choices)]
+    heights = [1.6, 0.19 * len(choices)]
     figure, (top, bottom) = panels(
         2, 1, sum(heights) / 2 + 0.15, height_ratios=heights, sharex=True
     )
@@ -139,20 +139,21 @@ def calibration(view: View) -> Iterator[Block]:
     scale, runs = view.scale, int(rows["repetitions"].iloc[0])
     errors = zip(rows["bias"] * scale.factor, rows["bias_error"] * scale.factor, strict=True)
     table = {
-        "Method": methods(rows),
+        "Method": methods(view, rows),
+        "Status": statuses(view, rows, checks.CALIBRATION.name),
         "Bias": [f"{number(bias, 2)} ± {number(error, 1)}" for bias, error in errors],
         "Typical error": rows["rmse"] * scale.factor,
         "Interval width": rows["width"] * scale.factor,
         "Coverage": percent(rows["coverage"], 0),
         "Power": percent(rows["power"], 0),
-        "Status": statuses(view, rows, checks.CALIBRATION.name),
     }
     yield Grid.of(
         table,
-        f"The true effect was {scale.amount(rows['truth'].iloc[0])} in {runs:,} simulated studies. "
+        f"An effect of {scale.amount(rows['truth'].iloc[0])} was planted in {runs:,} simulations. "
         "The bias is the mean error, with the simulation's standard error. "
         f"Coverage is how often the {confidence()} interval held it, give or take "
         f"{100 * np.sqrt(confidence_level() * (1 - confidence_level()) / runs):.0f} points. Power "
         "is how often the interval lay wholly on the true side of the threshold. The simulation "
         "has no hidden confounder.",
     )
+    yield from warnings(view, checks.CALIBRATION)

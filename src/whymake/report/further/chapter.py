@@ -1,6 +1,7 @@
 """The chapter on further analyses: one table, one forest plot, and what went wrong in any."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
@@ -163,5 +164,6 @@ def _one(view: View, own: Sequence[Entry]) -> Iterator[Block]:
             yield Grid.of(table, "Only the primary method gives the answer.")
         checks = mine.where(estimator=answer.estimator)["analysis_checks"]
         gates = [gate.name for gate in gates_of(answer.estimator)]
-        yield Grid(checks_table(checks.assign(gate=checks["check"].isin(gates))))
+        checks = checks.assign(gate=checks["check"].isin(gates))
+        yield checks_table(checks, replace(view, answer=answer))
     yield Bullets(list(dict.fromkeys(findings["analysis_notices"]["message"])))

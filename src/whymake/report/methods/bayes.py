@@ -10,8 +10,10 @@ from whymake.report.blocks import Block, Details, Grid, Plot, Text, View, shows
 from whymake.report.figures.plots import threshold_line
 from whymake.report.figures.style import CONTROL, INK, MUTED, canvas, panels
 from whymake.report.headline import the_threshold
+from whymake.report.reading import vetoes, warnings
 from whymake.report.scale import Scale, chance
 from whymake.report.wording import short
+from whymake.spec.checks import CONVERGENCE
 from whymake.spec.level import confidence
 from whymake.spec.outcomes import BINARY
 from whymake.spec.results import Answer
@@ -19,12 +21,12 @@ from whymake.spec.words import count
 
 _TRACED_DRAWS, _RANK_BINS = 400, 20
 _PARAMETERS = {
-    "Intercept": "`Intercept` is the model's level at the average row.",
+    "Intercept": "`Intercept` is the model's level at the average of every variable.",
     "sigma": "`sigma` is the spread of the noise.",
 }
 _DIAGNOSTICS = (
-    "R-hat is close to 1 when the chains agree. ESS is the number of independent draws that they "
-    "are worth, in the middle and in the tails."
+    "R-hat is close to 1 when the chains agree. ESS, the effective sample size, is the number of "
+    "independent draws that they are worth."
 )
 
 
@@ -37,20 +39,25 @@ def section(view: View, draws: pd.DataFrame) -> Iterator[Block]:
     effect = effect.to_numpy() * view.scale.factor
     if view.scale.relative:
         effect = effect / findings["means"]["untreated"].iloc[0]
-    if "exceedance" in findings:
+    if "exceedance" in findings and vetoes(findings, "bayes").empty:
         yield Text(
-            "If the model and its priors are right, the probability that the effect exceeds "
-            f"{the_threshold(answer)} is "
+            "If the model and its priors are right, and no confounder is missing, the probability "
+            f"that the effect exceeds {the_threshold(answer)} is "
             f"{chance(findings['exceedance']['probability'].iloc[0], 1)}."
         )
-    yield _posterior(effect.ravel(), answer, view.scale)
+        yield _posterior(effect.ravel(), answer, view.scale)
+    yield from warnings(view, CONVERGENCE)
     sampler = findings["sampler"][["chains", "draws", "tune", "divergences"]]
     chains, kept, tune, divergences = map(int, sampler.iloc[0])
     run = (
         f"{chains} chains of {kept:,} draws, after {tune:,} warm-up steps, with "
         f"{count(divergences, 'divergence')} (steps at which the sampler went astray)."
     )
-    diagnostics: list[Block] = [Text(run), _summary(findings["posterior"]), _chains(effect)]
+    diagnostics: list[Block] = [Text(run), _summary(findings["posterior"])]
+    checks = findings["checks"]
+    troubled = checks["status"][checks["check"] == CONVERGENCE.name].ne("pass").any()
+    if troubled or view.settings.report.full:
+        diagnostics.append(_chains(effect))
     if "predictive" in findings:
         diagnostics.append(_predictive(findings["predictive"], answer))
     yield Details("Priors, convergence and predictive checks", diagnostics)
@@ -59,7 +66,7 @@ def section(view: View, draws: pd.DataFrame) -> Iterator[Block]:
 def _posterior(effect: np.ndarray, answer: Answer, scale: Scale) -> Plot:
     threshold = answer.threshold * scale.factor
     density, edges = np.histogram(effect, 50, density=True)
-    figure, axes = canvas(2.1)
+    figure, axes = canvas(1.7)
     axes.stairs(density, edges, fill=True, color=MUTED, alpha=0.45)
     if threshold < edges[-1]:
         axes.stairs(density, edges.clip(threshold), fill=True, color=CONTROL)
@@ -73,7 +80,7 @@ def _posterior(effect: np.ndarray, answer: Answer, scale: Scale) -> Plot:
     return Plot(
         figure,
         "posterior",
-        "How plausible the model finds each effect. Blue is above the threshold.",
+        "The posterior: how plausible the model finds each effect. Blue is above the threshold.",
     )
 
 
@@ -87,14 +94,9 @@ def _summary(posterior: pd.DataFrame) -> Grid:
     table = {
         "Parameter": posterior["parameter"].replace({"effect": "Effect"}),
         "Prior": posterior["prior"],
-        "Mean": posterior["mean"],
-        "SD": posterior["sd"],
-        f"{confidence()} interval": list(
-            map(Scale().interval, posterior["ci_low"], posterior["ci_high"])
-        ),
+        f"Mean ({confidence()} interval)": Scale().estimates(posterior, "mean"),
         "R\N{NON-BREAKING HYPHEN}hat": posterior["r_hat"].map("{:.3f}".format),
-        "Bulk ESS": posterior["ess_bulk"].round(),
-        "Tail ESS": posterior["ess_tail"].round(),
+        "ESS": posterior[["ess_bulk", "ess_tail"]].min(axis=1).round(),
     }
     meanings = [text for name, text in _PARAMETERS.items() if name in set(posterior["parameter"])]
     return Grid.of(table, " ".join([*meanings, _DIAGNOSTICS]))
@@ -127,7 +129,7 @@ def _chains(effect: np.ndarray) -> Plot:
 
 def _predictive(table: pd.DataFrame, answer: Answer) -> Plot:
     kinds = list(table.groupby("kind", sort=False))
-    figure, grid = panels(len(kinds), height=2.6)
+    figure, grid = panels(len(kinds), height=2.0)
     for axes, (kind, rows) in zip(grid, kinds, strict=True):
         (_shares if answer.kind == BINARY else _densities)(axes, rows, short(answer.outcome))
         axes.set_title(f"Simulated from the {kind}")

@@ -9,7 +9,7 @@ from whymake.report.blocks import Block, Details, Grid, Plot, Text, View, shows
 from whymake.report.figures.plots import whiskers, zero_line
 from whymake.report.figures.style import CONTROL, TREATED, panels
 from whymake.report.scale import Scale
-from whymake.report.wording import short
+from whymake.report.wording import opening, short
 from whymake.spec.level import confidence
 from whymake.spec.outcomes import RATIO
 
@@ -37,13 +37,11 @@ def standardization(view: View, means: pd.DataFrame) -> Iterator[Block]:
     scale = view.units
     yield Grid.of(
         {
-            "If the target rows had all been": means["treated"].map(
-                {False: "controls", True: "treated"}
-            ),
+            "If all had been": means["treated"].map({False: "controls", True: "treated"}),
             scale.levels("Mean outcome"): means["mean"] * scale.factor,
             "Standard error": means["se"] * scale.factor,
         },
-        "The model's predictions, averaged over the same rows. The effect is their difference.",
+        "The model's predictions, averaged over one population. The estimate is their difference.",
     )
 
 
@@ -51,15 +49,15 @@ def standardization(view: View, means: pd.DataFrame) -> Iterator[Block]:
 def matching(view: View, matches: pd.DataFrame) -> Iterator[Block]:
     yield Grid.of(
         {
-            "Rows that need a match": matches["treated"].map({False: "Control", True: "Treated"}),
-            "Rows": matches["rows"],
+            "To be matched": matches["treated"].map({False: "Controls", True: "The treated"}),
+            "Number": matches["rows"],
             "Unmatched": matches["unmatched"],
-            "Rows of the other arm": matches["donors"],
+            "Candidates": matches["donors"],
             "Used as a match": matches["donors_used"],
-            "Most uses of one row": matches["most_uses"].round(1),
+            "Most uses of one": matches["most_uses"].round(1),
         },
-        "Neighbours that tie share a match equally. A row that is used many times carries much of "
-        "the answer. The balance after matching is among the checks.",
+        "Candidates are those of the other arm. One that is used many times carries much of the "
+        "estimate, and neighbours that tie share a match.",
     )
 
 
@@ -69,7 +67,7 @@ def stratification(view: View, strata: pd.DataFrame) -> Iterator[Block]:
     if (total := strata["strata"].iloc[0]) > len(strata):
         yield Text(f"Only {len(strata)} of the {total:,} strata are shown.", "small")
     if len(strata) > 1:
-        yield _strata_plot(strata, scale)
+        yield _strata_plot(strata, scale, view.noun.plural)
     both_arms = (strata["treated"] > 0) & (strata["control"] > 0)
     effects = np.where(both_arms, scale.estimates(strata, "effect"), "discarded")
     table = {
@@ -87,7 +85,7 @@ def stratification(view: View, strata: pd.DataFrame) -> Iterator[Block]:
     yield grid if len(strata) <= _LABELLED else Details("Each stratum in figures", [grid])
 
 
-def _strata_plot(strata: pd.DataFrame, scale: Scale) -> Plot:
+def _strata_plot(strata: pd.DataFrame, scale: Scale, plural: str) -> Plot:
     labelled = len(strata) <= _LABELLED
     height = 1.2 + 0.24 * min(len(strata), _LABELLED)
     figure, (effects, sizes, shares) = panels(3, 3, height, sharey=True, width_ratios=[2, 1, 1])
@@ -101,14 +99,14 @@ def _strata_plot(strata: pd.DataFrame, scale: Scale) -> Plot:
         effects.set_ylabel("Stratum, in the order of the table")
     sizes.barh(y, strata["treated"], color=TREATED, label="Treated")
     sizes.barh(y, strata["control"], left=strata["treated"], color=CONTROL, label="Controls")
-    sizes.set_xlabel("Rows")
+    sizes.set_xlabel(short(opening(plural), 14))
     shares.plot(100 * strata["propensity"], y, "o", color=TREATED, markersize=4, clip_on=False)
     shares.set(xlabel="Share treated, %", xlim=(0, 100))
     figure.legend(loc="outside upper right", ncols=2)
     return Plot(
         figure,
         "strata",
-        f"Each stratum's effect with its {confidence()} interval, its rows, and the share treated. "
+        f"Each stratum's effect with its {confidence()} interval, its size, and the share treated. "
         "A stratum that holds one arm only has no estimate.",
     )
 

@@ -6,26 +6,31 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from whymake.report.blocks import Block, Details, Grid, Plot, View, shows
+from whymake.report.blocks import Block, Details, Grid, Plot, Text, View, shows
 from whymake.report.figures.plots import threshold_line, whiskers
 from whymake.report.figures.style import BAD, CONTROL, INK, PRIMARY, TREATED, canvas
-from whymake.report.panel.timeline import legend_above, mark_adoption
-from whymake.report.reading import finding, own_row
+from whymake.report.headline import the_threshold
+from whymake.report.panel.timeline import legend_above, mark_adoption, noun
+from whymake.report.reading import featured, finding, own_row, warnings
 from whymake.report.scale import Scale
+from whymake.report.telling import in_nouns
+from whymake.report.wording import method_names
 from whymake.spec import checks
+from whymake.spec.errors import listing
 from whymake.spec.level import confidence
+from whymake.spec.results import verdict
 
 _AVERAGES = {
-    "simple": "Every treated row alike",
-    "cohort": "Every treated unit alike",
-    "event": "Every period since adoption alike",
+    "simple": "Treated rows",
+    "cohort": "Treated units",
+    "event": "Periods since adoption",
 }
 
 
 @shows("event_study")
 def event_study(view: View, table: pd.DataFrame) -> Iterator[Block]:
     scale = view.scale
-    figure, axes = canvas(3.4)
+    figure, axes = canvas(2.8)
     for after, part in table.groupby(table["time"] >= 0):
         colour, label = (TREATED, "After adoption") if after else (CONTROL, "Before adoption")
         values = part[["estimate", "ci_low", "ci_high"]] * scale.factor
@@ -38,30 +43,47 @@ def event_study(view: View, table: pd.DataFrame) -> Iterator[Block]:
     axes.set(xlabel="Periods since adoption", ylabel=f"Gap to the controls{scale.within}")
     legend_above(axes)
     caption = (
-        "The treated units' change since the base period, less their controls'. Before adoption "
-        f"it should stay near zero; after, it is the effect. Each line is a {confidence()} "
-        "interval of its own. All share the base period, so an unusual one shifts them all "
-        "together."
+        "The change in the treated since the base period, less that in their controls. "
+        "Before adoption it should stay near zero, and after it, it estimates the effect. Each "
+        f"line is a {confidence()} interval. An unusual base period shifts them all together."
     )
     if not np.isfinite(table["ci_low"]).all():
-        caption += " A point with no line rests on too few units for an interval."
+        caption += f" A point with no line rests on too few {noun(view).plural} for an interval."
     yield Plot(figure, "event_study", caption)
+    yield from finding(view, checks.PRE_TRENDS)
 
 
 def cohorts(view: View) -> Iterator[Block]:
     table, scale = view.findings["cohort_effects"], view.scale
     if len(table) < 2:
         return
-    averages = view.findings["averages"]
-    yield Details(
-        "The effect on each cohort",
-        [Grid(_rows("First treated in", table["cohort"], table, scale))],
-        open=len(table) <= 10,
+    table = table[table["estimator"] == featured(view, table)]
+    threshold, answer = view.primary.threshold, view.primary
+    sides = [verdict(r.ci_low, r.ci_high, threshold, sound=True) for r in table.itertuples()]
+    frame = _rows("First treated in", table["cohort"], table, scale).assign(Verdict=sides)
+    caption = (
+        f"Each cohort's interval against {the_threshold(answer)}, by "
+        f"{method_names(table['estimator'].unique())}."
     )
+    yield Details("The effect on each cohort", [Grid(frame, caption)], open=len(table) <= 10)
+    yield from (list(warnings(view, checks.COHORTS)) or _dissent(table, sides, answer.verdict))
+    averages = view.findings["averages"]
+    names = averages["average"].map(lambda name: in_nouns(_AVERAGES[name], view.settings))
     yield Grid(
-        _rows("Counting", averages["average"].map(_AVERAGES), averages, scale),
+        _rows("Averaged over", names, averages, scale),
         "Three averages of the same effects. They differ when effects vary by cohort or over time.",
     )
+
+
+def _dissent(table: pd.DataFrame, sides: list[str], overall: str) -> Iterator[Block]:
+    """Cohorts whose verdict is not the average's, though the check found no gap beyond chance."""
+    for side in ("above", "below"):
+        if side != overall and side in sides:
+            names = listing(table["cohort"][[each == side for each in sides]], 4)
+            yield Text(
+                f"Unlike the average, the interval for {names} lies wholly {side} the threshold. "
+                "The cohorts differ by no more than chance, so that may be luck."
+            )
 
 
 def _rows(header: str, names: pd.Series, table: pd.DataFrame, scale: Scale) -> pd.DataFrame:
@@ -73,8 +95,6 @@ def _rows(header: str, names: pd.Series, table: pd.DataFrame, scale: Scale) -> p
 @shows("trend_sensitivity")
 def sensitivity(view: View, table: pd.DataFrame) -> Iterator[Block]:
     answer, found, scale = view.primary, table.iloc[0], view.scale
-    if answer.verdict == "unreliable":
-        return
     yield from finding(view, checks.TREND_SENSITIVITY)
     row = own_row(view.findings, answer.estimator)
     breakdown, allowed = found[["breakdown", "allowed"]].to_numpy(float) * scale.factor

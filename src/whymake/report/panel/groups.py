@@ -7,11 +7,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import AutoLocator, ScalarFormatter
 
-from whymake.report.blocks import Block, Facts, Plot, Text, View, shows
+from whymake.report.blocks import Block, Plot, Text, View, shows
 from whymake.report.figures.style import CONTROL, TREATED, canvas
+from whymake.report.panel.description import cohort_name
 from whymake.report.panel.timeline import dates, legend_above, mark_adoption, noun, timeline
-from whymake.report.wording import short
-from whymake.spec.words import count
+from whymake.report.reading import label, warnings
+from whymake.report.telling import in_nouns
+from whymake.report.wording import opening, short
+from whymake.spec import checks
 
 _COHORTS = (TREATED, "#97266d", "#2f855a", "#805ad5")
 _LABELLED = 14
@@ -20,19 +23,13 @@ _LABELLED = 14
 
 @shows("adoption")
 def adoption(view: View, table: pd.DataFrame) -> Iterator[Block]:
-    names, units = dates(view), f"{noun(view).title()}s"
-    adopting = table[table["position"] < len(names)]
-    treated = int(adopting["units"].sum())
-    yield Facts(
-        {
-            f"{units} that adopt": treated,
-            f"{units} that never do": int(table["units"].sum()) - treated,
-            "Periods": len(names),
-            "Adoption dates": len(adopting),
-        }
-    )
+    names, units = dates(view), opening(noun(view).plural)
+    cohorts = int((table["position"] < len(names)).sum())
     if view.settings.primary is None and view.settings.estimators is None:
-        yield Text(_why(view.primary.estimator, len(adopting)))
+        yield Text(in_nouns(_why(view.primary.estimator, cohorts), view.settings))
+    yield from warnings(view, checks.FEW_TREATED, checks.GROUP_SHOCKS, checks.COMPOSITION)
+    if cohorts == 1:
+        return
     named = len(table) <= _LABELLED
     figure, axes = canvas(1.1 + 0.3 * len(table) if named else 3.4)
     heights = np.ones(len(table)) if named else table["units"].to_numpy()
@@ -42,7 +39,7 @@ def adoption(view: View, table: pd.DataFrame) -> Iterator[Block]:
     axes.barh(tops, len(names) - start, left=start - 0.5, color=TREATED, label="Treated", **bars)
     if named:
         since = [*(f"From {name}" for name in names), "Never"]
-        labels = [f"{since[r.position]}: {count(r.units, noun(view))}" for r in table.itertuples()]
+        labels = [f"{since[r.position]}: {noun(view).count(r.units)}" for r in table.itertuples()]
         axes.set_yticks(tops + 0.4, labels)
         axes.tick_params(axis="y", length=0)
     else:
@@ -62,8 +59,8 @@ def _why(primary: str, cohorts: int) -> str:
     if primary in ("synthetic_control", "synthetic_did"):
         return (
             "Very few units are treated, so the answer compares them with a blend of untreated "
-            "units. It judges chance by running the same method on those or, where they are few, "
-            "by how the gap to the blend moved before adoption."
+            "units. Its interval comes from placebos: the same method, run on untreated units or, "
+            "where those are few, on earlier dates."
         )
     if primary == "imputation_did":
         return (
@@ -78,23 +75,22 @@ def _why(primary: str, cohorts: int) -> str:
 @shows("trends")
 def trends(view: View, table: pd.DataFrame) -> Iterator[Block]:
     names, scale = dates(view), view.units
-    figure, axes = canvas(3.4)
+    figure, axes = canvas(2.8)
     for index, (_, line) in enumerate(table.groupby("first")):
         first, last = line["first"].iloc[0], line["last"].iloc[0]
         if first == len(names):
-            label, colour = "Never treated", CONTROL
+            name, colour = "Never treated", CONTROL
         else:
-            label, colour = f"From {names[first]}", _COHORTS[index]
-            label += f" to {names[last]}" if last > first else ""
+            name, colour = cohort_name(names, first, last), _COHORTS[index]
             mark_adoption(axes, first, colour)
         marker = "o" if len(names) <= 16 or line["mean"].hasnans else ""
         mean = line["mean"] * scale.factor
-        axes.plot(line["position"], mean, color=colour, marker=marker, markersize=3, label=label)
-    axes.set_ylabel(scale.levels(f"Mean {short(view.primary.outcome, 28)}"))
+        axes.plot(line["position"], mean, color=colour, marker=marker, markersize=3, label=name)
+    axes.set_ylabel(scale.levels(f"Mean {short(label(view, view.primary.outcome), 28)}"))
     timeline(axes, view)
     legend_above(axes)
     caption = (
-        "Each group's mean, with a dashed line where it starts to adopt. The groups may differ in "
+        "Each cohort's mean, with a dashed line where it adopts. The lines may differ in "
         "level, but should move in parallel until then."
     )
     if view.scale.relative and table["mean"].min() > 0:

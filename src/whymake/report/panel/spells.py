@@ -8,12 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from matplotlib.ticker import MaxNLocator
 
-from whymake.report.blocks import Block, Facts, Plot, View, shows
+from whymake.report.blocks import Block, Plot, View, shows
 from whymake.report.figures.plots import whiskers
 from whymake.report.figures.style import CONTROL, INK, PRIMARY, TREATED, canvas, panels
-from whymake.report.panel.timeline import legend_above, mark_adoption, periods, timeline
-from whymake.report.reading import finding
-from whymake.report.wording import short
+from whymake.report.panel.timeline import legend_above, mark_adoption, noun, timeline
+from whymake.report.reading import finding, label
+from whymake.report.wording import opening, short
 from whymake.spec import checks
 from whymake.spec.level import confidence
 
@@ -22,30 +22,30 @@ _SHADES = LinearSegmentedColormap.from_list("treatment", [to_rgba(CONTROL, 0.25)
 
 def _treatment(view: View) -> str:
     assert view.settings.question
-    return short(str(view.settings.question.treatment), 24)
+    return short(label(view, str(view.settings.question.treatment)), 24)
 
 
 @shows("schedule")
 def schedule(view: View, table: pd.DataFrame) -> Iterator[Block]:
     counts = view.findings["schedule_counts"].iloc[0]
-    facts = {"Units": counts["units"], "Periods": len(periods(view))}
-    if counts["spells"]:
-        facts |= {"Spells of treatment": counts["spells"], "Treated rows": counts["rows"]}
-    else:
-        facts["Units whose dose changes"] = counts["treated"]
-    yield Facts({label: int(value) for label, value in facts.items()})
+    units = noun(view)
     cells = table.pivot_table("treatment", "row", "position", dropna=False)
     figure, axes = canvas(float(np.clip(1.2 + 0.12 * len(cells), 1.8, 3.6)))
     image = axes.imshow(cells, _SHADES, aspect="auto", interpolation="none")
-    axes.set(yticks=[], ylabel="Units")
+    axes.set(yticks=[], ylabel=opening(units.plural))
     axes.grid(visible=False)
     timeline(axes, view, 60)
-    caption = "Each row is a unit. The bars mark the periods in which it is treated."
+    caption = (
+        f"Each line is one {units.singular}. The bars mark the periods in which it is treated."
+    )
     if view.primary.compared.dose:
         figure.colorbar(image, label=_treatment(view))
-        caption = "Each row is a unit. Only changes that other units do not share show the effect."
+        caption = (
+            f"Each line is one {units.singular}. Only changes of dose that the others do not share "
+            "can show an effect."
+        )
     if len(cells) < counts["units"]:
-        caption += f" {len(cells)} of the {counts['units']:,} units are shown."
+        caption += f" {len(cells)} of the {units.count(counts['units'])} are shown."
     yield Plot(figure, "schedule", caption)
 
 
@@ -68,10 +68,10 @@ def leads_and_lags(view: View, table: pd.DataFrame) -> Iterator[Block]:
         mark_adoption(axes, 0)
         mark_adoption(right, 1)
         axes.set(xlabel="Periods since a spell began", ylabel=f"Gap{view.scale.within}")
-        right.set_xlabel("Periods since its last")
+        right.set_xlabel("Periods since it ended")
         legend_above(axes)
         caption = (
-            "The gap to what the other untreated rows predict. It should be near zero before a "
+            "The outcome, less what the untreated periods predict. It should be near zero before a "
             "spell. After one, a gap is carry-over, such as sales that were only brought forward."
         )
     yield Plot(figure, "leads_and_lags", f"{caption} Each line is a {confidence()} interval.")
@@ -79,9 +79,9 @@ def leads_and_lags(view: View, table: pd.DataFrame) -> Iterator[Block]:
 
 
 def _draw(axes: Axes, view: View, treated: pd.DataFrame, untreated: pd.DataFrame) -> None:
-    for part, colour, label in ((untreated, CONTROL, "Untreated"), (treated, TREATED, "Treated")):
+    for part, colour, name in ((untreated, CONTROL, "Untreated"), (treated, TREATED, "Treated")):
         values = part[["estimate", "ci_low", "ci_high"]] * view.scale.factor
-        whiskers(axes, part["time"], values, color=colour, markersize=3.5, label=label)
+        whiskers(axes, part["time"], values, color=colour, markersize=3.5, label=name)
     axes.axhline(0, color=INK, linewidth=0.7, zorder=0)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
@@ -94,8 +94,8 @@ def slope(view: View, table: pd.DataFrame) -> Iterator[Block]:
     axes.plot(dose, dose * (dose @ outcome) / (dose @ dose), color=PRIMARY)
     axes.set(xlabel=_treatment(view), ylabel=short(view.primary.outcome, 28) + view.scale.within)
     caption = (
-        "The outcome against the dose, both less what units, periods and covariates explain. Each "
-        "point is the mean of as many rows. They should lie along the line."
+        f"The outcome against the dose, both less what {noun(view).plural}, periods and covariates "
+        "explain. Each point is the mean of an equal share of the data, and should lie on the line."
     )
     yield Plot(figure, "dose_slope", caption)
     yield from finding(view, checks.VARYING_EFFECTS)

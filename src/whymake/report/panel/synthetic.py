@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 
 from whymake.report.blocks import Block, Details, Plot, View, shows
 from whymake.report.figures.style import CONTROL, INK, MUTED, TREATED, panels
-from whymake.report.panel.timeline import legend_above, mark_adoption, timeline
-from whymake.report.reading import finding
+from whymake.report.panel.timeline import legend_above, mark_adoption, noun, timeline
+from whymake.report.reading import finding, label, warnings
 from whymake.report.scale import Scale
 from whymake.report.wording import short
 from whymake.spec import checks
@@ -26,10 +26,16 @@ def section(view: View, paths: pd.DataFrame) -> Iterator[Block]:
     names = sorted(paths["estimator"].unique(), key=primary.__ne__)
     for name in names:
         own = view.findings.where(estimator=name)
-        plots = [_paths(view, own, name, view.primary.outcome), _donors(view, own, name)]
+        plots = [_paths(view, own, name, label(view, view.primary.outcome))]
+        if name == names[0] or view.settings.report.full:
+            plots.append(_donors(view, own, name))
         yield Details(ESTIMATORS[name].title, plots, open=name == names[0])
-        if name == primary:
-            yield from finding(view, checks.PRE_FIT)
+    yield from finding(view, checks.PRE_FIT, checks.PLACEBO_TIME)
+    yield from warnings(
+        view,
+        *(checks.DONOR_RANGE, checks.PLACEBO_SPACE),
+        *(checks.LEAVE_ONE_DONOR_OUT, checks.LEAVE_ONE_PERIOD_OUT),
+    )
 
 
 def _paths(view: View, own: Findings, name: str, outcome: str) -> Plot:
@@ -42,25 +48,24 @@ def _paths(view: View, own: Findings, name: str, outcome: str) -> Plot:
     levels.plot(x, y["synthetic"], color=CONTROL, label="Synthetic control")
     levels.set_ylabel(view.units.levels(short(outcome, 24)))
     caption = (
-        "The synthetic control should track the treated up to the dashed line. The later gap is "
-        "the effect."
+        "The synthetic control should track the treated up to the dashed line. The later gap "
+        "estimates the effect."
     )
     if y["placebo_low"].notna().all():
         band = y["placebo_low"], y["placebo_high"]
         gaps.fill_between(x, *band, color=MUTED, alpha=0.25, linewidth=0, label="Placebos")
         caption += (
-            f" The band holds {confidence()} of the gaps that untreated units show under the same "
-            "method, scaled to the treated units' noise."
+            f" The grey band holds {confidence()} of the gaps that the same method finds for "
+            f"untreated {noun(view).plural}."
         )
     gaps.plot(x, y["gap"], color=TREATED, label="Treated less synthetic")
     if len(anchors := path[~path["after"] & (path["weight"] > 0.01)]):
         gap = y["gap"][anchors.index]
         size = 60 * anchors["weight"]
-        gaps.scatter(anchors["position"], gap, size, INK, zorder=3, label="Sets the level")
+        gaps.scatter(anchors["position"], gap, size, INK, zorder=3, label="Counts as “before”")
         caption += (
-            " The synthetic control's level is set in the dotted periods, which best foretell "
-            "later ones, so the gap in other early periods need not be zero. A larger dot counts "
-            "for more."
+            " This method lines the two up in the dotted periods, which best predict the later "
+            "ones, so other early gaps need not be zero. A larger dot counts for more."
         )
     gaps.axhline(0, color=INK, linewidth=0.7, zorder=0)
     gaps.set_ylabel("Gap, in points" if scale.points else f"Gap{scale.within}")
@@ -84,7 +89,7 @@ def _donors(view: View, own: Findings, name: str) -> Plot:
     grid[0].set(xticks=[], xlim=(0, 1.2 * table["weight"].max()), ylim=(len(table) - 0.4, -0.6))
     grid[0].spines["bottom"].set_visible(False)
     grid[0].set_title("Weight in the synthetic control")
-    caption = "The untreated units that make up the synthetic control."
+    caption = f"The donors: the untreated {noun(view).plural} that make up the synthetic control."
     if not left_out.empty:
         _left_out(grid[1], left_out, own["estimates"].iloc[0], scale)
         caption += (

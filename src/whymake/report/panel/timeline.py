@@ -5,6 +5,8 @@ from matplotlib.axes import Axes
 
 from whymake.report.blocks import View
 from whymake.report.figures.style import DASHES, MUTED
+from whymake.report.nouns import Noun
+from whymake.report.telling import unit_noun
 from whymake.report.wording import short
 from whymake.spec.settings.panel import Followed
 
@@ -14,9 +16,9 @@ def design(view: View) -> Followed:
     return view.settings.design
 
 
-def noun(view: View) -> str:
+def noun(view: View) -> Noun:
     """What is followed over time."""
-    return "group" if design(view).kind == "cross_sections" else "unit"
+    return unit_noun(view.settings)
 
 
 def periods(view: View) -> list[str]:
