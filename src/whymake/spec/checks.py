@@ -713,6 +713,16 @@ Check(
         when=lambda s: s.sample.counts is None,
     ),
 )
+Check(
+    "table1",
+    "Table 1",
+    None,
+    Procedure("assignment", "checks.explanations.table1:of_experiment", BACKDOOR, when=_experiment),
+    Procedure("primary", "checks.explanations.table1:of_rows", GRAPHS),
+    Procedure("primary", "checks.explanations.table1:of_panel", PANEL),
+    Procedure("primary", "checks.explanations.table1:at_cutoff", CUTOFF),
+    Procedure("primary", "checks.explanations.table1:of_series", SERIES),
+)
 Check("hazard_ratio", "Hazard ratio", None, _survival("design", "hazard_ratio:hazard_ratios"))
 _simple(
     "description", "Description", "design", "panel.description:describe", PANEL, when=_absorbing

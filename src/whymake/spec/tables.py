@@ -42,6 +42,10 @@ def _group(tags: str, **tables: str) -> dict[str, Schema]:
     return {name: Schema(_columns(f"{tags} {own}")) for name, own in tables.items()}
 
 
+def _in_each_arm(columns: str) -> str:
+    return " ".join(f"{arm}_{each}" for arm in ("control", "treated") for each in columns.split())
+
+
 _PER_OUTCOME = "outcome:str"
 _PER_CONTRAST = f"{_PER_OUTCOME} contrast:str"
 _PER_ESTIMATOR = f"{_PER_CONTRAST} estimator:str"
@@ -90,6 +94,19 @@ TABLES: Mapping[str, Schema] = {
         mediation_fits=f"method:str part:str {_ESTIMATE} n:int estimand:str",
         mediation_sensitivity="value to_interval covariate:str strength",
         mediation_shares=f"estimate {_CI}",
+    ),
+    "table1": Schema(
+        _columns(
+            f"{_PER_ESTIMATOR} control:str treated:str variable:str level:str values:str "
+            f"{_in_each_arm('n:int missing:int mean sd')} smd "
+            f"{_in_each_arm('effective_n weighted_mean weighted_sd')} weighted_smd"
+        ),
+        "csv",
+    ),
+    **_group(
+        _PER_ESTIMATOR,
+        analysed="control_rows treated_rows clusters folds repeats units treated_units periods "
+        "cohorts",
     ),
     # Further analyses
     "analyses": Schema(
@@ -146,7 +163,7 @@ TABLES: Mapping[str, Schema] = {
         sample_stats="chain:int draw:int diverging:bool energy n_steps:int step_size "
         "tree_depth:int acceptance_rate",
         sampler="draws:int tune:int chains:int divergences:int",
-        splits="split:int estimate se",
+        splits="split:int estimate se balanced:bool recalibrated:bool",
         standardised_means="treated:bool mean se",
         strata=f"treated:int control:int propensity weight effect se stratum:str {_CI} strata:int",
         tuning="leaves:int loss measure:str chosen:bool rows:int uncorrected",

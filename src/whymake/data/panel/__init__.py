@@ -71,6 +71,8 @@ class Panel:
     """The control and the treated dose, if the question names two."""
     carryover: int = 0
     """The number of periods for which an effect is said to linger."""
+    levels: Mapping[str, list[str]] = field(default_factory=dict)
+    """What the codes of each category stand for."""
 
     def __len__(self) -> int:
         return int(self.seen.sum())

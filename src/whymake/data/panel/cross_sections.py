@@ -9,6 +9,7 @@ import pandas as pd
 from whymake.data.layout import readable
 from whymake.data.panel import Panel
 from whymake.data.panel.composition import adjusted, exposures
+from whymake.data.panel.description import describe_individuals
 from whymake.data.panel.sampling import Individuals, Sampling
 from whymake.data.panel.selection import PanelIndex, follow, panel_rows, whole_units
 from whymake.data.rows.indicators import with_flags
@@ -79,7 +80,10 @@ def select_cells(
         outcome=outcome,
         definition=definition,
     )
-    return follow(panel, rows, layout, design, question, outcome)
+    panel, findings = follow(panel, rows, layout, design, question, outcome)
+    shown = frame[[*[outcome] * panel.absorbing, *covariates]]
+    sampled = np.ones(len(frame)) if rows.weights is None else rows.weights
+    return panel, findings + describe_individuals(panel, replace(people, w=sampled), shown)
 
 
 def _refuse_mixed(layout: PanelIndex, design: CrossSectionsDesign, treatment: str) -> None:

@@ -207,6 +207,7 @@ def select_panel(
         layout.periods,
         numbers={name: layout.spread(frame[name]) for name in covariates if name not in coded},
         categories={name: layout.spread(frame[name]) for name in coded},
+        levels={name: list(frame[name].cat.categories) for name in coded},
         weights=weights,
         cluster=cluster and cluster.codes,
         negative_controls={

@@ -128,7 +128,7 @@ def synthesise(task: Task[Panel], options: Synthetic, matcher: Matcher) -> Fit:
         result = drift.allowing(
             result, match.effect - steady.effect, len(block.treated), panel.written
         )
-    return fit_of(
+    fit = fit_of(
         result,
         lost,
         unused,
@@ -138,6 +138,9 @@ def synthesise(task: Task[Panel], options: Synthetic, matcher: Matcher) -> Fit:
         donor_weights=_donors(panel.units[~panel.ever], match.donors),
         placebos=_placebos(match, placebos),
     )
+    weights = pd.Series(1.0, panel.units)
+    weights[~panel.ever] = match.donors
+    return replace(fit, weights=weights.reindex(task.sample.units, fill_value=0.0).to_numpy())
 
 
 def infer(

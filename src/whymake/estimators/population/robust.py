@@ -27,10 +27,13 @@ def doubly_robust(task: Task[Sample], propensities: np.ndarray, outcomes: np.nda
     fit = _over_splits(task, propensities, outcomes)
     if (refitted := recalibrated(task, outcomes)) is None:
         return fit
-    return min(fit, _over_splits(task, propensities, refitted), key=lambda each: each.estimate.se)
+    other = _over_splits(task, propensities, refitted, recalibrated=True)
+    return min(fit, other, key=lambda each: each.estimate.se)
 
 
-def _over_splits(task: Task[Sample], propensities: np.ndarray, outcomes: np.ndarray) -> Fit:
+def _over_splits(
+    task: Task[Sample], propensities: np.ndarray, outcomes: np.ndarray, recalibrated: bool = False
+) -> Fit:
     """Average over the splits, and add their scatter to the variance (Chernozhukov et al. 2018)."""
     sample, estimand = task.sample, task.estimand
     propensities = bounded(task, propensities)
@@ -44,7 +47,7 @@ def _over_splits(task: Task[Sample], propensities: np.ndarray, outcomes: np.ndar
     splits = pd.DataFrame(
         [(i, each.estimate, each.se, each.dof) for i, each in enumerate(estimates, 1)],
         columns=["split", "estimate", "se", "dof"],
-    )
+    ).assign(balanced=balancer is not None, recalibrated=recalibrated)
     repeated = f", {len(splits)} cross-fits" if len(splits) > 1 else ", cross-fitted"
     dof = min(float(splits["dof"].mean()), balancer.dof if balancer else np.inf)
     if task.randomised and sample.cluster is None:
