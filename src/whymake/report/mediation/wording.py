@@ -56,8 +56,9 @@ def headline(findings: Findings, answer: Answer, settings: Settings) -> str:
         for part in ("indirect", "direct")
     )
     return (
-        f"The indirect effect, through {names}, is {through}{scale.unit} ({confidence(answer.level)} interval "
-        f"{first}). The direct effect is {rest}{scale.unit} ({second})."
+        f"The indirect effect, through {names}, is {through}{scale.unit} "
+        f"({confidence(answer.level)} interval {first}). "
+        f"The direct effect is {rest}{scale.unit} ({second})."
     )
 
 
