@@ -9,12 +9,12 @@ export UV_SYSTEM_CERTS := true
 TESTING := PATH="$$PWD/$(BIN):$$PATH" OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 UV_INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode
 
-.PHONY: run test test-slow test-slurm test-postgres test-package test-lowest lint bench lock install
+.PHONY: run test test-slow test-slurm test-postgres test-package test-lowest lint bench lock install browser
 
 run: install
 	@$(BIN)/snakemake $(ARGS)
 
-test: install
+test: install browser
 	$(TESTING) $(BIN)/pytest --numprocesses auto --dist loadfile --no-loadscope-reorder -m "not slow" $(ARGS)
 
 test-slow: install
@@ -44,6 +44,16 @@ bench: install
 lock: install
 	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.11 \
 		--generate-hashes --no-header --quiet --output-file requirements.lock
+
+# The report is tested in Chromium. Where Debian's cannot be installed, those tests skip and say so.
+APT := $(if $(filter 0,$(shell id -u)),,sudo -n) env DEBIAN_FRONTEND=noninteractive apt-get -qq
+BROWSERS := chromium chromium-browser google-chrome
+
+browser:
+	@for name in $(BROWSERS); do command -v $$name > /dev/null && exit 0; done; \
+	echo "Installing Chromium with apt-get, for the tests of the report."; \
+	{ $(APT) update && $(APT) install --no-install-recommends chromium fonts-liberation; } > /dev/null \
+		|| echo "Chromium could not be installed, so the tests that need it will be skipped."
 
 # The stamp is written last, and says what was installed and where: a .venv cannot be moved.
 STAMP := { pwd; cksum requirements.lock; }

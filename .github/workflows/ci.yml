@@ -27,6 +27,7 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: make lint
         if: matrix.python == '3.11'
+      # The runner has Chrome, in which the report is tested.
       - run: make test
 
   slow:

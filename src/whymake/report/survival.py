@@ -1,13 +1,14 @@
 """A time to an event: the curves, both measures, follow-up, and what censoring could hide."""
 
 from collections.abc import Iterator
-from math import isfinite
+from math import ceil, isfinite
 
 import pandas as pd
 from matplotlib.axes import Axes
 
 from whymake.report.blocks import Block, Facts, Grid, Heading, Plot, Text, View, shows
-from whymake.report.figures.style import CONTROL, INK, TREATED, panels
+from whymake.report.figures.lettering import width
+from whymake.report.figures.style import CONTROL, INK, TREATED, WIDTH, panels
 from whymake.report.reading import finding, label, own_row, percent
 from whymake.report.scale import Scale, exact
 from whymake.report.wording import opening, short, whose
@@ -97,9 +98,12 @@ def _whose(view: View) -> str:
 
 def _at_risk(axes: Axes, table: pd.DataFrame) -> None:
     times = table["time"].unique()
-    axes.set_xticks(times)
+    # As many times as there is room for, across half of the figure.
+    fit = int(0.4 * WIDTH / (width(f"{table['rows'].max():,}") + 6))
+    table = table[table["time"].isin(shown := times[:: ceil(len(times) / fit)])]
+    axes.set_xticks(shown)
     axes.set(xlim=(-0.06 * times[-1], 1.06 * times[-1]), ylim=(-0.5, 1.5))
-    axes.set_title("Number at risk", fontsize=9, fontweight="normal", color=INK)
+    axes.set_title("Number at risk", fontweight="normal", color=INK)
     for treated, time, rows in table[["treated", "time", "rows"]].itertuples(False, None):
         axes.text(
             time,
@@ -108,7 +112,6 @@ def _at_risk(axes: Axes, table: pd.DataFrame) -> None:
             color=_COLOURS[treated],
             ha="center",
             va="center",
-            size=8.5,
         )
 
 

@@ -29,6 +29,11 @@ def width(text: str, size: float = SIZE, *, bold: bool = False) -> float:
     return size * max(sum(_ems(letter, bold) for letter in line) for line in text.split("\n"))
 
 
+def measured(text: str) -> bool:
+    """Whether the width of every letter is known, and none is guessed."""
+    return all(_plain(letter) in _ascii(False) for letter in text)
+
+
 def wrapped(text: str, room: float, size: float = SIZE, *, bold: bool = False) -> str:
     """In lines no wider than `room`. A word is split only if it is wider than that alone."""
     if width(text, size, bold=bold) <= room:
@@ -47,9 +52,13 @@ def wrapped(text: str, room: float, size: float = SIZE, *, bold: bool = False) -
 def _ems(letter: str, bold: bool) -> float:
     if unicodedata.category(letter) in ("Mn", "Cf"):
         return 0
-    plain = unicodedata.normalize("NFD", letter)[0].replace("−", "+").replace("–", "0")
     wide = letter == "…" or unicodedata.east_asian_width(letter) in "WF"
-    return _ascii(bold).get(plain, 1.05 if wide else 0.78 if letter.isupper() else 0.62)
+    return _ascii(bold).get(_plain(letter), 1.05 if wide else 0.78 if letter.isupper() else 0.62)
+
+
+def _plain(letter: str) -> str:
+    """One of the same width, with no accent."""
+    return unicodedata.normalize("NFD", letter)[0].replace("−", "+").replace("–", "0")
 
 
 @cache

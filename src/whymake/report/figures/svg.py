@@ -11,12 +11,13 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 
 from whymake.report.figures.fitting import fit
-from whymake.report.figures.lettering import FONTS, SIZE, width, writable
+from whymake.report.figures.lettering import FONTS, SIZE, measured, width, writable
 from whymake.report.figures.style import INK
 
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 TRUE_WIDTHS = 'text-rendering="geometricPrecision"'
 """Or browsers round the width of each letter to whole pixels."""
+_SHORT = 7
 _DESCENT, _HEIGHT = 0.21, 0.94
 """Of a line of Helvetica, in ems."""
 
@@ -60,6 +61,10 @@ class _Renderer(RendererSVG):
             "font-weight": prop.get_weight() == "bold" and "bold",
             "font-style": prop.get_style() == "italic" and "italic",
         }
+        if len(s) > _SHORT and measured(s):
+            # A reader's font may be wider, and must not run into a neighbour or off the edge.
+            length = self.get_text_width_height_descent(s, prop, False)[0]
+            look |= {"textLength": f"{length:.1f}", "lengthAdjust": "spacingAndGlyphs"}
         self.writer.element("text", writable(s), {key: it for key, it in look.items() if it})
 
     def open_group(self, s: str, gid: str | None = None) -> None:

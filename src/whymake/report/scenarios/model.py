@@ -1,6 +1,5 @@
 """The structural causal model: its arrows, its mechanisms, and the data behind them."""
 
-import textwrap
 from collections.abc import Iterator
 from math import isfinite
 from typing import Any
@@ -10,13 +9,15 @@ import pandas as pd
 
 from whymake.report.blocks import Block, Details, Grid, Plot, Text, View, shows
 from whymake.report.figures.drawing import draw
-from whymake.report.figures.style import CONTROL, GRID, canvas
+from whymake.report.figures.lettering import wrapped
+from whymake.report.figures.style import CONTROL, GRID, WIDTH, canvas
 from whymake.report.wording import short
 from whymake.spec.checks import NOISE_INDEPENDENCE
 from whymake.spec.words import count, number
 
 _MECHANISMS = {"empirical": "As observed", "lag": "An earlier value"}
-_CELL = 0.92
+_CELL, _SPARE = 0.92, 0.5
+_PIXELS: dict[str, Any] = {"aspect": "auto", "interpolation": "none", "origin": "lower"}
 
 
 @shows("mechanisms")
@@ -80,7 +81,7 @@ def _mechanisms(table: pd.DataFrame, checks: pd.DataFrame) -> Grid:
 def _pair_plot(bins: pd.DataFrame, pairs: pd.DataFrame) -> Plot:
     """From binned counts, on one pair of axes, since a grid of them is slow to draw."""
     size, place = len(bins), {name: at for at, name in enumerate(bins["variable"])}
-    figure, axes = canvas(1.0 + 0.8 * size)
+    figure, axes = canvas(min(0.6 + 1.0 * size, 4.8))
     for (across, up), cells in pairs.groupby(["x", "y"], sort=False):
         left, row = place[across], place[up]
         bottom = size - 1 - row
@@ -91,19 +92,17 @@ def _pair_plot(bins: pd.DataFrame, pairs: pd.DataFrame) -> Plot:
             heights = bottom + _CELL * shares.diagonal()
             axes.stairs(heights, x, baseline=bottom, fill=True, color=CONTROL, alpha=0.5)
         else:
-            y = bottom + np.linspace(0, _CELL, len(shares) + 1)
             shades = np.ma.masked_equal(np.sqrt(shares), 0)
-            axes.pcolormesh(x, y, shades, cmap="Blues", vmin=-0.1, vmax=1)
+            box = (left, left + _CELL, bottom, bottom + _CELL)
+            axes.imshow(shades, "Blues", vmin=-0.1, vmax=1, extent=box, **_PIXELS)
         corners = np.array([[0, 1, 1, 0, 0], [0, 0, 1, 1, 0]]) * _CELL
         axes.plot(left + corners[0], bottom + corners[1], color=GRID, linewidth=0.8)
-    middles = np.arange(size) + _CELL / 2
-    names = [textwrap.fill(short(name), 14) for name in bins["variable"]]
-    spans = [f"{name}\n{_span(axis)}" for name, axis in zip(names, bins.itertuples(), strict=True)]
-    axes.set_xticks(middles, spans, fontsize=8)
-    axes.set_yticks(middles, names[::-1], fontsize=8)
-    axes.set(xlim=(-0.02, size), ylim=(-0.02, size))
-    axes.tick_params(length=0)
-    axes.spines[:].set_visible(False)
+    for at, axis in enumerate(bins.itertuples()):
+        room = (size + _SPARE - at) / (size + _SPARE) * WIDTH - 10
+        label = f"{wrapped(short(axis.variable, 30), room)}\n{wrapped(_span(axis), room)}"
+        axes.text(at, size - at - 0.04, label, va="bottom")
+    axes.set(xlim=(-0.02, size + _SPARE), ylim=(-0.02, size))
+    axes.set_axis_off()
     return Plot(
         figure,
         "pairs of variables",
