@@ -30,7 +30,7 @@ def test_a_sound_estimator_passes_and_the_reader_sees_why(task, estimator, name)
     assert check.status == "pass"
     assert (check.value, check.limit) == (abs(row.observed - row.expected), row.limit)
     assert row.spread > 0
-    assert all(words in check.message for words in ("should", "averaged", "gap", "allowed"))
+    assert all(words in check.message for words in ("should", "refits", "allowed"))
 
 
 def stuck(task, monkeypatch, unaltered, altered):
@@ -48,7 +48,7 @@ def test_identical_repetitions_are_judged_by_their_gap(task, monkeypatch):
     same = stuck(task, monkeypatch, 2.0, 2.0)
     check = only(REFUTERS["data_subset"](same, FEW))
     assert (check.status, check.value) == ("pass", 0)
-    assert "no change" in check.message
+    assert "should not move" in check.message
     assert only(REFUTERS["placebo_treatment"](same, FEW)).status == "warn"
     assert REFUTERS["permuted_outcome"](same, FEW)["refuters"]["p_effect"].item() == 1
     assert only(REFUTERS["data_subset"](stuck(task, monkeypatch, 2.0, 3.0), FEW)).status == "warn"
@@ -125,8 +125,8 @@ def test_thinning_keeps_a_rare_arm_and_can_restore_its_share():
 
 def test_caps_are_stated(task):
     trial = trial_of(task, "aipw")
-    assert "of 600 rows" in only(REFUTERS["data_subset"](trial, Checks(rows=300))).message
-    assert "capped" in only(REFUTERS["data_subset"](trial, CHECKS)).message
+    assert "of the 600 rows" in only(REFUTERS["data_subset"](trial, Checks(rows=300))).message
+    assert REFUTERS["data_subset"](trial, CHECKS)["refuters"]["refits"].iloc[0] < 50
     with pytest.raises(NotApplicable, match="too slow"):
         REFUTERS["data_subset"](replace(trial, estimator="bayes"), CHECKS)
 

@@ -29,7 +29,7 @@ def test_a_hidden_confounder_passes_every_check_and_nothing_is_called_proven():
     frame, _ = confounded(500)
     frame = frame.assign(y=frame["y"] - 2.3 * frame["t"] + 2 * frame["c"] - 3 * frame["b"])
     odd = "$x$ <script>"
-    run = made(frame.rename(columns={"b": odd}), confounders=[odd, "c"])
+    run = made(frame.rename(columns={"b": odd}), confounders=[odd, "c"], report={"full": True})
     assert run.answers[0].failed == []
     html = report_html(run, "checks")
     text = text_of(html)
@@ -37,9 +37,9 @@ def test_a_hidden_confounder_passes_every_check_and_nothing_is_called_proven():
     assert f"The treated have lower {odd}" in text
     assert "None can prove that it is right" in text
     assert "proven" not in text
-    for words in ("another row's outcome", "Untestable", "p(1 − p)", "Predictive, not causal"):
+    for words in ("another's outcome", "Untestable", "p(1 − p)", "Predictive, not causal"):
         assert words in text
-    for words in ("Expected Observed Gap Limit", "permutation p-value", "Coverage Power"):
+    for words in ("Off by Passes if", "permutation p-value", "Coverage Power"):
         assert words in text
 
 
@@ -69,7 +69,7 @@ def shapes():
 @pytest.mark.parametrize("shape", shapes())
 def test_every_check_and_section_copes_with(shape):
     frame, settings = shapes()[shape]
-    run = made(frame, **settings)
+    run = made(frame, **settings, report={"full": True})
     words = text_of(section_html(run, *SECTIONS)) + " ".join(run.findings["checks"]["message"])
     assert "The answer assumes" in words
     assert not {"nan", "nan%", "inf", "None"} & set(words.replace("None lies", "").split())

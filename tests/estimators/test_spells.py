@@ -114,7 +114,7 @@ def test_stating_the_carryover_settles_it(name, periods):
     frame, settings, truth = draw(CASES[name].draw)
     answer, checks = judged(frame, stating(settings, carryover=periods))
     assert checks["carryover"].message.startswith("The effect lingers, and the answer leaves")
-    assert "the net effect" in checks["carryover"].message
+    assert "the net estimate" in checks["carryover"].message
     assert not answer.failed
     assert covers(answer, truth)
 

@@ -168,7 +168,7 @@ def test_the_report_shows_strata_matches_and_doses():
     names = ["standardization", "stratification", "matching"]
     run = run_of(confounded(400)[0], question=QUESTION, confounders=X, estimators=names, **QUICK)
     text = text_of(section_html(run, method.section, per="run"))
-    for words in ("Share treated", "Unmatched", "If the target rows had all been"):
+    for words in ("Share treated", "Unmatched", "If all had been"):
         assert words in text
     question = QUESTION | DOSES
     run = run_of(dosed(400), question=question, confounders=X[:2], estimators=["aipw"], **QUICK)

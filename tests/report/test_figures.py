@@ -28,6 +28,7 @@ def run():
         estimators=["stratification"],
         learners={"repeats": 1},
         checks={"repetitions": 0},
+        report={"full": True},
     )
 
 
@@ -68,4 +69,4 @@ def test_a_benchmark_at_its_cap_gives_no_number():
     )
     found = made.run(made.answer(), robustness=robustness, benchmarks=benchmarks)
     text = text_of(section_html(found, hidden.sensitivity))
-    assert "age ≥ 99% ≥ 99% no bound sex 10.0% 20.0% 1.55" in text
+    assert "age no bound ≥ 99% ≥ 99% sex 1.55 10.0% 20.0%" in text

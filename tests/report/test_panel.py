@@ -17,7 +17,7 @@ def test_the_notebook_shows_the_synthetic_control_and_keeps_names_as_text():
     frame = ONE.draw(0)[0]
     frame = frame.assign(unit="<script>" + frame["unit"].astype(str), y=frame["y"] + 5 * frame["d"])
     html = report_html(run_of(frame, **settings()), "panel")
-    assert html.count("<img") == 8
+    assert html.count("<img") == 6
     assert "<script>" not in html
     assert "Had the treated been pulling ahead anyway" in text_of(html)
     assert "the synthetic control misses the treated by" in text_of(html)
@@ -27,9 +27,9 @@ def test_the_notebook_shows_the_synthetic_control_and_keeps_names_as_text():
     ("world", "figures"),
     [
         (STAGGERED, 3),
-        (World(2, {1: 100}, 100), 3),
+        (World(2, {1: 100}, 100), 2),
         (World(30, dict.fromkeys(range(5, 25), 1), 0, gaps=0.05, level=0, growth=1), 3),
-        (replace(ONE, untreated=4), 7),
+        (replace(ONE, untreated=4), 5),
     ],
 )
 def test_every_pattern_of_adoption_is_drawn(world, figures):

@@ -37,6 +37,7 @@ def run(frame):
     return run_of(
         frame,
         seed=4321,
+        report={"full": True},
         question={"treatment": TREATMENT, "outcome": OUTCOME, "threshold": 1},
         graph=GRAPH.replace("\\", "\\\\"),
         estimators={
@@ -67,7 +68,7 @@ def test_the_answer_comes_first_with_names_as_typed(run, html):
 def test_each_method_and_the_bad_control_are_explained(html):
     text = text_of(html)
     assert f"{COLLIDER} is a collider" in text
-    for words in ("Coefficient", "R-hat", "exceeds the threshold", "Partial dependence", "blend"):
+    for words in ("Coefficient", "R-hat", "exceeds the threshold", "Partial dependence", "AUC"):
         assert words in text
     assert "Seed: 4321" in text
 

@@ -34,8 +34,9 @@ _SIDES = {"control": ("Untreated side", CONTROL), "treated": ("Treated side", TR
 def description(view: View, bins: pd.DataFrame) -> Iterator[Block]:
     design, scale = _design(view), view.units
     yield Text(
-        f"The cutoff is {_cutoff(design)}: {view.noun.plural} whose `{design.running}` is "
-        f"{'at or ' * (design.ties == 'treated')}{design.treated_side} it are on the treated side."
+        f"{opening(view.noun.plural)} whose `{design.running}` is "
+        f"{'at or ' * (design.ties == 'treated')}{design.treated_side} {_cutoff(design)}, the "
+        "cutoff, are on the treated side."
     )
     sides = view.findings["cutoff_sides"]
     table = {
