@@ -56,9 +56,10 @@ def with_categories(rows, *levels):
     return frame, {"confounders": list(codes), "data": {"categorical": list(codes)}}
 
 
-def test_categories_that_make_too_many_columns(check):
+def test_categories_that_make_too_many_columns_unless_absorbed(check):
     frame, settings = with_categories(40_000, 4000, 4000, 4000)
-    message = check(frame, **settings)
+    assert check(frame, **settings) == "ready"
+    message = check(frame, **settings, heterogeneity={})
     assert "11,997 columns, and on 40,000 rows the limit is 6,000" in message
     assert "`a`, `b` and `c`: group rare levels" in message
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from whymake.analysis.designs.base import Comparison, Prepared, Shared
+from whymake.data.rows.width import refuse_width
 from whymake.data.sample import Sample
 from whymake.estimators.arms import entry_for
 from whymake.estimators.base import Task
@@ -66,6 +67,9 @@ def validate(prepared: Prepared, options: Heterogeneity) -> None:
         sample = comparison.samples["backdoor"][0]
         if clash := [n for n in options.columns if n in (sample.treatment, sample.outcome)]:
             raise StudyError(f"`heterogeneity` needs pre-treatment columns, not `{clash[0]}`.")
+        refuse_width(
+            {n: sample.frame[n] for n in (*sample.covariates, *options.columns)}, len(sample)
+        )
         for name, cut in options.bands.items():
             Groups.of(sample.frame[name], cut, bands=2)
     outcomes = [comparison.outcome for comparison in prepared.comparisons]

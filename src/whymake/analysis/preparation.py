@@ -1,7 +1,7 @@
 """The steps that come before any estimate, and that stop a bad study."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from whymake.data.counts import expanded
 from whymake.data.table import Table
 from whymake.spec.capabilities import ESTIMATORS, is_own_estimator
 from whymake.spec.designs import Strategy
-from whymake.spec.errors import StudyError, listing
+from whymake.spec.errors import NotApplicable, StudyError, listing
 from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
 from whymake.spec.outcomes import DURATIONS, RATIO
@@ -104,7 +104,7 @@ def refusals(
 
 def _validate_options(estimator: str, sample: Any, options: Model) -> None:
     module = resolve(ESTIMATORS[estimator].module_for(sample.kind))
-    with _in_settings_of(estimator):
+    with _in_settings_of(estimator), suppress(NotApplicable):  # Its own row will say why.
         if terms := getattr(options, "terms", None):
             resolve("analysis.formula_size:refuse_large_formula")(terms, sample)
         if hasattr(module, "validate"):

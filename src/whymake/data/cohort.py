@@ -91,6 +91,7 @@ def select_cohort(
     spared: Sequence[str] = (),
     flags: Sequence[str] | None = None,
     definition: Definition = PLAIN,
+    randomised: bool = False,
 ) -> Cohort:
     """Read, type and validate the rows for one outcome. Blanks in `extra` columns cost no rows.
 
@@ -129,6 +130,7 @@ def select_cohort(
         extra,
         imputes=[*sources, *covariates],
         flags=covariates if flags is None else flags,
+        absorbs=not (randomised or spared or definition.time),
     )
     for name, column in made.items():
         frame[name] = selection.frame[name] = column

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from whymake.data.outliers import CLEAR, Bands, far_out, label, usual, within
+from whymake.data.rows.width import require_room
 from whymake.data.sample import Sample
 from whymake.spec.errors import StudyError, did_you_mean, listing
 from whymake.stats.normal_equations import independent
@@ -132,6 +133,7 @@ class Terms:
 
     def columns(self, frame: pd.DataFrame) -> Columns:
         x = pd.DataFrame({name: frame[name] for name in self.linear}, frame.index, copy=False)
+        require_room(x)
         linear = self.codes.columns(x)
         if self.spec is None:
             return linear

@@ -12,8 +12,9 @@ import pandas as pd
 from whymake.data.sample import Sample
 from whymake.estimators.base import Fit, Task
 from whymake.estimators.nuisance.crossfit import assign, cross_fit, encoded, stopping, training
-from whymake.estimators.nuisance.encoding import Encoder, with_level_means
+from whymake.estimators.nuisance.encoding import Encoder
 from whymake.estimators.nuisance.learners import boosted
+from whymake.estimators.nuisance.levels import level_offset, with_level_means
 from whymake.estimators.nuisance.models import propensity_model
 from whymake.estimators.population.robust import doubly_robust
 from whymake.estimators.population.tilting import target
@@ -32,13 +33,14 @@ def estimate(task: Task[Sample], options: Boosting) -> Fit:
     # The propensity only weights the correction, so a fit of its own can be a quick one.
     refit = task.quick and not task.shared
     propensity = propensity_model(replace(task, quick=True), "spline" if refit else "auto").mean
-    x = with_level_means(sample)
+    x = with_level_means(task)
     encoder = Encoder.learn(x)
-    data = training(sample, encoded(encoder, x), sample.y, arms=True)
     candidates = {str(size): boosted(arms=True, leaves=size) for size in sorted(options.leaves)}
     folds = assign(
         sample, 2 if refit else options.folds or (5 if len(sample) <= 50_000 else 2), rng
     )
+    data = training(sample, encoded(encoder, x), sample.y, arms=True)
+    data = data.less(level_offset(task, x, sample.y, folds))
     rows = stratified_exactly(sample.t, proportional(np.array(sample.arms), _TUNING_ROWS, 0.1), rng)
     pilot, pilot_data = sample.take(rows), data.take(rows)
     search = fitted = cross_fit(pilot, pilot_data, candidates, folds[None, rows], rng)
@@ -96,7 +98,8 @@ def _partial_dependence(
         return float(np.abs(predict(shuffled, BOTH_ARMS)["final"] - usual).mean())
 
     curves = []
-    for name in sorted(sample.covariates, key=movement, reverse=True)[:_PLOTTED]:
+    seen = [name for name in sample.covariates if name in rows]
+    for name in sorted(seen, key=movement, reverse=True)[:_PLOTTED]:
         column = sample.x[name]
         categorical = column.dtype == "category"
         if categorical:

@@ -13,6 +13,7 @@ from whymake.data.features import Terms, controls, standardise
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Refitter, Task
+from whymake.estimators.nuisance.levels import absorbs
 from whymake.estimators.nuisance.models import bounded, propensity_model
 from whymake.estimators.population.scores import Logistic, require_meeting
 from whymake.estimators.population.tilting import (
@@ -44,6 +45,8 @@ def estimate(task: Task[Sample], options: Ipw) -> Fit:
     require_arms(task.sample, rows=_FEWEST)
     if _is_logistic(options):
         return _logistic(task, options.terms)
+    if absorbs(task) and options.propensity == "auto":  # Shrunken levels would still confound.
+        return replace(_logistic(task, None), tuned=Ipw(propensity="logistic"))
     model = propensity_model(task, options.propensity)
     if model.best == "linear":
         fit, choice = _logistic(task, None), "logistic"
@@ -85,9 +88,9 @@ def _logistic(task: Task[Sample], terms: str | None) -> Fit:
     sample = task.sample
     if task.quick or task.estimand in ("att", "atc"):
         return _weighted(task, Logistic.of(sample, terms))
+    x = pd.DataFrame(standardise(controls(sample, terms).values), copy=False)
     from causallib.estimation import IPW, OverlapWeights
 
-    x = pd.DataFrame(standardise(controls(sample, terms).values), copy=False)
     t, y, learner = pd.Series(sample.t.astype(int)), pd.Series(sample.y), _Classifier(sample.w)
     ipw = (OverlapWeights if task.estimand == "ato" else IPW)(learner).fit(x, t)
     weights = sample.w * ipw.compute_weights(x, t)

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import expit
 
 from whymake.data.features import Columns, Terms, controls, standardise
+from whymake.data.levels import absorbed, levels_of, without_levels
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Fit, Means, Noise, Refitter, Task
@@ -14,10 +15,11 @@ from whymake.estimators.population.tilting import difference, weighted_mean
 from whymake.spec.errors import NotApplicable, StudyError
 from whymake.spec.findings import Findings
 from whymake.spec.settings.adjustment import Bayes, Regression
+from whymake.stats.absorption import Levels
 from whymake.stats.glm import logistic, logistic_influence
 from whymake.stats.intervals import covariance
 from whymake.stats.least_squares import LeastSquares, Span
-from whymake.stats.normal_equations import NormalEquations, full_rank, independent
+from whymake.stats.normal_equations import NormalEquations, full_rank, independent, solve
 from whymake.stats.products import centred_gram
 
 ESTIMAND = "constant_effect"
@@ -35,10 +37,11 @@ def estimate(task: Task[Sample], options: Regression) -> Fit:
     task = replace(task, sample=task.sample.unselected())
     sample = task.sample
     require_arms(sample, rows=2)
-    columns = regressors(sample, options.terms)
     if options.link == "logit":
-        return _logit(task, columns)
-    model = LeastSquares(columns.values, sample.y, sample.w, sample.cluster)
+        return _logit(task, regressors(sample, options.terms))
+    levels = Levels((), sample.w) if options.terms else levels_of(sample)
+    columns = _within(sample, levels) if levels.codes else regressors(sample, options.terms)
+    model = levels.regression(columns.values, sample.y, sample.cluster)
     contrast = sample.step * np.eye(1, len(columns.names))[0]
     noise = Noise(model.loadings(contrast), model.residuals)
     return Fit(
@@ -53,7 +56,7 @@ def estimate(task: Task[Sample], options: Regression) -> Fit:
 def refitter(task: Task[Sample], options: Regression) -> Refitter | None:
     """The covariates are decomposed once for all the copies that keep every row."""
     whole = task.sample
-    if options.link == "logit" or whole.cluster is not None:
+    if options.link == "logit" or whole.cluster is not None or absorbed(whole):
         return None
 
     def span_of(sample: Sample) -> Span:
@@ -81,6 +84,18 @@ def regressors(sample: Sample, terms: str | None) -> Columns:
     if len(independent(columns.values)) == len(columns.names):
         return columns
     columns = treatment + controls(sample, terms)
+    return _identified(sample, columns)
+
+
+def _within(sample: Sample, levels: Levels) -> Columns:
+    """What the absorbed levels leave of the treatment and of the other controls."""
+    held = controls(without_levels(sample))
+    held = replace(held, values=levels.left(held.values))
+    treatment = Columns(levels.left(sample.t)[:, None], (sample.treatment,), (sample.treatment,))
+    return _identified(sample, treatment + held.keep(independent(held.values)))
+
+
+def _identified(sample: Sample, columns: Columns) -> Columns:
     if len(independent(columns.values)) < len(columns.names):
         raise NotApplicable(
             f"The covariates determine `{sample.treatment}` exactly in these {len(sample):,} "
@@ -91,6 +106,8 @@ def regressors(sample: Sample, terms: str | None) -> Columns:
 
 def normal_equations(sample: Sample, terms: str | None = None) -> NormalEquations:
     """The same regression, treatment first, from cross-products alone: the table is not copied."""
+    if absorbed(sample) and not terms:
+        return _with_fitted_levels(sample)
     formula = Terms.of(sample, terms)
 
     def columns(rows: slice) -> np.ndarray:
@@ -105,6 +122,27 @@ def normal_equations(sample: Sample, terms: str | None = None) -> NormalEquation
         raise NotApplicable(f"The covariates determine `{sample.treatment}` exactly.")
     owners, at = (sample.treatment, *formula.columns(sample.frame.iloc[:1]).owners), [*kept, -1]
     return NormalEquations(products[np.ix_(at, at)], tuple(owners[i] for i in kept), len(sample))
+
+
+def _with_fitted_levels(sample: Sample) -> NormalEquations:
+    """An absorbed category is its fitted effects on the outcome and on the treatment.
+
+    Those two columns leave the same residuals, and the same slopes, as one for each level would.
+    """
+    levels, plain = levels_of(sample), without_levels(sample)
+    left, raw = _within(sample, levels), controls(plain)
+    x = np.column_stack([sample.t, raw.values[:, [raw.names.index(n) for n in left.names[1:]]]])
+    effects, owners = {}, {}
+    for first, target in enumerate((sample.y, sample.t)):
+        slopes = solve(left.values[:, first:], target, sample.w)
+        parts = levels.effects(target - x[:, first:] @ slopes)
+        for name, part in zip(absorbed(sample), parts, strict=True):
+            effects[f"\0{first}{name}"], owners[f"\0{first}{name}"] = part, name
+    kept = tuple(dict.fromkeys(left.owners[1:]))
+    frame = sample.frame.assign(**effects)
+    model = normal_equations(replace(sample, frame=frame, covariates=(*kept, *effects)))
+    rows = len(sample) - levels.rank + sum(name in owners for name in model.owners)
+    return replace(model, owners=tuple(owners.get(n, n) for n in model.owners), rows=rows)
 
 
 def population(task: Task[Sample]) -> np.ndarray:

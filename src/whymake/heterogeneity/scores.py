@@ -32,11 +32,11 @@ class DoublyRobustScores:
         chance = np.where(sample.t == 1, e, 1 - e)
         chance *= np.bincount(sample.t.astype(int), sample.w / chance)[sample.t.astype(int)]
         chance /= len(sample)
-        outcomes = outcome_model(task).mean
-        scores = robust_scores(sample.y, sample.t, chance, outcomes)
+        model = outcome_model(task)
+        scores = robust_scores(sample.y, sample.t, chance, model.held_out)
         if balancer := Balancer.of_arms(task):
             # Only their level moves: slopes from all rows would tie each fold's scores to the rest.
-            means = Augmented.of(replace(task, estimand="ate"), e, outcomes, balancer).means
+            means = Augmented.of(replace(task, estimand="ate"), e, model.mean, balancer).means
             scores += means[1] - means[0] - np.average(scores, weights=sample.w)
         return cls(sample, scores, e)
 

@@ -134,7 +134,7 @@ class LeastSquares:
         """The same, corrected for leverage as in `infer`."""
         return self._sandwich(self._corrected(self._projection[1]))
 
-    def of(self, y: np.ndarray) -> "LeastSquares":
+    def of(self, y: np.ndarray) -> Self:
         """The regression of another outcome, which shares the decomposition of the columns."""
         other = replace(self, y=y)
         other.__dict__["_span"] = self._span

@@ -69,6 +69,7 @@ def prepare(
             spared=routes.columns[len(routes.controls) :],
             flags=routes.covariates,
             definition=request.definition(outcome),
+            randomised=study.randomised,
         )
         rng = np.random.default_rng(derive(study.seed, "impute"))
         m = study.data.imputations

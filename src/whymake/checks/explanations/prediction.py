@@ -6,10 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from whymake.data.levels import absorbed
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.crossfit import assign
 from whymake.estimators.nuisance.learners import flexible_fit
+from whymake.estimators.nuisance.levels import as_effects
 from whymake.estimators.regression import normal_equations
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
@@ -24,7 +26,7 @@ def held_out_fit(task: Task[Sample], checks: Checks) -> Findings:
     sample, shared = task.sample, task.shared
     if sample.dose or shared is None or not sample.covariates:
         return Findings()
-    outcomes = shared.outcome.mean
+    outcomes = shared.outcome.held_out
     factual = np.where(sample.t == 1, outcomes[1], outcomes[0])
     found = _scores(sample.y, factual, sample.w, sample.binary).tag(target="outcome")
     if task.randomised:
@@ -88,9 +90,10 @@ def importance(task: Task[Sample], checks: Checks) -> Findings:
     whole, rng = task.sample, task.rng("importance")
     if task.shared is None or not whole.covariates or not np.ptp(whole.y):
         return Findings()
+    whole = as_effects(whole)
     sample = whole.subsample(max(_ROWS, 5 * whole.width), rng)
     table = pd.DataFrame({"importance": _shuffled(sample, rng)})
-    table["coefficient"] = _standardised(sample)
+    table["coefficient"] = _standardised(sample).drop(absorbed(task.sample), errors="ignore")
     table = table.nlargest(_SHOWN, "importance").rename_axis("variable").reset_index()
     return Findings.of(importance=table.assign(rows=len(sample)))
 

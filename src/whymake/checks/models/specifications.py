@@ -34,7 +34,8 @@ def specifications(task: Task[Sample], checks: Checks) -> Findings:
     """Each valid adjustment set, by three estimators, at each trimming level that drops rows."""
     if task.shared is None:
         return Findings()
-    kept = task.sample.draw_rows(_ROWS, task.rng("specifications"))
+    most = max(_ROWS, 5 * task.sample.width)
+    kept = task.sample.draw_rows(most, task.rng("specifications"))
     few, rows = task.sample.reweighted(kept), []
     for index, names in enumerate(_sets(task)):
         variant = replace(task, sample=few.adjusting_for(names), quick=True)

@@ -15,6 +15,7 @@ from whymake.checks.self_test.plasmode import Plasmode
 from whymake.checks.self_test.reassignment import reassigned_at_once
 from whymake.checks.self_test.subsample import on_fewer_rows_first
 from whymake.data.features import standardise
+from whymake.data.levels import without_levels
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.inference.widening import widened
@@ -144,7 +145,7 @@ def plasmode_of(fitted: Fitted) -> Plasmode:
 def _rival_propensity(task: Task[Sample]) -> np.ndarray:
     """The learnt propensity and, where the rows allow, what it shrank of each covariate."""
     sample, chance = task.sample, bounded(task, propensity_model(task).mean)
-    x = balanced_columns(sample)
+    x = balanced_columns(without_levels(sample))
     if _ROWS_PER_COLUMN * x.shape[1] > min(sample.arms) or not np.ptp(chance):
         return chance
     x = standardise(np.column_stack([logit(chance), x]))

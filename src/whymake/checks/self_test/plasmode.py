@@ -12,17 +12,18 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr
 
+from whymake.data.levels import levels_of, without_levels
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
-from whymake.estimators.nuisance.balancing import balanced_columns
+from whymake.estimators.nuisance.balancing import within_levels
 from whymake.estimators.nuisance.learners import additive_fit, flexible_fit
 from whymake.estimators.nuisance.models import propensity_model
 from whymake.estimators.population.tilting import tilt
 from whymake.estimators.regression import population, settings_of
 from whymake.spec.errors import NotApplicable
+from whymake.stats.absorption import Levels
 from whymake.stats.intervals import intraclass_correlation
 from whymake.stats.learners.stages import BOTH_ARMS
-from whymake.stats.least_squares import LeastSquares
 from whymake.stats.normal_equations import independent
 
 _UNITS_PER_TERM, _MOST_TERMS = 25, 100
@@ -48,15 +49,17 @@ class Plasmode:
         if sample.dose or task.shared is None:
             means = additive_fit(sample, *treatments)
         else:
-            encoder, predict = flexible_fit(sample, task.rng("plasmode"))
-            arms = predict(encoder(sample.x), BOTH_ARMS)
+            plain = without_levels(sample)
+            encoder, predict = flexible_fit(plain, task.rng("plasmode"))
+            arms = predict(encoder(plain.x), BOTH_ARMS)
             means = np.array([*arms, np.where(sample.t == 1, arms[1], arms[0])])
-        rival = LeastSquares(_columns(sample), sample.y - means[2], sample.w, sample.cluster)
+        levels = levels_of(sample)
+        rival = levels.regression(_columns(sample, levels), sample.y - means[2], sample.cluster)
         residuals, slope = rival.residuals, rival.coefficients[0]
-        means = means + (rival.y - residuals) + slope * (treatments - sample.t)
+        means = means + (sample.y - means[2] - residuals) + slope * (treatments - sample.t)
         residuals = residuals * np.sqrt(len(sample) / rival.residual_dof)
         if task.shared and not sample.dose:  # Held out, so they are as large as the learners find.
-            residuals = sample.y - np.choose(sample.t.astype(int), task.shared.outcome.mean)
+            residuals = sample.y - np.choose(sample.t.astype(int), task.shared.outcome.held_out)
         if task.estimand == "ato" and not sample.dose:
             weights = sample.w * tilt(propensity_model(task).mean, "ato")[0]
         fitted = np.average(means[1] - means[0], weights=weights)
@@ -101,15 +104,15 @@ def simulated_outcome(
     return 1.0 * (ndtr(side * (np.sqrt(1 - tie) * own + np.sqrt(tie) * common)) < mean)
 
 
-def _columns(sample: Sample) -> np.ndarray:
+def _columns(sample: Sample, levels: Levels) -> np.ndarray:
     """The treatment, each covariate column, and as many further terms as the rows allow."""
-    x = np.column_stack([sample.t, balanced_columns(sample)])
-    if len(x) <= x.shape[1] + 2 or len(independent(x)) < x.shape[1]:
+    plain, left = within_levels(sample, levels)
+    x = np.column_stack([levels.left(sample.t), left])
+    spare = len(x) - x.shape[1] - levels.rank
+    if spare <= 2 or len(independent(x)) < x.shape[1]:
         raise NotApplicable("The rows are too few for the covariates to fit a rival model.")
-    room = min(
-        (sample.groups.max() + 1) // _UNITS_PER_TERM, _MOST_TERMS, (len(x) - x.shape[1]) // 4
-    )
-    wider = np.column_stack([x, *islice(_terms(x[:, 1:]), room)])
+    room = min((sample.groups.max() + 1) // _UNITS_PER_TERM, _MOST_TERMS, spare // 4)
+    wider = np.column_stack([x, *map(levels.left, islice(_terms(plain), room))])
     kept = independent(wider)
     return wider[:, kept] if np.array_equal(kept[: x.shape[1]], range(x.shape[1])) else x
 

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from whymake.checks.base import FittedEstimator
+from whymake.data.levels import absorbed
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
+from whymake.estimators.nuisance.levels import as_effects
 from whymake.estimators.nuisance.models import bounded, outcome_model, propensity_model
 from whymake.estimators.population.tilting import tilt
 from whymake.estimators.regression import normal_equations
@@ -43,6 +45,8 @@ def _linear(task: Task[Sample], terms: str | None) -> Findings:
     """Cinelli and Hazlett's, from the classical standard error."""
     model = normal_equations(task.sample.unselected(), terms)
     scale = np.sqrt(model.classical_covariance[0, 0] * model.residual_dof) * abs(task.sample.step)
+    if absorbed(task.sample) and not terms:  # Fitted on their own rows, levels explain too much.
+        model = _by_owner(normal_equations(_with_level_effects(task.sample.unselected())))
     return _findings(task, "linear", scale, _partial(model))
 
 
@@ -71,7 +75,7 @@ def _partial_r2(model: NormalEquations) -> pd.Series:
 def _moments(task: Task[Sample], choice: str) -> tuple[float, float]:
     """The outcome's unexplained variance, and the mean square of the estimand's weights."""
     sample = task.sample
-    outcomes = outcome_model(task, choice).mean
+    outcomes = outcome_model(task, choice).held_out
     residuals = sample.y - np.where(sample.t == 1, outcomes[1], outcomes[0])
     e = bounded(task, propensity_model(task, choice).mean)
     height = tilt(e, task.estimand)[0]
@@ -89,20 +93,37 @@ def _refitted(task: Task[Sample]) -> pd.DataFrame:
     names = task.sample.covariates
     if task.randomised or not names:
         return pd.DataFrame(columns=STRENGTHS)
-    most = max(_BENCHMARK_ROWS, 3 * task.sample.width)
-    sample = task.sample.subsample(most, task.rng("benchmarks"))
+    sample = _with_level_effects(task.sample)
+    sample = sample.subsample(max(_BENCHMARK_ROWS, 3 * sample.width), task.rng("benchmarks"))
     linear = pd.DataFrame(0.0, list(names[:_BENCHMARKS]), STRENGTHS[1:])
     with suppress(NotApplicable):
-        linear = _partial(normal_equations(sample)).set_index("covariate")
+        linear = _partial(_by_owner(normal_equations(sample))).set_index("covariate")
 
     def without(name: str | None) -> tuple[float, float]:
-        fewer = replace(sample, covariates=tuple(c for c in sample.covariates if c != name))
+        fewer = replace(sample, covariates=tuple(c for c in sample.covariates if _owner(c) != name))
         return _moments(replace(task, sample=fewer, shared=None, quick=True), "spline")
 
     noise, leverage = without(None)
     short = np.array([without(name) for name in linear.index]).reshape(-1, 2)
     gains = np.array([leverage / short[:, 1] - 1, short[:, 0] / max(noise, 1e-300) - 1])
     return _table(linear.index, *np.maximum(gains, linear.to_numpy(float).T))
+
+
+def _with_level_effects(sample: Sample) -> Sample:
+    """Each absorbed category as two numbers: its effects on the outcome and on the treatment."""
+    found, on_treatment = as_effects(sample), as_effects(sample.about(sample.treatment))
+    for name in absorbed(sample):
+        found = found.with_column(f"{name}\0", on_treatment.frame[name])
+        found = replace(found, covariates=(*found.covariates, f"{name}\0"))
+    return found
+
+
+def _owner(column: str) -> str:
+    return column.removesuffix("\0")
+
+
+def _by_owner(model: NormalEquations) -> NormalEquations:
+    return replace(model, owners=tuple(map(_owner, model.owners)))
 
 
 def _table(names: pd.Index, d: np.ndarray, y: np.ndarray) -> pd.DataFrame:

@@ -19,7 +19,7 @@ from whymake.data.rows.kinds import (
 )
 from whymake.data.rows.outcome import read_outcome
 from whymake.data.rows.selection import RowSelection
-from whymake.data.rows.width import refuse_copies, refuse_width
+from whymake.data.rows.width import crowded, refuse_copies, refuse_width
 from whymake.data.table import Table
 from whymake.spec.contrasts import INDICATOR, Contrast
 from whymake.spec.errors import StudyError
@@ -108,10 +108,13 @@ def settle(
     extra: Sequence[str],
     imputes: Sequence[str],
     flags: Sequence[str],
+    *,
+    absorbs: bool = False,
 ) -> tuple[pd.DataFrame, np.ndarray | None, np.ndarray | None]:
     """Remove the rows that cannot be used, then give the typed frame, weights and clusters.
 
     The covariates and `extra` columns leave the selection, so that none is held in two forms.
+    A design that `absorbs` large categories needs no column for their levels.
     """
     table, data = selection.table, selection.data
     needed = [*numbers, *covariates, *labels, *data.structural]
@@ -139,7 +142,9 @@ def settle(
                 selection.notices.append(note.strip())
     for name in dict.fromkeys(flags if data.missing == "indicator" else ()):
         columns |= _indicate(selection, columns[name])
-    refuse_width({name: columns[name] for name in (*covariates, *extra)}, len(selection.frame))
+    modelled = {name: columns[name] for name in (*covariates, *extra)}
+    spare = crowded({name: each.dtype for name, each in modelled.items()}) if absorbs else ()
+    refuse_width(modelled, len(selection.frame), spare)
     return pd.DataFrame(columns, selection.frame.index, copy=False), weights, cluster
 
 

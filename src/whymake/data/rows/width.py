@@ -1,17 +1,18 @@
-"""Limits on the size of a model, in which each level of a category is a column."""
+"""Limits on the size of a model, in which each level is a column unless it is absorbed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 import pandas as pd
 
-from whymake.data.rows.kinds import is_text
-from whymake.spec.errors import StudyError, listing
+from whymake.spec.errors import NotApplicable, StudyError, listing
 
 MOST_COLUMNS = 6_000
 MOST_CELLS = 250_000_000
 MOST_IMPUTED = 1_000_000_000
 NARROW = 200
 """A model of no more columns than this is allowed any number of rows."""
+_MANY_LEVELS, _MOST_INDICATORS = 100, 500
 
 
 def excess(columns: float, rows: int) -> str | None:
@@ -20,8 +21,19 @@ def excess(columns: float, rows: int) -> str | None:
     return f"on {rows:,} rows the limit is {most:,}" if columns > most else None
 
 
-def width(column: pd.Series) -> int:
-    return len(column.cat.categories) - 1 if is_text(column) else 1
+def _widths(kinds: Mapping[Any, Any] | pd.Series) -> pd.Series:
+    counts = {
+        name: len(kind.categories) - 1 if isinstance(kind, pd.CategoricalDtype) else 1
+        for name, kind in kinds.items()
+    }
+    return pd.Series(counts, dtype=int)
+
+
+def crowded(kinds: Mapping[Any, Any] | pd.Series) -> list[str]:
+    """The categories to absorb, given the columns' types: the large ones, if they add up."""
+    widths = _widths(kinds)
+    large = widths[widths >= _MANY_LEVELS]
+    return list(large.index) if large.sum() > _MOST_INDICATORS else []
 
 
 def refuse_copies(covariates: Iterable[pd.Series], imputations: int) -> None:
@@ -34,10 +46,22 @@ def refuse_copies(covariates: Iterable[pd.Series], imputations: int) -> None:
         )
 
 
-def refuse_width(columns: Mapping[str, pd.Series], rows: int) -> None:
-    widths = pd.Series({name: width(column) for name, column in columns.items()}, dtype=int)
+def refuse_width(columns: Mapping[str, pd.Series], rows: int, spared: Collection[str] = ()) -> None:
+    kinds = {name: column.dtype for name, column in columns.items() if name not in spared}
+    if message := _too_wide(_widths(kinds), rows):
+        raise StudyError(message)
+
+
+def require_room(x: pd.DataFrame) -> None:
+    """For a model that cannot absorb any of these covariates."""
+    kinds = x.dtypes
+    if crowded(kinds) and (message := _too_wide(_widths(kinds), len(x))):
+        raise NotApplicable(f"This model needs a column for every level. {message}")
+
+
+def _too_wide(widths: pd.Series, rows: int) -> str | None:
     if not (limit := excess(widths.sum(), rows)):
-        return
+        return None
     wide = widths[widths > 1].sort_values(ascending=False, kind="stable")
     most = listing(wide.index[wide >= wide.max() / 10])
     remedy = (
@@ -46,4 +70,4 @@ def refuse_width(columns: Mapping[str, pd.Series], rows: int) -> None:
         if wide.sum() > widths.sum() / 2
         else "Leave some out, or use a sample of the rows."
     )
-    raise StudyError(f"The variables make {widths.sum():,} columns, and {limit}. {remedy}")
+    return f"The variables make {widths.sum():,} columns, and {limit}. {remedy}"

@@ -14,8 +14,9 @@ from whymake.estimators.dose.density import GeneralisedPropensity
 from whymake.estimators.dose.surface import ResponseSurface, fit_surface
 from whymake.estimators.nuisance.balancing import Balancer
 from whymake.estimators.nuisance.crossfit import cross_fit, splits, training
-from whymake.estimators.nuisance.encoding import Encoder, with_level_means
+from whymake.estimators.nuisance.encoding import Encoder
 from whymake.estimators.nuisance.learners import learning
+from whymake.estimators.nuisance.levels import level_offset, with_level_means
 from whymake.spec.errors import NotApplicable
 from whymake.spec.seeds import derive
 from whymake.spec.settings.adjustment import Aipw
@@ -79,7 +80,7 @@ def _splits(task: Task[Sample], learners: Learners) -> np.ndarray:
 
 
 def _regressor(task: Task[Sample], folds: np.ndarray) -> Callable[..., CrossFit]:
-    sample, x = task.sample, with_level_means(task.sample)
+    sample, x = task.sample, with_level_means(task)
     encoder = Encoder.learn(x)
     z = encoder(x)
 
@@ -91,6 +92,8 @@ def _regressor(task: Task[Sample], folds: np.ndarray) -> Callable[..., CrossFit]
         seen, choice = (z[:, :0], "linear") if blind else (z, choice)
         seen, candidates = learning(encoder, x, seen, choice, arms=False, seed=seed)
         data = replace(training(sample, seen, y), weights=sample.w * rows)
+        if name == "outcome":
+            data = data.less(level_offset(task, x, y, folds[0]))
         return cross_fit(sample, data, candidates, folds, task.rng("stopping", name))
 
     return regress

@@ -9,8 +9,9 @@ import pandas as pd
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.crossfit import FoldJob, fold_jobs, training
-from whymake.estimators.nuisance.encoding import Encoder, with_level_means
+from whymake.estimators.nuisance.encoding import Encoder
 from whymake.estimators.nuisance.learners import learning
+from whymake.estimators.nuisance.levels import level_offset, with_level_means
 from whymake.spec.seeds import derive
 from whymake.spec.settings.learners import Learner
 from whymake.stats.learners.stacking import CrossFit, stack
@@ -43,13 +44,13 @@ def fit_surface(
     task: Task[Sample], choice: str | Learner, folds: np.ndarray
 ) -> tuple[ResponseSurface, CrossFit]:
     sample, rng = task.sample, task.rng("surface")
-    columns = pd.concat([sample.frame[sample.treatment], with_level_means(sample)], axis=1)
+    columns = pd.concat([sample.frame[sample.treatment], with_level_means(task)], axis=1)
     encoder = Encoder.learn(columns, dose=sample.treatment)
     seed = derive(task.seed, "surface")
     encoded, candidates = learning(
         encoder, columns, encoder(columns), choice, arms=False, seed=seed, dose=sample.treatment
     )
-    data = training(sample, encoded, sample.y)
+    data = training(sample, encoded, sample.y).less(level_offset(task, columns, sample.y, folds[0]))
     nodes = np.union1d(np.quantile(sample.t, _LEVELS, method="nearest"), sample.doses or [])
     upper = np.searchsorted(nodes, sample.t).clip(1, len(nodes) - 1)
     along = (sample.t - nodes[upper - 1]) / (nodes[upper] - nodes[upper - 1])

@@ -12,9 +12,14 @@ from typing import Self
 import numpy as np
 
 from whymake.data.features import standardise
+from whymake.data.levels import levels_of, without_levels
+from whymake.data.rows.width import require_room
 from whymake.data.sample import Sample
 from whymake.data.tails import Tails
 from whymake.estimators.base import Task
+from whymake.estimators.nuisance.levels import absorbs
+from whymake.spec.errors import NotApplicable
+from whymake.stats.absorption import Levels
 from whymake.stats.least_squares import LeastSquares
 from whymake.stats.normal_equations import independent
 
@@ -41,13 +46,15 @@ class Balanced:
 class Balancer:
     model: LeastSquares
     """On the treatment's own columns, and then on the covariates'."""
-    own: int
+    own: np.ndarray
+    """Those own columns, as they were before any levels were absorbed."""
     modifier: np.ndarray | None = None
     """If given, the last column is this times the arm, and each arm is balanced on it alone."""
 
     @staticmethod
     def is_needed(task: Task[Sample]) -> bool:
-        return not task.randomised and task.sample.groups.max() < _AMPLE * task.sample.width
+        few = task.sample.groups.max() < _AMPLE * task.sample.width
+        return not task.randomised and (few or absorbs(task))
 
     @classmethod
     def of(cls, task: Task[Sample], treatment: np.ndarray) -> Self | None:
@@ -55,10 +62,23 @@ class Balancer:
         sample = task.sample
         if not cls.is_needed(task):
             return None
-        x = np.column_stack([treatment, balanced_columns(sample)])
-        if not _can_fit(x):
-            return None
-        return cls(LeastSquares(x, sample.y, sample.w, sample.cluster), treatment.shape[1])
+        levels = levels_of(sample)
+        held = within_levels(sample, levels)[1]
+
+        def regression(own: np.ndarray) -> LeastSquares:
+            x = np.column_stack([levels.left(own), held])
+            return levels.regression(x, sample.y, sample.cluster)
+
+        # A dose's columns hold its learners' errors, which no covariate determines.
+        varies = not (levels.codes and sample.dose) or _can_fit(regression(sample.t))
+        if varies and _can_fit(model := regression(treatment)):
+            return cls(model, treatment)
+        if levels.codes:  # Nothing else would adjust for them.
+            raise NotApplicable(
+                f"The covariates determine `{sample.treatment}` in these {len(sample):,} rows, "
+                "so its effect cannot be told apart from theirs."
+            )
+        return None
 
     @classmethod
     def of_arms(cls, task: Task[Sample]) -> Self | None:
@@ -69,11 +89,17 @@ class Balancer:
         so that score gets a slope in each arm.
         """
         t = task.sample.t
-        if (pooled := cls.of(task, t[:, None])) is None or pooled.model.x.shape[1] == 1:
+        if (pooled := cls.of(task, t[:, None])) is None:
+            return None
+        model, levels = pooled.model, levels_of(task.sample)
+        if model.x.shape[1] == 1 and not levels.codes:
             return pooled
-        score = t - replace(pooled.model, x=pooled.model.x[:, 1:], y=t).residuals
-        x = np.column_stack([pooled.model.x, t * score])
-        return cls(replace(pooled.model, x=x), 1, score) if _can_fit(x) else pooled
+        # Of all that the covariates leave, the treatment's coefficient rests on this part alone.
+        direction = model.loadings(np.eye(1, model.x.shape[1])[0])
+        left = direction / np.where(model.weights > 0, model.weights, np.inf)
+        score = t - left / (left @ direction)
+        model = replace(model, x=np.column_stack([model.x, levels.left(t * score)]))
+        return cls(model, pooled.own, score) if _can_fit(model) else pooled
 
     @property
     def dof(self) -> float:
@@ -87,31 +113,47 @@ class Balancer:
         self, loadings: np.ndarray, population: np.ndarray, residuals: np.ndarray
     ) -> Balanced:
         """Each row of `loadings` adds up to 1, and is meant to resemble the `population`."""
-        x = self.model.x[:, self.own :]
-        slopes = self.model.of(residuals).coefficients[self.own :]
-        targets = np.tile(population @ x / population.sum(), (len(loadings), 1))
-        shift = np.tile(x @ slopes, (len(loadings), 1))
+        model, share, count = self.model, population / population.sum(), self.own.shape[1]
+        fit, gaps = model.of(residuals), share - loadings
+        explained = residuals - fit.residuals - self.own @ fit.coefficients[:count]
+        shift = np.tile(explained, (len(loadings), 1))
+        # Projected on all the columns, the gaps would move the treatment's own too.
+        undone = np.zeros((len(loadings), model.x.shape[1]))
+        undone[:, :count] = -gaps @ self.own
         if self.modifier is not None:
-            by_arm = np.outer([0, 1], self.modifier)
-            targets[:, -1] = by_arm @ population / population.sum()
-            shift += slopes[-1] * (by_arm - x[:, -1])
-        gaps = np.pad(targets - loadings @ x, ((0, 0), (self.own, 0)))
-        balanced = loadings + self.model.loadings(gaps)
-        shift -= (targets @ slopes)[:, None]
-        return Balanced(shift, balanced, self.model.inflated(balanced))
+            by_arm = (np.array([[0], [1]]) - self.own[:, 0]) * self.modifier
+            undone[:, -1] = by_arm @ share
+            shift += fit.coefficients[-1] * by_arm
+        w = model.weights
+        left = [w * model.of(gap / np.where(w > 0, w, np.inf)).residuals for gap in gaps]
+        balanced = share - np.array(left) + model.loadings(undone)
+        return Balanced(shift - (shift @ share)[:, None], balanced, model.inflated(balanced))
 
 
-def _can_fit(x: np.ndarray) -> bool:
-    return len(x) - x.shape[1] > _FEWEST_DOF and len(independent(x)) == x.shape[1]
+def _can_fit(model: LeastSquares) -> bool:
+    return model.residual_dof >= _FEWEST_DOF and len(independent(model.x)) == model.x.shape[1]
 
 
-def balanced_columns(sample: Sample) -> np.ndarray:
-    """Every covariate column or, where numbers are too many, their leading principal components."""
+def balanced_columns(sample: Sample, spent: int = 0) -> np.ndarray:
+    """Every covariate column or, where numbers are too many, their leading principal components.
+
+    `spent` is the number of a model's other coefficients.
+    """
+    require_room(sample.x)
     columns = Tails.of(sample.x).columns(sample.x)
     x, numeric = columns.values, columns.numeric
-    room = max(int(_CROWDED * (len(x) - np.sum(~numeric))), 0)
+    room = max(int(_CROWDED * (len(x) - np.sum(~numeric) - spent)), 0)
     if numeric.sum() > room:
         numbers = standardise(x[:, numeric & (np.ptp(x, axis=0) > 0)])[:, 1:]
         components = np.linalg.svd(numbers, full_matrices=False)[0][:, :room]
         x = np.column_stack([components, x[:, ~numeric]])
     return x[:, independent(x)]
+
+
+def within_levels(sample: Sample, levels: Levels) -> tuple[np.ndarray, np.ndarray]:
+    """The columns of what is not absorbed: as they are, and as the levels leave them."""
+    x = balanced_columns(without_levels(sample), levels.rank)
+    if not levels.codes:
+        return x, x
+    kept = independent(left := levels.left(x))
+    return x[:, kept], left[:, kept]

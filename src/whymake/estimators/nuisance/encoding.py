@@ -6,42 +6,15 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from whymake.data.outliers import LIKELY, tamed
-from whymake.data.sample import Sample
+from whymake.data.rows.width import require_room
 from whymake.data.tails import Tails
 from whymake.stats.splines import hinge_terms, quantile_knots
 from whymake.stats.subsampling import systematic
 
-_MANY_LEVELS, _FEW_ROWS, _MOST_MEANS = 10, 50, 20
 _CELLS, _LEARNT_ROWS = 2_000_000, 50_000
 _MOST_KNOTS = 300
 _MOST_PRODUCTS = 21
 """Products are formed among this many numeric columns at most."""
-
-
-def small_levels(sample: Sample) -> list[str]:
-    """The categories that have many levels with few rows each."""
-    counts = {name: column.nunique() for name, column in sample.x.select_dtypes("category").items()}
-    return [name for name, k in counts.items() if k > _MANY_LEVELS and len(sample) < _FEW_ROWS * k]
-
-
-def with_level_means(sample: Sample) -> pd.DataFrame:
-    """The covariates and, for a category with many small levels, each level's means.
-
-    Learners must shrink such levels, which leaves some confounding. Holding the means of the
-    treatment and the numbers fixed compares rows within a level (Mundlak 1978).
-    """
-    means = {}
-    for name in small_levels(sample):
-        numbers = sample.x.select_dtypes("number").iloc[:, :_MOST_MEANS]
-        varying = [tamed(column.to_numpy(), LIKELY) for _, column in numbers.items()]
-        codes = sample.x[name].cat.codes.to_numpy()
-        sizes = np.bincount(codes, sample.w)[codes]
-        for index, column in enumerate([sample.t, *varying]):
-            mean = np.bincount(codes, sample.w * column)[codes] / sizes
-            if index == 0 or not np.allclose(mean, column):
-                means[f"\0{name} {index}"] = mean
-    return sample.x.assign(**means) if means else sample.x
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +38,7 @@ class Encoder:
     @classmethod
     def learn(cls, x: pd.DataFrame, dose: str | None = None) -> Self:
         """A `dose` is a quantity throughout, however far out some of its values lie."""
+        require_room(x)
         tails = Tails.of(x if dose is None else x.drop(columns=dose))
         spread_out = tails.columns(x.iloc[systematic(len(x), _LEARNT_ROWS)], drop_first=False)
         values, is_number = spread_out.values, spread_out.numeric

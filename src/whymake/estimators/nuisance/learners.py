@@ -8,6 +8,7 @@ import pandas as pd
 from whymake.data.sample import Sample
 from whymake.estimators.nuisance.crossfit import stopping, training
 from whymake.estimators.nuisance.encoding import Encoder
+from whymake.estimators.nuisance.levels import as_effects
 from whymake.spec.settings.learners import Learner
 from whymake.stats.learners.mars import mars_stage
 from whymake.stats.learners.named import Form, NamedStage, offered
@@ -89,6 +90,7 @@ def boosted(*, arms: bool, leaves: int | None = None) -> Recipe:
 
 def additive_fit(sample: Sample, *treatments: np.ndarray) -> np.ndarray:
     """Mean outcomes under each of these treatments, from splines plus a constant effect."""
+    sample = as_effects(sample)
     encoder = Encoder.learn(sample.x)
     z, centre, spread = encoder(sample.x), sample.t.mean(), sample.t.std()
     data = replace(training(sample, z, sample.y), t=(sample.t - centre) / spread)
@@ -103,18 +105,19 @@ def additive_residuals(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
     with instruments, only what those explain counts. Unlike trees, splines learn no single unit.
     """
 
-    def left(target: np.ndarray, *more: str) -> np.ndarray:
-        x = sample.frame[[*sample.covariates, *more]]
+    def left(name: str, *more: str) -> np.ndarray:
+        own = as_effects(sample.about(name))
+        x, target = own.frame[[*sample.covariates, *more]], own.y
         if not x.shape[1]:
             return target - np.average(target, weights=sample.w)
         encoder = Encoder.learn(x)
         z, spline = encoder(x), recipes(encoder, "spline", arms=False)["spline"]
         return target - learn_one(spline, training(sample, z, target))(z, None)
 
-    loadings = left(sample.t)
+    loadings = left(sample.treatment)
     if sample.instruments:
-        loadings = loadings - left(sample.t, *sample.instruments)
-    return sample.w * loadings, left(sample.y, sample.treatment, *sample.instruments)
+        loadings = loadings - left(sample.treatment, *sample.instruments)
+    return sample.w * loadings, left(sample.outcome, sample.treatment, *sample.instruments)
 
 
 def flexible_fit(sample: Sample, rng: np.random.Generator) -> tuple[Encoder, Score]:

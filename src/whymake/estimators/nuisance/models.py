@@ -10,8 +10,9 @@ from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Task, for_all_outcomes
 from whymake.estimators.nuisance.crossfit import cross_fit, encoded, splits, training
-from whymake.estimators.nuisance.encoding import Encoder, with_level_means
+from whymake.estimators.nuisance.encoding import Encoder
 from whymake.estimators.nuisance.learners import learning
+from whymake.estimators.nuisance.levels import absorbs, as_effects, level_offset, with_level_means
 from whymake.estimators.population.tilting import arm_means
 from whymake.spec.seeds import derive
 from whymake.spec.settings.learners import Learner, Learners
@@ -130,13 +131,19 @@ def _learn(
     task: Task[Sample], choice: str | Learner, folds: np.ndarray, y: np.ndarray, *, arms: bool
 ) -> CrossFit:
     sample = task.sample
-    x = with_level_means(sample) if arms else sample.x
+    x, offset = sample.x, np.zeros(len(y))
+    if arms:
+        x = with_level_means(task)
+        offset = level_offset(task, x, y, folds[0])
+    elif absorbs(task):
+        x = as_effects(sample, folds[0]).x
     encoder = Encoder.learn(x)
     seed = derive(task.seed, "learner")
     z = encoder(x) if isinstance(choice, Learner) else encoded(encoder, x)
     z, candidates = learning(encoder, x, z, choice, arms=arms, seed=seed)
-    data = training(sample, z, y, arms=arms)
-    return cross_fit(sample, data, candidates, folds, task.rng("stopping", arms))
+    data = training(sample, z, y, arms=arms).less(offset)
+    fit = cross_fit(sample, data, candidates, folds, task.rng("stopping", arms))
+    return replace(fit, offset=offset) if offset.any() else fit
 
 
 def _constant(predictions: np.ndarray) -> CrossFit:

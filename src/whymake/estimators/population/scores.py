@@ -10,6 +10,7 @@ from scipy.special import expit
 from whymake.data.features import Terms, controls, standardise
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
+from whymake.estimators.nuisance.levels import absorbs
 from whymake.estimators.nuisance.models import propensity_model
 from whymake.spec.errors import NotApplicable
 from whymake.spec.settings.learners import Learner
@@ -43,7 +44,8 @@ def scores(task: Task[Sample], options: Scored) -> Scores:
     """Raises `NotApplicable` if the arms' scores do not meet."""
     sample, choice = task.sample, options.propensity
     plain = options.terms or not sample.covariates or task.randomised
-    if plain or choice == "logistic" or (choice == "auto" and min(sample.arms) < _FOLDED_ROWS):
+    unlearnable = min(sample.arms) < _FOLDED_ROWS or absorbs(task)
+    if plain or choice == "logistic" or (choice == "auto" and unlearnable):
         found = Scores(Logistic.of(sample, options.terms).scores, "logistic")
     else:
         fit = propensity_model(task, _forest(len(sample)) if choice == "forest" else choice)

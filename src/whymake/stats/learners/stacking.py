@@ -26,6 +26,8 @@ class CrossFit:
     best_predictions: np.ndarray
     table: pd.DataFrame
     """Each candidate's held-out `loss` and its `weight` in the stack."""
+    offset: np.ndarray | float = 0.0
+    """What absorbed levels add to each row's outcome, which the predictions leave out."""
 
     @property
     def mean(self) -> np.ndarray:
@@ -38,7 +40,14 @@ class CrossFit:
             self,
             predictions=self.predictions[:1, ..., rows],
             best_predictions=self.best_predictions[:1, ..., rows],
+            offset=self.offset[rows] if isinstance(self.offset, np.ndarray) else self.offset,
         )
+
+    @property
+    def held_out(self) -> np.ndarray:
+        """The same with the offset, for any use that does not balance the levels."""
+        whole = self.mean + self.offset
+        return whole.clip(0, 1) if self.table["binary"].any() else whole
 
 
 def stack(

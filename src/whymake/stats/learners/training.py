@@ -69,6 +69,10 @@ class Training:
     threads: int = 0
     """For boosting on many rows. 0 stands for OpenMP's current limit."""
 
+    def less(self, offset: np.ndarray) -> Self:
+        """With this taken from the target, unless that is yes/no."""
+        return self if self.binary or not offset.any() else replace(self, y=self.y - offset)
+
     def take(self, rows: np.ndarray) -> Self:
         z, t = self.z[rows], None if self.t is None else self.t[rows]
         held = isinstance(self.z, np.ndarray)

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+import whymake
+from benchmarks._peers.tables import levels
+
+QUESTION = {"treatment": "t", "outcome": "y", "learners": {"folds": 2, "repeats": 1}}
+
+
+def estimate(frame, **more):
+    confounders = list(frame.columns.drop(["t", "y"]))
+    return whymake.estimate(
+        frame, confounders=confounders, checks={"self_test": False}, **QUESTION, **more
+    )
+
+
+def test_confounding_through_absorbed_levels_is_removed():
+    frame = levels(3000, 300)
+    frame["y"] += 3 * frame.groupby("shop", observed=True)["t"].transform("mean")
+    found = estimate(frame)
+    assert found.verdict != "unreliable"
+    assert abs(found.estimate - 1) < 3 * found.se < 0.2
+    assert estimate(frame.select_dtypes("number")).estimate > 1.5
+
+
+def test_levels_that_determine_the_treatment_give_no_answer():
+    frame = levels(1200, 300)
+    halves = [frame[name].cat.codes % 2 for name in ("shop", "town")]
+    frame["t"] = np.add(*halves) + 0.0
+    with pytest.raises(whymake.StudyError, match="determine `t`"):
+        estimate(frame, estimator="aipw", data={"numeric": ["t"]})
