@@ -26,6 +26,7 @@ from whymake.stats.subsampling import proportional, stratified_exactly
 _TUNING_ROWS = 20_000
 """The trees' size is chosen, and their curves drawn, from at most this many rows."""
 _PLOTTED, _GRID, _AVERAGED_ROWS = 6, 20, 300
+_MEASURED, _SCREENING_ROWS = 30, 20
 
 
 def estimate(task: Task[Sample], options: Boosting) -> Fit:
@@ -93,13 +94,17 @@ def _partial_dependence(
     z, usual = encoder(rows), predicted(rows)
     correction = (means - usual.mean(axis=1))[:, None]
 
-    def movement(name: str) -> float:
-        shuffled = np.where(encoder.owners == name, z[::-1], z)
-        return float(np.abs(predict(shuffled, BOTH_ARMS)["final"] - usual).mean())
+    def moving_most(names: list[str], most: int, at: slice) -> list[str]:
+        def movement(name: str) -> float:
+            shuffled = np.where(encoder.owners == name, z[at][::-1], z[at])
+            return float(np.abs(predict(shuffled, BOTH_ARMS)["final"] - usual[:, at]).mean())
 
-    curves = []
-    seen = [name for name in sample.covariates if name in rows]
-    for name in sorted(seen, key=movement, reverse=True)[:_PLOTTED]:
+        return sorted(names, key=movement, reverse=True)[:most]
+
+    seen, curves = [name for name in sample.covariates if name in rows], []
+    if len(seen) > _MEASURED:
+        seen = moving_most(seen, _MEASURED, slice(_SCREENING_ROWS))
+    for name in moving_most(seen, _PLOTTED, slice(None)):
         column = sample.x[name]
         categorical = column.dtype == "category"
         if categorical:

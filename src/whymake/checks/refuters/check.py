@@ -51,7 +51,8 @@ class Refuter:
         if row["gap"] <= row["limit"] > 4 * error:
             message += " The refits scatter so widely that only a large fault would show."
         # Along other routes, treatment and outcome are tied even where there is no effect.
-        if self.tests_effect and ESTIMATORS[fitted.estimator].strategy == "backdoor":
+        adjusts = ESTIMATORS[fitted.estimator].strategy == "backdoor" and not budget.narrowed
+        if self.tests_effect and adjusts:
             row["p_effect"] = _p_effect(refits, refit.unaltered())
 
         status: Status = "pass" if row["gap"] <= row["limit"] else "warn"

@@ -10,6 +10,7 @@ import pandas as pd
 from whymake.checks.base import FittedEstimator
 from whymake.checks.refuters.alterations import Draw
 from whymake.data.sample import Sample
+from whymake.data.screening import screened
 from whymake.estimators.base import Refitter
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import NotApplicable
@@ -22,6 +23,8 @@ _ROWS, _LEARNT_ROWS = 20_000, 2_000
 _EFFORT = 300
 """What one refuter may spend on an estimator, where a small regression costs 1."""
 _FEWEST, _MOST = 5, 50
+_WIDE, _SCREENED = 100, 30
+"""Of more covariates than the first, learners are refitted on the second number."""
 _BASELINES, _OUTCOMES = 5, 4
 
 
@@ -34,7 +37,9 @@ class Budget:
     permutations: int
     """More, since a p-value cannot be smaller than one over their number."""
     note: str
-    """Says so, if the rows were capped."""
+    """Says so, if the rows or the covariates were capped."""
+    narrowed: bool = False
+    """Some confounders are left out, so refits can test the method, but not the effect."""
 
     @classmethod
     def of(cls, fitted: FittedEstimator[Sample], checks: Checks) -> Self:
@@ -52,6 +57,11 @@ class Budget:
                 f"Refuters test the method, and did so on the first {_OUTCOMES} outcomes. To refit "
                 "its models for every outcome, set `checks.repetitions`."
             )
+        # A method's own options may name any column.
+        usual = fitted.options == method.options() if method.default else False
+        wide = len(whole.covariates) > _WIDE and checks.repetitions is None
+        if narrowed := bool(learnt and usual and wide):
+            whole = screened(whole, _SCREENED)
         columns = replace(
             whole, covariates=whole.covariates + whole.instruments + whole.mediators
         ).width
@@ -69,9 +79,14 @@ class Budget:
         note = f" They used {len(rows):,} of the {len(whole):,} rows (`checks.rows`)."
         permutations = 199 if repetitions == _MOST else 39 if repetitions >= 8 else 19
         sample = whole if len(rows) == len(whole) else whole.take(rows)
-        return cls(
-            sample, repetitions, checks.repetitions or permutations, note * (sample is not whole)
-        )
+        note *= sample is not whole
+        if narrowed:
+            note += (
+                f" They adjusted for {_SCREENED} of the {len(fitted.task.sample.covariates):,} "
+                "covariates (`checks.repetitions`)."
+            )
+            return cls(sample, repetitions, repetitions, note, narrowed)
+        return cls(sample, repetitions, checks.repetitions or permutations, note)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
@@ -20,7 +21,13 @@ from whymake.data.sample import Sample
 from whymake.estimators.base import Task
 from whymake.estimators.inference.widening import widened
 from whymake.estimators.nuisance.balancing import balanced_columns
-from whymake.estimators.nuisance.models import bounded, outcome_model, propensity_model
+from whymake.estimators.nuisance.crossfit import LARGE_CELLS
+from whymake.estimators.nuisance.models import (
+    bounded,
+    for_first_look,
+    outcome_model,
+    propensity_model,
+)
 from whymake.estimators.population.tilting import target
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.checks import BALANCE
@@ -96,17 +103,29 @@ def _redrawn_outcomes(fitted: Fitted) -> np.ndarray:
     """Refit on the truth plus, and then minus, the same noise. The pair's mean error is bias."""
     task, plasmode = fitted.task, plasmode_of(fitted)
     learnt = ESTIMATORS[fitted.estimator].shared
-    again = replace(task, shared=task.shared and task.shared.for_another_outcome())
 
-    def error(pair: int, side: int) -> float:
+    def error(shared: Any, pair: int, side: int) -> float:
         sample = plasmode.draw(task.rng("plasmode", pair), side)
-        fit = fitted.fit_to(replace(again, sample=sample))
+        fit = fitted.fit_to(replace(task, sample=sample, shared=shared))
         # Yes/no draws cancel only in part, so what their noise adds is taken out as well.
         loadings = fit.noise.loadings if fit.noise else plasmode.loadings
         return fit.estimate.estimate - loadings @ (sample.y - plasmode.means[2]) - plasmode.effect
 
-    pairs = range(_CHEAP_PAIRS if task.sample.binary and not learnt else 1)
-    return np.array([error(p, 1) + error(p, -1) for p in pairs]) / 2 / fitted.fit.estimate.se
+    def errors(shared: Any) -> np.ndarray:
+        pairs = range(_CHEAP_PAIRS if task.sample.binary and not learnt else 1)
+        sums = [error(shared, p, 1) + error(shared, p, -1) for p in pairs]
+        return np.array(sums) / 2 / fitted.fit.estimate.se
+
+    # Fewer models, each fitted to fewer rows, tend to leave more bias than the real ones do.
+    if _is_dear(fitted) and not judgement.is_biased(first := errors(for_first_look(task))):
+        return first
+    return errors(task.shared and task.shared.for_another_outcome())
+
+
+def _is_dear(fitted: Fitted) -> bool:
+    task, sample = fitted.task, fitted.task.sample
+    stacked = fitted.options == Aipw() and task.shared and not sample.dose
+    return bool(stacked) and len(sample) * sample.width >= LARGE_CELLS
 
 
 def _redrawn_treatments(fitted: Fitted) -> np.ndarray:

@@ -9,6 +9,7 @@ import pandas as pd
 from whymake.checks.base import FittedEstimator
 from whymake.data.levels import absorbed
 from whymake.data.sample import Sample
+from whymake.data.screening import screened
 from whymake.estimators.base import Task
 from whymake.estimators.nuisance.levels import as_effects
 from whymake.estimators.nuisance.models import bounded, outcome_model, propensity_model
@@ -20,6 +21,8 @@ from whymake.spec.settings.checks import Checks
 from whymake.stats.normal_equations import NormalEquations, inverse
 
 _BENCHMARKS, _BENCHMARK_ROWS, _STRONGEST = 6, 5_000, 0.99
+_REFITTED = 100
+"""The refits hold fixed this many of the covariates at most, besides the benchmarks."""
 STRENGTHS = ["covariate", "treatment_share", "outcome_share"]
 
 
@@ -98,6 +101,9 @@ def _refitted(task: Task[Sample]) -> pd.DataFrame:
     linear = pd.DataFrame(0.0, list(names[:_BENCHMARKS]), STRENGTHS[1:])
     with suppress(NotApplicable):
         linear = _partial(_by_owner(normal_equations(sample))).set_index("covariate")
+    sample = screened(
+        sample, _REFITTED, [c for c in sample.covariates if _owner(c) in linear.index]
+    )
 
     def without(name: str | None) -> tuple[float, float]:
         fewer = replace(sample, covariates=tuple(c for c in sample.covariates if _owner(c) != name))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import product
 from math import isqrt
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from whymake.data.sample import Sample
 from whymake.estimators.nuisance.encoding import Encoder
 from whymake.spec.settings.learners import Learners
+from whymake.stats.learners.racing import disappoints, survivors, with_dropped
 from whymake.stats.learners.stacking import CrossFit, stack
 from whymake.stats.learners.stages import BOTH_ARMS, Recipe, learn
 from whymake.stats.learners.training import Bins, Training
@@ -23,7 +25,10 @@ _AMPLE_ROWS, _AMPLE_PER_COLUMN = 200_000, 1000
 FoldJob = tuple[int, np.ndarray, Training]
 """A repetition, the rows to predict, and all the rows with their own draw for stopping."""
 _NESTED = 0.1
-_REPEATED_CELLS = 1_500_000
+_REPEATED_CELLS = 600_000
+LARGE_CELLS = 200_000
+"""From this size on, fits are dear enough, and one fold tells enough, to spare some of them."""
+_RACED_FOLDS, _RACED_ROWS = 4, 400
 
 
 def learnt_rows(rows: int, columns: int) -> int:
@@ -55,26 +60,50 @@ def cross_fit(
     splits: np.ndarray,
     rng: np.random.Generator,
 ) -> CrossFit:
-    """Predict each fold from the others with every candidate, and blend them."""
-    shape = (len(candidates), len(splits), *([] if data.t is None else [2]), len(sample))
-    predictions = np.empty(shape)
+    """Predict each fold from the others, and blend the candidates.
+
+    On a large table an outcome's candidates race. A treatment's do not, since methods that use
+    one model of it choose among them.
+    """
+    names = list(candidates)
+    shape = (len(names), len(splits), *([] if data.t is None else [2]), len(sample))
+    predictions = np.zeros(shape)
     learnt, at = data, np.s_[:]
     if not isinstance(data.z, np.ndarray):
         learnt, at = data.thinned(learnt_rows(*data.z.shape))
-    jobs = fold_jobs(sample, data, splits, rng)
-    threads = cores_for(data.z.size)
-    workers = min(threads, len(jobs))
+    jobs, threads = fold_jobs(sample, data, splits, rng), cores_for(data.z.size)
 
-    def fit(job: FoldJob) -> None:
+    def run(jobs: list[FoldJob], *groups: list[int]) -> None:
+        work = list(product(jobs, groups))
+        workers = min(threads, len(work))
+        spread(lambda each: fit(*each, threads // workers), work, workers)
+
+    def fit(job: FoldJob, group: list[int], threads: int) -> None:
         repetition, test, rows = job
-        own = replace(learnt, held_out=rows.held_out[at], threads=threads // workers)
-        predict = learn(candidates, own.take(~test[at]))
+        own = replace(learnt, held_out=rows.held_out[at], threads=threads)
+        predict = learn({names[i]: candidates[names[i]] for i in group}, own.take(~test[at]))
         for block in np.array_split(np.flatnonzero(test), 1 + len(test) // _BLOCK):
             predicted = predict(data.z[block], None if data.t is None else BOTH_ARMS)
-            predictions[:, repetition][..., block] = list(predicted.values())
+            for index, values in zip(group, predicted.values(), strict=True):
+                predictions[index, repetition][..., block] = values
 
-    spread(fit, jobs, workers)
-    return stack(learnt, list(candidates), predictions, sample.cluster, at)
+    everyone, first = list(range(len(names))), np.flatnonzero(jobs[0][1])
+    large = data.z.size >= LARGE_CELLS and len(first) >= _RACED_ROWS and learnt is data
+    if large and data.t is not None and len(names) > 1 and len(jobs) >= _RACED_FOLDS:
+        starts = [recipe[:2] for recipe in candidates.values()]  # Only these share much work.
+        run(jobs[:1], *([i for i in everyone if starts[i] == s] for s in dict.fromkeys(starts)))
+        fold = data.take(first)
+        heat = stack(fold, names, predictions[:, :1], sample.cluster, first)
+        losses = heat.table["loss"].to_numpy()
+        kept = survivors(fold, predictions[:, :1, ..., first], losses, len(sample))
+        run(jobs[1:], kept)
+        final = stack(data, [names[i] for i in kept], predictions[kept], sample.cluster)
+        if not disappoints(final, heat):
+            return with_dropped(final, heat)
+        run(jobs[1:], [i for i in everyone if i not in kept])
+    else:
+        run(jobs, everyone)
+    return stack(learnt, names, predictions, sample.cluster, at)
 
 
 def fold_jobs(

@@ -30,6 +30,8 @@ class Nuisances:
     """The outcome model's folds."""
     propensity: CrossFit
     outcome: CrossFit | None
+    candidates: tuple[str, ...] = ()
+    """If given, a new model of the outcome is a blend of these alone."""
 
     def for_another_outcome(self) -> Self:
         """What stands when the outcome is simulated: one split, and its propensities."""
@@ -60,6 +62,14 @@ def on_rows(shared: Nuisances, task: Task[Sample], rows: np.ndarray) -> Nuisance
     return Nuisances(
         _QUICK, _new_splits(task, _QUICK), shared.propensity.take(rows), shared.outcome.take(rows)
     )
+
+
+def for_first_look(task: Task[Sample]) -> Nuisances:
+    """For a simulated outcome: two folds, and the candidates that the real one leans on."""
+    table = task.shared.outcome.table
+    leading = tuple(table["model"][table["weight"] >= table["weight"].max() / 2])
+    folds = _new_splits(task, _QUICK)
+    return replace(task.shared.for_another_outcome(), splits=folds, candidates=leading)
 
 
 def task_splits(task: Task[Sample]) -> np.ndarray:
@@ -141,6 +151,8 @@ def _learn(
     seed = derive(task.seed, "learner")
     z = encoder(x) if isinstance(choice, Learner) else encoded(encoder, x)
     z, candidates = learning(encoder, x, z, choice, arms=arms, seed=seed)
+    if arms and task.shared and task.shared.candidates:
+        candidates = {name: candidates[name] for name in task.shared.candidates}
     data = training(sample, z, y, arms=arms).less(offset)
     fit = cross_fit(sample, data, candidates, folds, task.rng("stopping", arms))
     return replace(fit, offset=offset) if offset.any() else fit

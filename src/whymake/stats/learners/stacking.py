@@ -61,9 +61,8 @@ def stack(
 
     `data` holds these `rows` of those that were predicted.
     """
-    factual, cluster = predictions[..., rows], None if cluster is None else cluster[rows]
-    if data.t is not None:
-        factual = np.where(data.t == 1, factual[:, :, 1], factual[:, :, 0])
+    factual = _factual(data, predictions[..., rows])
+    cluster = None if cluster is None else cluster[rows]
     losses = np.array([_loss(data, each)[0].mean(axis=0) * data.weights for each in factual])
     weights = blend(data, factual)
     simple = [i for i, name in enumerate(names) if name in SIMPLE] or list(range(len(names)))
@@ -76,6 +75,19 @@ def stack(
         return CrossFit(predictions[0], names[0], predictions[0], table)
     stacked = np.tensordot(weights, predictions, axes=1)
     return CrossFit(stacked, names[best], predictions[best].copy(), table)
+
+
+def blended_loss(data: Training, predictions: np.ndarray) -> float:
+    """That of these candidates' best blend."""
+    factual = _factual(data, predictions)
+    blended = np.tensordot(blend(data, factual), factual, axes=1)
+    return float(np.mean(_loss(data, blended)[0] * data.weights))
+
+
+def _factual(data: Training, predictions: np.ndarray) -> np.ndarray:
+    if data.t is None:
+        return predictions
+    return np.where(data.t == 1, predictions[:, :, 1], predictions[:, :, 0])
 
 
 def _within_error(gap: np.ndarray, cluster: np.ndarray | None) -> bool:
