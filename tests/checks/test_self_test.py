@@ -15,7 +15,7 @@ from whymake.checks.self_test import judgement
 from whymake.estimators import naive
 from whymake.estimators.base import Means
 from whymake.estimators.inference.ratios import ratios
-from whymake.estimators.nuisance import encoding
+from whymake.estimators.nuisance import levels
 from whymake.estimators.nuisance.balancing import Balancer
 from whymake.stats.intervals import rebuilt, wald
 
@@ -35,7 +35,7 @@ def test_it_catches_the_bias_that_balancing_and_level_means_remove(monkeypatch, 
     frame, settings, _ = case(np.random.default_rng(0))
     mended, _ = tried(frame, **settings)
     monkeypatch.setattr(Balancer, "is_needed", lambda task: False)
-    monkeypatch.setattr(encoding, "_MOST_MEANS", 0)
+    monkeypatch.setattr(levels, "_MOST_MEANS", 0)
     broken, found = tried(frame, **settings)
     assert mended.value < broken.value / 2
     assert broken.status == "fail" or "self-test" in found.findings["estimates"]["interval"].item()

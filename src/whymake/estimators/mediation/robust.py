@@ -60,7 +60,7 @@ class Natural:
         # Learners shrink the mediators' slopes in both models, and the errors multiply. So the
         # residuals are regressed with no penalty, which balances those columns exactly.
         assert given.outcome
-        left = sample.y - given.outcome.mean[1]
+        left = sample.y - given.outcome.held_out[1]
         model = LeastSquares(_columns(wider), left, sample.w * sample.t, sample.cluster)
         loadings = sample.t * total.noise.loadings - crossed
         loadings += model.loadings((total.noise.loadings - loadings) @ model.x)
