@@ -1,6 +1,7 @@
 """Every check: what it is called, when it applies, and the functions that make it.
 
 A failed gate is named in this order. Those at the end judge nothing, and only make tables.
+The text below a check is its entry in the manual.
 """
 
 from collections.abc import Callable
@@ -153,6 +154,10 @@ DEPENDENCE = Check(
     Procedure("primary", "checks.dependence.check:of_panel", PANEL, when=lambda s: s.sample.labels),
     gate=True,
 )
+"""Looks in all columns for repeated units, duplicated rows, autocorrelation, and groups that adopt
+together. A design effect over 1.5 (p < 0.001) fails, or 1.15 for duplicates, and a smaller one
+widens the interval. It needs 6 units, and reads up to 1,000 columns. Set `data.cluster` or
+`data.time`, or exempt a column in `checks.not_units`."""
 
 # The design
 
@@ -164,6 +169,9 @@ LEAKAGE = Check(
     Procedure("design", "checks.leakage:in_panel", PANEL, when=_adjusts),
     gate=True,
 )
+"""Fails if covariates all but reproduce the outcome: R² over 0.9995, or 0.99 for a yes/no outcome,
+which warns from 0.9. A noisy copy of a yes/no outcome cannot be told from an honest baseline, so
+find out when it was recorded."""
 OVERLAP = Check(
     "overlap",
     "Overlap",
@@ -171,6 +179,9 @@ OVERLAP = Check(
     Procedure("design", "checks.overlap.check:overlap", BACKDOOR, when=_modelled),
     gate=True,
 )
+"""Searches rules of up to three conditions, and the propensity's ends, for holes where an arm's
+rate is under 2%. Fails if those beyond chance hold `checks.hole_share` of the target population. A
+dose fails with under 10 rows near it, or if covariates explain 98% of its variance."""
 GRAPH = Check(
     "graph",
     "Graph against the data",
@@ -180,6 +191,9 @@ GRAPH = Check(
     ),
     gate=True,
 )
+"""Tests the implied independencies by the generalised covariance measure, on up to 20,000 rows. A
+claim is contradicted by a partial correlation over 0.05 (p < 0.01, corrected) that trees cannot
+explain away. Fails if the missing arrows would invalidate the analysis."""
 ABSENT_ROWS = Check(
     "absent_rows",
     "Absent rows",
@@ -188,6 +202,7 @@ ABSENT_ROWS = Check(
     Procedure("design", "checks.series.past:absent_rows", SERIES, when=lambda s: s.sample.absent),
     gate=True,
 )
+"""Fails if gaps fall where the outcome is small, as unrecorded zeros would. Set `design.absent`."""
 ADOPTION_DATES = Check(
     "adoption_dates",
     "Dates of adoption",
@@ -200,6 +215,7 @@ ADOPTION_DATES = Check(
     ),
     gate=True,
 )
+"""Widens the interval for the adoption dates that absent rows could hide."""
 NO_CONTROLS = Check(
     "no_controls",
     "Periods without controls",
@@ -209,6 +225,7 @@ NO_CONTROLS = Check(
     ),
     gate=True,
 )
+"""Fails if a third of the treated rows have no untreated row in their period."""
 STRICT_EXOGENEITY = Check(
     "strict_exogeneity",
     "Timing of the treatment",
@@ -216,6 +233,9 @@ STRICT_EXOGENEITY = Check(
     Procedure("primary", "checks.panel.dynamics:strict_exogeneity", PANEL, when=_comes_and_goes),
     gate=True,
 )
+"""Looks for movement just before a spell, or an effect of the next period's dose. Fails if that is
+beyond chance (p < 0.001), outside the interval and over a tenth of the estimate. Weaker evidence
+widens the interval."""
 CARRYOVER = Check(
     "carryover",
     "Carry-over",
@@ -223,6 +243,8 @@ CARRYOVER = Check(
     Procedure("primary", "checks.panel.dynamics:carryover", PANEL, when=_may_linger),
     gate=True,
 )
+"""Widens the interval for an effect in the 8 or so periods after a spell, or of the last 4 doses,
+and gives the net effect. One that lasts longer fails."""
 VARYING_EFFECTS = Check(
     "varying_effects",
     "Effects that vary",
@@ -230,6 +252,8 @@ VARYING_EFFECTS = Check(
     Procedure("primary", "checks.panel.slopes:varying_effects", PANEL, when=_one_slope),
     gate=True,
 )
+"""Lets a dose's slope vary between units, over time and along the dose. Widens the interval, or
+fails where `imputation_did` can take over."""
 SCALE = Check(
     "scale",
     "Amounts or percentages",
@@ -245,6 +269,9 @@ SCALE = Check(
     Procedure("threshold", "checks.panel.scale:scale", PANEL, _CONTROLLED, _scale_is_open),
     gate=True,
 )
+"""Refits with units moving by percentages in place of amounts, or the reverse, and asks which the
+untreated rows support (Tukey's test). Fails if the verdict hangs on a scale that they do not
+favour. A smaller gap widens the interval."""
 PRE_TRENDS = Check(
     "pre_trends",
     "Trends before treatment",
@@ -265,12 +292,18 @@ PRE_TRENDS = Check(
         _absorbing,
     ),
 )
+"""Tests for a steady drift before adoption (1%), or a gap in any period (0.5%). Fails if the
+implied bias also exceeds `checks.panel.bias`. A drift at 2.5% extends the interval."""
 PRE_FIT = _simple(
     "pre_fit", "Fit before treatment", "fit", "panel.synthetic:pre_fit", PANEL, *_SYNTHETIC
 )
+"""Fails if the synthetic control misses the past by `checks.panel.pre_fit` times what is typical of
+donors, and the gap is not just noise."""
 PLACEBO_TIME = _simple(
     "placebo_time", "Placebo in time", "fit", "panel.synthetic:placebo_time", PANEL, *_SYNTHETIC
 )
+"""Fails if an effect that matters appears in the last third of the periods before adoption
+(1.5%)."""
 FEW_TREATED = Check(
     "few_treated",
     "Number of treated units",
@@ -278,6 +311,7 @@ FEW_TREATED = Check(
     Procedure("fit", "checks.panel.fits:few_treated", PANEL),
     gate=True,
 )
+"""Fails if no interval can be given."""
 GROUP_SHOCKS = Check(
     "group_shocks",
     "Shocks to a whole group",
@@ -285,12 +319,14 @@ GROUP_SHOCKS = Check(
     Procedure("fit", "checks.panel.individuals:group_shocks", PANEL, when=_of_individuals),
     gate=True,
 )
+"""Is not evaluated where too few groups and periods show how whole groups move."""
 COMPOSITION = Check(
     "composition",
     "Mix of individuals",
     None,
     Procedure("design", "checks.panel.individuals:composition", PANEL, when=_of_individuals),
 )
+"""Warns if the treatment seems to affect any of up to 40 unused columns."""
 NEGATIVE_CONTROL = Check(
     "negative_control",
     "Negative control",
@@ -303,6 +339,8 @@ NEGATIVE_CONTROL = Check(
     Procedure("fit", "checks.series.controls:negative_control", SERIES, when=_has_controls),
     gate=True,
 )
+"""Fails on an effect beyond chance on `checks.negative_controls`. Under adjustment, one below 0.02
+standard deviations only warns."""
 ALLOCATION = Check(
     "allocation",
     "Allocation",
@@ -316,6 +354,8 @@ ALLOCATION = Check(
     Procedure("assignment", "checks.arms.allocation:of_experiment", BACKDOOR, when=_experiment),
     gate=True,
 )
+"""Tests the arms' sizes against `checks.allocation`, in each block too. An undeclared split is set
+against the usual ones, and fails only as a near miss of an equal split."""
 CROSSOVER = Check(
     "crossover",
     "Units in two arms",
@@ -323,6 +363,8 @@ CROSSOVER = Check(
     Procedure("assignment", "checks.arms.crossover:crossover", BACKDOOR, when=_experiment),
     gate=True,
 )
+"""Fails if units in two arms hold over 1% of the rows. It reads `data.cluster` and columns named
+like an id."""
 ATTRITION = Check(
     "attrition",
     "Attrition",
@@ -330,9 +372,12 @@ ATTRITION = Check(
     Procedure("assignment", "checks.arms.randomisation:attrition", BACKDOOR, when=_experiment),
     gate=True,
 )
+"""Fails if the arms lost different shares or kinds of rows (p < 0.001), enough to move the estimate
+by half a standard error. It cannot see like losses with unlike outcomes."""
 FOLLOW_UP = Check(
     "follow_up", "Follow-up", "above", _survival("design", "follow_up:follow_up"), gate=True
 )
+"""Fails if an arm has under 10 rows at risk at the horizon, having lost over half to censoring."""
 CENSORING_WEIGHTS = Check(
     "censoring_weights",
     "Censoring weights",
@@ -340,6 +385,8 @@ CENSORING_WEIGHTS = Check(
     _survival("design", "follow_up:censoring_weights"),
     gate=True,
 )
+"""Fails if over 10% of the population has almost no chance of being followed to the horizon. Warns
+from 2%."""
 MANIPULATION = Check(
     "manipulation",
     "Manipulation",
@@ -347,6 +394,8 @@ MANIPULATION = Check(
     Procedure("design", "checks.discontinuity.continuity:manipulation", CUTOFF),
     gate=True,
 )
+"""Fails if the score's density jumps by over 10% (p < 0.01), by both Cattaneo, Jansson and Ma's
+test and the counts beside the cutoff."""
 COVARIATE_JUMPS = Check(
     "covariate_jumps",
     "Covariate jumps",
@@ -354,6 +403,8 @@ COVARIATE_JUMPS = Check(
     Procedure("design", "checks.discontinuity.continuity:covariate_jumps", CUTOFF),
     gate=True,
 )
+"""Fails if a covariate or negative control jumps by over 0.1 standard deviations (p < 0.01,
+corrected)."""
 DENOMINATOR = Check(
     "denominator",
     "Denominator",
@@ -363,6 +414,7 @@ DENOMINATOR = Check(
     ),
     gate=True,
 )
+"""Fails if an arm's denominator is worth fewer than 5 equal rows."""
 HORIZON = Check(
     "horizon",
     "Length of the past",
@@ -370,7 +422,10 @@ HORIZON = Check(
     Procedure("design", "checks.series.past:horizon", SERIES),
     gate=True,
 )
+"""Fails if the forecast is over twice as long as its past. Warns from half, or for a past under 24
+periods or a year."""
 PAST_OUTLIERS = _simple("past_outliers", "Outliers", "design", "series.past:outliers", SERIES)
+"""Names earlier periods that were set aside."""
 EARLY_EFFECT = Check(
     "early_effect",
     "Effect before the launch",
@@ -378,6 +433,8 @@ EARLY_EFFECT = Check(
     Procedure("primary", "checks.series.placebos:early_effect", SERIES),
     gate=True,
 )
+"""Fails if the periods just before the launch leave the forecast (p < 0.001), and that moves the
+answer by its margin. Weaker evidence widens the interval."""
 CONTROL_JUMPS = Check(
     "control_jumps",
     "Control series at the launch",
@@ -387,6 +444,7 @@ CONTROL_JUMPS = Check(
     ),
     gate=True,
 )
+"""Widens the interval to the answer without control series that jump at the launch (5%)."""
 
 # One estimator's fit
 
@@ -402,6 +460,8 @@ BASELINE = Check(
     ),
     gate=True,
 )
+"""Fails unless a lift's baseline is two standard errors above zero, or four if the outcome can be
+negative."""
 BALANCE = Check(
     "balance",
     "Balance",
@@ -414,12 +474,16 @@ BALANCE = Check(
         when=lambda s: _experiment(s) and (_adjusts(s) or s.sample.blocks is not None),
     ),
 )
+"""Compares covariates, and their squares, quartiles and products, under the estimator's own
+weights, or within an experiment's blocks. Fails on a standardised difference beyond both
+`checks.balance_limit` and chance. It is not evaluated for a dose."""
 EFFECTIVE_SAMPLE_SIZE = Check(
     "effective_sample_size",
     "Effective sample size",
     "above",
     Procedure("fit", "checks.arms.weights:effective_sample_size", BACKDOOR),
 )
+"""Kish's, in each arm. Fails under both `checks.effective_rows` and a quarter of the arm."""
 LINEAR_MODEL = Check(
     "linear_model",
     "Linear model",
@@ -427,9 +491,13 @@ LINEAR_MODEL = Check(
     Procedure("design", "checks.models.linearity:flexible_estimate", BACKDOOR, when=_models),
     Procedure("threshold", "checks.models.linearity:linear_model", BACKDOOR, when=_models),
 )
+"""Fails if the gap to the doubly robust estimate exceeds 2.58 standard errors, and either changes
+the verdict or exceeds a tenth of the effect."""
 CONVERGENCE = Check(
     "convergence", "Convergence", "below", Procedure("fit", "", BACKDOOR, ("bayes",))
 )
+"""Warns at an R-hat over 1.01, under 400 effective draws or any divergence. Fails at 1.05, 100 or
+1%."""
 CONFOUNDING = Check(
     "confounding",
     "Confounding",
@@ -443,7 +511,9 @@ CONFOUNDING = Check(
     ),
     Procedure("fit", "checks.panel.fits:confounding", PANEL, ("pre_post",)),
 )
+"""Fails if an unadjusted difference is the answer in a confounded study."""
 ROWS_LEFT_OUT = Check("rows_left_out", "Rows left out", "below")
+"""Warns of target rows that strata or a caliper left out."""
 FEW_EVENTS = Check(
     "few_events",
     "Few events",
@@ -457,6 +527,7 @@ FEW_EVENTS = Check(
     _survival("design", "follow_up:few_events"),
     gate=True,
 )
+"""Fails with under 5 events on a side near the cutoff, or under 10 by a duration's horizon."""
 WEAK_INSTRUMENT = Check(
     "weak_instrument",
     "Instrument strength",
@@ -465,6 +536,7 @@ WEAK_INSTRUMENT = Check(
     Procedure("fit", "checks.discontinuity.stability:uptake", CUTOFF, when=_fuzzy),
     gate=True,
 )
+"""Fails at an effective F under 10, and warns under 23.1."""
 OVERIDENTIFICATION = Check(
     "overidentification",
     "Overidentification",
@@ -472,9 +544,12 @@ OVERIDENTIFICATION = Check(
     Procedure("fit", "", ("instrument",), when=_overidentified),
     gate=True,
 )
+"""Widens the interval if instruments disagree (Hansen's J), since valid ones may move different
+people. Fails if one implies an effect too far off for that."""
 MEDIATOR_OVERLAP = Check(
     "mediator_overlap", "Mediator overlap", "below", Procedure("fit", "", ("frontdoor",)), gate=True
 )
+"""Fails if the mediators and controls explain 95% of the treatment, and warns from 80%."""
 ASSIGNMENT = Check(
     "assignment",
     "Assignment",
@@ -482,12 +557,14 @@ ASSIGNMENT = Check(
     Procedure("design", "checks.discontinuity.continuity:assignment", CUTOFF, when=_fuzzy),
     gate=True,
 )
+"""Warns if any row breaks the rule. Fails if the treatment is less likely on the treated side."""
 MASS_POINTS = Check(
     "mass_points",
     "Mass points",
     "above",
     Procedure("fit", "checks.discontinuity.stability:mass_points", CUTOFF),
 )
+"""Warns of under 15 distinct scores on a side."""
 BANDWIDTH_SENSITIVITY = _simple(
     "bandwidth_sensitivity",
     "Bandwidth sensitivity",
@@ -495,9 +572,11 @@ BANDWIDTH_SENSITIVITY = _simple(
     "discontinuity.stability:bandwidth_sensitivity",
     CUTOFF,
 )
+"""Warns if half to twice the bandwidth moves the estimate by 1.96 standard errors."""
 PLACEBO_CUTOFFS = Check(  # The self-test gives its row.
     "placebo_cutoffs", "Placebo cutoffs", "below", Procedure("primary", "", CUTOFF)
 )
+"""Warns if the outcome jumps at other scores."""
 HEAPING = Check(
     "heaping",
     "Heaping",
@@ -510,6 +589,8 @@ HEAPING = Check(
     ),
     gate=True,
 )
+"""Refits without heaps of rounded scores. Fails on a move over 3 standard errors (p < 0.001), and a
+smaller one widens the interval."""
 STAGGERED_ADOPTION = Check(
     "staggered_adoption",
     "Staggered adoption",
@@ -523,6 +604,7 @@ STAGGERED_ADOPTION = Check(
     ),
     gate=True,
 )
+"""Fails if fixed effects differ from `staggered_did` (5%), and otherwise warns."""
 UNEVEN_ROWS = Check(
     "uneven_rows",
     "Uneven rows",
@@ -536,6 +618,7 @@ UNEVEN_ROWS = Check(
     ),
     gate=True,
 )
+"""Fails if gaps or changing weights set the estimate apart from `imputation_did` (1%)."""
 COMMON_SUPPORT = Check(
     "common_support",
     "Common support",
@@ -545,10 +628,13 @@ COMMON_SUPPORT = Check(
     ),
     gate=True,
 )
+"""Warns if a fifth of the treated lie beyond every control in a covariate. Can fail from half."""
 HAUSMAN = _simple("hausman", "Hausman test", "fit", "panel.fits:hausman", PANEL, "random_effects")
+"""Fails if random and fixed effects differ (1%)."""
 DONOR_RANGE = _simple(
     "donor_range", "Donor range", "fit", "panel.synthetic:donor_range", PANEL, *_SYNTHETIC
 )
+"""Asks whether the treated lie outside the donors' range, by more than noise."""
 PLACEBO_SPACE = _simple(
     "placebo_space",
     "Placebos on untreated units",
@@ -557,6 +643,7 @@ PLACEBO_SPACE = _simple(
     PANEL,
     *_SYNTHETIC,
 )
+"""Ranks the estimate among 19 or more placebo units."""
 LEAVE_ONE_DONOR_OUT = _simple(
     "leave_one_donor_out",
     "Leave one donor out",
@@ -565,6 +652,8 @@ LEAVE_ONE_DONOR_OUT = _simple(
     PANEL,
     *_SYNTHETIC,
 )
+"""Warns if one of the 10 heaviest donors moves the estimate by its standard error and a tenth of
+its size."""
 LEAVE_ONE_PERIOD_OUT = _simple(
     "leave_one_period_out",
     "Leave one period out",
@@ -573,6 +662,7 @@ LEAVE_ONE_PERIOD_OUT = _simple(
     PANEL,
     "synthetic_did",
 )
+"""Warns if the heaviest earlier period moves the estimate as much."""
 PLACEBO_TREATMENT, PERMUTED_OUTCOME, RANDOM_COMMON_CAUSE, DATA_SUBSET = (
     _simple(
         name,
@@ -598,6 +688,10 @@ INFLUENCE = Check(
     Procedure("threshold", "checks.influence:influence", GRAPHS + CUTOFF + PANEL, when=_observed),
     gate=True,
 )
+"""Refits without subtotals, and without up to 15 rows or clusters that lie 3 times as far out as
+all the rest. Fails if the estimate leaves the interval, or the verdict is clearly overturned. A
+series fails on a treated value 10 times any other. If they are right, set
+`checks.outliers_are_real`."""
 SELF_TEST = Check(
     "self_test",
     "Self-test",
@@ -616,12 +710,14 @@ SELF_TEST = Check(
     Procedure("primary", "checks.series.placebos:self_test", SERIES),
     gate=True,
 )
+"""Tries the primary on [problems with a known answer](checks.md#the-self-test)."""
 
 # The answer against the threshold
 
 AGREEMENT = _simple(
     "agreement", "Agreement", "threshold", "models.agreement:agreement", BACKDOOR, when=_modelled
 )
+"""Warns of a gap between the primary and a method with the same target."""
 ROBUSTNESS_VALUE = Check(
     "robustness_value",
     "Robustness value",
@@ -636,6 +732,8 @@ ROBUSTNESS_VALUE = Check(
     ),
     Procedure("threshold", "checks.sensitivity.bounds:robustness_value", BACKDOOR, when=_modelled),
 )
+"""Warns if a hidden confounder as strong as the strongest measured one would carry the estimate
+across the threshold."""
 E_VALUE = Check(
     "e_value",
     "E-value",
@@ -654,6 +752,7 @@ E_VALUE = Check(
     ),
     outcomes=(BINARY, *DURATIONS),
 )
+"""Warns under 1.25, measured from the risk ratio that the threshold stands for."""
 DEPENDENT_CENSORING = Check(
     "dependent_censoring",
     "Dependent censoring",
@@ -661,6 +760,8 @@ DEPENDENT_CENSORING = Check(
     _survival("design", "sensitivity:shifts"),
     _survival("threshold", "sensitivity:dependent_censoring"),
 )
+"""Warns if the verdict would change were one arm's censored rows under 1.5 times as much at
+risk."""
 SPECIFICATION_CURVE = Check(
     "specification_curve",
     "Specification curve",
@@ -670,18 +771,22 @@ SPECIFICATION_CURVE = Check(
         "threshold", "checks.models.specifications:specification_curve", BACKDOOR, when=_modelled
     ),
 )
+"""Warns if other valid sets, estimators or trimming point the other way."""
 CALIBRATION = Check(
     "calibration",
     "Calibration",
     "above",
     Procedure("threshold", "checks.models.calibration:calibration", BACKDOOR),
 )
+"""Warns if simulated coverage is clearly under 90%."""
 TREND_SENSITIVITY = Check(
     "trend_sensitivity",
     "Trend sensitivity",
     "above",
     Procedure("threshold", "checks.panel.trends:trend_sensitivity", PANEL, when=_absorbing),
 )
+"""Finds the steady drift that would make the verdict inconclusive, and warns unless the earlier
+periods rule it out."""
 COHORTS = Check(
     "cohorts",
     "Agreement of cohorts",
@@ -689,16 +794,25 @@ COHORTS = Check(
     Procedure("design", "checks.panel.cohorts:effects", PANEL, when=_staggered),
     Procedure("threshold", "checks.panel.cohorts:disagreement", PANEL, when=_staggered),
 )
+"""Warns if adoption cohorts differ beyond chance, and get different verdicts."""
 
 # Scenarios and changes, whose own step makes their checks
 
 SCENARIO_RANGE = Check("scenario_range", "Scenario within the data", "below")
+"""Vetoes a scenario if over half of the changed rows leave what the data show. Warns from 1%."""
 SCENARIO_FIT = Check("scenario_fit", "Fit under the scenario", "below")
+"""Vetoes a scenario if the rows nearest to the changed ones show a mechanism to be off (p < 0.001),
+by more than the interval's margin."""
 CHANGE_OVERLAP = Check("change_overlap", "Overlap of the two sides", "below")
+"""Vetoes a change if too many rows of one side have causes that the other hardly has."""
 CHANGE_FIT = Check("change_fit", "Fit on both sides", "below")
+"""Vetoes a change if a mechanism misfits the rows that are like the other side's."""
 CHANGE_GRAPH = Check("change_graph", "Missing arrows", "below")
+"""Vetoes a change if a missing arrow, or two causes that are nearly one, would alter the split."""
 NOISE_INDEPENDENCE = Check("noise_independence", "Independent noise", "below")
+"""Warns if a node's noise goes with one of its causes."""
 COLLINEAR_PARENTS = Check("collinear_parents", "Collinear causes", "below")
+"""Warns if causes move together too closely to split a change among paths."""
 
 # Tables that help to read the answer
 

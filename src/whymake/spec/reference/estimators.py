@@ -2,8 +2,10 @@
 
 from whymake.spec.capabilities import ESTIMATORS, Method
 from whymake.spec.designs import DESIGNS
+from whymake.spec.literature import DESCRIPTIONS
 from whymake.spec.outcomes import DURATIONS
 from whymake.spec.reference.text import names
+from whymake.spec.references import cited
 from whymake.spec.words import joined
 
 INTRODUCTION = """\
@@ -22,16 +24,18 @@ def page() -> str:
     lines = [INTRODUCTION]
     for ranking, designs in rankings.items():
         lines.append(f"## {joined(designs).capitalize()}\n")
-        lines += [*(f"- `{name}`: {_about(ESTIMATORS[name])}" for name in ranking), ""]
+        lines += [*(f"- `{name}`: {_about(name, ESTIMATORS[name])}" for name in ranking), ""]
     return "\n".join(lines)
 
 
-def _about(method: Method) -> str:
+def _about(name: str, method: Method) -> str:
+    works = [work.short for work in cited(DESCRIPTIONS[name].text)]
     takes = ["doses"] * method.doses + ["durations"] * (DURATIONS[0] in method.outcomes)
     lacks = ["weights"] * (not method.weights) + ["clusters"] * (not method.clusters)
     limited = method.strategy == "backdoor" and method.estimands != Method.estimands
     sentences = [
         method.summary,
+        works and not method.summary.endswith(").") and f"After {joined(works)}.",
         takes and f"Takes {joined(takes)}.",
         lacks and f"No {' or '.join(lacks)}.",
         limited and f"Only {names(method.estimands)}.",
