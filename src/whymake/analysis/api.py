@@ -21,6 +21,7 @@ from whymake.spec.findings import Conclusion
 from whymake.spec.load import validate
 from whymake.spec.own_code import Given, is_code
 from whymake.spec.plan import SOURCE, Failure, plan
+from whymake.spec.progress import reported
 from whymake.spec.settings.own_estimator import NAME
 from whymake.spec.settings.study import Settings
 
@@ -28,6 +29,7 @@ _WHOLE_STUDY = ("heterogeneity", "scenarios", "changes", "model", "analyses", "f
 _OTHER_CHECKS = ("calibration", "repetitions", "rows")
 
 
+@reported()
 def analyse(
     table: Table, settings: Settings, others: Mapping[str, Table | Failure] | None = None
 ) -> Conclusion:
@@ -82,7 +84,7 @@ def estimate(
         **settings,
     }
     given["data"] = data
-    with queried(Table.of(frame), frame_settings(given).data) as table:
+    with reported(), queried(Table.of(frame), frame_settings(given).data) as table:
         if options and not estimator:
             ranking = inspect(table, frame_settings(given)).comparisons[0].ranking
             estimator = next(name for name in ranking if name != "lin")  # That takes none.

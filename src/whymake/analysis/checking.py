@@ -21,6 +21,7 @@ from whymake.spec.designs import Strategy
 from whymake.spec.errors import NotApplicable, StudyError
 from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
+from whymake.spec.progress import counted, doing
 from whymake.spec.settings.base import Model
 from whymake.spec.settings.checks import Checks
 
@@ -40,7 +41,7 @@ def diagnose(
     answer. `primary` holds those that may, and left out, any may.
     """
     parts = [_of_assignment(prepared, checks, only)]
-    for comparison in prepared.comparisons:
+    for comparison in counted(prepared.comparisons, "comparison"):
         left = list(only)
         for strategy in _answering_first(comparison, primary):
             task = next(prepared.tasks(comparison, strategy, shared))
@@ -91,7 +92,7 @@ def check(
     """The checks and refuters of one estimator."""
     strategy = ESTIMATORS[estimator].strategy
     parts, outcomes = [], list(dict.fromkeys(each.outcome for each in prepared.comparisons))
-    for comparison in prepared.comparisons:
+    for comparison in counted(prepared.comparisons, "comparison"):
         if fit := fitted.fits.get((comparison.outcome, comparison.contrast.label)):
             task = next(prepared.tasks(comparison, strategy, shared))
             subject = prepared.subject(comparison, strategy, checks, estimator, scales)
@@ -116,7 +117,7 @@ def check_primary(
     fits = dict(zip(candidates, fitted, strict=True))
     partly = bool(prepared.assignment and prepared.assignment.rows.counts is not None)
     table = replace(expanded(table, prepared.study.data, partly=partly), data=prepared.study.data)
-    for comparison in prepared.comparisons:
+    for comparison in counted(prepared.comparisons, "comparison"):
         name = primary_row(found.where(**comparison.labels)["estimates"], comparison)["estimator"]
         one = replace(prepared, comparisons=(comparison,))
         own = (fits[name], name, candidates[name])
@@ -137,7 +138,9 @@ def run_checks(stage: Stage, subject: Subject, given: Any, checks: Iterable[Chec
 def _run(check: Check, stage: Stage, subject: Subject, given: Any) -> Iterator[Findings]:
     try:
         for function in check.functions(stage, subject):
-            yield resolve(function)(given, subject.settings)
+            with doing(f"the check {check.name}"):
+                found = resolve(function)(given, subject.settings)
+            yield found
     except StudyError:
         raise
     except NotApplicable as reason:

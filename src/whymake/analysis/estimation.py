@@ -22,6 +22,7 @@ from whymake.spec.findings import Findings
 from whymake.spec.lazy import resolve
 from whymake.spec.outcomes import RATIO
 from whymake.spec.own_code import described
+from whymake.spec.progress import counted
 from whymake.spec.results import Adjustment
 from whymake.spec.settings.base import Model
 from whymake.spec.settings.learners import Learners
@@ -42,7 +43,7 @@ class Fitted:
 def share(prepared: Prepared, learners: Learners, needed: bool = True) -> Shared:
     """Fit what several estimators and checks need, once. Unless `needed`, only a standby may."""
     shared = {}
-    for comparison in prepared.comparisons:
+    for comparison in counted(prepared.comparisons, "comparison"):
         if not (needed or why_not("lin", comparison)):
             continue
         for strategy, samples in comparison.samples.items():
@@ -67,7 +68,7 @@ def estimate(
     A `standby` is run only where `lin` does not apply.
     """
     parts, fits = [], {}
-    for comparison in prepared.comparisons:
+    for comparison in counted(prepared.comparisons, "comparison"):
         if standby and not why_not("lin", comparison):
             continue
         for adjustment, tasks in _variants(prepared, comparison, estimator, shared):

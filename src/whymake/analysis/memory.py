@@ -1,6 +1,7 @@
 """The plan's steps run in memory, with no files written."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -13,6 +14,7 @@ from whymake.spec.check import Check
 from whymake.spec.checks import CHECKS, LINEAR_MODEL
 from whymake.spec.findings import Conclusion, Findings
 from whymake.spec.plan import SOURCE, Step, plan
+from whymake.spec.progress import doing
 from whymake.spec.settings.study import Settings
 
 
@@ -74,9 +76,12 @@ class Steps:
     def _run(self, name: str, **more: Any) -> Any:
         # As in the pipeline: a threaded BLAS adds up in an order that depends on the cores.
         with threadpool_limits(1, "blas"):
-            for earlier in self._steps[name].after:
+            step = self._steps[name]
+            wanted = {key: names for key, names in step.inputs.items() if key not in more}
+            for earlier in (*step.after, *replace(step, inputs=wanted).needs):
                 self.result(earlier)
-            return self._steps[name].run(self.result, **more)
+            with doing(f"step {list(self._steps).index(name) + 1} of {len(self._steps)} ({name})"):
+                return step.run(self.result, **more)
 
 
 def _decisive(estimators: Sequence[str]) -> list[Check]:

@@ -25,6 +25,7 @@ from whymake.spec.findings import Findings
 from whymake.spec.load import read_settings
 from whymake.spec.own_notebooks import own_notebooks
 from whymake.spec.plan import SOURCE, Failure
+from whymake.spec.progress import reported
 from whymake.spec.settings.base import Model
 from whymake.spec.settings.data import Data
 from whymake.spec.settings.study import Settings
@@ -45,8 +46,9 @@ def check(study: Path, adjust: Sequence[str] | None = None) -> bool:
         return Table.open(fetch(data, study, layout.sources), data)
 
     own = own_notebooks(study, settings.report)
-    source = read(settings.data)
-    with layout.importable():
+    with reported():
+        source = read(settings.data)
+    with reported(), layout.importable():
         prepared = inspect(source, settings)
         if adjust is not None:
             return _judge(prepared, adjust)

@@ -12,6 +12,7 @@ from whymake.pipeline.layout import Layout
 from whymake.spec.document import parse, read_text
 from whymake.spec.errors import StudyError
 from whymake.spec.load import validate
+from whymake.spec.progress import reported
 from whymake.spec.settings.data import Data
 from whymake.spec.words import count
 
@@ -21,7 +22,7 @@ def write_draft(study: Path, source: str | None, out: Path, **options: Any) -> N
     if out.exists():
         raise StudyError(f"`{out}` exists, and may hold your edits. Name another with `--out`.")
     data = _data(study, source)
-    with TemporaryDirectory() as shelf:
+    with reported(), TemporaryDirectory() as shelf:
         draft = draft_graph(Table.open(fetch(data, study, Path(shelf)), data), **options)
     out.parent.mkdir(parents=True, exist_ok=True)
     with out.open("x", encoding="utf-8") as file:

@@ -27,6 +27,7 @@ from whymake.spec.folder import Run
 from whymake.spec.load import as_yaml
 from whymake.spec.own_code import imported
 from whymake.spec.own_notebooks import own_notebooks
+from whymake.spec.progress import doing, reported
 from whymake.spec.settings.study import Settings
 
 TABLE = "data/table.parquet"
@@ -46,7 +47,8 @@ def save(run: Run, table: Table, origin: Path, study: Path) -> None:
             draft = Draft(_params(run.settings), {TABLE: copy, **code}, (TABLE,), code=tuple(code))
             _refuse_another(study, draft)
             notes = create(study, draft)
-        notes += _publish(run, Layout(study))
+        with reported(), doing("writing the report"):
+            notes += _publish(run, Layout(study))
     except OSError as error:
         raise StudyError(f"Could not save the study in `{study}`: {error.strerror}.") from None
     if code:

@@ -227,6 +227,7 @@ class Driver:
     def _wind_down(self) -> None:
         """Let the process end quickly, now that no job is left."""
         signals.handle(self._abort)
+        self._progress.close()
         gc.freeze()  # Spares the exit a search of all that MLflow loaded.
         for thread in threading.enumerate():
             if isinstance(thread, threading.Timer):  # Python would wait a second for Snakemake's.

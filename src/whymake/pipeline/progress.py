@@ -1,11 +1,15 @@
 """Snakemake's output, cut down to one line for each job by the events of its log records.
 
+A job that goes on gets a further line now and then, with what its own log last said of its work.
+
 The whole of it stays in `.snakemake/log/`, and `--verbose` shows it.
 """
 
 import logging
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from snakemake_interface_logger_plugins.common import LogEvent
@@ -13,6 +17,9 @@ from snakemake_interface_logger_plugins.common import LogEvent
 from whymake.pipeline.console import say
 from whymake.pipeline.layout import Layout
 from whymake.pipeline.workers import JobFailed
+from whymake.spec.progress import PREFIX, duration, every_so_often
+
+_TAIL = 2000
 
 
 class Progress(logging.Handler):
@@ -23,6 +30,7 @@ class Progress(logging.Handler):
         self._stop = stop
         self._executing = False
         self._started: dict[int, int] = {}
+        self._watches: dict[int, ExitStack] = {}
         self.total = 0
         """How many jobs the run is now expected to announce."""
         self.unannounced: set[str] = set()
@@ -44,13 +52,32 @@ class Progress(logging.Handler):
         if event == LogEvent.JOB_INFO:
             rule = fields["rule_name"]
             if rule not in self.unannounced and self._console.filter(record):  # For `--quiet`.
-                self._announce(fields["jobid"], fields["rule_msg"] or f"Running the rule: {rule}")
+                message = fields["rule_msg"] or f"Running the rule: {rule}"
+                self._announce(fields["jobid"], message)
+                self._watch(fields["jobid"], partial(self._remind, message, fields["log"]))
+        elif event == LogEvent.JOB_FINISHED:
+            self._watch(fields["job_id"], None)
         elif event == LogEvent.JOB_ERROR:
+            self._watch(fields["jobid"], None)
             self._note_failure(fields["rule_name"], fields["log"], fields["rule_msg"])
         elif event == LogEvent.ERROR and isinstance(error, OSError):
             self._stop(error)  # Snakemake's own files met a full disk, which calls no hook.
         elif self._is_news(record.levelno, event, error):
             self._console.handle(record)
+
+    def close(self) -> None:
+        for job in list(self._watches):
+            self._watch(job, None)
+        super().close()
+
+    def _watch(self, job: int, sign: Callable[[float], None] | None) -> None:
+        self._watches.pop(job, ExitStack()).close()
+        if sign:
+            self._watches.setdefault(job, ExitStack()).enter_context(every_so_often(sign))
+
+    def _remind(self, message: str, logs: list[str], seconds: float) -> None:
+        state = ", ".join(filter(None, [duration(seconds), *map(_last_sign, logs[:1])]))
+        say(f"[{'...':^{2 * len(str(self.total)) + 1}}] {message} ({state})", "dim", error=True)
 
     def _is_news(self, level: int, event: LogEvent | None, error: BaseException | None) -> bool:
         if event == LogEvent.ERROR:  # The driver explains the failure of one of whymake's jobs.
@@ -71,3 +98,11 @@ class Progress(logging.Handler):
         number = self._started.setdefault(job, len(self._started) + 1)
         total = str(max(self.total, number))
         say(f"[{number:>{len(total)}}/{total}] {message}{again}", error=True)
+
+
+def _last_sign(log: str) -> str:
+    with suppress(OSError), Path(log).open("rb") as file:
+        file.seek(max(Path(log).stat().st_size - _TAIL, 0))
+        last = file.read().decode(errors="replace").strip().rpartition("\n")[2]
+        return last.partition(": ")[2] if last.startswith(PREFIX) else ""
+    return ""

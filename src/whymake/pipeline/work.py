@@ -2,14 +2,13 @@
 
 import gc
 import logging
-import pickle
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from whymake.data.table import Table
-from whymake.pipeline import keys, metrics
+from whymake.pipeline import keys, metrics, packing
 from whymake.pipeline.blueprint import Blueprint, Job
 from whymake.pipeline.ending import Ending
 from whymake.pipeline.imports import Imports, named_in
@@ -20,7 +19,7 @@ from whymake.spec.lazy import resolve
 from whymake.spec.plan import SOURCE, Failure
 
 log = logging.getLogger(__name__)
-_RESULT, _FAILURE = "result.pickle", "failure.txt"
+_FAILURE = "failure.txt"
 
 
 class _Faults(logging.StreamHandler):
@@ -69,8 +68,7 @@ def result(blueprint: Blueprint, name: str) -> Any:
         return Table.open(blueprint.snapshot, blueprint.settings.data)
     if other := blueprint.further.tables.get(name):
         return other if isinstance(other, Failure) else Table.open(*other)
-    with (_files(blueprint, name) / _RESULT).open("rb") as file:
-        return pickle.load(file)
+    return packing.load(_files(blueprint, name))
 
 
 def write_rows(blueprint: Blueprint, path: Path) -> None:
@@ -90,9 +88,7 @@ def _code_changed(blueprint: Blueprint, job: Job) -> bool:
 def _analyse(blueprint: Blueprint, job: Job, out: Path) -> None:
     assert job.step is not None
     Imports.of(named_in(job.step.settings)).uncache()
-    made = job.step.run(cache(partial(result, blueprint)))
-    with (out / _RESULT).open("wb") as file:
-        pickle.dump(made, file, protocol=5)
+    packing.save(job.step.run(cache(partial(result, blueprint))), out)
 
 
 def _tables(blueprint: Blueprint, job: Job, out: Path) -> None:

@@ -29,6 +29,7 @@ from typing import Any
 from whymake.pipeline import signals
 from whymake.spec.errors import StudyError
 from whymake.spec.lazy import resolve
+from whymake.spec.progress import reported
 
 # A threaded BLAS adds up in an order that depends on the number of threads.
 _ONE_THREAD = (
@@ -160,7 +161,8 @@ def _child(
             os.dup2(file.fileno(), 1)
             os.dup2(file.fileno(), 2)
         _limit(threads)
-        resolve(function)(*args)
+        with reported():
+            resolve(function)(*args)
         usage = resource.getrusage(resource.RUSAGE_SELF)
         seconds = usage.ru_utime + usage.ru_stime
         megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)

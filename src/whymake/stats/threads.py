@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import TypeVar
 
+from whymake.spec.progress import counted
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -25,7 +27,8 @@ def cores_for(cells: int) -> int:
 
 def spread(function: Callable[[T], R], jobs: Sequence[T], cores: int) -> list[R]:
     if cores == 1:
-        return list(map(function, jobs))
+        return list(map(function, counted(jobs, "fit")))
     with ThreadPoolExecutor(cores) as pool:
         context = copy_context()  # A new thread would start without the confidence level.
-        return list(pool.map(lambda job: context.copy().run(function, job), jobs))
+        results = pool.map(lambda job: context.copy().run(function, job), jobs)
+        return [next(results) for _ in counted(jobs, "fit")]

@@ -13,6 +13,7 @@ from whymake.data.rows.kinds import as_floats, is_text
 from whymake.data.rows.selection import blanks
 from whymake.spec.errors import StudyError
 from whymake.spec.findings import Findings
+from whymake.spec.progress import counted
 from whymake.spec.words import count
 
 WARM_UP = 12
@@ -40,7 +41,7 @@ def impute(
     for _ in range(WARM_UP):
         chain.sweep()
     completed = []
-    for _ in range(m):
+    for _ in counted(range(m), "imputation"):
         for _ in range(SPACING):
             chain.sweep()
         frame = cohort.frame.copy(deep=False)

@@ -1,0 +1,1 @@
+"""The studies that `benchmarks.features` times."""
