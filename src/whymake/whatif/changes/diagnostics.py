@@ -73,17 +73,13 @@ class Diagnostics:
             return CHANGE_OVERLAP.result("pass", message, share, MOST)
         overlap, lacks = self.models.overlaps[node], periods.labels[side]
         parents = overlap.sides[0].causes.parents
-        what = f"values of {listing(periods.parents(node))}"
-        if by_level := new > share / 2:
-            what = listing(
-                parents[place].labels[level]
-                if parents[place].kind == "categorical"
-                else f"{parents[place].name} = {parents[place].levels[level]}"
-                for place, lacked in overlap.lacking[side].items()
-                for level in np.flatnonzero(
-                    lacked & ~overlap.lacking[1 - side].get(place, lacked & False)
-                )
-            )
+        levels = listing(
+            f"{parents[place].name} = {parents[place].levels[level]}"
+            for place, lacked in overlap.lacking[side].items()
+            for level in lacked
+        )
+        by_level = new > share / 2
+        what = levels if by_level and levels else f"values of {listing(periods.parents(node))}"
         said = (
             f"{share:.0%} of the rows of `{periods.labels[1 - side]}` have {what}, which "
             f"`{lacks}` hardly has"

@@ -1,6 +1,6 @@
 """Where a node's causes take values that only one of the periods has."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -40,21 +40,16 @@ class Overlap:
         causes = Predictors(parents, inputs, whole=False)
         training = TrainingRows(causes, weights, each % FOLDS, each, "auto", _FORMS, stepped=False)
         odds = FormSelection.of(later[:, None], training, Classifier, levels=2).best.fit
-        lacking: list[dict[int, np.ndarray]] = [{}, {}]
-        for place in (place for place, parent in enumerate(parents) if parent.levels):
-            sizes = [
-                np.bincount(side.inputs[:, place].astype(int), None, len(parents[place].levels))
-                for side in sides
-            ]
-            for found, own, other in zip(lacking, sizes, sizes[::-1], strict=True):
-                if (few := (own == 0) | ((own < FEWEST_UNITS) & (other >= FEWEST_UNITS))).any():
-                    found[place] = few
-        return cls(sides, odds, lacking)
+        pairs = zip(sides, sides[::-1], strict=True)
+        return cls(sides, odds, [dict(_lacking(own, other)) for own, other in pairs])
 
     def new_levels(self, side: int, inputs: np.ndarray) -> np.ndarray:
+        """Whether they have a level that this period lacks, or move what it held constant."""
         found = np.zeros(len(inputs), bool)
         for place, lacked in self.lacking[side].items():
-            found |= lacked[inputs[:, place].astype(int)]
+            found |= np.isin(inputs[:, place], lacked)
+        for place, value in self._constants[side].items():
+            found |= ~np.isclose(inputs[:, place], value, rtol=1e-9, atol=0)
         return found
 
     def unseen(self, side: int, inputs: np.ndarray) -> np.ndarray:
@@ -78,6 +73,14 @@ class Overlap:
             for own, other in pairs
         )
 
+    @cached_property
+    def _constants(self) -> list[dict[int, float]]:
+        numeric = self.sides[0].causes.numeric
+        return [
+            {at: side.inputs[0, at] for at in numeric if not np.ptp(side.inputs[:, at])}
+            for side in self.sides
+        ]
+
     def _beyond(self, side: int, inputs: np.ndarray) -> np.ndarray:
         return (self._extents(side, inputs) > self._limits[side]).any(axis=1)
 
@@ -95,3 +98,14 @@ class Overlap:
             slack = 0.1 * (extents[len(extents) * 3 // 4] - extents[len(extents) // 4])
             limits.append(extents[-1 - strays] + slack + 1e-9 * np.abs(extents).max(axis=0))
         return limits
+
+
+def _lacking(own: NodeModel, other: NodeModel) -> Iterator[tuple[int, np.ndarray]]:
+    for place, parent in enumerate(own.causes.parents):
+        if parent.levels:
+            here, there = (
+                np.bincount(side.inputs[:, place].astype(int), minlength=len(parent.levels))
+                for side in (own, other)
+            )
+            if (few := (here < FEWEST_UNITS) & (there >= np.where(here, FEWEST_UNITS, 1))).any():
+                yield place, np.flatnonzero(few)
