@@ -11,6 +11,9 @@ question:
   estimand: att    # the effect on those who got one: rare visitors never do
   threshold: 1     # a discount pays if it adds more than this
 
+outcomes:
+  sales: {better: higher}
+
 graph: |
   visits -> discount -> sales
   visits -> sales
@@ -33,3 +36,9 @@ estimators:
   aipw: {}
 
 primary: aipw
+
+report:
+  rows: customers
+  labels: {discount: the discount, sales: sales}
+  units: {sales: euros}
+  threshold: the discount's cost

@@ -29,4 +29,7 @@ checks:
 
 report:
   title: Which checkout should ship?
-  labels: {refunded: refunds, load_time: load time, order_value: revenue per order}
+  rows: users
+  units: {revenue: euros}
+  threshold: {revenue: the least worthwhile gain}
+  labels: {checkout: the checkout, revenue: revenue, refunded: refunds, load_time: load time, order_value: revenue per order}

@@ -16,6 +16,7 @@ outcomes:
     event: cancelled
     horizon: 12
     measure: risk       # or rmst, for the months of subscription that are gained
+    better: lower
 
 confounders: [seats, plan, trial_logins, referred]
 
@@ -23,5 +24,6 @@ heterogeneity:
   by: [plan]
 
 report:
-  labels: {onboarding_call: the onboarding call}
+  rows: customers
+  labels: {onboarding_call: the onboarding call, churn: cancelling}
   units: {churn: months}

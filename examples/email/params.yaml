@@ -11,6 +11,9 @@ question:
   control: none
   outcome: ordered
 
+outcomes:
+  ordered: {better: higher}
+
 confounders: []       # a randomised experiment
 covariates: [months_since_order, past_spend, emails_last_month, new_customer, channel]
 
@@ -29,4 +32,6 @@ heterogeneity:
   cost: {newsletter: 0.1, coupon: 1.5}
 
 report:
+  title: Who should get which e-mail?
+  rows: customers
   labels: {email: the e-mail, ordered: ordering}

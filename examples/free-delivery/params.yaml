@@ -12,6 +12,9 @@ question:
   outcome: spend_after
   threshold: 5                  # what the deliveries cost
 
+outcomes:
+  spend_after: {better: higher}
+
 confounders: [spend_before, months_as_customer, region]
 
 estimators:
@@ -20,4 +23,7 @@ estimators:
   aipw: {}
 
 report:
+  rows: customers
+  units: {spend_after: euros}
+  threshold: the deliveries' cost
   labels: {free_delivery: free delivery, spend_after: the quarter's spend}

@@ -11,11 +11,13 @@ question:
   threshold: 3%              # what the returns cost
 
 outcomes:
-  orders: {scale: relative}
+  orders: {scale: relative, better: higher}
 
 # With no untreated unit, the series' own past forecasts what would have happened.
 design: {kind: series, time: day}
 covariates: [category_searches]    # a control series, which the launch cannot move
 
 report:
-  labels: {free_returns: free returns, orders: orders}
+  rows: days
+  threshold: the returns' cost
+  labels: {free_returns: the free returns policy, orders: orders}

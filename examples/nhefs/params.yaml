@@ -12,6 +12,9 @@ question:
   outcome: wt82_71    # weight gained, in kg
   estimand: ate
 
+outcomes:
+  wt82_71: {role: secondary, better: lower}   # a side effect, and no reason to keep smoking
+
 confounders: [sex, race, age, education, smokeintensity, smokeyrs, exercise, active, wt71]
 
 estimators:
@@ -30,5 +33,6 @@ estimators:
 primary: aipw
 
 report:
-  labels: {qsmk: quitting smoking, wt82_71: weight gain}
+  rows: smokers
+  labels: {qsmk: quitting smoking, wt82_71: body weight}
   units: {wt82_71: kg}

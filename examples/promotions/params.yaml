@@ -10,8 +10,14 @@ question:
   outcome: sales
   threshold: 250           # what a week of promotion costs
 
+outcomes:
+  sales: {better: higher}
+
 # The two weeks after a promotion are no fair comparison, so they are left out and measured apart.
 design: {kind: panel, unit: store, time: week, carryover: 2}
 
 report:
-  labels: {promotion: a promotion, sales: sales}
+  rows: stores
+  units: {sales: euros}
+  threshold: the promotion's cost
+  labels: {promotion: the promotion, sales: sales}

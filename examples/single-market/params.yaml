@@ -9,8 +9,12 @@ question:
   treatment: campaign    # 1 in the weeks when it ran, in the one market that had it
   outcome: orders
 
+outcomes:
+  orders: {better: higher}
+
 # With one treated unit, `synthetic_did` gives the answer, and placebos give its interval.
 design: {kind: panel, unit: market, time: week}
 
 report:
+  rows: markets
   labels: {campaign: the campaign, orders: orders}

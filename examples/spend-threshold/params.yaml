@@ -7,6 +7,8 @@ question:
   treatment: member
   outcome: spend
   threshold: 10 # what the tier's perks cost for each member
+outcomes:
+  spend: {better: higher}
 design:
   kind: discontinuity
   running: spend_last_year
@@ -14,4 +16,7 @@ design:
   treated_side: above
 covariates: [age, region] # fixed beforehand, so they should not jump at the cutoff
 report:
-  labels: {member: joining the tier, spend: this year's spend}
+  rows: customers
+  units: {spend: euros}
+  threshold: the perks' cost
+  labels: {member: the loyalty tier, spend: this year's spend}

@@ -10,8 +10,14 @@ question:
   outcome: sales
   threshold: 400           # the refit pays if it adds more than this a week
 
+outcomes:
+  sales: {better: higher}
+
 # Stores adopt on different dates, so `staggered_did` gives the answer.
 design: {kind: panel, unit: store, time: week}
 
 report:
+  rows: stores
+  units: {sales: euros}
+  threshold: the refit's cost
   labels: {new_layout: the new layout, sales: sales}

@@ -18,7 +18,7 @@ from whymake.pipeline.console import say
 from whymake.pipeline.layout import Layout
 from whymake.pipeline.store import checksum
 from whymake.report.blocks import View
-from whymake.report.heterogeneity.evidence import guessed, ranks
+from whymake.report.heterogeneity.doubts import guessed, ranks
 from whymake.spec.errors import StudyError
 from whymake.spec.folder import Run, load, write_csv
 from whymake.spec.settings.data import Data

@@ -35,6 +35,7 @@ class Ending:
     @classmethod
     def of(cls, run: "Run") -> Self:
         from whymake.report.blocks import View
+        from whymake.report.decision.policy import Policy
         from whymake.report.mediation.wording import sentences as splits
         from whymake.report.scenarios.wording import sentences
         from whymake.report.scorecard import has_scorecard, scorecard
@@ -49,10 +50,11 @@ class Ending:
             elif row.status == "failed":
                 notices.append(problem)
         view = View(as_told(run), run.settings, None, run.answers)
-        card = scorecard(view) if has_scorecard(view) else None
+        ruled = Policy.deciding(view) is not None
+        card = scorecard(view, decided=not ruled) if has_scorecard(view) else None
         return cls(
             [
-                *_findings(view),
+                *_findings(view, ruled),
                 *splits(run.findings, run.answers, run.settings),
                 *sentences(run.findings, run.settings),
             ],
@@ -76,7 +78,7 @@ class Ending:
             table([[Styled(*cell) for cell in row] for row in self.scorecard])
             say(self.caption, "dim")
         for headline, detail in self.findings:
-            say(f"\n{headline}", "bold")
+            say(f"\n{headline}".rstrip(), "bold")
             say(detail)
         if self.further:
             say(f"\n{self.further}")
@@ -112,43 +114,38 @@ def _further(run: "Run") -> str:
     return "\n".join([tally(found), columns(cells(found)), *lines])
 
 
-def _findings(view: "View") -> Iterator[tuple[str, str]]:
-    """With a scorecard of many comparisons, only what it leaves unsaid."""
+def _findings(view: "View", ruled: bool) -> Iterator[tuple[str, str]]:
+    """The decision. Then, with a scorecard of many comparisons, only what that leaves unsaid."""
     from whymake.report.concerns import concerns
-    from whymake.report.scorecard import decisions, has_scorecard, precision, precision_sentence
+    from whymake.report.decision import decision
+    from whymake.report.scorecard import decisions, has_scorecard, precision
 
-    decided = [(order, reason) for _, order, reason in decisions(view)]
-    if not has_scorecard(view):
-        yield from _answers(view)
-        yield from ((order, f"{why} {precision_sentence(view)}".strip()) for order, why in decided)
+    if not view.answers:
         return
-    yield from decided
-    if grid := precision(view):
-        lines = columns(grid.frame.to_numpy(), list(grid.frame))
-        yield "What the study could have found.", f"{lines}\n{grid.caption}"
-    if not view.brief:
+    made = decision(view)
+    yield made.action.title, "\n".join([made.action.text, *made.lines[1:]])
+    if has_scorecard(view):
+        yield from ((order, why) for word, order, why in decisions(view) if not ruled or word == "stop")
+        if grid := precision(view):
+            lines = columns(grid.frame.to_numpy(), list(grid.frame))
+            yield "What the study could have found.", f"{lines}\n{grid.caption}"
+    if not (view.brief and has_scorecard(view)):
         yield from _answers(view)
-        return
-    for status, title in (("fail", "Unreliable."), ("not_evaluated", "Not checked.")):
-        if found := [f"- {each.sentence}" for each in concerns(view, status) if each.gate]:
-            yield title, "\n".join(found)
+    elif found := [f"- {each.sentence}" for each in concerns(view, "not_evaluated") if each.gate]:
+        yield "Not checked.", "\n".join(found)
 
 
 def _answers(view: "View") -> Iterator[tuple[str, str]]:
+    """The decision has already said what a lone answer is, and why any is unreliable."""
+    from whymake.report.decision.worth import total
     from whymake.report.headline import headline, ruling
-    from whymake.report.totals import disagreement, total
     from whymake.report.wording import check_names
 
     for answer in view.answers:
-        unchecked = [f"Not checked: {check_names(answer.unchecked)}."] if answer.unchecked else []
-        labels = {key: getattr(answer, key) for key in ("outcome", "contrast", "estimator")}
-        checks = view.findings.where(**labels)["checks"]
-        failed = checks[checks["check"].isin(answer.failed) & (checks["status"] == "fail")]
-        verdict = " ".join([*ruling(answer, view.settings), *unchecked])
-        lines = [verdict, *(f"- {message}" for message in failed["message"])]
-        split = disagreement(answer, view.findings)
-        lines += [
-            split and f"Cohorts disagree. {split}",
-            total(answer, view.findings, view.settings),
-        ]
-        yield headline(answer, view.settings), "\n".join(filter(None, lines))
+        verdict, grounds = ruling(answer, view.settings)
+        grounds += f" Not checked: {check_names(answer.unchecked)}." * bool(answer.unchecked)
+        if view.answers[1:]:
+            lines = [f"{verdict} {grounds}", total(view.about(answer), answer)]
+            yield headline(answer, view.settings), "\n".join(filter(None, lines))
+        elif answer.verdict != "unreliable":
+            yield "", f"{verdict} {grounds}"

@@ -5,7 +5,7 @@ renderer escapes; `backticks` set a name apart.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pandas as pd
@@ -37,6 +37,17 @@ class View:
     manifest: Mapping[str, Any] = field(default_factory=dict)
     further: Mapping[str, Sequence[Answer]] = field(default_factory=dict)
     """The answers of each further analysis."""
+
+    def about(self, answer: Answer) -> Self:
+        """The view of one outcome and contrast."""
+        findings = self.findings.where(outcome=answer.outcome, contrast=answer.contrast)
+        return replace(self, findings=findings, answer=answer, answers=[answer])
+
+    def on(self, outcome: str) -> Self:
+        """The view of one outcome, with all its contrasts."""
+        answers = [answer for answer in self.answers if answer.outcome == outcome]
+        findings = self.findings.where(outcome=outcome)
+        return replace(self, findings=findings, answer=answers[0], answers=answers)
 
     @property
     def primary(self) -> Answer:
@@ -89,6 +100,8 @@ class Callout:
     text: str
     tone: Tone = "plain"
     title: str = ""
+    lead: bool = False
+    """Its title is the headline of the page."""
 
 
 @dataclass(frozen=True)

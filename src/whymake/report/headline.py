@@ -1,14 +1,17 @@
 """The answer in words, for the report and the terminal. Quick to import."""
 
+from collections import Counter
+from collections.abc import Sequence
 from math import inf
 
+from whymake.report.nouns import noun
 from whymake.report.scale import Scale, exact
 from whymake.report.wording import check_names, opening, whose
 from whymake.spec.aims import Standing
 from whymake.spec.contrasts import INDICATOR
 from whymake.spec.level import confidence
 from whymake.spec.outcomes import BINARY, DURATIONS, RATIO
-from whymake.spec.results import Answer
+from whymake.spec.results import Answer, Verdict
 from whymake.spec.settings.study import Settings
 from whymake.spec.words import joined
 
@@ -19,6 +22,12 @@ _STANDINGS = {
     "worse": "Worse.",
     "breached": "Guardrail breached.",
 }
+_TALLY: dict[Verdict, str] = {
+    "above": "above the threshold",
+    "below": "below the threshold",
+    "inconclusive": "inconclusive",
+    "unreliable": "unreliable",
+}
 
 
 def title(settings: Settings) -> str:
@@ -28,7 +37,7 @@ def title(settings: Settings) -> str:
             "What-if scenarios" if settings.scenarios else f"What moved {moved}"
         )
     outcomes = joined((named(name, settings) for name in settings.question.outcome), most=4)
-    return f"The effect of {_treatment(settings)} on {outcomes}"
+    return f"The effect of {treatment(settings)} on {outcomes}"
 
 
 def headline(answer: Answer, settings: Settings) -> str:
@@ -49,16 +58,36 @@ def headline(answer: Answer, settings: Settings) -> str:
         if scale.relative:
             finding += " of what it would have been" * (answer.kind == BINARY)
         elif answer.kind != RATIO:
-            finding += f" {settings.declared.average(settings.design)}"
+            finding += f" {_average(settings)}"
     if scale.relative:
         interval = interval.replace(" to ", "% to ") + "%"
     finding += f" ({confidence(answer.level)} interval {interval})"
     return f"{opening(whose(answer.estimand, settings))}, {cause} {finding}."
 
 
-def the_threshold(answer: Answer) -> str:
-    scale = Scale.of(answer)
-    return f"the threshold of {scale.threshold(answer.threshold)}{scale.unit}"
+def threshold_name(answer: Answer, settings: Settings | None) -> str:
+    given = settings.report.threshold if settings else None
+    return (given.get(answer.outcome) if isinstance(given, dict) else given) or "the threshold"
+
+
+def the_threshold(answer: Answer, settings: Settings | None = None) -> str:
+    scale = Scale.of(answer, settings)
+    size = scale.threshold(answer.threshold) + scale.unit
+    return f"{threshold_name(answer, settings)} of {size}"
+
+
+def tally(answers: Sequence[Answer]) -> str:
+    """The verdicts of several comparisons in a sentence."""
+    counts = Counter(answer.verdict for answer in answers)
+    if len(counts) == 1:
+        every = "both" if len(answers) == 2 else f"all {len(answers)}"
+        return f"In {every} comparisons, the estimated effect is {_TALLY[answers[0].verdict]}."
+    found = [
+        f"{counts[verdict]} {'is' if counts[verdict] == 1 else 'are'} {words}"
+        for verdict, words in _TALLY.items()
+        if verdict in counts
+    ]
+    return f"Of {len(answers)} estimated effects, {joined(found)}."
 
 
 def standing(answer: Answer, settings: Settings | None) -> Standing:
@@ -69,7 +98,7 @@ def standing(answer: Answer, settings: Settings | None) -> Standing:
 
 def ruling(answer: Answer, settings: Settings | None = None) -> tuple[str, str]:
     """The verdict in a few words, and its grounds."""
-    threshold, guardrail = the_threshold(answer), answer.role == "guardrail"
+    threshold, guardrail = the_threshold(answer, settings), answer.role == "guardrail"
     if answer.verdict in ("above", "below"):
         side = f"{answer.verdict.capitalize()} the threshold."
         words = _STANDINGS.get(standing(answer, settings), side)
@@ -97,7 +126,7 @@ def named(column: str, settings: Settings) -> str:
     return settings.report.labels.get(column) or f"`{column}`"
 
 
-def _treatment(settings: Settings) -> str:
+def treatment(settings: Settings) -> str:
     name = settings.question and settings.question.treatment
     return named(name, settings) if name else settings.declared.treatment
 
@@ -122,10 +151,16 @@ def _target(answer: Answer, settings: Settings) -> str:
 
 
 def _cause(answer: Answer, settings: Settings) -> str:
-    treatment = _treatment(settings)
+    name = treatment(settings)
     if answer.compared.per_unit:
-        return f"one more unit of {treatment}"
+        return f"one more unit of {name}"
     if answer.compared == INDICATOR or not settings.declared.named_arms:
-        return treatment
+        return name
     control, treated = answer.compared.names
-    return f"setting {treatment} to `{treated}` rather than `{control}`"
+    return f"setting {name} to `{treated}` rather than `{control}`"
+
+
+def _average(settings: Settings) -> str:
+    if settings.kind == "panel" and settings.report.rows:
+        return f"per {noun(settings).singular} per {settings.declared.period(settings.design)}"
+    return settings.declared.average(settings.design)

@@ -74,8 +74,9 @@ def pieces(blocks: Iterable[b.Block]) -> Iterator[Piece]:
                 yield Piece(f'<p class="{size}">{inline(text)}</p>')
             case b.Bullets(items):
                 yield Piece(f"<ul>{''.join(f'<li>{inline(item)}</li>' for item in items)}</ul>")
-            case b.Callout(text, tone, title):
-                head = f"<strong>{inline(title)}</strong> " if title else ""
+            case b.Callout(text, tone, title, lead):
+                tag = '<strong class="lead">' if lead else "<strong>"
+                head = f"{tag}{inline(title)}</strong> " if title else ""
                 yield Piece(f'<aside class="{tone}">{head}{inline(text)}</aside>')
             case b.Facts(values):
                 facts = (f"<dt>{inline(k)}</dt><dd>{_cell(v)}</dd>" for k, v in values.items())

@@ -9,7 +9,7 @@ import pandas as pd
 from whymake.report.blocks import Grid, Metric, Score, Scorecard, View
 from whymake.report.reading import own_row, signed_outcome
 from whymake.report.scale import Scale
-from whymake.report.wording import BADGES, whose
+from whymake.report.wording import BADGES, opening, whose
 from whymake.spec.contrasts import INDICATOR, PER_UNIT
 from whymake.spec.level import confidence
 from whymake.spec.results import POWER, Answer
@@ -28,9 +28,9 @@ def has_scorecard(view: View) -> bool:
     return len(view.answers) > 1 and "scorecard" in view.findings
 
 
-def scorecard(view: View) -> Scorecard:
+def scorecard(view: View, *, decided: bool = True) -> Scorecard:
     cells, names = _cells(view), _variants(view)
-    decided = view.findings["decisions"].set_index("contrast")["decision"]
+    words = view.findings["decisions"].set_index("contrast")["decision"]
     metrics = []
     for outcome in dict.fromkeys(answer.outcome for answer, _ in cells):
         own = {answer.contrast: (answer, row) for answer, row in cells if answer.outcome == outcome}
@@ -40,7 +40,7 @@ def scorecard(view: View) -> Scorecard:
             for contrast in names
         ]
         metrics.append(Metric(_name(view, first), _aim(view, first), scores, _decides(first)))
-    heads = {name: decided.get(contrast, "") for contrast, name in names.items()}
+    heads = {name: words.get(contrast, "") * decided for contrast, name in names.items()}
     return Scorecard(heads, metrics, _caption(view, cells))
 
 
@@ -61,8 +61,6 @@ def advice(view: View) -> str:
         for word in ("ship", "stop", "hold")
         if len(chosen := table["contrast"][table["decision"] == word])
     ]
-    if (table["decision"] == "ship").sum() > 1:
-        sentences.insert(1, "Each beats the control; they are not compared with each other.")
     return " ".join(sentences)
 
 
@@ -80,7 +78,7 @@ def decisions(view: View) -> Iterator[tuple[str, str, str]]:
 
 def precision(view: View) -> Grid | None:
     """For the inconclusive comparisons, what the study could have found."""
-    names, lines = _variants(view), []
+    names, lines, needed = _variants(view), [], f"{opening(view.noun.plural)} needed"
     for answer, row in _inconclusive(view):
         scale = Scale.of(answer, view.settings)
         lines.append(
@@ -88,7 +86,7 @@ def precision(view: View) -> Grid | None:
                 "Outcome": _name(view, answer),
                 "Variant": names[answer.contrast],
                 "Detectable effect": "±" + _rounded(row.detectable * scale.factor) + scale.symbol,
-                "Rows needed": _rows_needed(view, answer, row),
+                needed: _rows_needed(view, answer, row),
             }
         )
     if not lines:
@@ -98,12 +96,12 @@ def precision(view: View) -> Grid | None:
         f"{POWER:.0%} of the time, and a smaller one is easily missed."
     )
     table = pd.DataFrame(lines)
-    if (table["Rows needed"] == "–").all():
-        del table["Rows needed"]
+    if (table[needed] == "–").all():
+        del table[needed]
     else:
         caption += (
-            f" The rows needed, in the variant and its control together, would {_TELL}. Where "
-            "it needs no more, the effect lies near the threshold."
+            f" The {needed.lower()} count the variant and its control together. So many would "
+            f"{_TELL}."
         )
     return Grid(table if len(names) > 1 else table.drop(columns="Variant"), caption)
 
@@ -113,7 +111,7 @@ def precision_sentence(view: View) -> str:
     for answer, row in _inconclusive(view):
         scale, needed = Scale.of(answer, view.settings), _rows_needed(view, answer, row)
         size = _rounded(row.detectable * scale.factor) + scale.unit
-        rows = "" if needed == "–" else f" Rows needed to {_TELL}: {needed}."
+        rows = "" if needed == "–" else f" {opening(view.noun.plural)} needed to {_TELL}: {needed}."
         return (
             f"With {POWER:.0%} power, the smallest effect that the study could have found is "
             f"{size}{' beyond the threshold' * bool(answer.threshold)}.{rows}"
@@ -209,8 +207,8 @@ def _caption(view: View, cells: Cells) -> str:
     sentences = [f"Effects{against}, {whom}, with {confidence(view.settings.level)} intervals."]
     if any(row.high > (a.ci_high or 0) or row.low < (a.ci_low or 0) for a, row in cells):
         sentences.append(
-            "Those of goals and guardrails are widened for their number, and for that of the "
-            "variants (Bonferroni)."
+            "Testing several at once makes a fluke likelier, so the intervals of goals and "
+            "guardrails are widened (Bonferroni)."
         )
     if any(answer.role == "guardrail" for answer in answers):
         sentences.append("A cleared guardrail is no worse than can be tolerated; that is no gain.")

@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from whymake.report.nouns import noun
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.checks import CHECKS
 from whymake.spec.outcomes import NUMBER, OutcomeKind
 from whymake.spec.results import Answer
+from whymake.spec.settings.discontinuity import DiscontinuityDesign
 from whymake.spec.settings.study import Settings
 from whymake.spec.words import joined
 
@@ -34,17 +36,17 @@ BADGES: dict[str, tuple[str, Tone]] = {
 }
 """The word and the tone of each status, verdict, standing and decision."""
 
-WHOSE = {
-    "ate": "over all rows",
-    "att": "among the treated",
-    "atc": "among the untreated",
-    "ato": "among rows that could have gone either way",
-    "constant_effect": "assuming one effect for every row",
-    "weighted_slope": "over all rows, weighted by how freely their dose varies",
-    "average_slope": "over all rows at their own doses",
-    "ate_trimmed": "over the rows that have counterparts in the other arm",
-    "att_trimmed": "among the treated that have counterparts",
-    "atc_trimmed": "among the untreated that have counterparts",
+_WHOSE = {
+    "ate": "across all {rows} in the study",
+    "att": "among the treated {rows}",
+    "atc": "among the untreated {rows}",
+    "ato": "among {rows} with a fair chance of either arm",
+    "constant_effect": "assuming the same effect for all {rows}",
+    "weighted_slope": "mainly among {rows} whose dose varies most",
+    "average_slope": "across all {rows}, each at its own dose",
+    "ate_trimmed": "across the {rows} that have counterparts in the other arm",
+    "att_trimmed": "among the treated {rows} that have untreated counterparts",
+    "atc_trimmed": "among the untreated {rows} that have treated counterparts",
     "association": "before any adjustment",
 }
 
@@ -89,8 +91,24 @@ def _running(title: str) -> str:
 
 def whose(estimand: str, settings: Settings) -> str:
     """The rows that an estimand describes."""
+    rows = noun(settings).plural
     if estimand == "att" and settings.declared.treated:
         return settings.declared.treated
-    if estimand != "local":
-        return WHOSE.get(estimand, estimand.replace("_", " "))
-    return settings.declared.local
+    if estimand == "local" and settings.kind == "discontinuity":
+        return f"at {cutoff(settings)}"
+    if estimand == "local":
+        return settings.declared.local.replace("rows", rows)
+    words = _WHOSE.get(estimand, estimand.replace("_", " "))
+    return words.replace("{rows}", rows) if settings.report.rows else _bare(words, rows)
+
+
+def _bare(words: str, rows: str) -> str:
+    """With no noun of the study's own, "the treated" says more than "the treated rows"."""
+    return words.replace("treated {rows}", "treated").replace("{rows}", rows)
+
+
+def cutoff(settings: Settings) -> str:
+    design = settings.design
+    assert isinstance(design, DiscontinuityDesign)
+    value = design.cutoff if isinstance(design.cutoff, str) else f"{design.cutoff:.12g}"
+    return f"the cutoff of {value} in `{design.running}`"

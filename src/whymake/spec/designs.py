@@ -32,6 +32,8 @@ class Design:
     """The arms are values of that column, and so worth a mention."""
     average: Callable[[Any], str] = lambda settings: "on average"
     """What an effect is the average over."""
+    period: Callable[[Any], str] = lambda design: _period(design.time).strip("`")
+    """What one period is called, in a design that has them."""
     local: str = ""
     """Whom a local effect describes."""
     treated: str = ""

@@ -183,14 +183,18 @@ def carryover(fitted: Fitted, checks: Checks) -> Findings:
                 f"far. Set `design.carryover: {found[-1]}` to build it into the estimate."
             )
     if counted := [k for k in lags if k <= max([stated, *found])]:
+        whole = _net(dynamics, counted)
         net = (
             f"Counting what follows in the next {count(counted[-1], 'period')} too, the net "
             f"estimate {'for each treated period ' * dynamics.imputes}is "
-            f"{shown(_net(dynamics, counted))}."
+            f"{shown(whole)}."
         )
         if status == "pass" and dynamics.real(counted, DOUBT):
             status, message = "warn", "The effect lingers, and the answer leaves that part out."
         message += f" {net}"
+        if status == "warn" and dynamics.imputes:
+            ends = {key: [getattr(whole, key)] for key in ("estimate", "ci_low", "ci_high")}
+            wider += Findings.of(net_effect=pd.DataFrame(ends))
     return Findings.of(CARRYOVER.result(status, message.strip(), size)) + wider
 
 

@@ -1,4 +1,4 @@
-"""The opening screen: the answer, the verdict, and what threatens them."""
+"""The opening screen: the decision, then the evidence for it."""
 
 from collections.abc import Iterator
 from math import isfinite
@@ -7,82 +7,77 @@ from typing import Any
 import pandas as pd
 
 from whymake.report.answer import overview
-from whymake.report.answer.threats import MOST, threats, unchecked
-from whymake.report.blocks import Block, Bullets, Callout, Details, Facts, Heading, Plot, Text, View
+from whymake.report.blocks import Block, Details, Facts, Heading, Plot, Text, View
+from whymake.report.decision import decision
+from whymake.report.decision.risks import unchecked
+from whymake.report.decision.worth import cutoff_baseline, total
 from whymake.report.figures.plots import Line, forest, height
 from whymake.report.figures.style import INK, MUTED, PRIMARY, canvas
-from whymake.report.headline import headline, ruling, standing
-from whymake.report.notebook import narrow
+from whymake.report.headline import headline, ruling, treatment
 from whymake.report.reading import bad_controls, checks_on, own_row, signed_outcome, vetoes
 from whymake.report.scale import Scale
-from whymake.report.scorecard import has_scorecard, precision_sentence
-from whymake.report.totals import disagreement, total
-from whymake.report.wording import BADGES, check_names, comparison, method_names, opening, whose
+from whymake.report.scorecard import has_scorecard
+from whymake.report.wording import check_names, comparison, method_names, opening, whose
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.checks import CONFOUNDING, SELF_TEST
 from whymake.spec.contrasts import INDICATOR, PER_UNIT
 from whymake.spec.errors import listing
 from whymake.spec.level import confidence
 from whymake.spec.results import Answer
-from whymake.spec.words import count, joined
+from whymake.spec.words import count, joined, number
 
 _SUFFIX = {"everything": ", on everything", "partial": ", partly adjusted"}
+_UNFOLDED = 6
+"""The most parts of a decision that are shown at once."""
 
 
 def section(view: View) -> Iterator[Block]:
     """For the whole run."""
+    parts = list(decision(view))
+    yield from parts[:_UNFOLDED]
+    if rest := parts[_UNFOLDED:]:
+        yield Details(count(len(rest), "more risk"), rest)
     if len(view.answers) == 1:
-        yield from _single(narrow(view, view.answers[0]), view.answers[0], alone=True)
+        yield from _evidence(view.about(view.answers[0]), view.answers[0])
         return
     yield from overview.section(view)
     if view.brief:
         return
     yield Heading("Each comparison")
     if has_scorecard(view):
-        yield Text("On its own, with no allowance for the others.", "small")
+        yield Text("Each is judged alone here, with no allowance for the others.", "small")
     for answer in view.answers:
-        yield Details(comparison(answer), _single(narrow(view, answer), answer))
+        part = view.about(answer)
+        said = f"{headline(answer, view.settings)} {total(part, answer)}".rstrip()
+        yield Details(comparison(answer), [Text(said), *_evidence(part, answer)])
 
 
-def _single(view: View, answer: Answer, *, alone: bool = False) -> Iterator[Block]:
+def _evidence(view: View, answer: Answer) -> Iterator[Block]:
     row = own_row(view.findings, answer.estimator)
-    yield Text(headline(answer, view.settings), "lead")
-    if alone:
-        yield from overview.decided(view)
-    title, reason = ruling(answer, view.settings)
-    if row["status"] != "ok":
-        reason = f"{reason} {row['note']}"
-    if alone:
-        reason = f"{reason} {precision_sentence(view)}".rstrip()
-    yield Callout(reason, BADGES[standing(answer, view.settings)][1], title)
-    if split := disagreement(answer, view.findings):
-        yield Callout(split, "warn", "Cohorts disagree.")
-    if gain := total(answer, view.findings, view.settings):
-        yield Text(gain)
-    if found := threats(view, answer):
-        yield Heading("What went wrong" if answer.failed else "What most threatens it", 4)
-        yield Bullets(found[:MOST])
+    yield from unchecked(view, answer)
+    if answer.verdict != "unreliable":
+        yield Text(" ".join(ruling(answer, view.settings)))
+        yield from _means(view, answer)
+    yield from _side_by_side(view, answer)
+    if answer.verdict == "unreliable":  # Beside a veto, more would read as a second opinion.
+        return
     checks = checks_on(view.findings, answer.estimator)
     passed = checks["check"].eq(SELF_TEST.name) & checks["status"].eq("pass")
-    if answer.verdict != "unreliable":  # Beside a veto, it would read as a second opinion.
-        for message in checks["message"][passed]:
-            yield Text(f"{SELF_TEST.title}: {message}", "small")
-    for sentence in unchecked(view, answer):
-        yield Callout(sentence, "plain", "Not checked.")
-    yield from _side_by_side(view, answer)
-    if answer.verdict != "unreliable":
-        yield from _means(view, answer)
-        adjusted = (
-            f", adjusting for {listing(answer.adjusted_for, 12)}" if answer.adjusted_for else ""
-        )
-        method = method_names([answer.estimator], answer.kind)
-        basis = f"Method: {method}, on {count(int(row['n']), 'row')}{adjusted}."
-        yield Text(" ".join(filter(None, [basis, row["note"], _losses(view)])), "small")
+    adjusted = f", adjusting for {listing(answer.adjusted_for, 12)}" if answer.adjusted_for else ""
+    method = method_names([answer.estimator], answer.kind)
+    basis = f"Method: {method}, on {_rows(view, row['n'])}{adjusted}."
+    tests = (f"{SELF_TEST.title}: {message}" for message in checks["message"][passed])
+    yield Text(" ".join(filter(None, [basis, row["note"], _losses(view), *tests])), "small")
+
+
+def _rows(view: View, n: int) -> str:
+    """A panel's noun is that of its units."""
+    return count(int(n), "row") if view.settings.kind == "panel" else view.noun.count(n)
 
 
 def _losses(view: View) -> str:
     lost = view.findings["attrition"].groupby("reason", sort=False)["removed"].sum()
-    parts = [f"{count(int(n), 'row')} ({reason})" for reason, n in lost.items() if n]
+    parts = [f"{_rows(view, n)} ({reason})" for reason, n in lost.items() if n]
     return f"Not used: {joined(parts, most=3)}." if parts else ""
 
 
@@ -154,16 +149,17 @@ def _means(view: View, answer: Answer) -> Iterator[Block]:
     """The primary estimate against the untreated mean."""
     table = view.findings.where(estimator=answer.estimator)["ratios"]
     if table.empty:
+        yield from _at_cutoff(view, answer)
         return
     scale, kind = view.scale, answer.kind.mean.capitalize()
-    control, treated = "without the treatment", "with it"
+    control, treated = f"without {treatment(view.settings)}", "with it"
     if answer.compared not in (INDICATOR, PER_UNIT):
         control, treated = (f"at `{level}`" for level in answer.compared.names)
     means = {
         f"{kind} {control}": scale.level(table["untreated_mean"].iloc[0]),
         f"{kind} {treated}": scale.level(table["treated_mean"].iloc[0]),
     }
-    ratios = dict(_ratios(table, answer)) if not signed_outcome(view.findings) else {}
+    ratios = dict(_ratios(view, table)) if not signed_outcome(view.findings) else {}
     if scale.relative:  # The lift is the answer, so the difference takes its place.
         rows = view.findings.where(estimator=answer.estimator)["differences"]
         label = f"Difference{view.units.within}"
@@ -179,12 +175,27 @@ def _means(view: View, answer: Answer) -> Iterator[Block]:
     yield Text(note, "small")
 
 
-def _ratios(table: pd.DataFrame, answer: Answer) -> Iterator[tuple[str, str]]:
+def _at_cutoff(view: View, answer: Answer) -> Iterator[Block]:
+    if (level := cutoff_baseline(view)) is None or answer.estimate is None:
+        return
+    kind, scale = answer.kind.mean.capitalize(), view.scale
+    facts = {
+        f"{kind} without {treatment(view.settings)}": scale.level(level),
+        f"{kind} with it": scale.level(level + answer.estimate),
+    }
+    if (view.findings["cutoff_bins"]["mean"] >= 0).all() and level > 0:
+        facts["Lift"] = f"{number(100 * answer.estimate / level)}%"
+    yield Facts(facts)
+    yield Text(f"These are estimates, {whose(answer.estimand, view.settings)}.", "small")
+
+
+def _ratios(view: View, table: pd.DataFrame) -> Iterator[tuple[str, str]]:
+    answer, rows = view.primary, "rows" if view.settings.design else view.noun.plural
     labels = {"lift_percent": "Lift", "risk_ratio": "Risk ratio"}
     # If the effect could have either sign, no one range of rows to treat describes it.
     if (answer.ci_low or 0) * (answer.ci_high or 0) > 0:
         direction = "more" if (answer.estimate or 0) > 0 else "fewer"
-        labels["number_needed_to_treat"] = f"Rows to treat for one {direction} event"
+        labels["number_needed_to_treat"] = f"{opening(rows)} to treat for one {direction} event"
     for row in table.to_dict("records"):
         if row["measure"] in labels and isfinite(row["estimate"]):
             unit = "%" if row["measure"] == "lift_percent" else ""

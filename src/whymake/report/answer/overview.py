@@ -1,63 +1,40 @@
 """The opening screen of a study with several outcomes or arms."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from whymake.report.answer.threats import MOST, threats, unchecked
 from whymake.report.blocks import Block, Bullets, Callout, Grid, Heading, Plot, Text, View
 from whymake.report.concerns import concerns
+from whymake.report.decision.policy import Policy
+from whymake.report.decision.risks import pooled, unchecked
 from whymake.report.figures.plots import Line, forest, height
 from whymake.report.figures.style import PRIMARY, panels
 from whymake.report.headline import headline
-from whymake.report.notebook import narrow
 from whymake.report.reading import own_row
 from whymake.report.scale import Scale
-from whymake.report.scorecard import advice, decisions, has_scorecard, precision, scorecard
-from whymake.report.totals import disagreement
+from whymake.report.scorecard import decisions, has_scorecard, precision, scorecard
 from whymake.report.wording import BADGES, comparison, whose
 from whymake.spec.level import confidence
-from whymake.spec.results import Answer, Verdict
+from whymake.spec.results import Answer
 from whymake.spec.words import joined
 
 Rows = Sequence[tuple[Answer, pd.Series]]
 
 _SPELT_OUT = 3
-_TALLY: dict[Verdict, str] = {
-    "above": "above the threshold",
-    "below": "below the threshold",
-    "inconclusive": "inconclusive",
-    "unreliable": "unreliable",
-}
 
 
 def section(view: View) -> Iterator[Block]:
-    parts = [(narrow(view, answer), answer) for answer in view.answers]
+    parts = [(view.about(answer), answer) for answer in view.answers]
     rows = [(answer, own_row(part.findings, answer.estimator)) for part, answer in parts]
     scored = has_scorecard(view)
     yield from _scorecard(view) if scored else _verdicts(view, rows)
-    splits = [(text, a) for part, a in parts if (text := disagreement(a, part.findings))]
-    yield from (
-        Callout(each, "warn", "Cohorts disagree.") for each in _pooled(splits, len(rows))[:MOST]
-    )
-    # Unreliable answers come first, then each answer's worst threat before any second one.
-    parts.sort(key=lambda part: part[1].verdict != "unreliable")
-    ranked = [
-        (rank, threat, answer)
-        for part, answer in parts
-        for rank, threat in enumerate(threats(part, answer))
-    ]
-    if ranked:
-        yield Heading("What most threatens them", 4)
-        ranked.sort(key=lambda each: (each[2].verdict != "unreliable", each[0]))
-        yield Bullets(_pooled([each[1:] for each in ranked], len(rows))[:MOST])
     if view.brief:
-        gaps = [each.sentence for each in concerns(view, "not_evaluated") if each.gate]
+        gaps = (each.sentence for each in concerns(view, "not_evaluated") if each.gate)
+        yield from (Callout(gap, "plain", "Not checked.") for gap in gaps)
     else:
         pairs = [(gap, answer) for part, answer in parts for gap in unchecked(part, answer)]
-        gaps = _pooled(pairs, len(rows))
-    yield from (Callout(gap, "plain", "Not checked.") for gap in gaps)
+        yield from pooled(pairs, len(rows))
     sound = [(answer, row) for answer, row in rows if answer.verdict != "unreliable"]
     if scored and (grid := precision(view)):
         yield Heading("What the study could have found", 4)
@@ -66,55 +43,27 @@ def section(view: View) -> Iterator[Block]:
         yield _plot(view, sound)
 
 
-def decided(view: View) -> Iterator[Block]:
-    for word, order, reason in decisions(view):
-        yield Callout(reason, BADGES[word][1], order)
-
-
 def _scorecard(view: View) -> Iterator[Block]:
-    if "decisions" in view.findings:
-        yield Text(advice(view), "lead")
-    yield scorecard(view)
-    yield from decided(view)
+    """Where a rule decides, the variants' own decisions would only muddle it."""
+    ruled = Policy.deciding(view) is not None
+    yield scorecard(view, decided=not ruled)
+    for word, order, reason in decisions(view):
+        if not ruled or word == "stop":
+            yield Callout(reason, BADGES[word][1], order)
 
 
 def _verdicts(view: View, rows: Rows) -> Iterator[Block]:
     """For a study that does not say which way is good."""
-    yield Text(_tally(view.answers), "lead")
     if len(rows) <= _SPELT_OUT:
         yield Bullets([headline(answer, view.settings) for answer in view.answers])
     yield _table(view, rows)
     if fragile := [comparison(answer) for answer, row in rows if _fragile(answer, row)]:
         yield Callout(
-            f"Allowing for {len(rows)} comparisons at once, the interval reaches the threshold "
-            f"for {joined(fragile)}.",
+            f"Among {len(rows)} comparisons, one may clear the threshold by luck. Allowing for "
+            f"that, the interval reaches the threshold for {joined(fragile)}.",
             "warn",
             "Could be chance.",
         )
-
-
-def _tally(answers: Sequence[Answer]) -> str:
-    counts = Counter(answer.verdict for answer in answers)
-    if len(counts) == 1:
-        every = "both" if len(answers) == 2 else f"all {len(answers)}"
-        return f"In {every} comparisons, the estimated effect is {_TALLY[answers[0].verdict]}."
-    found = [
-        f"{counts[verdict]} {'is' if counts[verdict] == 1 else 'are'} {words}"
-        for verdict, words in _TALLY.items()
-        if verdict in counts
-    ]
-    return f"Of {len(answers)} estimated effects, {joined(found)}."
-
-
-def _pooled(sentences: Sequence[tuple[str, Answer]], total: int) -> list[str]:
-    """Each sentence once, saying where it holds unless that is everywhere."""
-    places: dict[str, list[str]] = {}
-    for sentence, answer in sentences:
-        places.setdefault(sentence, []).append(comparison(answer))
-    return [
-        sentence if len(where) == total else f"{sentence} (For {joined(where, most=3)}.)"
-        for sentence, where in places.items()
-    ]
 
 
 def _fragile(answer: Answer, row: pd.Series) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from whymake.report.blocks import Block, Callout, Grid, Text, View
-from whymake.report.notebook import narrow
+from whymake.report.heterogeneity.doubts import guessed
 from whymake.report.scale import p_value
 from whymake.report.wording import comparison
 from whymake.spec.words import joined
@@ -36,7 +36,7 @@ def summary(view: View) -> Iterator[Block]:
     """For a whole run of many comparisons."""
     lines = []
     for answer in view.answers:
-        tests = narrow(view, answer).findings["variation"]
+        tests = view.about(answer).findings["variation"]
         columns = tests["column"][tests["varies"]]
         found = joined(f"by `{name}`" if name else "from row to row" for name in columns)
         if answer.verdict == "unreliable":
@@ -52,21 +52,6 @@ def summary(view: View) -> Iterator[Block]:
 
 def varies(view: View) -> bool:
     return view.primary.verdict != "unreliable" and bool(view.findings["variation"]["varies"].any())
-
-
-def ranks(view: View) -> bool:
-    """Whether the per-row effects were shown to tell rows apart."""
-    tests = view.findings["variation"]
-    return bool(tests.loc[tests["column"] == "", "varies"].any())
-
-
-def guessed(view: View) -> float:
-    """The share of rows with no counterpart in the other arm, if it is enough to mislead.
-
-    The study's own overlap check lets them pass if its estimand is not about them.
-    """
-    share = view.findings["uplift"]["one_sided"].iloc[0] if "uplift" in view.findings else 0.0
-    return share if share >= view.settings.checks.hole_share else 0.0
 
 
 def _finding(passed: pd.DataFrame) -> Callout:

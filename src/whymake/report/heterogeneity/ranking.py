@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from whymake.report.blocks import Block, Details, Grid, Plot, Text, View, shows
 from whymake.report.figures.plots import whiskers, zero_line
 from whymake.report.figures.style import MUTED, PRIMARY, panels
-from whymake.report.heterogeneity.evidence import ranks
+from whymake.report.heterogeneity.doubts import ranks
 from whymake.report.scale import Scale
 from whymake.spec.level import confidence
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from whymake.report.blocks import Block, Callout, Details, Grid, Text, View, shows
-from whymake.report.heterogeneity.evidence import guessed, ranks
+from whymake.report.heterogeneity.doubts import guessed, ranks
 from whymake.report.scale import Scale, exact
 from whymake.spec.level import confidence
 

@@ -302,9 +302,11 @@ class Settings(Study):
                 f"`for_each` is `{self.for_each}`, which the question is about. Name a column that "
                 "was fixed before the treatment."
             )
+        names = self.report.threshold
         by_column: dict[str, tuple[Iterable[str], Sequence[str]]] = {
             "question.threshold": (threshold if isinstance(threshold, dict) else {}, outcomes),
             "outcomes": (self.outcomes, outcomes),
+            "report.threshold": (names if isinstance(names, dict) else {}, outcomes),
             "report.units": (self.report.units, outcomes),
             "report.labels": (
                 self.report.labels,
