@@ -9,7 +9,7 @@ import pandas as pd
 
 from whymake.analysis.checking import run_checks
 from whymake.analysis.corrections import as_lifts, corrected
-from whymake.analysis.decisions import decide
+from whymake.analysis.decisions import decide, unpaid
 from whymake.analysis.designs.base import Comparison, Prepared
 from whymake.analysis.estimation import Fitted, primary_row
 from whymake.analysis.mediation.parts import with_parts
@@ -82,7 +82,8 @@ def conclude(
         answer = with_totals(_answer(comparison, row, mine + found, own), mine)
         answers.append(replace(answer, better=aim.better, role=aim.role))
         rows.append(row)
-    decided = decide(answers, rows, aims, prepared.study.randomised)
+    costly = unpaid(findings["policy_values"], aims)
+    decided = decide(answers, rows, aims, prepared.study.randomised, costly)
     findings = Findings.merge([findings, *weighed, decided])
     if (question := prepared.study.question) and question.mediator:
         findings = with_parts(findings, answers, question.mediator)

@@ -26,9 +26,16 @@ _MOST_NAMED = 4
 
 
 def decide(
-    answers: Sequence[Answer], rows: Sequence[pd.Series], aims: Mapping[str, Aim], experiment: bool
+    answers: Sequence[Answer],
+    rows: Sequence[pd.Series],
+    aims: Mapping[str, Aim],
+    experiment: bool,
+    costly: Collection[str] = (),
 ) -> Findings:
-    """`rows` are the answers' own, of the estimates. Only an experiment's variants are decided."""
+    """`rows` are the answers' own, of the estimates. Only an experiment's variants are decided.
+
+    A variant that is `costly` is not shown to repay its cost, and so does not ship.
+    """
     if not aims:
         return Findings()
     variants = dict.fromkeys(answer.compared for answer in answers)
@@ -42,11 +49,21 @@ def decide(
             own = [(a, c) for a, c in zip(answers, cells, strict=True) if a.compared == variant]
             standings = {answer.outcome: cell["standing"] for answer, cell in own}
             alone = {answer.outcome: answer.standing for answer, _ in own}
-            decisions.append((variant.label, *_decision(standings, alone, aims)))
+            word, reason = _decision(standings, alone, aims)
+            if word == "ship" and variant.label in costly:
+                word, reason = "hold", f"{reason} But given to all, it may not repay its cost."
+            decisions.append((variant.label, word, reason))
     return Findings.of(
         scorecard=pd.DataFrame(cells),
         decisions=pd.DataFrame(decisions, columns=["contrast", "decision", "reason"]),
     )
+
+
+def unpaid(policies: pd.DataFrame, aims: Mapping[str, Aim]) -> set[str]:
+    """The contrasts whose arm has a cost that no goal is shown to repay, if all rows get it."""
+    goals = [name for name, aim in aims.items() if aim.role == "goal"]
+    rows = policies[policies["outcome"].isin(goals) & (policies["cost"] > 0)]
+    return set(rows["arm"]) - set(rows["arm"][rows["family_low"] > 0])
 
 
 def _cell(

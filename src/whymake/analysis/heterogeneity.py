@@ -13,22 +13,26 @@ from whymake.estimators.arms import entry_for
 from whymake.estimators.base import Task
 from whymake.estimators.population.groups import Groups
 from whymake.heterogeneity.evaluation import evaluate, ranking_test
+from whymake.heterogeneity.population import Population
 from whymake.heterogeneity.scores import DoublyRobustScores
+from whymake.heterogeneity.segments import segments
 from whymake.heterogeneity.stack import Stack
 from whymake.heterogeneity.subgroups import subgroups
-from whymake.heterogeneity.targeting import Payoff, compare_variants, target
+from whymake.heterogeneity.targeting import Payoff, Targeting
 from whymake.spec.errors import NotApplicable, StudyError, did_you_mean
 from whymake.spec.findings import Findings
 from whymake.spec.level import USUAL
 from whymake.spec.outcomes import DURATIONS, RATIO
 from whymake.spec.settings.heterogeneity import Heterogeneity
 
+Stacks = Mapping[str, tuple[Sample, Stack]]
+"""One outcome's per-row models, by contrast."""
+
 
 @dataclass(frozen=True, eq=False)
 class Modelled:
     """One comparison's per-row model."""
 
-    arms: tuple[str, str]
     sample: Sample
     stack: Stack
     scores: DoublyRobustScores
@@ -39,18 +43,16 @@ def heterogeneity(prepared: Prepared, shared: Shared, options: Heterogeneity) ->
     parts = []
     for outcome in dict.fromkeys(comparison.outcome for comparison in prepared.comparisons):
         comparisons = [each for each in prepared.comparisons if each.outcome == outcome]
-        models = {}
+        models: dict[str, Modelled] = {}
         for comparison in comparisons:
             tasks = list(prepared.tasks(comparison, "backdoor", shared))
-            findings, model = _examine(comparison, tasks, options)
+            findings, model = _examine(comparison, tasks, options, _stacks(models))
             parts.append(findings.tag(**comparison.labels))
             if model:
                 models[comparison.contrast.label] = model
         if models:
-            payoffs = {each.contrast.label: payoff_of(each, options) for each in comparisons}
-            parts.append(
-                _across_arms(models, payoffs, options, tasks[0].rng("arms")).tag(outcome=outcome)
-            )
+            found = _across_arms(models, comparisons, options, tasks[0].rng("arms"))
+            parts.append(found.tag(outcome=outcome))
     return Findings.merge(parts)
 
 
@@ -90,7 +92,17 @@ def payoff_of(comparison: Comparison, options: Heterogeneity) -> Payoff | None:
     return Payoff(worth, cost, options.budget or 1.0) if worth else None
 
 
-def fit_stack(task: Task[Sample], options: Heterogeneity) -> Stack:
+def targeting_of(
+    population: Population, comparisons: Sequence[Comparison], options: Heterogeneity
+) -> Targeting | None:
+    """For one outcome's comparisons, if the block asks whom to treat for it."""
+    payoffs = {each.contrast.label: payoff_of(each, options) for each in comparisons}
+    known = {name: payoff for name in population.effects if (payoff := payoffs[str(name)])}
+    return Targeting(population, known, options.depth) if options.targets and known else None
+
+
+def fit_stack(task: Task[Sample], options: Heterogeneity, earlier: Stacks) -> Stack:
+    """It keeps the folds of the outcome's `earlier` contrasts, so that a rule can be held out."""
     if task.sample.kind == RATIO:
         raise NotApplicable("A ratio of totals belongs to a group, so no row has an effect on it.")
     if task.sample.kind in DURATIONS:
@@ -100,11 +112,17 @@ def fit_stack(task: Task[Sample], options: Heterogeneity) -> Stack:
         raise NotApplicable(
             "There are no columns to predict them from. List some in `heterogeneity.features`."
         )
-    return Stack.fit(task, columns, options.learners)
+    folds = [pd.Series(stack.folds, sample.frame.index) for sample, stack in earlier.values()]
+    known = pd.concat(folds).groupby(level=0).first() if folds else None
+    return Stack.fit(task, columns, options.learners, known)
+
+
+def _stacks(models: Mapping[str, Modelled]) -> Stacks:
+    return {contrast: (model.sample, model.stack) for contrast, model in models.items()}
 
 
 def _examine(
-    comparison: Comparison, tasks: Sequence[Task[Sample]], options: Heterogeneity
+    comparison: Comparison, tasks: Sequence[Task[Sample]], options: Heterogeneity, earlier: Stacks
 ) -> tuple[Findings, Modelled | None]:
     task, parts, tests = tasks[0], [], {}
     try:
@@ -115,7 +133,7 @@ def _examine(
         parts.append(_absent("subgroups", reason))
     try:
         model = Modelled(
-            task.arms, task.sample, fit_stack(task, options), DoublyRobustScores.of(task)
+            task.sample, fit_stack(task, options, earlier), DoublyRobustScores.of(task)
         )
     except NotApplicable as reason:
         return Findings.merge([*parts, _absent("rows", reason), variation(tests)]), None
@@ -124,7 +142,7 @@ def _examine(
     parts.append(evaluate(scores, stack.effects, stack.folds, task.rng("ranking")))
     parts.append(Findings.of(effect_learners=stack.table))
     if options.targets and (payoff := payoff_of(comparison, options)):
-        parts.append(target(scores, stack, payoff, options.depth, task.rng("targeting")))
+        parts.append(Findings.of(segments=segments(scores, stack, payoff)))
     if len(tasks) > 1:
         parts.append(
             Findings.notice(
@@ -154,30 +172,17 @@ def variation(tests: Mapping[str, float]) -> Findings:
 
 def _across_arms(
     models: Mapping[str, Modelled],
-    payoffs: Mapping[str, Payoff | None],
+    comparisons: Sequence[Comparison],
     options: Heterogeneity,
     rng: np.random.Generator,
 ) -> Findings:
-    """Every row's effect under every arm, and with several arms the best one for each."""
-    columns = {}
-    for contrast, model in models.items():
-        effects = pd.Series(model.stack.effects, model.sample.frame.index)
-        for other in models.values():
-            if len(unseen := other.sample.frame.index.difference(effects.index)):
-                predicted, _ = model.stack.predict(other.sample.frame.loc[unseen])
-                effects = pd.concat([effects, pd.Series(predicted, unseen)])
-        columns[contrast] = effects.sort_index()
-    wide = pd.DataFrame(columns)
-    long = wide.rename_axis("row").melt(
+    """Every row's effect under every arm, and the one rule that chooses among them."""
+    population = Population.of(_stacks(models))
+    long = population.effects.rename_axis("row").melt(
         var_name="contrast", value_name="effect", ignore_index=False
     )
-    long = long.reset_index().assign(outcome=next(iter(models.values())).sample.outcome)
+    long = long.reset_index().assign(outcome=comparisons[0].outcome)
     findings = Findings.of(effects=long[["row", "outcome", "contrast", "effect"]])
-    known = {contrast: each for contrast, each in payoffs.items() if each}
-    if len(models) < 2 or not known or not options.targets:
-        return findings
-    by_contrast = {contrast: model.scores for contrast, model in models.items()}
-    arms = [model.arms for model in models.values()]
-    variants = compare_variants(wide, by_contrast, known, rng)
-    variants.insert(0, "arm", [arms[0][0], *(treated for _, treated in arms)])
-    return findings + Findings.of(variants=variants)
+    if targeting := targeting_of(population, comparisons, options):
+        findings += targeting.findings({name: each.scores for name, each in models.items()}, rng)
+    return findings

@@ -1,6 +1,6 @@
 """Predicting the effects of rows that were not in the study."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from whymake.analysis.designs.base import Comparison
-from whymake.analysis.heterogeneity import fit_stack, payoff_of
+from whymake.analysis.heterogeneity import Stacks, fit_stack, payoff_of, targeting_of
 from whymake.data.rows.indicators import BLANK, flag_of, indicated, owner_of
 from whymake.data.rows.kinds import as_number
 from whymake.data.table import Table
 from whymake.data.table.labels import as_category, find
+from whymake.heterogeneity.population import Population
+from whymake.heterogeneity.segments import SEGMENTS, Segmenter
 from whymake.heterogeneity.stack import Stack
-from whymake.heterogeneity.targeting import SEGMENTS, Segmenter, best_arms
 from whymake.spec.errors import NotApplicable, StudyError, listing
 from whymake.spec.plan import SOURCE, plan
 from whymake.spec.seeds import derive
@@ -36,11 +37,12 @@ class Scorer:
         steps = {step.name: step for step in plan(settings)}
         prepared = steps["prepare"].run({SOURCE: table}.__getitem__)
         shared = steps["share"].run({"prepare": prepared}.__getitem__)
-        models = []
+        models: list[tuple[Comparison, Stack]] = []
         for comparison in prepared.comparisons:
             task = next(prepared.tasks(comparison, "backdoor", shared))
+            earlier = _stacks([each for each in models if each[0].outcome == comparison.outcome])
             try:
-                models.append((comparison, fit_stack(task, settings.heterogeneity)))
+                models.append((comparison, fit_stack(task, settings.heterogeneity, earlier)))
             except NotApplicable as reason:
                 raise StudyError(f"The study has no per-row effects. {reason}") from None
         return cls(settings, models)
@@ -58,13 +60,15 @@ class Scorer:
     def __call__(self, table: Table) -> tuple[pd.DataFrame, list[str]]:
         """A row for each row, outcome and contrast, and notices of what was assumed."""
         notices: dict[str, None] = {}
-        by_outcome: dict[str, dict[str, pd.DataFrame]] = {}
-        for comparison, stack in self.models:
-            frame, said = _like(table, comparison.samples["backdoor"][0].frame, stack)
-            notices |= dict.fromkeys(said)
-            scored = self._score(comparison, stack, frame)
-            by_outcome.setdefault(comparison.outcome, {})[comparison.contrast.label] = scored
-        parts = [part for arms in by_outcome.values() for part in self._decide(arms)]
+        parts = []
+        for outcome in dict.fromkeys(comparison.outcome for comparison, _ in self.models):
+            models, arms = [each for each in self.models if each[0].outcome == outcome], []
+            for comparison, stack in models:
+                study = comparison.samples["backdoor"][0].frame
+                frame, said = _like(table, study, list(stack.features.like.columns))
+                notices |= dict.fromkeys(said)
+                arms.append(self._score(comparison, stack, frame))
+            parts += self._decide(table, models, arms) if "gain" in arms[0] else arms
         return pd.concat(parts, ignore_index=True), list(notices)
 
     def _score(self, comparison: Comparison, stack: Stack, frame: pd.DataFrame) -> pd.DataFrame:
@@ -77,20 +81,29 @@ class Scorer:
         segments = np.array(SEGMENTS)[sorter(effects, baselines)]
         return scored.assign(gain=payoff.gain(effects), segment=segments)
 
-    def _decide(self, arms: Mapping[str, pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        """Mark each row's best arm, for as many rows as gain from one and the budget allows."""
-        gains = pd.DataFrame({name: part["gain"] for name, part in arms.items() if "gain" in part})
-        if gains.empty or self.settings.heterogeneity is None:
-            yield from arms.values()
-            return
+    def _decide(
+        self, table: Table, models: Sequence[tuple[Comparison, Stack]], arms: list[pd.DataFrame]
+    ) -> list[pd.DataFrame]:
+        """Mark the arm that the report's rule gives each row, as far as the budget reaches."""
+        assert self.settings.heterogeneity
+        population, comparisons = Population.of(_stacks(models)), [each[0] for each in models]
+        targeting = targeting_of(population, comparisons, self.settings.heterogeneity)
+        assert targeting
+        study = comparisons[0].samples["backdoor"][0].frame.astype(population.frame.dtypes)
+        frame, _ = _like(table, study, list(population.frame.columns))
+        choice = targeting.rule()(population.columns(frame).values)
+        gains = np.column_stack([part["gain"] for part in arms])
         rng = np.random.default_rng(derive(self.settings.seed, "score"))
-        chosen = best_arms(gains, self.settings.heterogeneity.budget or 1.0, rng)
-        yield from (part.assign(treat=chosen == name) for name, part in arms.items())
+        choice = targeting.afforded(choice, gains, rng)
+        return [part.assign(treat=choice == arm) for arm, part in enumerate(arms)]
 
 
-def _like(table: Table, study: pd.DataFrame, stack: Stack) -> tuple[pd.DataFrame, list[str]]:
+def _stacks(models: Sequence[tuple[Comparison, Stack]]) -> Stacks:
+    return {each.contrast.label: (each.samples["backdoor"][0], stack) for each, stack in models}
+
+
+def _like(table: Table, study: pd.DataFrame, features: list[str]) -> tuple[pd.DataFrame, list[str]]:
     """The table's features, typed as they were in the study."""
-    features = list(stack.features.like.columns)
     frame, notices = table.read(owner_of(name, study) for name in features)
     if frame.empty:
         raise StudyError("The table to score has no rows.")

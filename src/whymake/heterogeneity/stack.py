@@ -88,8 +88,22 @@ class Stack:
             total += self.weights[list(pair)].mean(axis=0) @ predicted[:-2], predicted[-2]
         return total[0] / len(self.models), total[1] / len(self.models)
 
+    def views_of(self, frame: pd.DataFrame) -> np.ndarray:
+        """As `views`, for rows that no model has seen."""
+        z, views = self.features(frame), np.zeros((len(self.weights), len(frame)))
+        for pair, model in self.models.items():
+            views[list(pair)] += self.weights[list(pair)] @ model(z)[:-2]
+        return views / (len(views) - 1)
+
     @classmethod
-    def fit(cls, task: Task[Sample], columns: Sequence[str], learners: Sequence[str]) -> Self:
+    def fit(
+        cls,
+        task: Task[Sample],
+        columns: Sequence[str],
+        learners: Sequence[str],
+        known: pd.Series | None = None,
+    ) -> Self:
+        """`known` has the folds that another contrast gave its rows, which they keep."""
         sample, rng = task.sample, task.rng("stack")
         require_arms(sample, _FEWEST_ROWS, _FEWEST_CLUSTERS)
         features = Features.learn(sample.frame[list(columns)])
@@ -98,7 +112,9 @@ class Stack:
         chance = np.where(sample.t == 1, e, 1 - e)
         names = [CONSTANT, *dict.fromkeys(learners)]
         count = 5 if len(sample) <= 20_000 else 4 if len(sample) <= 100_000 else 3
+        count = count if known is None else int(known.max()) + 1
         folds = assign(sample, count, rng)
+        folds = folds if known is None else carried_over(known, sample, folds)
         jobs = {pair: stopping(sample, data, rng) for pair in combinations(range(count), 2)}
 
         def without(pair: tuple[int, int]) -> _Model:
@@ -119,6 +135,14 @@ class Stack:
         effects = np.vstack([own[:-2], views[folds, np.arange(len(sample))]])
         table = _table(judge(own), effects, names, weights)
         return cls(features, folds, models, weights, views, own[-2], table)
+
+
+def carried_over(known: pd.Series, sample: Sample, fresh: np.ndarray) -> np.ndarray:
+    """For each row, the code that it or its cluster is known by, or else its fresh one."""
+    codes = known.reindex(sample.frame.index)
+    if sample.cluster is not None:
+        codes = codes.fillna(codes.groupby(sample.cluster).transform("first"))
+    return np.where(codes.isna(), fresh, codes).astype(int)
 
 
 def _predictions(

@@ -35,7 +35,7 @@ class Ending:
     @classmethod
     def of(cls, run: "Run") -> Self:
         from whymake.report.blocks import View
-        from whymake.report.decision.policy import Policy
+        from whymake.report.decision.action import weighs_cost
         from whymake.report.mediation.wording import sentences as splits
         from whymake.report.scenarios.wording import sentences
         from whymake.report.scorecard import has_scorecard, scorecard
@@ -50,7 +50,7 @@ class Ending:
             elif row.status == "failed":
                 notices.append(problem)
         view = View(as_told(run), run.settings, None, run.answers)
-        ruled = Policy.deciding(view) is not None
+        ruled = weighs_cost(view)
         card = scorecard(view, decided=not ruled) if has_scorecard(view) else None
         return cls(
             [
@@ -125,7 +125,9 @@ def _findings(view: "View", ruled: bool) -> Iterator[tuple[str, str]]:
     made = decision(view)
     yield made.action.title, "\n".join([made.action.text, *made.lines[1:]])
     if has_scorecard(view):
-        yield from ((order, why) for word, order, why in decisions(view) if not ruled or word == "stop")
+        yield from (
+            (order, why) for word, order, why in decisions(view) if not ruled or word == "stop"
+        )
         if grid := precision(view):
             lines = columns(grid.frame.to_numpy(), list(grid.frame))
             yield "What the study could have found.", f"{lines}\n{grid.caption}"

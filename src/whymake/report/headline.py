@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from math import inf
 
-from whymake.report.nouns import noun
+from whymake.report.nouns import noun, singular
 from whymake.report.scale import Scale, exact
 from whymake.report.wording import check_names, opening, whose
 from whymake.spec.aims import Standing
@@ -72,7 +72,8 @@ def threshold_name(answer: Answer, settings: Settings | None) -> str:
 
 def the_threshold(answer: Answer, settings: Settings | None = None) -> str:
     scale = Scale.of(answer, settings)
-    size = scale.threshold(answer.threshold) + scale.unit
+    size = scale.threshold(answer.threshold)
+    size += singular(scale.unit) if size.lstrip("−") == "1" else scale.unit
     return f"{threshold_name(answer, settings)} of {size}"
 
 

@@ -27,10 +27,10 @@ class Noun:
 def noun(settings: Settings) -> Noun:
     """From `report.rows`. In a panel it is that of the units, and not of their periods."""
     given = settings.report.rows or _DEFAULTS.get(getattr(settings.design, "kind", ""), "rows")
-    return Noun(given, _singular(given)) if isinstance(given, str) else Noun(*given)
+    return Noun(given, singular(given)) if isinstance(given, str) else Noun(*given)
 
 
-def _singular(plural: str) -> str:
+def singular(plural: str) -> str:
     """In "patients with asthma", the word to change is the one before the preposition."""
     head, *rest = re.split(r"( (?:of|with|in|at|on|from|for|who|that) )", plural, maxsplit=1)
     before, space, last = head.rpartition(" ")

@@ -66,13 +66,11 @@ def advice(view: View) -> str:
 
 def decisions(view: View) -> Iterator[tuple[str, str, str]]:
     """Each decision, then as an order, then its reason in the reader's names."""
-    names, extras = _subjects(view), view.settings.heterogeneity
+    names = _subjects(view)
     for row in view.findings["decisions"].itertuples():
         word, reason = str(row.decision), str(row.reason)
         for column, label in view.settings.report.labels.items():
             reason = reason.replace(f"`{column}`", label or f"`{column}`")
-        if word == "ship" and extras and extras.cost:
-            reason += " This does not weigh `heterogeneity.cost`."
         yield word, f"{word.capitalize()} {names[str(row.contrast)]}.", reason
 
 

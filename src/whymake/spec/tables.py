@@ -237,6 +237,7 @@ TABLES: Mapping[str, Schema] = {
         leads_and_lags=f"part:str time:int {_ESTIMATE}",
         schedule="row:int position:int period:str treatment",
         schedule_counts="units:int treated:int rows:int spells:int mean",
+        net_effect=f"estimate {_CI}",
         pre_trend=f"measure:str {_ESTIMATE} limit",
         scales=f"scale:str estimate {_CI} limit doubted:bool",
         trend_sensitivity="bias breakdown allowed",
@@ -267,14 +268,16 @@ TABLES: Mapping[str, Schema] = {
         placebo_cutoffs=f"cutoff estimate {_CI}",
     ),
     # Heterogeneity
-    **_group(_PER_OUTCOME, variants="arm:str gain gain_low gain_high share"),
+    **_group(
+        _PER_OUTCOME,
+        policy_rule="rows:str arm:str share treated predicted",
+        policy_values="policy:str arm:str share gain gain_low gain_high family_low lead lead_low "
+        "lead_high value cost budget rows:int",
+    ),
     **_group(
         _PER_CONTRAST,
         effect_learners="learner:str weight improvement spread",
         heterogeneity_gaps="part:str reason:str",
-        policies="policy:str share over_none over_none_low over_none_high over_blanket "
-        "over_blanket_low over_blanket_high value cost budget",
-        rule="rows:str treated share predicted",
         segments=f"segment:str share baseline predicted {_OBSERVED} margin",
         subgroups=f"column:str level:str treated:int control:int {_ESTIMATE} note:str estimand:str",
         uplift="average average_low average_high qini qini_low qini_high rows:int spread one_sided",

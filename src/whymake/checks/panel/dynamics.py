@@ -12,6 +12,7 @@ from functools import cached_property
 from math import inf, isfinite
 
 import numpy as np
+import pandas as pd
 
 from whymake.checks.base import FittedEstimator
 from whymake.checks.panel.reach import matters, reaching, shifted

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from whymake.report.blocks import Block, Bullets, Callout, Grid, Heading, Plot, Text, View
+from whymake.report.blocks import Block, Bullets, Callout, Grid, Heading, Plot, View
 from whymake.report.concerns import concerns
-from whymake.report.decision.policy import Policy
+from whymake.report.decision.action import weighs_cost
 from whymake.report.decision.risks import pooled, unchecked
 from whymake.report.figures.plots import Line, forest, height
 from whymake.report.figures.style import PRIMARY, panels
@@ -44,8 +44,8 @@ def section(view: View) -> Iterator[Block]:
 
 
 def _scorecard(view: View) -> Iterator[Block]:
-    """Where a rule decides, the variants' own decisions would only muddle it."""
-    ruled = Policy.deciding(view) is not None
+    """Where a cost decides, the variants' own decisions would only muddle it."""
+    ruled = weighs_cost(view)
     yield scorecard(view, decided=not ruled)
     for word, order, reason in decisions(view):
         if not ruled or word == "stop":

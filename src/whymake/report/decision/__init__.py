@@ -35,7 +35,7 @@ def decision(study: View | Run) -> Decision:
     view = View(study.findings, study.settings, None, study.answers)
     with at_level(view.settings.level):
         choice = choose(view)
-        found = risks(view, choice)
+        found = risks(choice)
     if found:
         main = found[0]
         subject = main.title.removeprefix("Warning: ")

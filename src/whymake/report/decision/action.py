@@ -3,14 +3,15 @@
 from dataclasses import dataclass, replace
 
 from whymake.report.blocks import Callout, View
+from whymake.report.decision.cost import against_cost
 from whymake.report.decision.policy import Policy
 from whymake.report.decision.worth import worth
 from whymake.report.headline import headline, named, ruling, tally, the_threshold, treatment
 from whymake.report.scorecard import advice, decisions, precision_sentence
 from whymake.report.wording import BADGES, Tone, cutoff
-from whymake.spec.aims import Aim, Better
+from whymake.spec.aims import Aim
 from whymake.spec.contrasts import INDICATOR
-from whymake.spec.results import Answer, verdict
+from whymake.spec.results import Answer
 from whymake.spec.settings.study import Settings
 from whymake.spec.words import joined
 
@@ -28,30 +29,36 @@ _RANKS = ("better", "cleared", "above", "below", "inconclusive", "short", "worse
 class Choice:
     action: Callout
     worth: str
+    view: View
+    """The run, with its answers judged against the thresholds that decide."""
     answer: Answer
-    """The answer on which it most rests, against the threshold that decides."""
+    """The one on which it most rests."""
     policy: Policy | None = None
     """The targeting, if that decides."""
 
 
 def choose(view: View) -> Choice:
     if policy := Policy.deciding(view):
-        return Choice(policy.action, policy.worth, policy.answer, policy)
+        return Choice(policy.action, policy.worth, view, policy.answer, policy)
+    view = against_cost(view) or view
     answer = min(view.answers, key=lambda each: _rank(view, each))
     part = view.about(answer)
-    if len(view.answers) == 1 and (costed := _against_cost(answer, view.settings)):
-        answer, part = costed[0], replace(part, settings=costed[1])
     if all(each.verdict == "unreliable" for each in view.answers):
         grounds = f"{headline(answer, view.settings)} {ruling(answer)[1]}"
         title = "Unreliable. Mend the study before acting on it."
-        return Choice(Callout(grounds, "bad", title), "", answer)
-    if "decisions" in view.findings and part.settings is view.settings:
+        return Choice(Callout(grounds, "bad", title), "", view, answer)
+    if "decisions" in view.findings:
         action = _shipping(view, answer)
     elif len(view.answers) == 1:
         action = _alone(part, answer)
     else:
         action = _together(view, answer)
-    return Choice(action, worth(part, answer), answer)
+    return Choice(action, worth(part, answer), view, answer)
+
+
+def weighs_cost(view: View) -> bool:
+    """Whether a cost or a budget decides, in place of the scorecard."""
+    return bool(Policy.deciding(view) or against_cost(view))
 
 
 def _rank(view: View, answer: Answer) -> tuple[bool, bool, bool, int, float]:
@@ -84,27 +91,6 @@ def _obstacles(view: View, lead: Answer) -> list[Answer]:
     ]
 
 
-def _against_cost(answer: Answer, settings: Settings) -> tuple[Answer, Settings] | None:
-    """Where a cost is given and no rule can weigh it, the effect that repays it is the threshold."""
-    options = settings.heterogeneity
-    value = options.worth(answer.outcome) if options else 0
-    if not (options and options.cost and value) or answer.verdict == "unreliable":
-        return None
-    costs = options.cost if isinstance(options.cost, dict) else {answer.treated: options.cost}
-    cost = {str(arm): each for arm, each in costs.items()}.get(str(answer.treated))
-    divisor = answer.baseline if answer.scale == "relative" else 1
-    if not (cost and divisor):
-        return None
-    even = float(f"{cost / value / divisor:.3g}")
-    found = verdict(*answer.ends, even, sound=True)
-    better: Better = "higher" if value > 0 else "lower"
-    report = settings.report.model_copy(update={"threshold": "the break-even effect"})
-    return (
-        replace(answer, threshold=even, verdict=found, better=better, net_total=None),
-        settings.model_copy(update={"report": report}),
-    )
-
-
 def _assumed(answer: Answer, settings: Settings) -> bool:
     """Whether nothing in the settings says which way is good."""
     options, given = settings.heterogeneity, settings.outcomes.get(answer.outcome)
@@ -123,6 +109,7 @@ def _alone(view: View, answer: Answer, standing: str = "") -> Callout:
         low, high = answer.ends
         change = "a rise" if low > 0 else "a fall" if high < 0 else "little change"
         tone = "firm" if _assumed(answer, settings) else BADGES[answer.standing][1]
+        tone = "warn" if tone == "bad" else tone
         text = f"{grounds} This is a side effect, and does not alone settle the choice."
         return Callout(text, tone, f"Plan for {change} in {name} with {what}.")
     rises = answer.threshold > 0 or (answer.threshold == 0 and answer.verdict == "above")
@@ -229,7 +216,7 @@ def _shipping(view: View, lead: Answer) -> Callout:
 def _together(view: View, lead: Answer) -> Callout:
     """Several comparisons that are not an experiment's."""
     what = _subject(lead, view.settings)
-    if not view.settings.aims:
+    if lead.better is None:
         text = f"{tally(view.answers)} Say which way is good in `outcomes`, to be given advice."
         return Callout(text, "firm", f"Weigh the effects below before deciding on {what}.")
     if not (blocked := _obstacles(view, lead)):

@@ -9,6 +9,8 @@ from whymake.report.blocks import Callout, View
 from whymake.report.headline import the_threshold
 from whymake.report.reading import vetoes
 from whymake.report.wording import method_names, opening
+from whymake.spec.capabilities import gates_of
+from whymake.spec.checks import NO_CONTROLS
 from whymake.spec.results import Answer
 from whymake.spec.words import joined
 
@@ -49,6 +51,10 @@ def _opposed(table: pd.DataFrame, answer: Answer) -> list[dict[Any, Any]]:
     return table[past].sort_values("estimate", ascending=above, kind="stable").to_dict("records")
 
 
+def _credible(view: View, estimator: str) -> bool:
+    return NO_CONTROLS not in gates_of(estimator) and vetoes(view.findings, estimator).empty
+
+
 def rivals(view: View, answer: Answer) -> Iterator[Callout]:
     """Methods that passed their gates, and yet tell another story."""
     rows, mine = view.findings["estimates"], answer.estimate or 0.0
@@ -65,12 +71,13 @@ def rivals(view: View, answer: Answer) -> Iterator[Callout]:
     large = gaps > _APART * rows["estimate"].abs().clip(lower=abs(mine))
     opposed = rows["estimator"].isin([row["estimator"] for row in _opposed(rows, answer)])
     rows = rows[opposed | (outside & large)]
-    rows = rows.loc[[vetoes(view.findings, name).empty for name in rows["estimator"]]]
+    rows = rows.loc[[_credible(view, name) for name in rows["estimator"]]]
     if rows.empty:
         return
     scale, ends = view.scale, dict.fromkeys([rows["estimate"].min(), rows["estimate"].max()])
     sizes = " to ".join(dict.fromkeys(scale.pair(end, *answer.ends)[0] for end in ends))
     names = opening(method_names(rows["estimator"], answer.kind))
+    names = f"{len(rows)} other methods" if len(rows) > 2 else names
     why = (
         "They average the effect in different ways, so it may vary a good deal."
         if rows["estimand"].ne(answer.estimand).all()

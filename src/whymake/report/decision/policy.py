@@ -73,6 +73,12 @@ class Policy:
         return self.best is not None and self.best["policy"] == "rule"
 
     @property
+    def rationed(self) -> bool:
+        """Whether the budget runs out among the rows that the rule picks."""
+        lines = self.view.findings["policy_rule"]
+        return bool((lines["treated"] < lines["share"] - 0.005)[lines["arm"] != ""].any())
+
+    @property
     def used(self) -> list[str]:
         """The contrasts whose arms it would give."""
         if self.targeted:
@@ -123,7 +129,7 @@ class Policy:
         ]
         if len(lines) > _MOST_LINES:
             said = ["The rule is under “Whom to treat”."]
-        if (lines["treated"] < lines["share"] - 1e-9).any():
+        if self.rationed:
             said.append("The budget goes first to those with the highest predicted gain.")
         said.append("The rest get nothing. `whymake score` applies this rule.")
         return Callout(" ".join(said), "good", f"Follow the rule: give {split} of {rows}.")

@@ -19,10 +19,10 @@ from whymake.spec.words import joined, number
 _HIDDEN = "Hidden confounding."
 
 
-def risks(view: View, choice: Choice) -> list[Callout]:
-    """The worst comes first. What no check can settle is the main risk if there is no other."""
-    lead = choice.answer
-    others = (a for a in view.answers if (a.outcome, a.contrast) != (lead.outcome, lead.contrast))
+def risks(choice: Choice) -> list[Callout]:
+    """The worst comes first. What no check can settle is added if there is little else."""
+    view, lead = choice.view, choice.answer
+    others = (answer for answer in view.answers if answer is not lead)
     answers = sorted([lead, *others], key=lambda answer: answer.verdict != "unreliable")
     each = [[(risk, a) for risk in warnings(view.about(a), a, choice.policy)] for a in answers]
     found = pooled([pair for rank in zip_longest(*each) for pair in rank if pair], len(answers))
@@ -30,7 +30,8 @@ def risks(view: View, choice: Choice) -> list[Callout]:
         policy = Policy(view.on(outcome))
         if policy.sound and (choice.policy is None or policy.best is not None):
             found = policy.reversals() + found
-    if lead.verdict != "unreliable" and not any(risk.title == _HIDDEN for risk in found):
+    said = found[1:] or any(risk.title == _HIDDEN for risk in found)
+    if lead.verdict != "unreliable" and not said:
         found.append(_assumption(view.about(lead), lead))
     return sorted(found, key=lambda risk: risk.tone != "bad")
 
@@ -64,32 +65,33 @@ def _assumption(view: View, answer: Answer) -> Callout:
     if settings.randomised:
         return Callout(
             f"The effect may fade, or differ for other {view.noun.plural}. The answer also assumes "
-            f"that arms were assigned at random, and that one {row}'s does not affect another.",
+            f"random assignment, and that treating one {row} does not affect another.",
             title="It may not carry over.",
         )
     checks = checks_on(view.findings, answer.estimator)
-    passed = checks["message"][checks["check"].eq(ROBUSTNESS_VALUE.name) & checks["status"].eq("pass")]
+    passed = checks["message"][
+        checks["check"].eq(ROBUSTNESS_VALUE.name) & checks["status"].eq("pass")
+    ]
     if len(passed):
         return Callout(_hidden(view, answer) or passed.iloc[0], title=_HIDDEN)
     text = settings.declared.strategies[ESTIMATORS[answer.estimator].strategy]
     whom = view.noun.plural
     text = text.replace(" rows ", f" {whom} ")
     text = text.replace(" units ", f" {whom} ") if settings.kind == "panel" else text
-    return Callout(text, title="What it assumes.")
+    return Callout(text, title="An assumption.")
 
 
 def _hidden(view: View, answer: Answer) -> str:
     """The robustness value, by way of the strongest measured confounder."""
     table = view.findings.where(estimator=answer.estimator)["benchmarks"].dropna(subset="times")
-    stored = view.findings["robustness"]["threshold"].eq(answer.threshold).any()
-    if table.empty or answer.verdict == "inconclusive" or not stored:
+    if table.empty or answer.verdict == "inconclusive":
         return ""
     name, times = table.sort_values("times", kind="stable")[["covariate", "times"]].iloc[0]
     strength = f"{number(float(f'{times:.2g}'), 2)} times as strong" if times > 1 else "as strong"
     return (
         f"Something unmeasured may drive both {treatment(view.settings)} and "
         f"{named(answer.outcome, view.settings)}. It could undo the answer if it is {strength} as "
-        f"`{name}`, the strongest cause that was measured."
+        f"`{name}`, the strongest such factor that was measured."
     )
 
 

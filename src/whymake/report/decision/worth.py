@@ -57,28 +57,20 @@ def _treated(view: View, exposure: float) -> str:
 def _sentence(
     view: View, answer: Answer, over: str, figures: tuple[float, float, float], net: float | None
 ) -> str:
-    size, interval = Scale().pair(*figures)
-    said = (
-        f"{over}, the effect {_on(view, answer)} totals {size}{_unit(view, answer)} "
-        f"({confidence(answer.level)} interval {interval})"
-    )
+    defined = view.settings.outcomes.get(answer.outcome)
+    name = named((defined and defined.numerator) or answer.outcome, view.settings)
+    sign = -1 if answer.kind.probability and figures[0] < 0 else 1
+    ends = sorted(sign * end for end in figures[1:])
+    size, interval = Scale().pair(sign * figures[0], *ends)
+    unit = view.settings.report.units.get(answer.outcome, "") * (answer.kind != RATIO)
+    finding = f"the effect on {name} totals {size} {unit}".rstrip()
+    if answer.kind.probability:
+        finding = f"that makes {size} {'more' if sign > 0 else 'fewer'} cases of {name}"
+    said = f"{over}, {finding} ({confidence(answer.level)} interval {interval})"
     if answer.threshold and net is not None and answer.role == "goal":
         less = threshold_name(answer, view.settings)
-        said += f", or {Scale().pair(net, *figures[1:])[0]} net of {less}"
+        said += f", or {Scale().pair(sign * net, *ends)[0]} net of {less}"
     return f"{said}."
-
-
-def _on(view: View, answer: Answer) -> str:
-    defined = view.settings.outcomes.get(answer.outcome)
-    return f"on {named((defined and defined.numerator) or answer.outcome, view.settings)}"
-
-
-def _unit(view: View, answer: Answer) -> str:
-    if answer.kind.probability:  # Each event is one row's.
-        plain = view.settings.design and view.settings.kind != "discontinuity"
-        return f" {view.noun.plural}" if view.settings.report.rows and not plain else " events"
-    unit = view.settings.report.units.get(answer.outcome, "")
-    return f" {unit}" if unit and answer.kind != RATIO else ""
 
 
 def _rollout(view: View, answer: Answer) -> str:
@@ -89,7 +81,8 @@ def _rollout(view: View, answer: Answer) -> str:
         return ""
     rows = lost.groupby("arm")["remaining"].last().sum()
     whole = (answer.total or 0) * rows / view.findings["totals"]["exposure"].iloc[0]
-    return f" Given to all {view.noun.count(rows)}, it would total about {_about(whole)}."
+    size = _about(abs(whole) if answer.kind.probability else whole)
+    return f" Given to all {view.noun.count(rows)}, it would be about {size}."
 
 
 def _lingering(view: View, answer: Answer) -> str:

@@ -14,19 +14,20 @@ _GAPS = {"rows": "There are no per-row effects.", "subgroups": "There are no sub
 
 
 def section(view: View) -> Iterator[Block]:
-    tests = view.findings["variation"]
+    tests, rows = view.findings["variation"], view.noun.plural
     if view.primary.verdict == "unreliable":
-        text = "The study failed a check that everything in this chapter depends on too."
+        text = "Effects by subgroup or by row would share the answer's fault, so none is given."
         yield Callout(text, "bad", "Unreliable.")
-    elif share := guessed(view):
+        return
+    if share := guessed(view):
         text = (
-            f"{share:.0%} of rows were nearly certain of their arm, so their own effects, and the "
-            "value of treating them, are the model's guess. Narrow the rows with `data.where` or "
-            "`data.trim` before acting on this chapter."
+            f"{share:.0%} of {rows} were almost sure to get the arm that they got. Their own "
+            "effects are the model's guess. Narrow the study with `data.where` or `data.trim` "
+            "before acting on this chapter."
         )
-        yield Callout(text, "warn", "Some rows have no counterparts.")
+        yield Callout(text, "warn", f"Some {rows} have no counterparts.")
     if tests["p"].notna().any():
-        yield _finding(tests[tests["varies"]])
+        yield _finding(tests[tests["varies"]], rows)
         yield _tests(tests)
     for gap in view.findings["heterogeneity_gaps"].itertuples():
         yield Text(f"{_GAPS[str(gap.part)]} {gap.reason}")
@@ -44,8 +45,8 @@ def summary(view: View) -> Iterator[Block]:
         absent = "no evidence" if tests["p"].notna().any() else "not tested"
         lines.append({"Comparison": comparison(answer), "The effect varies": found or absent})
     caption = (
-        "Each line allows for its own tests, and not for the other lines, so one in twenty may be "
-        "chance. What follows is only for effects that vary."
+        "Each line is tested alone, so about one in twenty may be a fluke. What follows is only "
+        "for effects that vary."
     )
     yield Grid.of(lines, caption)
 
@@ -54,18 +55,18 @@ def varies(view: View) -> bool:
     return view.primary.verdict != "unreliable" and bool(view.findings["variation"]["varies"].any())
 
 
-def _finding(passed: pd.DataFrame) -> Callout:
+def _finding(passed: pd.DataFrame, rows: str) -> Callout:
     if passed.empty:
         return Callout(
             "The differences below are no larger than chance would give, so the average effect is "
-            "the best guess for every row. A larger study might still find some.",
+            f"the best guess for all {rows}. A larger study might still find some.",
             "plain",
             "There is no evidence that the effect varies.",
         )
     columns = [f"`{name}`" for name in passed["column"] if name]
     grounds = [f"It differs by {joined(columns)}."] if columns else []
     if len(columns) < len(passed):
-        grounds.append("Rows that were predicted to have a larger effect did have one.")
+        grounds.append(f"The {rows} that were predicted to gain more did so.")
     return Callout(" ".join(grounds), "firm", "The effect varies.")
 
 
@@ -85,4 +86,8 @@ def _tests(tests: pd.DataFrame) -> Grid:
     )
     if len(table) == 1:
         return Grid(table.drop(columns="Adjusted p"), "A p-value below 0.05 counts as evidence.")
-    return Grid(table, "A p-value counts if it is below 0.05, once adjusted for their number.")
+    caption = (
+        "Several tests make a fluke likelier, so the p-values are adjusted upward (Holm). An "
+        "adjusted one below 0.05 counts as evidence."
+    )
+    return Grid(table, caption)

@@ -10,6 +10,7 @@ from whymake.report.figures.plots import whiskers, zero_line
 from whymake.report.figures.style import MUTED, PRIMARY, panels
 from whymake.report.heterogeneity.doubts import ranks
 from whymake.report.scale import Scale
+from whymake.report.wording import opening
 from whymake.spec.level import confidence
 
 _LEARNERS = {
@@ -25,19 +26,23 @@ _LEARNERS = {
 
 @shows("uplift")
 def section(view: View, uplift: pd.DataFrame) -> Iterator[Block]:
-    summary, scale = uplift.iloc[0], view.units
+    if view.primary.verdict == "unreliable":
+        return
+    summary, scale, rows = uplift.iloc[0], view.units, view.noun.plural
+    yield Text(
+        f"Each {view.noun.singular}'s effect is predicted by models that never saw it, and saved "
+        f"in `effects.parquet`. It is the average effect among {rows} like it."
+    )
     if not ranks(view):
         yield Text(
-            "The per-row effects did not rank held-out rows better than chance, so do not choose "
-            "rows by them."
+            f"The predicted effects did not rank {rows} better than chance, so do not choose by "
+            "them."
         )
     yield _plot(view, summary["average"] * scale.factor, scale)
     score = scale.estimates(uplift, "qini", "qini")[0]
     yield Text(
         f"The Qini score is {score}{scale.unit}. It is the area between the Qini curve and the "
-        "line of a random order, in the outcome's own units: 0 for a ranking that is no better "
-        "than chance, and negative for a worse one. Its range grows with how much the true effects "
-        "vary, so compare it only within one study."
+        "dashed line. Above 0, the ranking beats chance. Compare it only within one study."
     )
     yield Details("The models of per-row effects", [_learners(view, scale)])
 
@@ -52,7 +57,7 @@ def _plot(view: View, average: float, scale: Scale) -> Plot:
     origin = pd.DataFrame(0.0, [0], ["share", "gain", "gain_low", "gain_high"])
     _band(qini, pd.concat([origin, curve]), "gain", scale)
     qini.plot([0, 100], [0, average], color=MUTED, linestyle="--", linewidth=1)
-    qini.set(title="Qini curve", ylabel=f"Gain per row of the table{unit}")
+    qini.set(title="Qini curve", ylabel=f"Gain per {view.noun.singular}{unit}")
     predicted = groups["predicted"] * scale.factor
     whiskers(calibration, predicted, groups.filter(like="observed") * scale.factor)
     ends = [predicted.min(), predicted.max()]
@@ -64,8 +69,9 @@ def _plot(view: View, average: float, scale: Scale) -> Plot:
     return Plot(
         figure,
         "uplift",
-        "Rows are taken in order of predicted effect, highest first. A useful order keeps both "
-        "curves above the dashed line of a random one. On the right, rows are in "
+        f"{opening(view.noun.plural)} are taken in order of predicted effect, highest first. A "
+        "useful order keeps both curves above the dashed line of a random one. For "
+        "calibration, they are in "
         f"{len(groups)} equal groups, whose effects lie on the dashed line if the predictions are "
         f"the right size. Bands and bars are {confidence()} intervals at each point.",
     )
@@ -89,7 +95,6 @@ def _learners(view: View, scale: Scale) -> Grid:
             "Held-out improvement": learners["improvement"] * scale.factor**2,
             f"Spread of its effects{scale.within}": learners["spread"] * scale.factor,
         },
-        "The stack blends the models. An improvement is how far the mean squared error, by the "
-        "doubly robust loss, falls below that of one effect for all. It is in the effect's units, "
-        "squared. The spread is a standard deviation.",
+        "The stack is a blend of the models. An improvement is how much smaller a model's squared "
+        "error is than that of one effect for all. The spread is a standard deviation.",
     )

@@ -13,6 +13,8 @@ from whymake.spec.level import confidence
 
 @shows("subgroups")
 def section(view: View, table: pd.DataFrame) -> Iterator[Block]:
+    if view.primary.verdict == "unreliable":
+        return
     scale = view.scale
     differs = view.findings["variation"].set_index("column")["varies"]
     lines = []
@@ -31,7 +33,7 @@ def section(view: View, table: pd.DataFrame) -> Iterator[Block]:
         what = "effect" if view.settings.design else "doubly robust effect"
         caption = f"The {what} {who} in each subgroup, with its {confidence()} interval."
         if view.settings.design:
-            caption += " Each is a study of its own rows, without the checks."
+            caption += " Each subgroup is fitted alone, and is not checked."
         if any(line.hollow for line in lines):
             caption += " Hollow points differ from each other no more than chance would explain."
         yield Plot(figure, "subgroups", caption)
