@@ -147,8 +147,7 @@ def example(section: Section, per: Per = "comparison") -> Section:
 
 def narrow(view: View, answer: Answer) -> View:
     """The view of one outcome and contrast."""
-    findings = view.findings.where(outcome=answer.outcome, contrast=answer.contrast)
-    return replace(view, findings=findings, answer=answer, answers=[answer])
+    return view.about(answer)
 
 
 def _parts(view: View, per: Per) -> Iterable[tuple[str, View]]:
@@ -158,12 +157,7 @@ def _parts(view: View, per: Per) -> Iterable[tuple[str, View]]:
         yield from ((comparison(answer), narrow(view, answer)) for answer in view.answers)
     else:
         for outcome in dict.fromkeys(answer.outcome for answer in view.answers):
-            answers = [answer for answer in view.answers if answer.outcome == outcome]
-            findings = view.findings.where(outcome=outcome)
-            yield (
-                f"`{outcome}`",
-                replace(view, findings=findings, answer=answers[0], answers=answers),
-            )
+            yield f"`{outcome}`", view.on(outcome)
 
 
 def to_output(piece: Piece) -> Output:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from whymake.report.blocks import Callout, View
 from whymake.report.decision.action import choose
 from whymake.report.decision.risks import risks
+from whymake.report.telling import as_told
 from whymake.spec.folder import Run
 from whymake.spec.level import at_level
 
@@ -32,7 +33,8 @@ class Decision:
 
 def decision(study: View | Run) -> Decision:
     """Of a whole run that has answers."""
-    view = View(study.findings, study.settings, None, study.answers)
+    findings = as_told(study) if isinstance(study, Run) else study.findings
+    view = View(findings, study.settings, None, study.answers)
     with at_level(view.settings.level):
         choice = choose(view)
         found = risks(choice)

@@ -68,7 +68,7 @@ class Policy:
             return self.rule
         return paying.iloc[0] if len(paying) else None
 
-    @property
+    @cached_property
     def targeted(self) -> bool:
         return self.best is not None and self.best["policy"] == "rule"
 
@@ -169,5 +169,7 @@ class Policy:
                 f"Giving {self.blanket(row['arm'])} works, but net of its cost it {verb} {size} "
                 f"per {self.view.noun.singular} ({interval}){doubt}."
             )
-            found.append(Callout(text, "warn", "The cost."))
+            found.append(
+                Callout(text, "warn", "Going beyond the rule." if self.targeted else "The cost.")
+            )
         return found
