@@ -58,7 +58,7 @@ def summary(view: View, table: pd.DataFrame) -> Iterator[Block]:
     for row in table[table["arm"] != "all"].to_dict("records"):
         names = dict(zip(("control", "treated"), compared[row["contrast"]].names, strict=True))
         arm = f"Arm: {names[row['arm']]}" if row["arm"] in names else _ARMS[row["arm"]]
-        line = lines.setdefault(row["variable"], {"Variable": row["variable"]})
+        line = lines.setdefault(row["variable"], {"Variable": label(view, row["variable"])})
         line.setdefault(arm, f"{value_of(row['mean'])} ({value_of(row['sd'])})")
     caption = "Means before any adjustment, outcomes first, with standard deviations in brackets."
     yield Grid.of(list(lines.values()), caption)

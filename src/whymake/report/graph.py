@@ -50,9 +50,11 @@ def summary(view: View, roles: pd.DataFrame) -> Iterator[Block]:
 def _glossary(view: View) -> Iterator[Block]:
     """The detail keeps the columns' own names, where the answer used labels."""
     nodes, labels = set(view.findings["nodes"]["node"]), view.settings.report.labels
-    pairs = [f"`{n}` for {label}" for n, label in labels.items() if n in nodes and n != label]
+    pairs = [
+        f"`{n}` stands for {label}" for n, label in labels.items() if n in nodes and n != label
+    ]
     if pairs:
-        yield Text(f"The columns' own names are used here: {joined(pairs)}.", "small")
+        yield Text(f"Among the table's columns, {joined(pairs)}.", "small")
 
 
 def _summary(view: View, adjusted: list[str], listed: bool) -> str:

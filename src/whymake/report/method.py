@@ -79,7 +79,7 @@ def _side_by_side(names: list[str], view: View) -> Iterator[Block]:
         row, failed = own_row(view.findings, name), vetoes(view.findings, name)["check"]
         fitted, notes = row["status"] == "ok", []
         if fitted and len(failed):
-            notes.append(f"It failed a check: {check_names(failed)}.")
+            notes.append(f"Failed: {check_names(failed)}.")
         if fitted and row["estimand"] != view.primary.estimand:
             notes.append(f"{opening(whose(row['estimand'], view.settings))}.")
         notes.append(row["note"])

@@ -186,7 +186,7 @@ def _judge(fitted: FittedEstimator[Sample], table: pd.DataFrame, limit: float) -
         return BALANCE.result("warn", message, gap, limit)
     message = (
         f"After adjustment, the arms' means differ by at most {gap:.2f} standard deviations on any "
-        "covariate, and their distributions match too."
+        "covariate, and no spread or quartile clearly differs."
     )
     return BALANCE.result("pass", message, gap, limit)
 

@@ -18,7 +18,7 @@ from whymake.spec.level import confidence, tails
 _MODELS = {"outcome": "Outcome model", "propensity": "Treatment model"}
 _MEANINGS = {
     "outcome": "A better one narrows the answer's interval.",
-    "propensity": "Here, a score near perfect would be a sign of poor overlap.",
+    "propensity": "Near perfect, it would be a sign of poor overlap.",
 }
 _MEASURES = {
     "r2": ("R²", "Share of the variance that is predicted"),
@@ -37,7 +37,8 @@ _MEASURES = {
 def fit(view: View, scores: pd.DataFrame) -> Iterator[Block]:
     targets = {name: view.findings.where(target=name) for name in sorted(set(scores["target"]))}
     if told := [said for name, found in targets.items() if (said := _told(name, found["fit"]))]:
-        yield Text(" ".join([f"These scores are on held-out {view.noun.plural}.", *told]))
+        key = ["An AUC of 0.5 is guessing, and 1 is perfect."] * ("AUC" in "".join(told))
+        yield Text(" ".join([f"These scores are on held-out {view.noun.plural}.", *told, *key]))
     if view.settings.report.full:
         yield from _in_full(view, targets)
 
@@ -46,7 +47,7 @@ def _told(target: str, scores: pd.DataFrame) -> str:
     values = scores.set_index("measure")["value"]
     model = f"The {_MODELS[target].lower()}"
     if isfinite(auc := values.get("auc", nan)):
-        said = f"{model} has an AUC of {auc:.2f}, where 0.5 is guessing and 1 is perfect."
+        said = f"{model} has an AUC of {auc:.2f}."
     elif isfinite(r2 := values.get("r2", nan)):
         said = f"{model} explains {max(r2, 0):.0%} of the variance (R²)."
     else:

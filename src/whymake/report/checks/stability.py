@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from whymake.report.blocks import Block, Bullets, Grid, Plot, Text, View, shows
+from whymake.report.checks.measures import measured
 from whymake.report.figures.plots import threshold_line
 from whymake.report.figures.style import CONTROL, GRID, INK, PRIMARY, TREATED, panels
 from whymake.report.reading import (
@@ -19,7 +20,7 @@ from whymake.report.reading import (
     statuses,
     warnings,
 )
-from whymake.report.scale import Scale, places_for, to_places
+from whymake.report.scale import Scale
 from whymake.report.wording import check_title
 from whymake.spec import checks
 from whymake.spec.capabilities import ESTIMATORS
@@ -44,17 +45,16 @@ _METHODS = {
 @shows("refuters")
 def refuters(view: View, rows: pd.DataFrame) -> Iterator[Block]:
     name = featured(view, rows)
-    own, scale = rows[rows["estimator"] == name], view.scale
-    places = places_for(own["limit"].min() * scale.factor)
-    gaps, limits = (
-        (own[key] * scale.factor).apply(to_places, places=places) + scale.symbol
-        for key in ("gap", "limit")
+    own = rows[rows["estimator"] == name]
+    gaps, limits = zip(
+        *(measured(r["check"], r["gap"], r["limit"], view.scale) for r in own.to_dict("records")),
+        strict=True,
     )
     table = {
         "Refuter": own["check"].map(check_title),
         "Status": statuses(view, own, own["check"]),
         "Off by": gaps,
-        "Passes if": "≤\u00a0" + limits,
+        "Passes if": limits,
         "What was done": own["check"].map(_DONE),
     }
     yield Grid.of(table, f"{method_title(view, name)}, averaged over its refits.")

@@ -53,11 +53,7 @@ def section(view: View, draws: pd.DataFrame) -> Iterator[Block]:
         f"{chains} chains of {kept:,} draws, after {tune:,} warm-up steps, with "
         f"{count(divergences, 'divergence')} (steps at which the sampler went astray)."
     )
-    diagnostics: list[Block] = [Text(run), _summary(findings["posterior"])]
-    checks = findings["checks"]
-    troubled = checks["status"][checks["check"] == CONVERGENCE.name].ne("pass").any()
-    if troubled or view.settings.report.full:
-        diagnostics.append(_chains(effect))
+    diagnostics: list[Block] = [Text(run), _summary(findings["posterior"]), _chains(effect)]
     if "predictive" in findings:
         diagnostics.append(_predictive(findings["predictive"], answer))
     yield Details("Priors, convergence and predictive checks", diagnostics)
@@ -105,7 +101,7 @@ def _summary(posterior: pd.DataFrame) -> Grid:
 def _chains(effect: np.ndarray) -> Plot:
     """From one column of draws to a chain."""
     length, chains = effect.shape
-    figure, (trace, ranks) = panels(2, height=2.4)
+    figure, (trace, ranks) = panels(2, height=1.9)
     kept = np.arange(0, length, max(length // _TRACED_DRAWS, 1))
     trace.plot(kept, effect[kept], linewidth=0.5, alpha=0.75)
     trace.set(title="Trace", xlabel="Draw", ylabel="Effect")

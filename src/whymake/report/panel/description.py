@@ -68,7 +68,7 @@ def _means(view: View, earliest: int) -> Grid:
     outcome = named(view.primary.outcome, view.settings)
     caption = f"The raw means of {outcome}, before and after adoption."
     if sizes["position"].max() == len(names):
-        caption += " The never treated are split at the first adoption."
+        caption += " For the never treated, the dividing date is the first adoption."
     return Grid.of(lines, caption)
 
 
