@@ -20,7 +20,7 @@ from whymake.spec.outcomes import OutcomeKind, kind_of
 from whymake.spec.settings.data import Data
 from whymake.spec.settings.discontinuity import DiscontinuityDesign
 from whymake.spec.settings.question import Question
-from whymake.spec.words import count, number
+from whymake.spec.words import count, value_of
 
 _RECURRING = 3
 _IN_TIME = (
@@ -116,7 +116,7 @@ def select_running(
     eligible = distance >= 0 if design.ties == "treated" else distance > 0
     if eligible.all() or not eligible.any():
         ends = [*frame[design.running].iloc[[scores.argmin(), scores.argmax()]], design.cutoff]
-        low, high, cutoff = ends if dated else (number(float(end)) for end in ends)
+        low, high, cutoff = ends if dated else (value_of(float(end)) for end in ends)
         raise StudyError(
             f"`{design.running}` runs from {low} to {high}, so all rows are on one side of "
             f"{cutoff}. Correct `design.cutoff`."

@@ -11,7 +11,7 @@ from whymake.spec.contrasts import INDICATOR, PER_UNIT, Contrast, Treatment
 from whymake.spec.errors import StudyError, did_you_mean, listing
 from whymake.spec.settings.base import Level
 from whymake.spec.settings.question import Question
-from whymake.spec.words import count, number
+from whymake.spec.words import count, value_of
 
 FEW_VALUES = 6
 """A numeric treatment with no more values than this is read as arms."""
@@ -146,7 +146,7 @@ def _doses(column: pd.Series, question: Question) -> Contrast:
     if given == [None, None]:
         return PER_UNIT
     low, high = column.min(), column.max()
-    span = f"`{column.name}` is a dose that runs from {number(low)} to {number(high)}."
+    span = f"`{column.name}` is a dose that runs from {value_of(low)} to {value_of(high)}."
     if not all(_is_number(str(dose)) for dose in given):
         raise StudyError(
             f"{span} Give a number for both `question.control` and `question.treated`, or leave "

@@ -15,7 +15,7 @@ from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.results import Estimate
 from whymake.spec.settings.adjustment import Aipw
-from whymake.spec.words import number
+from whymake.spec.words import value_of
 from whymake.stats.least_squares import LeastSquares
 
 _SLOPE_NOTE = (
@@ -47,8 +47,8 @@ def require_observed(sample: Sample) -> None:
     for dose in sample.doses or ():
         if not within_reach(dose, low, high):
             raise NotApplicable(
-                f"The dose {number(dose)} lies outside those in the data, "
-                f"which run from {number(low)} to {number(high)}."
+                f"The dose {value_of(dose)} lies outside those in the data, "
+                f"which run from {value_of(low)} to {value_of(high)}."
             )
 
 

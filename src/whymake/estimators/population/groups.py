@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from whymake.spec.errors import StudyError
-from whymake.spec.words import number
+from whymake.spec.words import value_of
 
 BLANK = "(blank)"
 _FEW_VALUES = 10
@@ -65,7 +65,7 @@ class Groups:
 def _apart(values: np.ndarray) -> tuple[str, ...]:
     """The numbers in the fewest digits that tell them apart."""
     for digits in range(3, 18):
-        shown = tuple(number(value, digits) for value in values)
+        shown = tuple(value_of(value, digits) for value in values)
         if len(set(shown)) == len(shown):
             break
     return shown

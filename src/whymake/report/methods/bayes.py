@@ -42,7 +42,7 @@ def section(view: View, draws: pd.DataFrame) -> Iterator[Block]:
     if "exceedance" in findings and vetoes(findings, "bayes").empty:
         yield Text(
             "If the model and its priors are right, and no confounder is missing, the probability "
-            f"that the effect exceeds {the_threshold(answer)} is "
+            f"that the effect exceeds {the_threshold(answer, view.settings)} is "
             f"{chance(findings['exceedance']['probability'].iloc[0], 1)}."
         )
         yield _posterior(effect.ravel(), answer, view.scale)

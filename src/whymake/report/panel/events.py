@@ -62,7 +62,7 @@ def cohorts(view: View) -> Iterator[Block]:
     sides = [verdict(r.ci_low, r.ci_high, threshold, sound=True) for r in table.itertuples()]
     frame = _rows("First treated in", table["cohort"], table, scale).assign(Verdict=sides)
     caption = (
-        f"Each cohort's interval against {the_threshold(answer)}, by "
+        f"Each cohort's interval against {the_threshold(answer, view.settings)}, by "
         f"{method_names(table['estimator'].unique())}."
     )
     yield Details("The effect on each cohort", [Grid(frame, caption)], open=len(table) <= 10)

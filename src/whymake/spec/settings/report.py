@@ -22,8 +22,9 @@ class ReportSettings(Model):
     units: dict[str, str] = {}
     """The units of numeric outcomes in the answer, by column, such as `{wt82_71: kg}`."""
     full: bool = False
-    """Repeat every section for every outcome and contrast. Otherwise, with more than four, the
-    chapters summarise in tables, and spell out only what failed or warned."""
+    """Show every method's workings, tables and checks, for every outcome and contrast. Otherwise,
+    with more than four of those, the chapters summarise, and spell out only what failed or warned.
+    """
     notebooks: Names = ()
     """[Notebooks of your own](own-code.md#a-notebook), each of which becomes a chapter."""
 
