@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import pytest
 import requests
@@ -14,10 +15,13 @@ from tests.pipeline.stores import older_database, runs
 from tests.pipeline.support import environment
 from whymake.commands.ui import serve
 from whymake.pipeline import tracking
-from whymake.pipeline.tracking import track
+from whymake.pipeline.tracking import naming, records, track
 from whymake.pipeline.tracking.records import legal
 from whymake.pipeline.tracking.store import TrackingStore
+from whymake.report.headline import headline
+from whymake.spec.checks import BALANCE
 from whymake.spec.errors import StudyError
+from whymake.spec.findings import Findings
 from whymake.spec.folder import load
 
 TRACK = """
@@ -349,3 +353,45 @@ def test_the_ui_serves_the_report_with_telemetry_off(study, monkeypatch):
         assert requests.get(f"{uri}/get-artifact", asked, timeout=120).text == "<p>The report</p>"
         telemetry = requests.get(f"{uri}/ajax-api/3.0/mlflow/ui-telemetry", timeout=120).json()
         assert telemetry["disable_ui_telemetry"]
+
+
+def test_a_run_is_named_by_its_verdict_and_what_changed(study, monkeypatch):
+    logged(study)
+    params = study / "results" / "params.yaml"
+    params.write_text(params.read_text().replace("seed: 0", "seed: 7"))
+    monkeypatch.setenv("DVC_EXP_NAME", "lucky-seed")
+    logged(study, "other")
+    parents, children, _ = runs(TrackingStore.of(study).uri)
+    first, second = sorted(parents, key=lambda run: run.info.start_time)
+    assert first.info.run_name == "above · first run: t → y"
+    assert second.info.run_name == "above · seed: 0 → 7 · lucky-seed"
+    assert second.data.tags["dvc.experiment"] == "lucky-seed"
+    run = load(study)
+    assert headline(run.answers[0], run.settings) in second.data.tags["mlflow.note.content"]
+    tags = {child.info.run_name: child.data.tags for child in children}
+    assert tags[run.answers[0].estimator]["verdict"] == "above"
+    assert tags["naive"]["verdict"] == "unreliable"
+
+
+def test_an_estimator_that_failed_a_gate_says_so(study):
+    run = load(study)
+    rival = run.estimates.iloc[-1:].assign(estimator="ipw")
+    labels = {"outcome": "y", "contrast": run.answers[0].contrast, "estimator": "ipw"}
+    failure = Findings.of(BALANCE.result("fail", "Unlike.", 0.5, 0.1)).tag(**labels)
+    run = replace(run, findings=run.findings + Findings.of(estimates=rival) + failure)
+    *_, child = records.children(run, {})
+    said = {"verdict": "unreliable", "failed": "balance", "check.balance": "fail", "status": "ok"}
+    assert child.tags.items() >= said.items() and child.metrics["check.balance"] == 0.5
+
+
+def test_changes_name_a_whole_block_once():
+    old = {"estimators": "aipw, bayes", "estimators.bayes.draws": "9", "data.source": "a"}
+    new = {"estimators": "aipw, ipw", "data.source": "a", "data.where": "x > 1"}
+    new |= {
+        "estimators.ipw.propensity": "auto",
+        "heterogeneity.by": "x",
+        "heterogeneity.depth": "2",
+    }
+    assert naming.changes((old, new), ({"data.sha256": "a"}, {"data.sha256": "b"})) == [
+        *("estimators: +ipw −bayes", "data.where: x > 1", "heterogeneity added", "new data")
+    ]

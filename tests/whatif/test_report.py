@@ -8,7 +8,7 @@ from tests.support import row
 from tests.whatif.support import GRAPH, chain, change, levels
 from whymake.data.examples.call_centre import table
 from whymake.pipeline.ending import Ending
-from whymake.pipeline.tracking import records
+from whymake.pipeline.tracking import naming, records
 from whymake.report import answer
 from whymake.report.scenarios import changes, model
 from whymake.spec.folder import load, save
@@ -58,8 +58,10 @@ def test_a_veto_comes_first_and_is_stored(tmp_path):
     save(replace(run, manifest=MANIFEST), tmp_path)
     stored = load(tmp_path)
     assert list(stored.scenarios["failed"].unique()) == ["", "scenario_range"]
-    record = records.parent(stored, records.title(stored), {})
-    assert record.name == "unreliable what if: near, far"
+    record = records.parent(stored, "", {})
+    assert naming.name(stored, None) == "unreliable · first run: near, far"
+    assert "scenarios.near.counterfactual.y.total" in record.metrics
+    assert "scenarios.far.counterfactual.y.total" not in record.metrics
     assert record.tags["verdict"] == "unreliable"
     assert record.tags["scenarios.far.failed"] == "scenario_range"
     assert record.tags["scenarios.near.counterfactual.y.verdict"] == "above"
@@ -68,7 +70,7 @@ def test_a_veto_comes_first_and_is_stored(tmp_path):
         tmp_path / "scenarios.csv", index=False
     )
     without = load(tmp_path)
-    assert records.parent(without, "", {}).metrics == record.metrics
+    assert records.parent(without, "", {}).metrics.items() >= record.metrics.items()
     assert "Counterfactual change" in text_of(section_html(without, changes.section, per="run"))
 
 

@@ -100,7 +100,7 @@ def _refuse_another(study: Path, draft: Draft) -> None:
 
 
 def _publish(run: Run, layout: Layout) -> list[str]:
-    from whymake.report import render
+    from whymake.report import paper, render
     from whymake.report.own import kernel
 
     with lock(layout), TemporaryDirectory(dir=layout.work, prefix="scratch-") as scratch:
@@ -111,6 +111,7 @@ def _publish(run: Run, layout: Layout) -> list[str]:
         run, out = replace(run, manifest=manifest), Path(scratch).resolve()
         folder.save(run, out)
         metrics.write(run, out)
+        paper.write(run, out)
         pages = {name: out / "notebooks" / f"{name}.ipynb" for name in notebooks(run.settings)}
         own, rows = own_notebooks(layout.study, run.settings.report), partial(write_rows, blueprint)
         notes = [kernel.execute(own[name], layout.study, out, rows, pages[name]) for name in own]

@@ -8,6 +8,7 @@ import shutil
 import signal
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future, InvalidStateError
 from contextlib import contextmanager, suppress
@@ -49,7 +50,7 @@ class Driver:
 
     def __init__(self, workflow: Any, scratch: str | None = None) -> None:
         gc.set_threshold(workers.RARELY)
-        self._snakemake = Invocation.of(workflow)
+        self._snakemake, self._began = Invocation.of(workflow), time.time()
         self.layout = Layout(Path(), scratch)
         self.provenance = Provenance(self.layout.provenance)
         self.backups = Backups(self.layout)
@@ -181,7 +182,9 @@ class Driver:
         # By content, since a job that failed before may now have worked under the same key.
         seals = (self.blueprint.entry(name).seal for name in ("tables", "report"))
         key = keys.key([seal.read_text(encoding="utf-8") for seal in seals])
-        self._note(tracking.track(study, results, key))
+        if "report" in self._pending:  # Its span is the whole run's, even if that is logged later.
+            self.blueprint.entry("report").timed(self._began)
+        self._note(tracking.track(study, results, key, self.blueprint))
 
     def lack(self, file: str) -> None:
         """A rule or the command line asked for a file that publishing did not bring."""

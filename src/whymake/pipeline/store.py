@@ -7,6 +7,7 @@ of its files. An entry that no longer matches its seal counts as absent.
 import json
 import shutil
 import tempfile
+import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +20,10 @@ from whymake.pipeline.layout import Layout
 from whymake.spec.errors import StudyError
 
 SEAL = "seal.json"
-_PROVISIONAL = "provisional"
+_PROVISIONAL, _SPAN = "provisional", "span.json"
+
+Span = tuple[float, float]
+"""When some work began, in seconds since 1970, and how many seconds it took."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,18 @@ class Entry:
         except (OSError, ValueError):
             return {}
         return {k.removeprefix("files/"): v for k, v in seal.items() if k.startswith("files/")}
+
+    @property
+    def span(self) -> Span | None:
+        try:
+            began, seconds = json.loads((self.folder / _SPAN).read_bytes())
+        except (OSError, ValueError, TypeError):
+            return None
+        return began, seconds
+
+    def timed(self, began: float) -> None:
+        """Note that its work ends now. Times stay out of the seal, which names the content."""
+        (self.folder / _SPAN).write_text(json.dumps([began, time.time() - began]), "utf-8")
 
     def mark_provisional(self) -> None:
         (self.folder / _PROVISIONAL).touch()
@@ -89,7 +105,7 @@ def checksums(folder: Path) -> dict[str, str]:
     return {
         path.relative_to(folder).as_posix(): checksum(path)
         for path in sorted(folder.rglob("*"))
-        if path.is_file() and path != folder / SEAL
+        if path.is_file() and path not in (folder / SEAL, folder / _SPAN)
     }
 
 

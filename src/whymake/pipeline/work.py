@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import time
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -39,7 +40,7 @@ def perform(blueprint: Blueprint, name: str) -> None:
     job = blueprint.jobs[name]
     if blueprint.small:  # Otherwise garbage can hold copies of a large table.
         gc.set_threshold(RARELY)
-    inputs = blueprint.verified(job.needs)
+    began, inputs = time.time(), blueprint.verified(job.needs)
     faults = _Faults()
     logging.getLogger("whymake").addHandler(faults)
     with blueprint.entry(name).writing() as draft:
@@ -48,6 +49,7 @@ def perform(blueprint: Blueprint, name: str) -> None:
             raise StudyError("The code changed during the run. Run again.")
         if faults.seen or any(entry.provisional for entry in inputs):
             draft.mark_provisional()
+        draft.timed(began)
 
 
 def record_failure(blueprint: Blueprint, name: str, reason: str) -> None:
@@ -96,6 +98,7 @@ def _tables(blueprint: Blueprint, job: Job, out: Path) -> None:
     run = folder.Run(**vars(found), settings=blueprint.settings, manifest=blueprint.manifest)
     folder.save(run, out)
     metrics.write(run, out)
+    resolve("report.paper:write")(run, out)
     Ending.of(run).save(out.parent)
 
 

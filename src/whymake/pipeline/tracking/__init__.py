@@ -5,10 +5,14 @@ import sqlite3
 from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from whymake.pipeline.tracking.store import TrackingStore, redact
 from whymake.spec.errors import StudyError
 from whymake.spec.lazy import resolve
+
+if TYPE_CHECKING:
+    from whymake.pipeline.blueprint import Blueprint
 
 QUIET = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -22,12 +26,15 @@ QUIET = {
 """Defaults for MLflow's environment, some of which it reads on import."""
 
 
-def track(study: Path, results: Path, key: str) -> str | None:
-    """Log `results` unless a run with this key is there. Returns a line to show if that failed."""
+def track(study: Path, results: Path, key: str, blueprint: "Blueprint | None" = None) -> str | None:
+    """Log `results` unless a run with this key is there. Returns a line to show if that failed.
+
+    The `blueprint`'s entries say how long the work took.
+    """
     store = TrackingStore.of(study)
     try:
         if not store.holds(key):
-            _client().log(store, results, key)
+            _client().log(store, results, key, blueprint)
     except Exception as error:  # Whatever went wrong, the results must be kept.
         return (
             f"MLflow did not log this run to {redact(store.uri)}: {_explain(error)}\n"

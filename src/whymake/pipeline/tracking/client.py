@@ -1,7 +1,9 @@
 """Writing one parent run and its children to MLflow, once. Nothing there is ever deleted."""
 
 import os
+import re
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock
@@ -9,56 +11,97 @@ from mlflow import MlflowClient
 from mlflow.entities import Experiment, Metric, Param, Run
 from mlflow.exceptions import MlflowException
 
+from whymake.pipeline.blueprint import Blueprint
 from whymake.pipeline.git import git
 from whymake.pipeline.layout import Layout
-from whymake.pipeline.tracking import database, records
+from whymake.pipeline.tracking import database, naming, records
 from whymake.pipeline.tracking.store import TrackingStore
+from whymake.pipeline.tracking.timing import Timing
+from whymake.spec import folder
 from whymake.spec.errors import StudyError
-from whymake.spec.folder import load
 
 _KEY = "whymake.key"
 """The tag that holds a parent run's content key."""
 _PART_OF = "whymake.part_of"
-_PARENT = "mlflow.parentRunId"
+_PARENT, _NOTE = "mlflow.parentRunId", "mlflow.note.content"
 
 
-def log(store: TrackingStore, results: Path, key: str) -> None:
+def log(store: TrackingStore, results: Path, key: str, blueprint: Blueprint | None) -> None:
     with _lock(store):
         known = store.logged()
-        store.remember(known | {key: _log(connect(store), store, results, key)})
+        store.remember(
+            known | {key: _log(connect(store), store, results, key, Timing.of(blueprint))}
+        )
 
 
-def _log(client: MlflowClient, store: TrackingStore, results: Path, key: str) -> str:
+def _log(
+    client: MlflowClient, store: TrackingStore, results: Path, key: str, timing: Timing
+) -> str:
     """The parent is finished last, so a logging that was cut short is known, and completed.
 
     Returns the parent's artifact URI.
     """
-    experiment = _experiment_id(client, store)
+    experiment, began = _experiment_id(client, store), round(1000 * timing.run[0])
 
     def tagged(tag: str, value: str) -> list[Run]:
         return client.search_runs([experiment], f"tags.`{tag}` = '{value}'")
 
-    def fill(record: records.Record, begun: Run | None) -> tuple[str, str]:
-        run = begun or client.create_run(experiment, run_name=record.name, tags=record.tags)
+    def finish(run: Run, seconds: float) -> None:
+        client.set_terminated(run.info.run_id, end_time=run.info.start_time + round(1000 * seconds))
+
+    def fill(record: records.Record, begun: Run | None) -> tuple[Run, str]:
+        run = begun or client.create_run(experiment, began, record.tags, record.name)
         uri = database.place(store, run.info)
         _describe(client, run, record)
-        return run.info.run_id, uri
+        return run, uri
 
     earlier = [run for run in tagged(_KEY, key) if not store.elsewhere(run.info.artifact_uri)]
     for info in (run.info for run in earlier):
         if info.status == "FINISHED" and store.has_files(info.artifact_uri):
             return info.artifact_uri
-    run, origin = load(results), _origin(store, results)
-    name = os.environ.get("DVC_EXP_NAME") or f"{records.title(run)} {key[:6]}"
-    parent, uri = fill(records.parent(run, name, {**origin, _KEY: key}), next(iter(earlier), None))
+    run, origin = folder.load(results), _origin(store, results)
+    record = _named(run, {**origin, _KEY: key}, _previous(client, store, experiment))
+    whole, uri = fill(record, next(iter(earlier), None))
+    parent = whole.info.run_id
     for path in records.files(results):
         client.log_artifact(parent, str(path), None if path.parent == results else path.parent.name)
     begun = {child.info.run_name: child for child in tagged(_PARENT, parent)}
     tags = {**origin, _PART_OF: key, _PARENT: parent}
-    for child in (*records.children(run, tags), *records.analyses(run, tags)):
-        client.set_terminated(fill(child, begun.get(child.name))[0])
-    client.set_terminated(parent)
+    parts = [(c, timing.estimators.get(c.params["estimator"])) for c in records.children(run, tags)]
+    parts += [(c, timing.analyses.get(c.params["analysis"])) for c in records.analyses(run, tags)]
+    for child, spans in parts:
+        seconds, reused = timing.of_part(spans or [])
+        marked = replace(child, tags=child.tags | {"reused": str(reused).lower()})
+        finish(fill(marked, begun.get(child.name))[0], seconds)
+    finish(whole, timing.run[1])
     return uri
+
+
+def _named(run: folder.Run, tags: dict[str, str], previous: Run | None) -> records.Record:
+    record, changes = records.parent(run, "", tags), None
+    if previous:
+        params = previous.data.params, record.params
+        changes = naming.changes(params, (previous.data.tags, record.tags))
+    experiment = os.environ.get("DVC_EXP_NAME", "")
+    words = {_NOTE: naming.description(run, changes), "dvc.experiment": experiment}
+    tags = record.tags | {key: value for key, value in words.items() if value}
+    return replace(record, name=naming.name(run, changes, experiment)[:250], tags=tags)
+
+
+def _previous(client: MlflowClient, store: TrackingStore, experiment: str) -> Run | None:
+    """The study's latest finished run. On a server, a study is known by its folder's name."""
+    query, token = f"tags.`{_KEY}` LIKE '%' and attributes.status = 'FINISHED'", None
+    own = store.database == store.home / "mlflow.db"  # That goes along if the folder is renamed.
+    if not own and re.fullmatch(r"[\w .-]+", store.home.name):
+        query += f" and tags.study = '{store.home.name}'"
+    while True:
+        page = client.search_runs([experiment], query, max_results=5, page_token=token)
+        for run in page:
+            named = own or run.data.tags.get("study") == store.home.name
+            if named and not store.elsewhere(run.info.artifact_uri):
+                return run
+        if not (token := page.token):
+            return None
 
 
 def create(store: TrackingStore) -> None:

@@ -16,18 +16,29 @@ from whymake.pipeline.metrics import (
     prefixes,
     real,
 )
+from whymake.report.reading import checks_on, own_row
 from whymake.spec.analyses import analysis_settings, everyones, segment_changes
+from whymake.spec.findings import Findings
 from whymake.spec.folder import Run
 from whymake.spec.inventory import own_files
+from whymake.spec.outcomes import TOTALS
+from whymake.spec.results import Answer, verdict
 
 FILES = (
     *("report.html", "summary.json", "estimates.csv", "checks.csv", "scenarios.csv"),
     *("changes.csv", "analyses.csv", "analysis_estimates.csv", "analysis_checks.csv"),
     *("scorecard.csv", "params.yaml", "manifest.json", "figures/*.svg"),
+    *("mediation.csv", "methods.md", "table1.csv", "flow.csv"),
 )
 """All that is uploaded. Nothing here holds individual rows."""
 
 LONGEST_VALUE = 6000
+_BEST_FIRST = ("pass", "not_evaluated", "warn", "fail")
+_NET = {"net_benefit": "net", "net_benefit_low": "ci_low", "net_benefit_high": "ci_high"}
+_OF_SCENARIOS = (
+    ("scenario_benefits", "scenario kind", _NET),
+    ("scenarios", "scenario kind variable", {name: name for name in TOTALS[:3]}),
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +65,11 @@ def parent(run: Run, name: str, tags: Mapping[str, str]) -> Record:
     words = {key: value for key, value in facts.items() if isinstance(value, str)} | _vetoes(run)
     if _vetoes(run) and not run.answers:
         words["verdict"] = "unreliable"
-    return _record(name, settings, facts, {**tags, **words, **provenance})
+    if failed := dict.fromkeys(gate for answer in run.answers for gate in answer.failed):
+        words["failed"] = ", ".join(failed)
+    for prefix, answer in zip(prefixes(run.answers), run.answers, strict=True):
+        words |= _checked(run, answer, answer.estimator, prefix)[1]
+    return _record(name, settings, facts | _worth(run), {**tags, **words, **provenance})
 
 
 def children(run: Run, tags: Mapping[str, str]) -> Iterator[Record]:
@@ -71,8 +86,9 @@ def children(run: Run, tags: Mapping[str, str]) -> Iterator[Record]:
                 start = prefix + ("everything." if row["adjustment"] == "everything" else "")
                 metrics |= {start + key: row[key] for key in (*INTERVAL, "se", "n")}
                 words |= {start + key: row[key] for key in ("status", "estimand", "note")}
-            for row in own["checks"].to_dict("records"):
-                metrics[f"{prefix}check.{row['check']}"] = row["value"]
+            values, statuses = _checked(run, answer, estimator, prefix)
+            metrics |= values
+            words |= statuses | _judged(own, answer, estimator, prefix)
             words[prefix + "primary"] = str(answer.estimator == estimator).lower()
         options = {k: v for k, v in settings.items() if k.startswith(f"estimators.{estimator}.")}
         params = {"estimator": estimator, "seed": settings["seed"], **options}
@@ -95,14 +111,51 @@ def analyses(run: Run, tags: Mapping[str, str]) -> Iterator[Record]:
         yield _record(label, params, facts, {**tags, **words, "analysis": name})
 
 
-def title(run: Run) -> str:
-    """`discount → sales (att)`."""
-    question, vetoed = run.settings.question, "unreliable " * bool(_vetoes(run))
-    if question is None:
-        asked = {"what if": run.settings.scenarios, "what changed": run.settings.changes}
-        return vetoed + "; ".join(f"{k}: {', '.join(names)}" for k, names in asked.items() if names)
-    effect = f"{question.treatment or 'cutoff'} → {', '.join(question.outcome)}"
-    return f"{effect} ({run.answers[0].estimand})"
+def _checked(
+    run: Run, answer: Answer, estimator: str, prefix: str
+) -> tuple[dict[str, float], dict[str, str]]:
+    """Each check's value and status. One with several rows is as bad as its worst."""
+    own = run.findings.where(outcome=answer.outcome, contrast=answer.contrast, estimator=estimator)
+    rows = sorted(
+        own["checks"].to_dict("records"), key=lambda row: _BEST_FIRST.index(row["status"])
+    )
+    worst = {f"{prefix}check.{row['check']}": row for row in rows}
+    return {k: row["value"] for k, row in worst.items()}, {k: r["status"] for k, r in worst.items()}
+
+
+def _judged(own: Findings, answer: Answer, estimator: str, prefix: str) -> dict[str, str]:
+    """By its own interval and gates. Some gates, such as the self-test, try only the primary."""
+    row, checks = own_row(own, estimator), checks_on(own, estimator)
+    failed, unchecked = (
+        list(dict.fromkeys(checks.loc[checks["gate"] & (checks["status"] == status), "check"]))
+        for status in ("fail", "not_evaluated")
+    )
+    causal = row["status"] == "ok" and row["adjustment"] != "partial"
+    sound = causal and row["estimand"] != "association" and not failed
+    ruling: str = verdict(row["ci_low"], row["ci_high"], answer.threshold, sound=sound)
+    if estimator == answer.estimator:
+        ruling, failed, unchecked = answer.verdict, answer.failed, answer.unchecked
+    elif row["status"] == "not_applicable":
+        ruling, failed, unchecked = "not_applicable", [], []
+    words = {"verdict": ruling, "failed": ", ".join(failed), "unchecked": ", ".join(unchecked)}
+    return {prefix + key: value for key, value in words.items()}
+
+
+def _worth(run: Run) -> dict[str, float]:
+    """The net benefit of each policy and scenario, and what a scenario adds up to."""
+    values: dict[str, float] = {}
+    for prefix, answer in zip(prefixes(run.answers), run.answers, strict=True):
+        own = run.findings.where(outcome=answer.outcome, contrast=answer.contrast)
+        for row in own["policies"].to_dict("records") if answer.verdict != "unreliable" else ():
+            for end in ("", "_low", "_high") if row["policy"] != "none" else ():
+                values[f"{prefix}policy.{row['policy']}.net_benefit{end}"] = row[f"over_none{end}"]
+    vetoed = set(run.scenarios.query("verdict == 'unreliable'")["scenario"])
+    for table, key, columns in _OF_SCENARIOS:
+        for row in run.findings[table].to_dict("records"):
+            start = ".".join(["scenarios", *(row[part] for part in key.split()), ""])
+            if row["scenario"] not in vetoed:
+                values |= {start + name: row[column] for name, column in columns.items()}
+    return values
 
 
 def _vetoes(run: Run) -> dict[str, str]:
