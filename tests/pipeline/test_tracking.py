@@ -110,7 +110,7 @@ def test_one_parent_and_a_child_for_each_estimator(study):
     )
     assert files(client, parent) == {
         *("report.html", "figures", "summary.json", "estimates.csv", "checks.csv"),
-        *("params.yaml", "manifest.json"),
+        *("table1.csv", "params.yaml", "manifest.json"),
     }
     assert files(client, parent, "figures") == {"figures/forest.svg"}
 
