@@ -67,6 +67,7 @@ def estimate(task: Task[Sample], options: Boosting) -> Fit:
             "chosen": search.table["model"] == search.best,
             "rows": len(pilot),
             "uncorrected": np.average(treated - untreated, weights=population),
+            "folds": folds.max() + 1,
         }
     )
     final = learn(chosen, stopping(pilot, pilot_data, rng))

@@ -106,7 +106,7 @@ TABLES: Mapping[str, Schema] = {
     **_group(
         _PER_ESTIMATOR,
         analysed="control_rows treated_rows clusters folds repeats units treated_units periods "
-        "cohorts",
+        "cohorts absorbed",
     ),
     # Further analyses
     "analyses": Schema(
@@ -166,7 +166,7 @@ TABLES: Mapping[str, Schema] = {
         splits="split:int estimate se balanced:bool recalibrated:bool",
         standardised_means="treated:bool mean se",
         strata=f"treated:int control:int propensity weight effect se stratum:str {_CI} strata:int",
-        tuning="leaves:int loss measure:str chosen:bool rows:int uncorrected",
+        tuning="leaves:int loss measure:str chosen:bool rows:int uncorrected folds:int",
     ),
     # Its checks
     **_group(

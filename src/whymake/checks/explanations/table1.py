@@ -11,6 +11,7 @@ from whymake.data.blocks import block_of, cell_sums, share_of
 from whymake.data.description import OBSERVED, Groups, halves, observed
 from whymake.data.discontinuity import Running
 from whymake.data.interrupted import Series
+from whymake.data.levels import absorbed
 from whymake.data.panel import Panel
 from whymake.data.panel.description import compared_cells
 from whymake.data.rows.indicators import BLANK, flag_of, unfilled
@@ -23,6 +24,7 @@ def of_rows(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
     """An experiment's table is that of its assignment."""
     task, sample = fitted.task, fitted.task.sample
     record = {"clusters": 0 if sample.cluster is None else sample.groups.max() + 1}
+    record["absorbed"] = len(absorbed(sample))
     if (splits := getattr(task.shared, "splits", None)) is not None:
         record |= {"folds": splits.max() + 1, "repeats": len(splits)}
     if sample.dose:

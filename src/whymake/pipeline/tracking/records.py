@@ -144,11 +144,12 @@ def _judged(own: Findings, answer: Answer, estimator: str, prefix: str) -> dict[
 def _worth(run: Run) -> dict[str, float]:
     """The net benefit of each policy and scenario, and what a scenario adds up to."""
     values: dict[str, float] = {}
-    for prefix, answer in zip(prefixes(run.answers), run.answers, strict=True):
-        own = run.findings.where(outcome=answer.outcome, contrast=answer.contrast)
-        for row in own["policies"].to_dict("records") if answer.verdict != "unreliable" else ():
-            for end in ("", "_low", "_high") if row["policy"] != "none" else ():
-                values[f"{prefix}policy.{row['policy']}.net_benefit{end}"] = row[f"over_none{end}"]
+    doubted = {answer.outcome for answer in run.answers if answer.verdict == "unreliable"}
+    several = len({answer.outcome for answer in run.answers}) > 1
+    for row in run.findings["policy_values"].to_dict("records"):
+        parts = [row["outcome"] * several, "policy", row["policy"], row["arm"], "net_benefit"]
+        for end in ("", "_low", "_high") if row["outcome"] not in doubted else ():
+            values[".".join(filter(None, parts)) + end] = row[f"gain{end}"]
     vetoed = set(run.scenarios.query("verdict == 'unreliable'")["scenario"])
     for table, key, columns in _OF_SCENARIOS:
         for row in run.findings[table].to_dict("records"):

@@ -93,13 +93,15 @@ def _details(subject: Subject) -> Iterator[str]:
     def first(table: str) -> Iterator[Any]:
         return found[table].head(1).itertuples()
 
+    if name in ("aipw", "regression") and (absorbed := subject.analysed("absorbed")):
+        yield f"The many levels of {count(absorbed, 'covariate')} were absorbed as fixed effects."
     if name == "aipw" and subject.answer.compared.doses:
         yield "The two doses were read off a doubly robust dose–response curve [@kennedy2017]."
     if name == "regression" and not subject.definition.time:
         logit = options.link == "logit"
         yield "It was logistic, and standardised." if logit else "It was fitted by least squares."
     for row in found["tuning"].query("chosen == True").itertuples():
-        yield f"Cross-validation chose trees of {row.leaves} leaves."
+        yield f"Cross-validation in {row.folds:.0f} folds chose trees of {row.leaves} leaves."
     for row in first("sampler"):
         yield (
             f"Each of {row.chains} chains kept {row.draws:,} draws after {row.tune:,} of warm-up, "

@@ -38,7 +38,7 @@ def heterogeneity(subject: Subject) -> Iterator[str]:
     fitted = found["effect_learners"]["learner"]
     if learners := [EFFECT_LEARNERS[name] for name in fitted if name in EFFECT_LEARNERS]:
         yield f"Conditional average effects were modelled by a stack of {joined(learners)}."
-    if len(found["policies"]):
+    if len(found["policy_values"]):
         yield "A rule for whom to treat was learnt from them, and valued on held-out rows."
     yield from (f"Not done: {plain(each)}" for each in found["heterogeneity_gaps"]["reason"])
 
