@@ -9,6 +9,7 @@ from scipy import stats
 
 import whymake
 from tests.simulate import X, confounded
+from tests.steps import fitted
 from tests.support import public, reference
 from whymake.stats.least_squares import LeastSquares
 
@@ -143,3 +144,18 @@ def test_terms_take_odd_names_in_backticks():
     terms = "`Net income (€)` + I(`Net income (€)`**2) + `class` + C(`a:b`)"
     odd = fit(frame.rename(columns=names), confounders=[*names.values()], options={"terms": terms})
     assert odd.estimate == pytest.approx(plain.estimate)
+
+
+@pytest.mark.parametrize("cluster", [None, "shop"])
+def test_columns_that_are_not_held_give_the_same_regression(monkeypatch, cluster):
+    frame = confounded(3000)[0].assign(shop=np.arange(3000) // 30, w=1 + np.arange(3000) % 3)
+    data = {"cluster": cluster, "weights": "w"}
+
+    def numbers():
+        row, found = fitted("regression", frame, confounders=X, data=data)
+        return np.append(found["coefficients"][["estimate", "se"]], row["ci_low"])
+
+    held = numbers()
+    monkeypatch.setattr("whymake.estimators.regression.TALL", 100)
+    monkeypatch.setattr("whymake.stats.products._CELLS", 5000)
+    assert numbers() == pytest.approx(held, rel=1e-9)

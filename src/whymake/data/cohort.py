@@ -1,7 +1,8 @@
 """The rows of one outcome across all arms, and the contrasts to draw from them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -51,6 +52,14 @@ class Cohort:
     note: str = ""
     """What was done to the outcome that changes the estimand."""
 
+    def sharing(self, other: "Cohort") -> Self:
+        """With the other's very columns where they are equal, so that they are held once."""
+        columns = {
+            name: other.frame[name] if _same(column, other.frame.get(name)) else column
+            for name, column in self.frame.items()
+        }
+        return replace(self, frame=pd.DataFrame(columns, self.frame.index, copy=False))
+
     def members(self, contrast: Contrast) -> np.ndarray:
         """Which rows are in one of the contrast's arms."""
         if contrast.dose:
@@ -77,6 +86,10 @@ class Cohort:
             sample = sample.with_column(self.treatment, treated.astype(float))
         kept = self.members(contrast) & ~np.isnan(sample.y)
         return sample if kept.all() else sample.take(kept)
+
+
+def _same(column: pd.Series, other: pd.Series | None) -> bool:
+    return other is not None and column.dtype.kind == "f" and column.equals(other)
 
 
 def select_cohort(

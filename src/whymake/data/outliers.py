@@ -136,10 +136,12 @@ def _bands(values: np.ndarray, distance: float) -> Bands:
 
 
 def _has_gap(values: np.ndarray) -> bool:
-    """A look at a few rows, which spares most columns a whole sort."""
-    ends = [np.fmin.reduce(values), np.fmax.reduce(values)]
-    some = np.sort(np.append(values[systematic(len(values), 2000)], ends))
-    return bool(np.any(np.diff(some) > (ends[1] - ends[0]) / 6))
+    """A look at a few rows and those beyond them, which spares most columns a whole sort."""
+    some = values[systematic(len(values), 2000)]
+    beyond = values[~((values >= np.fmin.reduce(some)) & (values <= np.fmax.reduce(some)))]
+    some = np.append(some, beyond)
+    some = np.sort(some[~np.isnan(some)])
+    return bool(len(some) and np.any(np.diff(some) > (some[-1] - some[0]) / 6))
 
 
 def _core(distinct: np.ndarray) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """The treatment's coefficient in a regression on the adjustment set."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ from whymake.stats.intervals import covariance
 from whymake.stats.least_squares import LeastSquares, Span
 from whymake.stats.normal_equations import NormalEquations, full_rank, independent, solve
 from whymake.stats.products import centred_gram
+from whymake.stats.unstored import TALL, unstored
 
 ESTIMAND = "constant_effect"
 LOGIT_NOTE = "A constant effect on the log odds, averaged into a risk difference."
@@ -80,7 +82,16 @@ def refitter(task: Task[Sample], options: Regression) -> Refitter | None:
 def regressors(sample: Sample, terms: str | None) -> Columns:
     """The treatment, then the controls."""
     treatment = Columns(sample.t[:, None], (sample.treatment,), (sample.treatment,))
-    columns = treatment + Terms.of(sample, terms).columns(sample.frame)
+    formula = Terms.of(sample, terms)
+
+    def of(rows: Any) -> Columns:
+        own = replace(treatment, values=treatment.values[rows])
+        return own + formula.columns(sample.frame.iloc[rows])
+
+    if len(sample) > TALL:
+        columns = replace(of(slice(1)), values=unstored(lambda rows: of(rows).values, len(sample)))
+    else:
+        columns = of(slice(None))
     if len(independent(columns.values)) == len(columns.names):
         return columns
     columns = treatment + controls(sample, terms)

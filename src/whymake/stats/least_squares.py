@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -14,6 +14,7 @@ from whymake.spec.results import Estimate
 from whymake.stats.intervals import unit_sums, wald
 from whymake.stats.normal_equations import COLLINEAR
 from whymake.stats.products import gram
+from whymake.stats.unstored import derived, is_stored, squares
 
 _FEW_CLUSTERS = 1000
 """Up to this many, residuals are corrected for each cluster's leverage."""
@@ -32,18 +33,26 @@ class Span:
     @classmethod
     def of(cls, x: np.ndarray, weights: np.ndarray) -> Self:
         """The columns of `x` must be independent."""
-        basis, root = np.ones((len(x), x.shape[1] + 1), order="F"), np.sqrt(weights)
-        np.subtract(x, weights @ x / weights.sum(), out=basis[:, 1:])
-        basis *= root[:, None]
-        products = basis.T @ basis
+        root, mean = np.sqrt(weights), weights @ x / weights.sum()
+
+        def centre(part: np.ndarray, rows: Any) -> np.ndarray:
+            centred = with_constant(part, mean)
+            centred *= root[rows, None]
+            return centred
+
+        centred = derived(x, centre)
+        products = centred.T @ centred if is_stored(x) else gram(centred, np.ones(len(x)))
         scale = np.sqrt(np.diag(products))
         triangle = cholesky(products / np.outer(scale, scale)) * scale
         inverse = solve_triangular(triangle, np.eye(len(triangle)))
-        return cls(dtrmm(1.0, inverse, basis, side=1, overwrite_b=True), inverse[1:], root)
+        basis = derived(
+            centred, lambda part, _: dtrmm(1.0, inverse, part, side=1, overwrite_b=True)
+        )
+        return cls(basis, inverse[1:], root)
 
     @cached_property
     def leverage(self) -> np.ndarray:
-        return np.einsum("ij,ij->i", self.basis, self.basis)
+        return squares(self.basis, axis=1)
 
     def last_slope(self, columns: Sequence[np.ndarray], y: np.ndarray) -> tuple[float, float]:
         """The last column's coefficient and HC2 error, when `y` is regressed on these and the span.
@@ -58,13 +67,20 @@ class Span:
             row -= self.basis @ (row @ self.basis)
         room = 1 - self.leverage
         for index, column in enumerate(left[:-1]):
-            squares = column**2
-            if (size := squares.sum()) <= COLLINEAR * totals[index]:
+            squared = column**2
+            if (size := squared.sum()) <= COLLINEAR * totals[index]:
                 raise NotApplicable("The other columns determine this one exactly.")
             slopes = left[index + 1 :] @ column / size
             left[index + 1 :] -= np.outer(slopes, column)
-            room -= squares / size
-        return float(slopes[0]), float(np.sqrt((squares * inflation(room)) @ left[-1] ** 2) / size)
+            room -= squared / size
+        return float(slopes[0]), float(np.sqrt((squared * inflation(room)) @ left[-1] ** 2) / size)
+
+
+def with_constant(x: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """A column of ones, and then those of `x` less their means."""
+    centred = np.ones((len(x), x.shape[1] + 1), order="F")
+    np.subtract(x, mean, out=centred[:, 1:])
+    return centred
 
 
 def inflation(room: np.ndarray) -> np.ndarray:
@@ -104,7 +120,7 @@ class LeastSquares:
         """The outcome in that basis, and its weighted residuals."""
         basis = self._span.basis
         y = (self.y - np.average(self.y, weights=self.weights)) * self._span.root
-        coordinates = basis.T @ y
+        coordinates = y @ basis
         return coordinates, y - basis @ coordinates
 
     @property
@@ -210,7 +226,7 @@ class LeastSquares:
         return np.einsum("ij,ij->i", b, b), b.T @ b
 
     def _direction(self, contrast: np.ndarray) -> np.ndarray:
-        return contrast @ self._span.inverse @ self._span.basis.T
+        return (self._span.basis @ (contrast @ self._span.inverse).T).T
 
     def _corrected(self, values: np.ndarray) -> np.ndarray:
         """These values times (I − H)^(−1/2), unit by unit."""

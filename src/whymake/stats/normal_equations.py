@@ -11,7 +11,8 @@ from typing import Self
 import numpy as np
 from scipy.linalg.lapack import dpstrf
 
-from whymake.stats.products import correlation, crossed, gram
+from whymake.stats.products import centred_gram, correlation, crossed, gram
+from whymake.stats.unstored import is_stored
 
 COLLINEAR = 1e-10
 """A column adds nothing to the others if they leave less than this share of its sum of squares."""
@@ -97,6 +98,8 @@ def null_space(products: np.ndarray, tolerance: float = COLLINEAR) -> np.ndarray
 
 def independent(values: np.ndarray) -> np.ndarray:
     """Positions of the columns that add something to a constant and to each other."""
+    if not is_stored(values):
+        return full_rank(centred_gram(lambda rows: values[rows].T, len(values)))
     varying = np.flatnonzero(np.ptp(values, axis=0) > 0)
     if len(varying) < 2:
         return varying

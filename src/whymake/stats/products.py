@@ -13,12 +13,12 @@ _WIDE, _SPARSE = 200, 0.02
 
 def times(x: np.ndarray, vector: np.ndarray) -> np.ndarray:
     """x · vector."""
-    return np.concatenate([x[rows] @ vector for rows in _blocks(len(x))])
+    return np.concatenate([x[rows] @ vector for rows in blocks(x)])
 
 
 def crossed(x: np.ndarray, vector: np.ndarray) -> np.ndarray:
     """x′ · vector, or a row of that for each row of several vectors."""
-    return np.sum([vector[..., rows] @ x[rows] for rows in _blocks(len(x))], axis=0)
+    return np.sum([vector[..., rows] @ x[rows] for rows in blocks(x)], axis=0)
 
 
 def gram(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -29,7 +29,7 @@ def gram(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
         rare = (x[systematic(len(x), _BLOCK)] != 0).mean(axis=0) < _SPARSE
     if 2 * rare.sum() > len(rare):
         return _sparse_gram(x, weights, rare)
-    for rows in _blocks(len(x)):
+    for rows in blocks(x):
         scaled = x[rows] * root[rows]
         total += scaled.T @ scaled
     return total
@@ -79,5 +79,10 @@ def _sparse_gram(x: np.ndarray, weights: np.ndarray, rare: np.ndarray) -> np.nda
     return total
 
 
-def _blocks(n: int, step: int = _BLOCK) -> Iterator[slice]:
+def blocks(x: np.ndarray) -> Iterator[slice]:
+    """Its rows, a few at a time. Rows that must first be made come in larger numbers."""
+    return _blocks(len(x), _BLOCK if isinstance(x, np.ndarray) else max(_CELLS // x.shape[1], 1))
+
+
+def _blocks(n: int, step: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, max(n, 1), step))

@@ -55,6 +55,7 @@ def prepare(
     earlier = [name for name in aside if name not in {*later, question.treatment}]
     by_arm = question.treatment in filter_columns(table, study.data.where)
     comparisons, parts, assignment = [], [notices], None
+    table, first = replace(table, kept={} if len(found) > 1 else None), None
     for outcome, routes in found.items():
         own = {*routes.columns, outcome, question.treatment}
         extra = [name for name in aside if name not in own]
@@ -71,6 +72,7 @@ def prepare(
             definition=request.definition(outcome),
             randomised=study.randomised,
         )
+        cohort, first = cohort.sharing(first) if first else cohort, first or cohort
         rng = np.random.default_rng(derive(study.seed, "impute"))
         m = study.data.imputations
         completed = impute(cohort, m, rng, earlier) if fit else [announced(cohort, m)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -40,6 +41,8 @@ class Cause:
 
 def copies(errors: Errors) -> Iterator[Cause]:
     """Rows that agree in every column of the study, more often than its values can explain."""
+    if any(_all_differ(as_floats(each)) for each in islice(errors.others.values(), 1)):
+        return
     key = np.zeros(len(errors.y), np.int64)
     for column in errors.others.values():
         key = _joined(key, as_floats(column))
@@ -55,6 +58,11 @@ def copies(errors: Errors) -> Iterator[Cause]:
         example = errors.rows[same == same[np.argmax(sizes[same] > 1)]][:2]
         effect = 1 + pairs.products(terms) / errors.variance(terms)
         yield Cause("copies", "", effect, 0.0, len(sizes), example=tuple(example))
+
+
+def _all_differ(values: np.ndarray) -> bool:
+    """A sort is quicker than codes, and settles the matter for a measured column."""
+    return bool((np.diff(np.sort(values)) > 0).all())
 
 
 def _joined(key: np.ndarray, values: np.ndarray) -> np.ndarray:

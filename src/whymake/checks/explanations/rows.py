@@ -1,7 +1,8 @@
 """Aggregates that show a reader the rows of one comparison. Sampling weights are not applied."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pandas as pd
 from whymake.data.rows.kinds import is_text, more_values_than
 from whymake.data.sample import Sample
 from whymake.data.table.labels import show
-from whymake.estimators.base import Task
+from whymake.estimators.base import Task, for_all_outcomes
 from whymake.estimators.inference.linearisation import linear
 from whymake.spec.findings import Findings
 from whymake.spec.outcomes import DURATIONS, RATIO, part_column
@@ -24,6 +25,24 @@ SMALLEST_CELL = 5
 
 Arms = dict[str, np.ndarray]
 Row = dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class _Profile:
+    """What a column shows without the outcome."""
+
+    summary: list[Row]
+    crosstab: list[Row]
+    bins: np.ndarray
+    levels: list[str]
+
+    @classmethod
+    def of(cls, column: pd.Series, arms: Arms, plotted: bool) -> Self:
+        discrete = is_text(column) or not more_values_than(column, MOST_LEVELS)
+        bins, levels = _bins(column) if discrete or plotted else (np.zeros(0), [])
+        summary = [] if is_text(column) else list(_summary(column.to_numpy(), arms))
+        crosstab = list(_crosstab(bins, levels, arms)) if discrete else []
+        return cls(summary, crosstab, bins.astype(np.int8), levels)
 
 
 def describe(task: Task[Sample], checks: Checks) -> Findings:
@@ -59,19 +78,21 @@ def describe(task: Task[Sample], checks: Checks) -> Findings:
     if sample.weights is not None:
         notes.append("These figures describe the rows as they are, without the sampling weights.")
     summary, trends, crosstabs = [], [], []
+    plots = {*sample.covariates[:MOST_PLOTTED], sample.treatment}
+
+    def profiles(names: Sequence[str]) -> dict[str, _Profile]:
+        return {name: _Profile.of(sample.frame[name], arms, name in plots) for name in names}
+
+    known = for_all_outcomes(task, lambda _: profiles(sample.covariates[:MOST_SUMMARISED]), "rows")
+    known = known | profiles([name for name in roles if name not in known])
     for name, role in roles.items():
-        column, labels = sample.frame[name], {"variable": name, "role": role}
-        discrete = is_text(column) or not more_values_than(column, MOST_LEVELS)
-        plotted = role == "treatment" or name in sample.covariates[:MOST_PLOTTED]
-        if discrete or plotted:
-            bins, levels = _bins(column)
+        column, labels, own = sample.frame[name], {"variable": name, "role": role}, known[name]
         if is_text(column) and len(column.cat.categories) > MOST_LEVELS:
             notes.append(f"The rarest of the {column.nunique():,} labels of `{name}` are pooled.")
-        if not is_text(column):
-            summary += [labels | row for row in _summary(column.to_numpy(), arms)]
-        if discrete:
-            crosstabs += [labels | row for row in _crosstab(bins, levels, arms)]
-        if plotted:
+        summary += [labels | row for row in own.summary]
+        crosstabs += [labels | row for row in own.crosstab]
+        if name in plots:
+            bins, levels = own.bins.astype(np.intp), own.levels
             x = bins if is_text(column) else column.to_numpy()
             groups = {"all": np.ones(len(sample), bool)} if role == "treatment" else arms
             trends += [labels | row for row in _trend(x, top, bottom, bins, levels, groups)]
@@ -112,15 +133,21 @@ def _bins(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     if not more_values_than(column, MOST_LEVELS):
         distinct = np.sort(pd.unique(values))
         return np.searchsorted(distinct, values), [show(float(value)) for value in distinct]
-    edges = np.quantile(values, np.linspace(0, 1, int(np.clip(len(values) // 40, 2, 15)) + 1)[1:-1])
-    return np.searchsorted(edges, values), [""] * (len(edges) + 1)
+    shares = np.linspace(0, 1, int(np.clip(len(values) // 40, 2, 15)) + 1)[1:-1]
+    edges = _quantiles(values, shares)
+    return sum((values > edge).view(np.int8) for edge in edges), [""] * (len(edges) + 1)
+
+
+def _quantiles(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """NumPy sorts faster than it selects."""
+    return np.quantile(np.sort(values), shares, overwrite_input=True)
 
 
 def _summary(values: np.ndarray, arms: Arms) -> Iterator[Row]:
     """The extremes are left out, since each is one row's value."""
     for arm, rows in {**arms, "all": np.ones(len(values), bool)}.items():
         part = values[rows]
-        quartiles = np.quantile(part, [0.25, 0.5, 0.75])
+        quartiles = _quantiles(part, np.array([0.25, 0.5, 0.75]))
         yield {
             "arm": arm,
             "n": len(part),

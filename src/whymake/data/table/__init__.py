@@ -13,7 +13,7 @@ import pyarrow as pa
 from whymake.data.source.credentials import explain
 from whymake.data.source.files import format_of
 from whymake.data.source.snapshots import Snapshot
-from whymake.data.table.cells import interpret, spellings
+from whymake.data.table.cells import Values, interpret, spellings
 from whymake.data.table.readers import ArrowFrame, Frame, Reader
 from whymake.spec.errors import StudyError, did_you_mean, listing
 from whymake.spec.lazy import resolve
@@ -54,6 +54,8 @@ class Table:
     """How many identical rows each stands for, where `data.counts` is not wholly expanded."""
     used: tuple[str, ...] = ()
     """Columns that some step of the study reads, so that no notice calls them unused."""
+    kept: dict[tuple[str, Reader, str], tuple[Values, list[str]]] | None = None
+    """If given, the columns read so far, for a study that asks for them again and again."""
 
     @classmethod
     def open(cls, snapshot: Snapshot, data: Data) -> Self:
@@ -102,11 +104,20 @@ class Table:
         values, notices = {}, []
         spent = self.queried and self.data.blanks
         data = self.data.model_copy(update={"blanks": ()}) if spent else self.data
+        rules = repr(data)
+        keys = {name: (name, self.reader, rules) for name in names}
+        kept = {} if self.kept is None else self.kept
+        new = {
+            name: at for name, at in zip(names, positions, strict=True) if keys[name] not in kept
+        }
         with reading(self.data):
-            for name, raw in zip(names, self.reader.read(positions), strict=False):
-                values[name], said = interpret(name, raw, self.decimal, data)
-                notices += said
+            for name, raw in zip(new, self.reader.read(list(new.values())), strict=False):
+                kept[keys[name]] = interpret(name, raw, self.decimal, data)
                 pa.default_memory_pool().release_unused()  # Or the table would be held twice.
+            for name, key in keys.items():
+                column, said = kept[key]
+                values[name] = column if self.kept is None else column.copy()
+                notices += said
             notices += self.reader.notices(positions) if names else []
         return pd.DataFrame(values, copy=False), notices
 

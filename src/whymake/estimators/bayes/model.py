@@ -15,6 +15,8 @@ from whymake.data.sample import Sample
 from whymake.estimators.bayes.likelihood import Likelihood, binary, gaussian
 from whymake.spec.settings.adjustment import Bayes
 from whymake.spec.settings.priors import Prior
+from whymake.stats.least_squares import with_constant
+from whymake.stats.unstored import derived, is_stored, squares
 
 EFFECT, INTERCEPT, SIGMA = _RESERVED = "effect", "Intercept", "sigma"
 _WIDTH = 2.5
@@ -32,8 +34,9 @@ class Regressors:
 
     @classmethod
     def of(cls, columns: Columns) -> Self:
-        centred = np.ones((len(columns.values), len(columns.names) + 1), order="F")
-        np.subtract(columns.values, columns.values.mean(axis=0), out=centred[:, 1:])
+        x = columns.values
+        mean = x.mean(axis=0) if is_stored(x) else np.ones(len(x)) @ x / len(x)
+        centred = derived(x, lambda part, _: with_constant(part, mean))
         # A prior on a number is one on its slope, not on the indicators of its far-out values.
         pairs = zip(columns.names, columns.owners, strict=True)
         owners = (name if owner in columns.names else owner for name, owner in pairs)
@@ -55,7 +58,7 @@ def sample_model(
 ) -> tuple[Draws, Draws, pd.DataFrame, str]:
     """Prior and posterior draws, the sampler's statistics, and a note on any approximation."""
     x, spread = regressors.centred, 1.0 if logit else float(sample.y.std())
-    scale = _WIDTH * spread / np.sqrt(np.einsum("ij,ij->j", x, x) / len(x))
+    scale = _WIDTH * spread / np.sqrt(squares(x, axis=0) / len(x))
     centre = np.zeros(len(scale))
     if not logit and INTERCEPT not in options.priors:
         centre[0] = sample.y.mean()

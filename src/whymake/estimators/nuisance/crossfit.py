@@ -17,7 +17,7 @@ from whymake.stats.learners.stages import BOTH_ARMS, Recipe, learn
 from whymake.stats.learners.training import Bins, Training
 from whymake.stats.subsampling import stratified_folds
 from whymake.stats.threads import cores_for, spread
-from whymake.stats.unstored import unstored
+from whymake.stats.unstored import is_stored, unstored
 
 _BLOCK = 100_000
 _AMPLE_ROWS, _AMPLE_PER_COLUMN = 200_000, 1000
@@ -69,7 +69,7 @@ def cross_fit(
     shape = (len(names), len(splits), *([] if data.t is None else [2]), len(sample))
     predictions = np.zeros(shape)
     learnt, at = data, np.s_[:]
-    if not isinstance(data.z, np.ndarray):
+    if not is_stored(data.z):
         learnt, at = data.thinned(learnt_rows(*data.z.shape))
     jobs, threads = fold_jobs(sample, data, splits, rng), cores_for(data.z.size)
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from whymake.stats.subsampling import stratified
+from whymake.stats.unstored import is_stored
 
 BINNING = {
     "max_bin": 127,
@@ -75,7 +76,7 @@ class Training:
 
     def take(self, rows: np.ndarray) -> Self:
         z, t = self.z[rows], None if self.t is None else self.t[rows]
-        held = isinstance(self.z, np.ndarray)
+        held = is_stored(self.z)
         return replace(
             self,
             z=z,
