@@ -7,7 +7,7 @@ from tests.durations import HORIZON, ask, follow_up, study
 from whymake.report import survival
 from whymake.report.blocks import Grid, Plot
 from whymake.report.headline import headline
-from whymake.report.notebook import Report, narrow
+from whymake.report.notebook import Report
 
 
 def row(run, check):
@@ -122,7 +122,7 @@ def test_the_report_has_curves_both_measures_and_the_hazard_ratio():
     assert "lowers the risk of `y` by `rfstime` = 1826 by an estimated 14.4" in headline(
         answer, run.settings
     )
-    blocks = list(survival.section(narrow(Report(run).view, answer)))
+    blocks = list(survival.section(Report(run).view.about(answer)))
     measures, losses = (block.frame for block in blocks if isinstance(block, Grid))
     assert isinstance(blocks[0], Plot)
     assert [each.split()[0] for each in measures["Difference"]] == ["−14.4", "149"]

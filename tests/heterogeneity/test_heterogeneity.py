@@ -81,10 +81,10 @@ def test_targeting_earns_what_the_true_effects_say():
     frame, found = varying()
     best = np.maximum(2 * frame["a"], 0).mean()
     for policy in ("model", "rule"):
-        value = row(found["policies"], policy=policy)
-        assert value["over_none_low"] < best < value["over_none_high"]
-        assert value["over_blanket_low"] > 0
-    assert row(found["rule"], treated=1.0)["rows"].startswith("`a` > ")
+        value = row(found["policy_values"], policy=policy)
+        assert value["gain_low"] < best < value["gain_high"]
+    assert row(found["policy_values"], policy="blanket")["lead_low"] > 0
+    assert row(found["policy_rule"], arm="1 vs 0")["rows"].startswith("`a` > ")
     segments = found["segments"].set_index("segment")
     assert segments["share"].sum() == pytest.approx(1)
     assert segments.loc["persuadables", "observed_low"] > 2
@@ -94,11 +94,11 @@ def test_targeting_earns_what_the_true_effects_say():
 def test_a_budget_is_kept_and_less_can_be_better():
     frame, truth = trial(2000, lambda x: x["a"] - 1)
     block = {"budget": 0.2, "value": -1, "features": X, "learners": "dr"}
-    policies = examined(frame, block, confounders=[])["policies"].set_index("policy")
+    policies = examined(frame, block, confounders=[])["policy_values"].set_index("policy")
     assert policies.loc[["model", "rule"], "share"].tolist() == pytest.approx([0.2] * 2, abs=0.02)
     best = -np.sort(truth)[:400].sum() / 2000
-    assert policies.loc["model", "over_none_low"] < best < policies.loc["model", "over_none_high"]
-    assert policies.loc["rule", "over_blanket_low"] > 0
+    assert policies.loc["model", "gain_low"] < best < policies.loc["model", "gain_high"]
+    assert policies.loc["blanket", "lead_low"] > 0
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -215,6 +215,6 @@ def test_a_rule_reads_as_it_acts():
     frame.loc[:299, "spend"] = np.nan
     wanted = ~(frame["spend"] <= 40) & (frame["via"] == "b")
     x = one_hot(frame, drop_first=False)
-    rule = PolicyTree.learn(x.values, np.where(wanted, 1.0, -1.0), np.ones(3000), 1.0, 3)
-    assert next(rule.described(x))[:2] == ("`via` is `b` and `spend` > 40 or blank", 1.0)
-    assert np.array_equal(rule(x.values), wanted)
+    rule = PolicyTree.learn(x.values, np.c_[np.where(wanted, 1.0, -1.0)], np.ones(3000), 1.0, 3)
+    assert next(rule.described(x))[:2] == ("`via` is `b` and `spend` > 40 or blank", 0)
+    assert np.array_equal(rule(x.values) == 0, wanted)

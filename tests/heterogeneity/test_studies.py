@@ -13,13 +13,15 @@ from tests.simulate import X, confounded
 from tests.steps import step
 from tests.support import ROOT, public, reference, row, study
 from whymake import StudyError
+from whymake.analysis.scoring import Scorer
 from whymake.checks.arms.allocation import allocation
 from whymake.data.examples import email
 from whymake.data.sample import Sample
+from whymake.data.table import Table
 from whymake.estimators.base import Task
 from whymake.report import method
 from whymake.report.heterogeneity import evidence, ranking, targeting
-from whymake.spec.load import read_settings
+from whymake.spec.load import read_settings, validate
 from whymake.spec.settings.checks import Checks
 
 QUESTION = {"treatment": "t", "outcome": "y"}
@@ -133,11 +135,40 @@ def test_the_email_example_finds_its_known_effects():
         assert np.sqrt(np.mean((found["effects"]["effect"].to_numpy() - truth) ** 2)) < truth.std()
     gains = pd.DataFrame({"none": 0, "newsletter": 30 * truths["newsletter"] - 0.1})
     gains["coupon"] = 30 * truths["coupon"] - 1.5
-    chosen = row(run.findings["variants"], arm="none")
-    assert 0 < chosen["gain_low"] < gains.max(axis=1).mean()
-    rule = row(run.findings["rule"], contrast="coupon vs none", treated=1.0)["rows"]
-    true_gain = gains["coupon"] @ frame.eval(rule)
-    assert true_gain > 0.8 * gains["coupon"].clip(lower=0).sum()
+    lines, values = run.findings["policy_rule"], run.findings["policy_values"]
+    given = pd.Series("none", frame.index)
+    for line in lines[lines["arm"] != ""].itertuples():
+        meets = frame.eval(line.rows.replace("≤", "<=").replace(" is ", " == "))
+        given[meets] = line.arm.removesuffix(" vs none")
+    earned = np.mean([gains.at[index, arm] for index, arm in given.items()])
+    rule = row(values, policy="rule")
+    assert set(given) == set(gains) and earned > 0.8 * gains.max(axis=1).mean()
+    assert rule["gain_low"] < earned < rule["gain_high"]
+    assert rule["share"] == pytest.approx((given != "none").mean())
+    for arm in truths:
+        blanket = row(values, arm=f"{arm} vs none")
+        assert blanket["gain_low"] < gains[arm].mean() < blanket["gain_high"]
+
+
+def test_scoring_gives_each_row_the_arm_of_the_reported_rule():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": rng.normal(size=1500), "t": rng.choice([*"xyz"], 1500)})
+    frame["y"] = np.select([frame["t"] == "y", frame["t"] == "z"], [frame["a"], -frame["a"]])
+    frame["y"] = 3 * frame["y"] + rng.normal(size=1500)
+    question = {"treatment": "t", "outcome": "y", "control": "x"}
+    block = {"cost": 2, "learners": "s", "features": "a"}
+    given = {"data": {"source": "frame"}, "question": question, "confounders": []}
+    found = step("heterogeneity", frame, question=question, confounders=[], heterogeneity=block)
+    scorer = Scorer.refit(Table.of(frame), validate(given | {"heterogeneity": block}))
+    (_, first), (_, second) = scorer.models
+    scores, _ = scorer(Table.of(frame))
+    controls = [each.samples["backdoor"][0].t == 0 for each, _ in scorer.models]
+    assert np.array_equal(first.folds[controls[0]], second.folds[controls[1]])
+    assert scores.groupby("row")["treat"].sum().max() == 1
+    for line in found["policy_rule"].query("arm != ''").itertuples():
+        meets = frame.eval(line.rows.replace("≤", "<=").replace("−", "-"))
+        assert np.array_equal(scores["treat"][scores["contrast"] == line.arm], meets)
+        assert line.share == pytest.approx(0.25, abs=0.06)  # Those with |a| above 2/3.
 
 
 def test_the_report_says_whom_to_treat():
@@ -147,7 +178,7 @@ def test_the_report_says_whom_to_treat():
         "The rule pays.",
         "Sleeping dogs",
         "Qini score",
-        "Which arm",
+        "Follow the rule",
     ):
         assert words in text
     assert "nan" not in text.split()

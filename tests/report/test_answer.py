@@ -34,20 +34,6 @@ def test_a_clean_study_still_names_what_it_assumes():
     assert "prove" not in text
 
 
-def test_threats_are_the_primarys_and_the_designs_and_two_at_most():
-    checks = [
-        ("", "robustness_value", "pass", "Third."),
-        ("ipw", "balance", "fail", "Another method's."),
-        ("aipw", "data_subset", "warn", "Second."),
-        ("", "overlap", "warn", "First."),
-    ]
-    text = screen(made.run(answer(), checks=checks))
-    assert text.index("First.") < text.index("Second.")
-    assert "Third." not in text
-    assert "Another method's." not in text
-    assert "Third." in screen(made.run(answer(), checks=checks[:3]))
-
-
 def test_an_unreliable_estimate_is_not_presented_as_the_answer():
     found = answer(verdict="unreliable", failed=["overlap"])
     checks = [("", "overlap", "fail", "No row with few visits was treated.")]

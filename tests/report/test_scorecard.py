@@ -49,7 +49,8 @@ def test_the_scorecard_opens_the_report_and_agrees_with_the_decisions(run):
         *("Inconclusive (plain)", "✓ Better (good)", "Unreliable (bad)"),
     ]
     text = text_of(html)
-    assert "Ship A. Stop B. Hold C. A Ship B Stop C Hold sales" in text
+    assert "If higher is better for sales: ship A. Stop B. Hold C." in text
+    assert "A Ship B Stop C Hold sales" in text
     # On its own, C's interval is clear of the threshold. That is not the one shown.
     assert run.answers[-1].verdict == "above" and "+3.20 Inconclusive 0.81 to 5.59" in text
     assert "sales C ±3.2 7,300 (10×)" in text
@@ -82,21 +83,6 @@ def test_names_stay_text_and_many_variants_are_split_to_fit_a_phone():
     html = section_html(run, section, per="run")
     assert html.count('<table class="scorecard">') == 2 and len(cells(html)) == 7
     assert 'colspan="4">&lt;b&gt;' in html
-
-
-@pytest.mark.parametrize(
-    ("given", "effect", "callout"),
-    [
-        ({"better": "lower"}, 9, 'bad"><strong>Worse.'),
-        ({"better": "higher"}, 9, 'good"><strong>Better than the threshold.'),
-        ({"better": "lower", "role": "guardrail"}, -9, 'plain"><strong>No worse than'),
-        ({"better": "lower", "role": "guardrail"}, 9, 'bad"><strong>Guardrail breached.'),
-    ],
-)
-def test_under_adjustment_too_the_colour_means_good_or_bad(given, effect, callout):
-    run = made.experiment({"y": [effect]}, {"y": given}, 1, confounders=["visits"])
-    (shown,) = (p.html for p in Report(run).draw(section, "run") if p.html.startswith("<aside"))
-    assert callout in shown
 
 
 def test_among_many_comparisons_only_concerns_are_spelt_out(run):

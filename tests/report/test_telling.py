@@ -20,7 +20,7 @@ from whymake.checks.models.agreement import agreement
 from whymake.report import data, discontinuity, record
 from whymake.report.checks import comparable, hidden
 from whymake.report.checks.measures import measured
-from whymake.report.notebook import Report, narrow
+from whymake.report.notebook import Report
 from whymake.report.panel import description, events
 from whymake.report.scale import Scale
 from whymake.report.telling import CLAIMING_TABLES, in_nouns
@@ -77,7 +77,7 @@ def test_each_status_agrees_with_its_value_and_limit_as_stored_and_as_printed(na
     view = Report(run(name)).view
     assert not disagreements(view.findings["checks"])
     rows = view.findings["checks"].assign(gate=False)
-    table = record.checks_table(rows, narrow(view, view.answers[0])).frame
+    table = record.checks_table(rows, view.about(view.answers[0])).frame
     table = table[table["Passes if"] != "–"]
     assert len(table) >= 4
     for check, status, *cells, _ in table.itertuples(index=False):

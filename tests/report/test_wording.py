@@ -21,8 +21,8 @@ from whymake.report.wording import short
         ),
         (
             answer(-2, -3, -1.5, estimand="ate"),
-            "Over all rows, `discount` lowers `sales` by an estimated 2.00 on average "
-            "(95% interval 1.50 to 3.00).",
+            "Across all rows in the study, `discount` lowers `sales` by an estimated 2.00 on "
+            "average (95% interval 1.50 to 3.00).",
         ),
         (
             answer(0.5, -1, 2),

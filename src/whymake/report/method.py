@@ -18,7 +18,7 @@ from whymake.report.blocks import (
     View,
 )
 from whymake.report.methods import bayes, classical, learners
-from whymake.report.notebook import each, narrow
+from whymake.report.notebook import each
 from whymake.report.reading import method_title, own_row, vetoes
 from whymake.report.telling import in_nouns
 from whymake.report.wording import check_names, comparison, opening, whose
@@ -112,7 +112,7 @@ def _table(name: str, view: View) -> Iterator[Block]:
     """One estimator on many comparisons."""
     lines, notes, vetoed = [], [], []
     for answer in view.answers:
-        part = narrow(view, answer)
+        part = view.about(answer)
         row, failed = own_row(part.findings, name), vetoes(part.findings, name)["check"]
         status = "unreliable" if len(failed) else ""
         value, interval = part.scale.pair(row["estimate"], row["ci_low"], row["ci_high"])

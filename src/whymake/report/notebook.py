@@ -21,7 +21,6 @@ from whymake.spec.checks import CHECKS
 from whymake.spec.findings import Findings
 from whymake.spec.folder import Run, load
 from whymake.spec.level import at_level
-from whymake.spec.results import Answer
 from whymake.spec.tables import kept_as
 from whymake.spec.words import joined
 
@@ -145,16 +144,11 @@ def example(section: Section, per: Per = "comparison") -> Section:
     return first
 
 
-def narrow(view: View, answer: Answer) -> View:
-    """The view of one outcome and contrast."""
-    return view.about(answer)
-
-
 def _parts(view: View, per: Per) -> Iterable[tuple[str, View]]:
     if per == "run" or not view.answers:
         yield "", view
     elif per == "comparison":
-        yield from ((comparison(answer), narrow(view, answer)) for answer in view.answers)
+        yield from ((comparison(answer), view.about(answer)) for answer in view.answers)
     else:
         for outcome in dict.fromkeys(answer.outcome for answer in view.answers):
             yield f"`{outcome}`", view.on(outcome)

@@ -10,6 +10,7 @@ from whymake.report.wording import BADGES, Tone
 from whymake.spec.capabilities import ESTIMATORS, gates_of
 from whymake.spec.check import Check
 from whymake.spec.findings import Findings
+from whymake.spec.words import count
 
 ADJUSTED_P = (
     "Each p-value is multiplied by the number of tests (Bonferroni), since among several, one can "
@@ -29,6 +30,11 @@ def checks_on(findings: Findings, estimator: str) -> pd.DataFrame:
     """The design's checks and this estimator's, with `gate` set on those that can veto it."""
     rows = findings.where(estimator=estimator)["checks"]
     return rows.assign(gate=rows["check"].isin([gate.name for gate in gates_of(estimator)]))
+
+
+def rows_of(view: View, n: float) -> str:
+    """A number of the table's rows. A panel's noun is that of its units, and does not serve."""
+    return count(int(n), "row") if view.settings.kind == "panel" else view.noun.count(n)
 
 
 def bad_controls(findings: Findings) -> pd.DataFrame:

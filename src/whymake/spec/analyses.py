@@ -107,7 +107,7 @@ def whole_plan(main: Settings, segments: Segments) -> list[Step]:
     for analysis in further:
         steps += _steps(analysis, source_of(analysis, tables), steps)
     parts = tuple(f"analysis-{analysis.slug}" for analysis in further)
-    given = {"analyses": further, "independent": segments.independent}
+    given = {"analyses": further, "independent": segments.independent, "for_each": main.for_each}
     inputs: dict[str, str | tuple[str, ...]] = {"main": "conclude", "parts": parts}
     return [*steps, Step("analyses", "further.table:gather", given, inputs, level=main.level)]
 

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from whymake.analysis.further.answer import KEPT, Analysed
+from whymake.data.rows.unused import without_column
 from whymake.spec.analyses import Analysis
 from whymake.spec.findings import Conclusion, Findings
 from whymake.spec.plan import Failure
@@ -25,6 +26,7 @@ def gather(
     parts: Sequence[Analysed | Failure],
     analyses: Sequence[Analysis],
     independent: bool,
+    for_each: str | None = None,
 ) -> Conclusion:
     """The main conclusion as it was, and beside it those of the further analyses."""
     pairs = list(zip(analyses, parts, strict=True))
@@ -40,7 +42,10 @@ def gather(
     found += [_details(each.name, part) for each, part in pairs if isinstance(part, Analysed)]
     if independent:
         found.append(Findings.of(analysis_differences=pd.DataFrame(_differences(table))))
-    return replace(main, findings=Findings.merge(found), further=answers)
+    tables = dict(Findings.merge(found).tables)
+    for name in {"notices", "analysis_notices"} & set(tables):
+        tables[name] = without_column(tables[name], for_each)
+    return replace(main, findings=Findings.merge([Findings(tables)]), further=answers)
 
 
 def _unanswered(analysis: Analysis) -> list[Answer]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from whymake.data.counts import expanded
 from whymake.data.rows.kinds import ends_with_total, more_values_than
+from whymake.data.rows.unused import unused_notice
 from whymake.data.rows.where import Filter
 from whymake.data.table import Table
 from whymake.data.table.cells import kept_apart
@@ -106,7 +107,7 @@ class RowSelection:
     def note_unused(self, besides: Sequence[str] = ()) -> None:
         used = {*self.frame, *besides, *self.table.used, self.data.counts}
         if unused := [name for name in self.table.columns if name not in used]:
-            self.notices.append(f"Unused columns: {listing(unused, most=30)}.")
+            self.notices.append(unused_notice(unused))
 
     def findings(self, by_arm: bool = True) -> Findings:
         """The `attrition` table, and the notices so far."""

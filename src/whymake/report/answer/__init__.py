@@ -14,7 +14,7 @@ from whymake.report.decision.worth import cutoff_baseline, total
 from whymake.report.figures.plots import Line, forest, height
 from whymake.report.figures.style import INK, MUTED, PRIMARY, canvas
 from whymake.report.headline import headline, ruling, treatment
-from whymake.report.reading import bad_controls, checks_on, own_row, signed_outcome, vetoes
+from whymake.report.reading import bad_controls, checks_on, own_row, rows_of, signed_outcome, vetoes
 from whymake.report.scale import Scale
 from whymake.report.scorecard import has_scorecard
 from whymake.report.wording import check_names, comparison, method_names, opening, whose
@@ -65,19 +65,14 @@ def _evidence(view: View, answer: Answer) -> Iterator[Block]:
     passed = checks["check"].eq(SELF_TEST.name) & checks["status"].eq("pass")
     adjusted = f", adjusting for {listing(answer.adjusted_for, 12)}" if answer.adjusted_for else ""
     method = method_names([answer.estimator], answer.kind)
-    basis = f"Method: {method}, on {_rows(view, row['n'])}{adjusted}."
+    basis = f"Method: {method}, on {rows_of(view, row['n'])}{adjusted}."
     tests = (f"{SELF_TEST.title}: {message}" for message in checks["message"][passed])
     yield Text(" ".join(filter(None, [basis, row["note"], _losses(view), *tests])), "small")
 
 
-def _rows(view: View, n: int) -> str:
-    """A panel's noun is that of its units."""
-    return count(int(n), "row") if view.settings.kind == "panel" else view.noun.count(n)
-
-
 def _losses(view: View) -> str:
     lost = view.findings["attrition"].groupby("reason", sort=False)["removed"].sum()
-    parts = [f"{_rows(view, n)} ({reason})" for reason, n in lost.items() if n]
+    parts = [f"{rows_of(view, n)} ({reason})" for reason, n in lost.items() if n]
     return f"Not used: {joined(parts, most=3)}." if parts else ""
 
 

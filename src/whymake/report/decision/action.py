@@ -1,27 +1,21 @@
-"""What to do. Advice reaches no further than the estimand, and assumes no aim silently."""
+"""What to do. Where the settings do not say which way is good, the advice is conditional."""
 
 from dataclasses import dataclass, replace
 
 from whymake.report.blocks import Callout, View
 from whymake.report.decision.cost import against_cost
+from whymake.report.decision.orders import order, subject
 from whymake.report.decision.policy import Policy
 from whymake.report.decision.worth import worth
-from whymake.report.headline import headline, named, ruling, tally, the_threshold, treatment
-from whymake.report.scorecard import advice, decisions, precision_sentence
-from whymake.report.wording import BADGES, Tone, cutoff
+from whymake.report.headline import headline, named, ruling, tally, the_threshold
+from whymake.report.scorecard import advice, precision_sentence
+from whymake.report.wording import BADGES, Tone
 from whymake.spec.aims import Aim
-from whymake.spec.contrasts import INDICATOR
-from whymake.spec.results import Answer
+from whymake.spec.results import Answer, verdict
 from whymake.spec.settings.study import Settings
 from whymake.spec.words import joined
 
-_ORDERS = {
-    "keep": ("Keep {what}{whom}", "Stop {what}{whom}"),
-    "adopt": ("Go ahead with {what}{whom}", "Do not go ahead with {what}{whom}"),
-    "extend": ("Extend {what} to the {rows} without it", "Do not extend {what} to more {rows}"),
-    "dose": ("Raise {what} a little{whom}", "Do not raise {what}{whom}"),
-}
-"""For good news and for bad, by whom the effect is about."""
+_HOLDS = {"worse": "it does harm", "short": "it gains too little"}
 _RANKS = ("better", "cleared", "above", "below", "inconclusive", "short", "worse", "breached")
 
 
@@ -39,7 +33,8 @@ class Choice:
 
 def choose(view: View) -> Choice:
     if policy := Policy.deciding(view):
-        return Choice(policy.action, policy.worth, view, policy.answer, policy)
+        action = _conditional(policy.action, policy.answer, "higher", view.settings)
+        return Choice(action, policy.worth, view, policy.answer, policy)
     view = against_cost(view) or view
     answer = min(view.answers, key=lambda each: _rank(view, each))
     part = view.about(answer)
@@ -94,14 +89,19 @@ def _obstacles(view: View, lead: Answer) -> list[Answer]:
 def _assumed(answer: Answer, settings: Settings) -> bool:
     """Whether nothing in the settings says which way is good."""
     options, given = settings.heterogeneity, settings.outcomes.get(answer.outcome)
-    priced = options and options.cost and options.worth(answer.outcome)
-    costly = options and options.worth(answer.outcome) < 0
-    return not ((given and given.better) or priced or costly)
+    valued = options and options.value != 1 and options.worth(answer.outcome)
+    return not ((given and given.better) or valued)
 
 
 def _alone(view: View, answer: Answer, standing: str = "") -> Callout:
-    settings, what = view.settings, _subject(answer, view.settings)
+    settings, what = view.settings, subject(answer, view.settings)
     name, grounds = named(answer.outcome, settings), _grounds(view, answer)
+    if (net := view.findings.where(estimator=answer.estimator)["net_effect"]).size:
+        size, low, high = net[["estimate", "ci_low", "ci_high"]].iloc[0]
+        if (lasting := verdict(low, high, answer.threshold, sound=True)) != answer.verdict:
+            answer = replace(answer, ci_low=low, ci_high=high, verdict=lasting)
+            shown = view.scale.estimate(size, low, high)
+            grounds += f" But counting the periods that follow, it is {shown}."
     if "inconclusive" in (standing, answer.verdict):
         title = f"Gather more data before deciding on {what}."
         return Callout(f"{grounds} {_more_data(view, answer)}", "warn", title)
@@ -115,18 +115,20 @@ def _alone(view: View, answer: Answer, standing: str = "") -> Callout:
     rises = answer.threshold > 0 or (answer.threshold == 0 and answer.verdict == "above")
     better = answer.better or ("higher" if rises else "lower")
     standing = replace(answer, better=better).standing
-    good = standing in ("better", "cleared")
-    order = _order(view, answer, good)
-    if answer.role == "guardrail" and good:
-        order = f"Do not hold back {what} on account of {name}"
-    if _assumed(answer, settings):
-        return _conditional(grounds, f"{order}.", answer.outcome, better, settings)
-    return Callout(grounds, BADGES[standing][1] if standing != "cleared" else "firm", f"{order}.")
+    title = order(view, answer, standing)
+    if answer.role == "guardrail" and standing == "cleared":
+        title = f"Do not hold back {what} on account of {name}"
+    tone = BADGES[standing][1] if standing != "cleared" else "firm"
+    return _conditional(Callout(grounds, tone, f"{title}."), answer, better, settings)
 
 
-def _conditional(text: str, order: str, outcome: str, better: str, settings: Settings) -> Callout:
-    title = f"If {better} is better for {named(outcome, settings)}: {order[0].lower()}{order[1:]}"
-    return Callout(f"{text} Say which way is good in `outcomes.{outcome}.better`.", "firm", title)
+def _conditional(action: Callout, answer: Answer, better: str, settings: Settings) -> Callout:
+    """The action as it is, if the settings say which way is good. Otherwise, on a condition."""
+    if not _assumed(answer, settings):
+        return action
+    name, title = named(answer.outcome, settings), action.title[0].lower() + action.title[1:]
+    text = f"{action.text} Say which way is good in `outcomes.{answer.outcome}.better`."
+    return Callout(text, "firm", f"If {better} is better for {name}: {title}")
 
 
 def _grounds(view: View, answer: Answer) -> str:
@@ -147,75 +149,35 @@ def _more_data(view: View, answer: Answer) -> str:
     return f"{more or 'A longer history, or a control series,'} could narrow the interval."
 
 
-def _subject(answer: Answer, settings: Settings) -> str:
-    if answer.compared.per_unit or answer.compared == INDICATOR or not settings.declared.named_arms:
-        return treatment(settings)
-    control, treated = answer.compared.names
-    return f"{treatment(settings)} at `{treated}` rather than `{control}`"
-
-
-def _order(view: View, answer: Answer, good: bool) -> str:
-    kind, whom = _scope(view, answer)
-    words = _ORDERS["dose" if answer.compared.per_unit else kind][not good]
-    return words.format(what=_subject(answer, view.settings), whom=whom, rows=view.noun.plural)
-
-
-def _scope(view: View, answer: Answer) -> tuple[str, str]:
-    """The kind of order that the estimand allows, and for whom."""
-    settings, rows = view.settings, view.noun.plural
-    estimand = answer.estimand
-    if estimand == "constant_effect" and settings.question:
-        estimand = settings.question.estimand or "ate"
-    if settings.kind == "discontinuity":
-        fuzzy = view.findings["cutoff_bins"]["fuzzy"].any()
-        return "keep", f" for {rows} near {cutoff(settings)}" + " whom it sways" * bool(fuzzy)
-    if settings.kind == "series":
-        return "keep", ""
-    if settings.design:
-        where = f" in the {rows} that have it" if settings.kind == "panel" else " where it applies"
-        return "keep", "" if answer.compared.dose else _named_units(view) or where
-    if estimand == "local":
-        return "adopt", f" for {rows} whom the instrument sways"
-    if estimand == "ato" or estimand.endswith("_trimmed"):
-        return "adopt", f" for {rows} with a fair chance of either arm"
-    if estimand == "atc":
-        return "extend", ""
-    if estimand == "att":
-        return "keep", f" for {rows} like those that got it"
-    return "adopt", f" for {rows} like these"
-
-
-def _named_units(view: View) -> str:
-    """The treated units, if they are so few that their names were kept."""
-    adoption = view.findings["adoption"]
-    if "names" not in adoption or (few := adoption[adoption["names"].fillna("") != ""]).empty:
-        return ""
-    noun = view.noun.singular if few["units"].sum() == 1 else view.noun.plural
-    return f" in {f'{noun} ' * (view.settings.kind == 'panel')}{', '.join(few['names'])}"
-
-
 def _shipping(view: View, lead: Answer) -> Callout:
     """An experiment's. Its variants are each shipped, held or stopped."""
-    found = list(decisions(view))
-    words = {word for word, *_ in found}
-    harmful = "stop" in words or _standing(view, lead) == "worse"
-    tone: Tone = "good" if "ship" in words else "bad" if harmful else "warn"
-    part, text = view.about(lead), _grounds(view, lead)
-    if words == {"hold"} and _standing(view, lead) == "inconclusive":
-        text += f" Gather more data. {_more_data(part, lead)}"
-    if "ship" not in words and (blocked := _obstacles(view, lead)):
-        text += f" {_blocked(view, blocked)}"
-    if sum(word == "ship" for word, *_ in found) > 1:
-        text += " Each beats the control. They are not compared with each other."
-    if "ship" in words and _assumed(lead, view.settings):
-        return _conditional(text, advice(view), lead.outcome, "higher", view.settings)
-    unsure = tone == "bad" and "stop" not in words and _assumed(lead, view.settings)
-    return Callout(text, "firm" if unsure else tone, advice(view))
+    words, standing = list(view.findings["decisions"]["decision"]), _standing(view, lead)
+    tone: Tone = "bad" if "stop" in words or standing == "worse" else "warn"
+    title, said = advice(view), [_grounds(view, lead)]
+    harms = [
+        each
+        for each in view.answers
+        if (each.contrast, each.role, _standing(view, each))
+        == (lead.contrast, "secondary", "worse")
+    ]
+    if blocked := [each for each in _obstacles(view, lead) + harms if each is not lead]:
+        said.append(_blocked(view, blocked))
+    if words.count("ship") > 1:
+        said.append("Each beats the control. They are not compared with each other.")
+    if standing == "inconclusive" and "ship" not in words:
+        said += ["Among so many comparisons, that could be chance."] * (lead.verdict != standing)
+        said += ["Gather more data.", _more_data(view.about(lead), lead)]
+    elif words == ["hold"] and standing in _HOLDS:
+        title = f"{title[:-1]}: {_HOLDS[standing]}."
+    action = Callout(" ".join(said), "good" if "ship" in words else tone, title)
+    if standing in ("inconclusive", "above", "below") or lead.role != "goal":
+        return action
+    return _conditional(action, lead, lead.better or "higher", view.settings)
 
 
 def _together(view: View, lead: Answer) -> Callout:
     """Several comparisons that are not an experiment's."""
-    what = _subject(lead, view.settings)
+    what = subject(lead, view.settings)
     if lead.better is None:
         text = f"{tally(view.answers)} Say which way is good in `outcomes`, to be given advice."
         return Callout(text, "firm", f"Weigh the effects below before deciding on {what}.")
@@ -223,7 +185,7 @@ def _together(view: View, lead: Answer) -> Callout:
         return _alone(view.about(lead), lead, _standing(view, lead))
     text = f"{_grounds(view, lead)} {_blocked(view, blocked)}"
     if any(_standing(view, each) == "breached" for each in blocked):
-        return Callout(text, "bad", f"{_order(view.about(lead), lead, good=False)}.")
+        return Callout(text, "bad", f"{order(view.about(lead), lead, 'breached')}.")
     return Callout(text, "warn", f"Weigh the other outcomes before deciding on {what}.")
 
 

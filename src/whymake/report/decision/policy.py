@@ -73,6 +73,10 @@ class Policy:
         return self.best is not None and self.best["policy"] == "rule"
 
     @property
+    def costs(self) -> bool:
+        return bool((self.blankets["cost"] > 0).any())
+
+    @property
     def rationed(self) -> bool:
         """Whether the budget runs out among the rows that the rule picks."""
         lines = self.view.findings["policy_rule"]
@@ -106,15 +110,17 @@ class Policy:
         first = self.blankets.iloc[0]
         unproven = f"Choosing among {self.view.noun.plural} is not shown to"
         if self.best is not None:
-            text = f"It more than repays its cost. {unproven} do better."
+            pays = "more than repays its cost" if self.costs else "works"
+            text = f"It {pays}. {unproven} do better."
             return Callout(text, "good", f"Give {self.blanket(self.best['arm'])}.")
         what = treatment(self.view.settings)
         if (self.blankets["gain_high"] < 0).all():
-            text = f"It costs more than it brings in. {unproven} pay either."
-            return Callout(text, "bad", f"Do not go ahead with {what} at this cost.")
+            loss = "costs more than it brings in" if self.costs else "does harm"
+            title = f"Do not go ahead with {what}{' at this cost' * self.costs}."
+            return Callout(f"It {loss}. {unproven} pay either.", "bad", title)
         text = (
-            f"Giving {self.blanket(first['arm'])} is not shown to repay its cost. {unproven} pay "
-            "either. Test on more, or cut the cost."
+            f"Giving {self.blanket(first['arm'])} is not shown to pay. {unproven} pay either. "
+            f"Gather more data{', or cut the cost' * self.costs}."
         )
         return Callout(text, "warn", f"Hold {what}.")
 
@@ -138,13 +144,13 @@ class Policy:
     def worth(self) -> str:
         row = self.blankets.iloc[0] if self.best is None else self.best
         what = "the rule" if self.targeted else f"giving {self.blanket(row['arm'])}"
+        what, noun = f"Net of cost, {what}" if self.costs else opening(what), self.view.noun
         sign, verb = (-1, "loses") if row["gain"] < 0 else (1, "gains")
         figures = sign * row[["gain", "gain_low", "gain_high"]].astype(float).to_numpy()
         size, interval = Scale().pair(row["rows"] * figures[0], *sorted(row["rows"] * figures[1:]))
         return (
-            f"Net of cost, {what} {verb} {size} over {self.view.noun.count(row['rows'])} like "
-            f"these ({confidence()} interval {interval}), or {self.each(row)[0]} "
-            f"per {self.view.noun.singular}."
+            f"{what} {verb} {size} over {noun.count(row['rows'])} like these ({confidence()} "
+            f"interval {interval}), or {self.each(row)[0]} per {noun.singular}."
         )
 
     @staticmethod
@@ -160,7 +166,7 @@ class Policy:
         for _, row in self.blankets.iterrows():
             answer = next(a for a in self.view.answers if a.contrast == row["arm"])
             low, high = (row["value"] * end for end in answer.ends)
-            if min(low, high) <= 0 or row["family_low"] > 0:
+            if min(low, high) <= 0 or row["family_low"] > 0 or not row["cost"]:
                 continue
             size, interval = self.each(row)
             verb = "loses" if row["gain"] < 0 else "gains only"

@@ -72,7 +72,7 @@ def _assumption(view: View, answer: Answer) -> Callout:
     passed = checks["message"][
         checks["check"].eq(ROBUSTNESS_VALUE.name) & checks["status"].eq("pass")
     ]
-    if len(passed):
+    if len(passed) and answer.verdict != "inconclusive":
         return Callout(_hidden(view, answer) or passed.iloc[0], title=_HIDDEN)
     text = settings.declared.strategies[ESTIMATORS[answer.estimator].strategy]
     whom = view.noun.plural

@@ -21,6 +21,7 @@ from whymake.report.figures.plots import Line, forest, height
 from whymake.report.figures.style import INK, PRIMARY, panels
 from whymake.report.further import wording
 from whymake.report.further.wording import Entry, entries, label
+from whymake.report.reading import rows_of
 from whymake.report.record import checks_table, without_sources
 from whymake.report.scale import Scale
 from whymake.report.wording import comparison, method_names, opening, whose
@@ -28,7 +29,7 @@ from whymake.spec.capabilities import ESTIMATORS, gates_of
 from whymake.spec.level import confidence
 from whymake.spec.load import as_yaml
 from whymake.spec.results import Answer
-from whymake.spec.words import count, joined
+from whymake.spec.words import joined
 
 _MAIN = "Main analysis"
 _ASKED = ("Outcome", "Contrast", "Threshold", "Estimand", "Level")
@@ -87,7 +88,7 @@ def _table(view: View, found: Sequence[Entry]) -> Grid:
         )
     asked = [*view.answers, *(each.answer for each in found if each.ran)]
     same = [key for key in _ASKED if len({getattr(a, key.lower()) for a in asked}) == 1]
-    caption = [wording.allowance(found), "The main answer stands apart, and is not widened."]
+    caption = [wording.allowance(found), "The main answer's interval is left as it is."]
     if "Threshold" in same:
         scale = Scale.of(asked[0], view.settings)
         caption.append(f"The threshold is {scale.threshold(asked[0].threshold)}{scale.unit}.")
@@ -152,10 +153,10 @@ def _one(view: View, own: Sequence[Entry]) -> Iterator[Block]:
         adjusted = joined(f"`{name}`" for name in answer.adjusted_for)
         basis = f"Method: {method_names([answer.estimator])}"
         if pd.notna(each.row["n"]):
-            basis += f", on {count(int(each.row['n']), 'row')}"
+            basis += f", on {rows_of(view, each.row['n'])}"
         yield Text(f"{basis}{adjusted and f', adjusting for {adjusted}'}. {each.row['note']}")
         rows = mine["analysis_estimates"].query("adjustment != 'everything'")
-        if len(rows) > 1:
+        if len(rows) > 1 and each.sound:
             table = {
                 "Method": [ESTIMATORS[name].title for name in rows["estimator"]],
                 "Estimate": each.scale.estimates(rows),

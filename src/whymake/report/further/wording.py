@@ -111,8 +111,8 @@ def allowance(found: Sequence[Entry]) -> str:
     if len(found) == 1:
         return f"The {rests}"
     return (
-        f"Each {rests} The simultaneous intervals allow for there being {len(found)} (Bonferroni): "
-        "go by them for any answer that you pick out after seeing them all."
+        f"Each {rests} The simultaneous intervals are wider, so that all {len(found)} hold "
+        "together (Bonferroni). Go by them for any answer that you pick out afterwards."
     )
 
 
@@ -120,8 +120,8 @@ def chance(found: Sequence[Entry]) -> str:
     """Which verdicts the allowance would undo, if any."""
     fragile = joined(label(each, found) for each in found if each.fragile)
     return fragile and (
-        f"Allowing for {len(found)} answers at once, the interval reaches the threshold for "
-        f"{fragile}."
+        f"Among {len(found)} answers, one may clear the threshold by luck. Allowing for that, the "
+        f"interval reaches the threshold for {fragile}."
     )
 
 

@@ -9,7 +9,6 @@ from whymake.report.blocks import Block, Callout, Grid, Heading, Plot, Text, Vie
 from whymake.report.figures.plots import Line, forest, height, zero_line
 from whymake.report.figures.style import MUTED, PRIMARY, canvas
 from whymake.report.mediation import wording
-from whymake.report.notebook import narrow
 from whymake.report.wording import comparison
 from whymake.spec.level import confidence
 
@@ -36,7 +35,7 @@ def concerning(view: View) -> bool:
 def summary(view: View) -> Iterator[Block]:
     """A row for each of many comparisons."""
     rows, assumed = [], []
-    for own in (narrow(view, answer) for answer in view.answers):
+    for own in (view.about(answer) for answer in view.answers):
         if len(table := own.findings["mediation"]):
             texts = own.scale.estimates(table)
             sound = table["verdict"] != "unreliable"
