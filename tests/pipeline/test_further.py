@@ -39,6 +39,9 @@ def test_analyses_are_jobs_and_runs_and_one_that_is_killed_fails_alone(
     assert logged["high/{bar}"].metrics["estimate"] == metrics["estimate"]
     assert logged["high/{bar}"].params["question.threshold"] == "9.0"
     assert logged["killed"].tags["status"] == "failed"
+    (*_, parent), children, _ = runs(f"sqlite:///{study}/mlflow.db")
+    took = {r.info.run_name: r.info.end_time - r.info.start_time for r in (parent, *children)}
+    assert took[parent.info.run_name] > took["high/{bar}"] > 0
     diff(study, str(finished), str(study))
     assert "analyses.high/{bar}.question.threshold" in capsys.readouterr().out
 

@@ -364,7 +364,7 @@ def test_a_run_is_named_by_its_verdict_and_what_changed(study, monkeypatch):
     parents, children, _ = runs(TrackingStore.of(study).uri)
     first, second = sorted(parents, key=lambda run: run.info.start_time)
     assert first.info.run_name == "above · first run: t → y"
-    assert second.info.run_name == "above · seed: 0 → 7 · lucky-seed"
+    assert second.info.run_name == "above · lucky-seed · seed: 0 → 7"
     assert second.data.tags["dvc.experiment"] == "lucky-seed"
     run = load(study)
     assert headline(run.answers[0], run.settings) in second.data.tags["mlflow.note.content"]

@@ -35,7 +35,7 @@ def name(run: Run, changes: list[str] | None, experiment: str = "") -> str:
     else:
         more = [f"{len(changes) - _SHOWN} more"] * (len(changes) > _SHOWN)
         what = "; ".join([*changes[:_SHOWN], *more]) or "rerun"
-    parts = [", ".join(counted), short(one_line(what), 120), experiment]
+    parts = [", ".join(counted), experiment, short(one_line(what), 120)]
     return " · ".join(filter(None, parts))
 
 
