@@ -31,5 +31,5 @@ report:
   title: Which checkout should ship?
   rows: users
   units: {revenue: euros}
-  threshold: {revenue: the least worthwhile gain}
+  threshold: {revenue: the switch's cost}
   labels: {checkout: the checkout, revenue: revenue, refunded: refunds, load_time: load time, order_value: revenue per order}

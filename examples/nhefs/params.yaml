@@ -34,5 +34,5 @@ primary: aipw
 
 report:
   rows: smokers
-  labels: {qsmk: quitting smoking, wt82_71: body weight}
+  labels: {qsmk: quitting smoking, wt82_71: the 11-year weight gain}
   units: {wt82_71: kg}

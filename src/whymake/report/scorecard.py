@@ -18,6 +18,8 @@ from whymake.spec.words import joined, number
 Cells = Sequence[tuple[Answer, Any]]
 """Answers, each with its row of the table `scorecard`."""
 
+BEFORE_COST = "This is before the treatment's cost."
+
 _ROLES = ("goal", "guardrail", "secondary")
 _TELL = "tell an effect as large as the threshold from none"
 _MARKS = {"better": "✓ ", "worse": "✗ ", "breached": "✗ "}
@@ -203,6 +205,8 @@ def _caption(view: View, cells: Cells) -> str:
     against = f" against `{min(controls)}`" if len(controls) == 1 else ""
     whom = joined(dict.fromkeys(whose(answer.estimand, view.settings) for answer in answers))
     sentences = [f"Effects{against}, {whom}, with {confidence(view.settings.level)} intervals."]
+    if view.settings.heterogeneity and view.settings.heterogeneity.cost:
+        sentences.append(BEFORE_COST)
     if any(row.high > (a.ci_high or 0) or row.low < (a.ci_low or 0) for a, row in cells):
         sentences.append(
             "Testing several at once makes a fluke likelier, so the intervals of goals and "

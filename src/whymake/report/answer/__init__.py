@@ -16,7 +16,7 @@ from whymake.report.figures.style import INK, MUTED, PRIMARY, canvas
 from whymake.report.headline import headline, ruling, treatment
 from whymake.report.reading import bad_controls, checks_on, own_row, rows_of, signed_outcome, vetoes
 from whymake.report.scale import Scale
-from whymake.report.scorecard import has_scorecard
+from whymake.report.scorecard import BEFORE_COST, has_scorecard
 from whymake.report.wording import check_names, comparison, method_names, opening, whose
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.checks import CONFOUNDING, SELF_TEST
@@ -56,7 +56,8 @@ def _evidence(view: View, answer: Answer) -> Iterator[Block]:
     row = own_row(view.findings, answer.estimator)
     yield from unchecked(view, answer)
     if answer.verdict != "unreliable":
-        yield Text(" ".join(ruling(answer, view.settings)))
+        cost = view.settings.heterogeneity and view.settings.heterogeneity.cost
+        yield Text(" ".join([*ruling(answer, view.settings), *[BEFORE_COST] * bool(cost)]))
         yield from _means(view, answer)
     yield from _side_by_side(view, answer)
     if answer.verdict == "unreliable":  # Beside a veto, more would read as a second opinion.

@@ -107,11 +107,11 @@ def _alone(view: View, answer: Answer, standing: str = "") -> Callout:
         return Callout(f"{grounds} {_more_data(view, answer)}", "warn", title)
     if answer.role == "secondary":
         low, high = answer.ends
-        change = "a rise" if low > 0 else "a fall" if high < 0 else "little change"
+        change = "raise" if low > 0 else "lower" if high < 0 else "do little to"
         tone = "firm" if _assumed(answer, settings) else BADGES[answer.standing][1]
         tone = "warn" if tone == "bad" else tone
         text = f"{grounds} This is a side effect, and does not alone settle the choice."
-        return Callout(text, tone, f"Plan for {change} in {name} with {what}.")
+        return Callout(text, tone, f"Plan for {what} to {change} {name}.")
     rises = answer.threshold > 0 or (answer.threshold == 0 and answer.verdict == "above")
     better = answer.better or ("higher" if rises else "lower")
     standing = replace(answer, better=better).standing

@@ -64,5 +64,7 @@ def _named_units(view: View) -> str:
     adoption = view.findings["adoption"]
     if "names" not in adoption or (few := adoption[adoption["names"].fillna("") != ""]).empty:
         return ""
-    noun = view.noun.singular if few["units"].sum() == 1 else view.noun.plural
-    return f" in {f'{noun} ' * (view.settings.kind == 'panel')}{', '.join(few['names'])}"
+    names = ", ".join(few["names"])
+    if view.settings.kind != "panel" or view.noun.singular.lower() in names.lower():
+        return f" in {names}"
+    return f" in {view.noun.singular if few['units'].sum() == 1 else view.noun.plural} {names}"

@@ -9,7 +9,7 @@ import pandas as pd
 from whymake.report.blocks import Callout, View
 from whymake.report.headline import treatment
 from whymake.report.heterogeneity.doubts import guessed, ranks
-from whymake.report.scale import Scale
+from whymake.report.scale import Scale, exact
 from whymake.report.wording import opening
 from whymake.spec.contrasts import INDICATOR
 from whymake.spec.level import confidence
@@ -172,8 +172,8 @@ class Policy:
             verb = "loses" if row["gain"] < 0 else "gains only"
             doubt = ", so it may not pay" * (row["gain_high"] >= 0)
             text = (
-                f"Giving {self.blanket(row['arm'])} works, but net of its cost it {verb} {size} "
-                f"per {self.view.noun.singular} ({interval}){doubt}."
+                f"Giving {self.blanket(row['arm'])} works, but at a cost of {exact(row['cost'])} it "
+                f"{verb} {size} per {self.view.noun.singular} ({interval}){doubt}."
             )
             found.append(
                 Callout(text, "warn", "Going beyond the rule." if self.targeted else "The cost.")
