@@ -1,13 +1,12 @@
 """whymake beside its peers, in one run. Use an idle machine.
 
-`python -m benchmarks.speed [PART ...]`, where a part is discount, large, refuters or accuracy.
+`python -m benchmarks.speed [PART ...]`, where a part is a key of `PARTS`.
 """
 
 import json
 import os
 import shutil
 import sys
-import time
 import warnings
 from itertools import product
 from pathlib import Path
@@ -95,28 +94,64 @@ def refuter(folder):
         yield work, f"{ours:.2f} s", f"{peer:.1f} s", faster(ours, peer)
 
 
+def whole_study(folder, name, frame, work):
+    """A default study from an empty store, against one DoubleML fit. The true effect is 1."""
+    table, study = folder / f"{name}.parquet", folder / name
+    frame.to_parquet(table)
+    timed("whymake", "init", study, "--example", "nhefs")
+    settings = {
+        "data": {"source": str(table)},
+        "question": {"treatment": "t", "outcome": "y"},
+        "confounders": list(frame.columns.drop(["t", "y"])),
+    }
+    (study / "params.yaml").write_text(json.dumps(settings))
+    ours = timed("snakemake", cwd=study, memory=True)
+    peer = timed("python", "-m", "benchmarks._peers.estimates", "DoubleML", table, memory=True)
+    answer = json.loads((study / "metrics.json").read_text())
+    found = _error(*(answer[key] for key in ("estimate", "ci_low", "ci_high")))
+    theirs = _error(*json.loads(peer.output.splitlines()[-1]))
+    fits = f"{ours.seconds / peer.seconds:.1f} fits"
+    return work, f"{ours}, {found}, {answer['verdict']}", f"{peer}, {theirs}", fits
+
+
+def _error(estimate, low, high):
+    return f"error {estimate - 1:+.3f} ± {(high - low) / 2:.3f}"
+
+
+def wide(folder):
+    yield whole_study(folder, "wide", tables.large(3_000, 400), "The whole study on 3,000 × 400")
+
+
+def levels(folder):
+    work = "The whole study on 40,000 rows, with three categories of 4,000 levels"
+    yield whole_study(folder, "levels", tables.levels(), work)
+    yield "The error there, if both true models were known", f"{tables.levels_noise():+.3f}", "", ""
+
+
 def accuracy(folder):
     def judged(tool):
-        start = time.perf_counter()
-        found = np.array(
-            [
-                tool(frame, "att") - effects[frame["t"] == 1].mean()
-                for frame, effects in tables.acic()
-            ]
-        )
-        (error, low, high), seconds = found.T, time.perf_counter() - start
+        cost = timed("python", "-m", "benchmarks._peers.acic", tool, memory=True)
+        seconds, found = json.loads(cost.output.splitlines()[-1])
+        error, low, high = np.transpose(found)
         return seconds, (
             f"RMSE {np.sqrt(np.mean(error**2)):.3f}, width {np.mean(high - low):.2f}, "
-            f"{np.sum((low <= 0) & (high >= 0))} of 10 covered, {seconds:.0f} s"
+            f"{np.sum((low <= 0) & (high >= 0))} of 10 covered, {seconds:.0f} s, {cost.gib:.2f} GiB"
         )
 
-    (ours, shown), (peer, theirs) = map(judged, estimates.TOOLS.values())
-    yield "Effect on the treated, ten ACIC instances", shown, theirs, faster(ours, peer)
+    (ours, shown), (peer, theirs) = map(judged, estimates.TOOLS)
+    yield "Effect on the treated, ten ACIC instances", shown, theirs, f"{ours / peer:.1f} fits"
     floor = np.mean(list(tables.acic_floors()))
     yield "The mean width there, if the untreated means were known", f"{floor:.3f}", "", ""
 
 
-PARTS = {"discount": discount, "large": large, "refuters": refuter, "accuracy": accuracy}
+PARTS = {
+    "discount": discount,
+    "large": large,
+    "wide": wide,
+    "levels": levels,
+    "refuters": refuter,
+    "accuracy": accuracy,
+}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")

@@ -24,9 +24,14 @@ def by_doubleml(frame, estimand="ate"):
     np.random.seed(0)  # noqa: NPY002  Its folds take no seed.
     if frame.select_dtypes(object).shape[1]:
         frame = pd.get_dummies(frame, dtype=float)
-    learners = LGBMRegressor(verbose=-1), LGBMClassifier(verbose=-1)
+    # Categoricals are left to LightGBM. DoubleML hands it an array, so they are named by position.
+    codes = {name: column.cat.codes for name, column in frame.select_dtypes("category").items()}
+    data, params = DoubleMLData(frame.assign(**codes), "y", "t"), {"verbose": -1}
+    if codes:
+        params["categorical_column"] = [data.x_cols.index(name) for name in codes]
+    learners = LGBMRegressor(**params), LGBMClassifier(**params)
     score = "ATTE" if estimand == "att" else "ATE"
-    model = DoubleMLIRM(DoubleMLData(frame, "y", "t"), *learners, score=score).fit()
+    model = DoubleMLIRM(data, *learners, score=score).fit()
     return model.coef[0], *model.confint().iloc[0]
 
 

@@ -23,15 +23,26 @@ def large(rows, columns=20):
 
 def levels(rows=40_000, count=4_000):
     """Three categories, whose levels raise both the treatment and the outcome. The ATE is 1."""
+    return _levels_world(rows, count)[0]
+
+
+def levels_noise():
+    """The error of a doubly robust estimate there that knows both true models."""
+    frame, mean, chance = _levels_world(40_000, 4_000)
+    return np.mean((frame["t"] - chance) / (chance * (1 - chance)) * (frame["y"] - mean))
+
+
+def _levels_world(rows, count):
     rng = np.random.default_rng(3)
     x, codes = rng.normal(size=(5, rows)), rng.integers(count, size=(3, rows))
     traits = np.take_along_axis(rng.normal(size=(3, count)), codes, axis=1).sum(axis=0)
-    t = rng.binomial(1, expit(0.5 * x[0] + 0.4 * (x[1] > 0.3) + 0.3 * traits - 0.2))
+    chance = expit(0.5 * x[0] + 0.4 * (x[1] > 0.3) + 0.3 * traits - 0.2)
+    t = rng.binomial(1, chance)
     mean = x[0] + np.sqrt(np.abs(x[1])) + 0.5 * x[2] * x[3] + 0.5 * traits + t * (1 + 0.5 * x[0])
     frame = pd.DataFrame(x.T, columns=[f"x{i}" for i in range(len(x))])
     for name, own in zip(("shop", "product", "town"), codes, strict=True):
         frame[name] = pd.Categorical([f"{name} {code}" for code in own])
-    return frame.assign(t=t, y=rng.normal(mean))
+    return frame.assign(t=t, y=rng.normal(mean)), mean, chance
 
 
 def acic():
