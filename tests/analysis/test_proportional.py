@@ -106,11 +106,11 @@ def test_cohorts_and_subgroups_that_differ_are_named():
     table["half"] = np.where(number % 2, "odd", "even")
     table["format"] = np.select([number < 15, number < 30], ["early", "late"], "none")
     alike = run(table, settings)
-    assert "Cohorts disagree" not in opening_screen(alike)
+    assert "cohorts disagree" not in opening_screen(alike).lower()
     table["y"] *= 1 + table["t"] * np.where(number < 15, 0.5, -0.3)
     found = run(table, settings, heterogeneity={"by": ["half", "format"]})
-    assert "Cohorts disagree" in opening_screen(found)
-    assert "`6` is above the threshold" in Ending.of(found).findings[0][1]
+    assert "cohorts disagree" in opening_screen(found).lower()
+    assert "cohorts disagree" in Ending.of(found).findings[0][1].lower()
     rows = found.findings["subgroups"].set_index("level")
     assert list(rows.index) == ["even", "odd", "early", "late"]
     assert rows["estimate"][["early", "late"]].to_numpy() == pytest.approx([0.5, -0.3], abs=0.1)

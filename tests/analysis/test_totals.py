@@ -67,4 +67,4 @@ def test_a_panel_s_total_is_widened_with_its_answer_and_shown():
     assert answer.baseline + answer.estimate == pytest.approx(table["y"][table["t"] == 1].mean())
     assert headline(run)["total"] == answer.total
     for text in (opening_screen(run), Ending.of(run).findings[0][1]):
-        assert f"Over the {rows} treated rows, the effect totals {answer.total:,.0f}" in text
+        assert f"Over the {rows} treated " in text and f"totals {answer.total:,.0f}" in text

@@ -206,7 +206,7 @@ def test_a_sound_study_is_a_few_lines_or_one_screen(quick):
     )
     assert len(repr(quick).splitlines()) < 6
     body, style = quick._repr_html_().removesuffix("</style>").split("<style>")
-    assert all(part in body for part in ("Above the threshold", "threatens", "data:image/svg"))
+    assert all(part in body for part in ("Above the threshold", "Main risk", "data:image/svg"))
     assert BROKE not in body
     depths = np.cumsum([{"{": 1, "}": -1}[brace] for brace in re.findall("[{}]", style)])
     assert style.startswith(".whymake") and depths[:-1].all(), "a rule lies outside the class"

@@ -61,8 +61,9 @@ def test_the_page_needs_no_network_and_runs_nothing(html):
 
 def test_the_answer_comes_first_with_names_as_typed(run, html):
     text = text_of(html[html.index("<main>") :].replace("<main>", "<body>"))
-    opening = f"The answer Over all rows, {TREATMENT} raises {OUTCOME} by an estimated"
-    assert text.startswith(f"{opening} {run.answers[0].estimate:.2f}")
+    action = f"The answer If higher is better for {OUTCOME}: go ahead with {TREATMENT}"
+    effect = f"{TREATMENT} raises {OUTCOME} by an estimated {run.answers[0].estimate:.2f}"
+    assert text.startswith(action) and effect in text.partition("What it is worth.")[0]
 
 
 def test_each_method_and_the_bad_control_are_explained(html):

@@ -16,7 +16,6 @@ from whymake.spec.settings.study import Settings
 from whymake.spec.words import joined
 
 _STANDINGS = {
-    "better": "Better than the threshold.",
     "cleared": "No worse than the threshold allows.",
     "short": "Falls short of the threshold.",
     "worse": "Worse.",
@@ -102,9 +101,9 @@ def ruling(answer: Answer, settings: Settings | None = None) -> tuple[str, str]:
     threshold, guardrail = the_threshold(answer, settings), answer.role == "guardrail"
     if answer.verdict in ("above", "below"):
         side = f"{answer.verdict.capitalize()} the threshold."
-        words = _STANDINGS.get(standing(answer, settings), side)
-        meaning = f", and {answer.better} is better" if words != side else ""
-        return words, (
+        read = standing(answer, settings)
+        meaning = f", and {answer.better} is better" if read != answer.verdict else ""
+        return _STANDINGS.get(read, side), (
             f"The whole {confidence(answer.level)} interval lies {answer.verdict} {threshold}"
             f"{meaning}. This conclusion holds as far as the study's assumptions do."
         )
