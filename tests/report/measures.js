@@ -21,9 +21,14 @@ function fold(open) {
 }
 
 function openingScreen() {
-  const decision = document.querySelector("main > aside");
-  if (!decision) return ["there is no decision"];
-  return box(decision).bottom > innerHeight ? [`${quoted(decision)} is below the first screen`] : [];
+  // What to do, what it is worth, and the main risk.
+  const parts = [document.querySelector("main > aside")];
+  if (!parts[0]) return ["there is no decision"];
+  while (parts.length < 3 && parts.at(-1).nextElementSibling?.matches("aside")) {
+    parts.push(parts.at(-1).nextElementSibling);
+  }
+  const late = parts.filter((part) => box(part).bottom > innerHeight);
+  return late.map((part) => `${quoted(part)} is below the first screen`);
 }
 
 function contents() {

@@ -1,3 +1,6 @@
+import re
+from xml.etree import ElementTree
+
 import pandas as pd
 import pytest
 from matplotlib import rc_context
@@ -8,7 +11,7 @@ from tests.simulate import confounded
 from whymake.report import answer, data, method
 from whymake.report.blocks import Details, Plot
 from whymake.report.checks import comparable, explanation, hidden, stability
-from whymake.report.figures.style import RC
+from whymake.report.figures.style import RC, canvas, panels
 from whymake.report.figures.svg import picture
 from whymake.report.notebook import Report, each
 
@@ -58,6 +61,39 @@ def test_long_names_stay_inside_their_figures(run):
         for plot in drawn:
             picture(plot.figure)
             assert not list(clipped(plot.figure)), plot.name
+
+
+def texts(svg):
+    return [text.text for text in ElementTree.fromstring(svg).findall(".//{*}text")]
+
+
+def test_a_figure_is_the_same_plain_svg_each_time():
+    name = '<script>alert(1)</script> & $x$ 3.14159 "q"'
+
+    def drawn():
+        with rc_context(RC):
+            figure, axes = canvas()
+            axes.plot([1, 2], "o-", label=name)
+            axes.set_xlabel("a\x00b")
+            axes.legend()
+            return picture(figure)
+
+    svg = drawn()
+    assert svg == drawn() and len(svg) < 8_000
+    assert {name, "a b"} <= set(texts(svg))
+    assert not re.search(r'<script|<foreignObject| on\w+="|href="(?!#)', svg)
+
+
+def test_crowded_numbers_are_thinned_and_categories_all_kept():
+    regions = [f"Northern_region_{number}" for number in range(5)]
+    with rc_context(RC):
+        figure, (numbers, categories) = panels(2)
+        numbers.plot([-3e9, 3e9], [0, 1])
+        numbers.set_xticks(range(-3 * 10**9, 4 * 10**9, 10**9))
+        categories.set_xticks(range(5), regions)
+        shown = texts(picture(figure))
+    assert set(regions) <= set(shown)
+    assert 0 in numbers.get_xticks() and len(numbers.get_xticks()) < 7
 
 
 def test_a_benchmark_at_its_cap_gives_no_number():

@@ -54,7 +54,7 @@ def description(view: View, bins: pd.DataFrame) -> Iterator[Block]:
 def jump(view: View, bins: pd.DataFrame) -> Iterator[Block]:
     design, scale = _design(view), view.scale
     fuzzy = bool(bins["fuzzy"].any())
-    figure, grid = panels(1 + fuzzy, height=2.8)
+    figure, grid = panels(1 + fuzzy, 1, 2.1 if fuzzy else 2.8)
     for side, (name, colour) in _SIDES.items():
         own = bins[bins["side"] == side]
         grid[0].plot(own["score"], own["mean"] * scale.factor, "o", color=colour, ms=4, label=name)

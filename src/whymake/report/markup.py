@@ -23,8 +23,6 @@ from whymake.spec.words import number
 MOST_ROWS = 200
 SVG = "image/svg+xml"
 
-_TALL = 15
-"""Code of more lines than this is printed in two columns."""
 _MOST_VARIANTS = 4
 """Side by side in a scorecard, so that it fits a phone."""
 
@@ -82,8 +80,7 @@ def pieces(blocks: Iterable[b.Block]) -> Iterator[Piece]:
                 facts = (f"<dt>{inline(k)}</dt><dd>{_cell(v)}</dd>" for k, v in values.items())
                 yield Piece(f"<dl>{''.join(f'<div>{fact}</div>' for fact in facts)}</dl>")
             case b.Code(text):
-                tall = ' class="tall"' * (text.count("\n") > _TALL)
-                yield Piece(f"<pre{tall}>{escape(text)}</pre>")
+                yield Piece(f"<pre>{escape(text)}</pre>")
             case b.Grid(frame, caption):
                 if len(frame):
                     yield Piece(_table(frame, caption))

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from graphlib import TopologicalSorter
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 from html import escape
 from itertools import count, product
 from typing import TYPE_CHECKING
@@ -86,6 +87,7 @@ def draw(nodes: pd.DataFrame, edges: pd.DataFrame, name: str = "graph", caption:
         graph.add_edge(ids[edge.source], ids[edge.target], **style)
     notes = [caption or "Each arrow runs from a cause to its effect."]
     if (edges["kind"] == "hidden").any():
+        graph.graph_attr["ranksep"] = "0.5"  # Room for dashes between two heads.
         notes.append("A dashed two-headed arrow is a hidden common cause.")
     if len(grouped):
         notes.append("The variables in a dashed frame may be related to each other in any way.")
@@ -113,9 +115,10 @@ def _arrangements(graph: "AGraph", ids: dict[str, str]) -> Iterator[None]:
             graph.get_node(node).attr["label"] = _label(name, room)
         yield
     graph.graph_attr.update(nodesep="0.05", ranksep="0.22")
-    for most in (3, 2, 1):
-        _in_rows(graph, most)
-        yield
+    with suppress(CycleError):  # Arrows from earlier periods may run in a ring.
+        for most in (3, 2, 1):
+            _in_rows(graph, most)
+            yield
 
 
 def _in_rows(graph: "AGraph", most: int) -> None:

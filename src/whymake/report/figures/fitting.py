@@ -144,7 +144,7 @@ def _part_categories(axis: Axis) -> bool:
         axis.set_ticklabels([wrapped(name, room) for name in names])
     else:
         axis.set_ticklabels([name.replace("\n", " ") for name in names], rotation=90)
-        grow(axis.axes.figure, max(map(width, names)) / 2)
+        grow(axis.axes.figure, max(map(width, names)) - SIZE)
     return True
 
 
