@@ -27,7 +27,7 @@ def verdicts(run: Run) -> list[str]:
 
 
 def name(run: Run, changes: list[str] | None, experiment: str = "") -> str:
-    """`above · question.estimand: ate → att`. A first run has no `changes`, and names its topic."""
+    """`above · estimand: ate → att`. A first run has no `changes`, and names its topic."""
     tally = Counter(verdicts(run))
     counted = [word + f" ×{tally[word]}" * (len(tally) > 1) for word in _ORDER if tally[word]]
     if changes is None:
@@ -55,7 +55,8 @@ def changes(params: tuple[Texts, Texts], tags: tuple[Texts, Texts]) -> list[str]
     old, new = params
     if differs("versions.whymake"):  # A release's own further settings are no change of the user's.
         new = {key: value for key, value in new.items() if key in old}
-    found = list(dict.fromkeys(_settings(old, new)))
+    # MLflow's table shows only the start of a name.
+    found = [each.removeprefix("question.") for each in dict.fromkeys(_settings(old, new))]
     found += ["new data"] * differs("data.sha256")
     return found + ["new code or packages"] * (differs("code.") or differs("versions."))
 

@@ -16,6 +16,7 @@ from whymake.pipeline.metrics import (
     prefixes,
     real,
 )
+from whymake.pipeline.tracking.naming import verdicts
 from whymake.report.reading import checks_on, own_row
 from whymake.spec.analyses import analysis_settings, everyones, segment_changes
 from whymake.spec.findings import Findings
@@ -63,8 +64,7 @@ def parent(run: Run, name: str, tags: Mapping[str, str]) -> Record:
     provenance["data.sha256"] = run.manifest["data"]["sha256"]
     provenance |= flatten(run.manifest["data"].get("sources", {}), "data.sha256.")
     words = {key: value for key, value in facts.items() if isinstance(value, str)} | _vetoes(run)
-    if _vetoes(run) and not run.answers:
-        words["verdict"] = "unreliable"
+    words["verdict"] = _overall(verdicts(run))
     if failed := dict.fromkeys(gate for answer in run.answers for gate in answer.failed):
         words["failed"] = ", ".join(failed)
     for prefix, answer in zip(prefixes(run.answers), run.answers, strict=True):
@@ -90,6 +90,10 @@ def children(run: Run, tags: Mapping[str, str]) -> Iterator[Record]:
             metrics |= values
             words |= statuses | _judged(own, answer, estimator, prefix)
             words[prefix + "primary"] = str(answer.estimator == estimator).lower()
+        starts = prefixes(run.answers)
+        gates = (gate for start in starts for gate in words[f"{start}failed"].split(", "))
+        words["failed"] = ", ".join(filter(None, dict.fromkeys(gates)))
+        words["verdict"] = _overall([words[f"{start}verdict"] for start in starts])
         options = {k: v for k, v in settings.items() if k.startswith(f"estimators.{estimator}.")}
         params = {"estimator": estimator, "seed": settings["seed"], **options}
         yield _record(estimator, params, metrics, {**tags, **words})
@@ -109,6 +113,13 @@ def analyses(run: Run, tags: Mapping[str, str]) -> Iterator[Record]:
         # An estimator's run has the same parent, and a name is how a run is found again.
         label = f"{name} (analysis)" if name in run.settings.chosen else name
         yield _record(label, params, facts, {**tags, **words, "analysis": name})
+
+
+def _overall(each: list[str]) -> str:
+    """One word for several answers."""
+    if "unreliable" in each:
+        return "unreliable"
+    return "mixed" if len(set(each)) > 1 else "".join(each[:1])
 
 
 def _checked(

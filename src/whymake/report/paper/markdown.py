@@ -30,9 +30,13 @@ def plain(message: object) -> str:
     """A message, of whose markup only the names in backticks are kept."""
     parts = re.split(r"(?<!`)`([^`]+)`(?!`)", one_line(message))
     return "".join(
-        code(part) if index % 2 else _ACTIVE.sub(r"\\\g<0>", part)
-        for index, part in enumerate(parts)
+        code(part) if index % 2 else _ACTIVE.sub(_escaped, part) for index, part in enumerate(parts)
     )
+
+
+def _escaped(sign: re.Match[str]) -> str:
+    """Not every renderer takes a backslash before every sign."""
+    return f"&#{ord(sign[0])};" if sign[0] in "<>&$@^:" else f"\\{sign[0]}"
 
 
 def finished(blocks: Iterable[str]) -> str:

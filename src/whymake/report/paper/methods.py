@@ -94,9 +94,8 @@ def _software(run: Run) -> str:
     used += ["dowhy"] * (run.settings.graph is not None)
     names = dict.fromkeys(name for name in ("whymake", "python", *used) if name in versions)
     listed = joined((f"{name.replace('python', 'Python')} {versions[name]}" for name in names), 50)
-    checksum = run.manifest.get("data", {}).get("sha256")
     return (
         f"The analysis used {listed or 'whymake'}, with the random seed {run.settings.seed}. "
-        + f"The table's SHA-256 checksum was {code(checksum)}. " * bool(checksum)
-        + "`params.yaml` holds every setting, and `manifest.json` every version."
+        "`params.yaml` holds every setting, and `manifest.json` every version and the data's "
+        "checksum."
     )

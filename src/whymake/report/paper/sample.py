@@ -8,8 +8,6 @@ from whymake.report.paper.subject import Subject
 from whymake.spec.words import count, joined
 
 _OTHER_GROUPS = {
-    "panel": "compares the units by their treatment, before any adopts it where it is adopted for "
-    "good",
     "cutoff": "compares the two sides of the cutoff",
     "series": "compares the periods before the launch with the treated ones",
 }
@@ -73,7 +71,12 @@ def table1(subject: Subject) -> Iterator[str]:
     groups = (
         "compares the rows on the two sides of the median dose" if dose else "compares the arms"
     )
-    yield f"`table1.csv` {_OTHER_GROUPS.get(subject.strategy, groups)}{' as assigned' * assigned}."
+    groups = _OTHER_GROUPS.get(subject.strategy, groups)
+    if table["control"].eq("off").all() and subject.strategy == "panel":
+        groups = "compares the rows in which the treatment was on with the others"
+    elif subject.analysed("cohorts"):
+        groups = "compares the units by their adoption, over the periods before any adopted"
+    yield f"`table1.csv` {groups}{' as assigned' * assigned}."
     if weighted:
         weights = "the primary estimator's weights"
         if assigned or subject.strategy == "cutoff":
