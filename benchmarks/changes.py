@@ -144,43 +144,46 @@ def coverage(cases: Collection[str], repetitions: int) -> None:
     show(["Case", "Node", "Truth", "Bias", "Coverage, %", "Blamed, %", "Vetoed, %"], rows)
 
 
-def dowhy(frame: pd.DataFrame, resamples: int) -> float:
-    """The seconds that it takes on one core, with its mechanisms assigned once."""
+def dowhy(frame: pd.DataFrame, resamples: int, *, tested: bool) -> float:
+    """Its seconds on one core. Unless `tested`, it skips its tests of which mechanisms changed."""
     from dowhy import gcm
 
     gcm.config.disable_progress_bars()
     gcm.config.set_default_n_jobs(1)
     start = time.perf_counter()
-    old, new = (frame.loc[frame["period"] == CHANGE[key], list(NODES)] for key in ("from", "to"))
-    arrows = nx.DiGraph([("a", "m"), ("a", "y"), ("b", "m"), ("m", "y")])
-    model = gcm.ProbabilisticCausalModel(arrows)
-    gcm.auto.assign_causal_mechanisms(model, old)
+    sides = [frame.loc[frame["period"] == CHANGE[key], list(NODES)] for key in ("from", "to")]
+    arrows = [("a", "m"), ("a", "y"), ("b", "m"), ("m", "y")]
+    models = [gcm.ProbabilisticCausalModel(nx.DiGraph(arrows)) for _ in sides[tested:]]
+    for model, side in zip(models, sides, strict=False):
+        gcm.auto.assign_causal_mechanisms(model, side)
+    means = {"difference_estimation_func": lambda before, after: after.mean() - before.mean()}
 
     def attribute() -> dict[str, float]:
-        return gcm.distribution_change(
-            model,
-            *(side.sample(frac=1, replace=True) for side in (old, new)),
-            "y",
-            difference_estimation_func=lambda before, after: after.mean() - before.mean(),
-        )
+        drawn = [side.sample(frac=1, replace=True) for side in sides]
+        if tested:
+            return gcm.distribution_change(*models, *drawn, "y", **means)
+        for model, side in zip(models, drawn, strict=True):
+            gcm.fit(model, side)
+        return gcm.distribution_change_of_graphs(*models, "y", **means)
 
     gcm.confidence_intervals(attribute, num_bootstrap_resamples=resamples, n_jobs=1)
     return time.perf_counter() - start
 
 
 def speed() -> None:
-    """DoWhy is given a tenth of the resamples, which keeps the comparison short."""
+    """DoWhy is given fewer resamples, since 200 of `distribution_change` take most of an hour."""
     frame = table(linear, 0)
     contributions(table(linear, 1, 100, 100))  # Imports are not timed.
     start = time.perf_counter()
     contributions(frame)
     ours = time.perf_counter() - start
-    theirs = dowhy(frame, 20)
-    rows = [
-        ["whymake, 200 resamples, with its checks", f"{ours:.1f}", ""],
-        ["DoWhy, 20 resamples", f"{theirs:.1f}", f"{theirs / ours:.1f} times as long"],
-    ]
-    show(["Run", "Seconds", "Against whymake"], rows)
+    runs = {
+        "whymake, with its checks, 200 resamples": ours,
+        "DoWhy's `distribution_change`, 3 resamples": dowhy(frame, 3, tested=True),
+        "DoWhy without its tests of mechanisms, 100 resamples": dowhy(frame, 100, tested=False),
+    }
+    rows = ([name, f"{seconds:.1f}", f"{seconds / ours:.1f}"] for name, seconds in runs.items())
+    show(["Run", "Seconds", "Times whymake's"], rows)
 
 
 if __name__ == "__main__":

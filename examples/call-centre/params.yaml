@@ -17,5 +17,5 @@ changes:
 model:
   values: {Churn: -4} # what one unit of churn is worth
 report:
-  rows: shifts
+  rows: team-days
   title: Is a shorter wait worth the extra staff?

@@ -233,5 +233,5 @@ def test_it_is_stored_reported_and_logged(tmp_path):
     assert (veto, lead) == ("`apart`: Unreliable.", "`c`: `y` rose, mainly because of `<b>`.")
     assert "Unexplained" not in why
     html = section_html(stored, chapter.summary, chapter.section, per="run")
-    assert "<b>" not in html.replace("<b>Main", "")
+    assert "<b>" not in html
     assert text_of(html).count("Each bar starts where") == 1

@@ -33,7 +33,8 @@ def test_the_call_centre():
     assert "0.100 per unit changed. It holds those variables fixed" in text
     (action, detail), (reason, _) = Ending.of(run).findings
     assert action == "`shorter_wait`: It pays to lower `Call waiting time` by 20%."
-    assert "Over the 10,000 shifts, the net benefit is" in detail
+    assert "Over the 10,000 team-days, the net benefit is" in detail
+    assert "Main risk. The margin is thin" in detail
     assert reason == "`rise_in_churn`: `Churn` rose, mainly because of `Demand`."
     assert all(each.partition(": ")[2].replace("`", "") in text for each in (action, reason))
     truths = {"Demand": 7.95, "Call waiting time": 3.06}
@@ -88,7 +89,7 @@ def test_levels_and_odd_names():
     assert "<script>" not in html
     text = text_of(html)
     assert "Had <script> been 2 higher, the rate of m would have been" in text
-    assert "Warning. The scenario leaves the range of the data" in text
+    assert "Main risk. The scenario leaves the range of the data" in text
     assert "m Yes/no Classifier" in text
     assert "nan" not in text.lower().split()
 

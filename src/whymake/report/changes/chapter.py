@@ -15,7 +15,6 @@ from whymake.report.scale import Scale
 from whymake.report.scenarios.opening import opening
 from whymake.report.scenarios.statement import scale_of
 from whymake.report.wording import short
-from whymake.spec.checks import CHECKS
 from whymake.spec.findings import Findings
 from whymake.spec.level import confidence
 
@@ -29,7 +28,7 @@ _MOST_BARS = 10
 
 def summary(view: View) -> Iterator[Block]:
     """The opening screen, for the whole run."""
-    return opening(list(wording.statements(view.findings, view.settings)), wording.ASSUMPTION)
+    return opening(view, list(wording.statements(view.findings, view.settings)), wording.ASSUMPTION)
 
 
 def section(view: View) -> Iterator[Block]:
@@ -47,9 +46,6 @@ def _one(name: str, own: Findings, view: View) -> Iterator[Block]:
     if sound:
         yield _waterfall(name, parts, total, scale)
     yield _table(parts if sound else parts[["variable"]], own["change_means"], scale, sides)
-    checks = own["checks"]
-    titles = [CHECKS[check].title for check in checks["check"]]
-    yield Grid.of({"Check": titles, "Status": checks["status"], "Finding": checks["message"]})
     rows = noun(view.settings)
     yield Text(
         f"Each mechanism is fitted to `{sides[0]}` ({rows.count(total['rows_before'])}) and to "
@@ -70,7 +66,7 @@ def _table(parts: pd.DataFrame, means: pd.DataFrame, scale: Scale, sides: tuple[
         levels = zip(means["type"], means[key], strict=True)
         table[f"In {side}"] = [scale_of(kind).level(mean) for kind, mean in levels]
     if "contribution" in parts:
-        table["Contribution"] = scale.estimates(parts, "contribution")
+        table["Contribution"] = wording.sizes(parts, scale)
         table["Through its"] = [
             "Distribution" if kind == "distribution" else "Mechanism" for kind in parts["kind"]
         ]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from whymake.report.nouns import noun
-from whymake.report.scale import Scale
+from whymake.report.scale import Scale, places_for, to_places
 from whymake.report.scenarios.statement import Statement, scale_of, vetoed, warnings
 from whymake.spec.contrasts import change_label
 from whymake.spec.level import confidence
@@ -64,29 +64,37 @@ def ranked(changes: pd.DataFrame) -> pd.DataFrame:
     return changes.loc[keys.sort_values(["own", "size"]).index]
 
 
+def sizes(parts: pd.DataFrame, scale: Scale) -> list[str]:
+    """Each contribution with its interval, all to the places that suit the largest."""
+    values = scale.factor * parts[["contribution", "ci_low", "ci_high"]].to_numpy()
+    places = max(places_for(abs(values).max(), 3), places_for(max(values[:, 2] - values[:, 1])))
+    return ["{} ({} to {})".format(*(to_places(each, places) for each in row)) for row in values]
+
+
 def _statement(name: str, own: Findings, settings: Settings) -> Statement:
     total, parts = own["change_totals"].iloc[0], ranked(own["changes"])
     scale, change = scale_of(total["type"]), settings.changes[name]
     headline = _observed(total, scale, change)
     if veto := vetoed(name, own["checks"], "The split", f"{headline} This study cannot say why."):
         return veto
+    parts = parts.assign(amount=[each + scale.symbol for each in sizes(parts, scale)])
     clear = parts[parts["verdict"] != "inconclusive"]
     means = own["change_means"].set_index("variable")
-    lines = [_part(row, means.loc[row.variable], scale) for row in clear.itertuples()]
-    if len(lines) > MOST_STATED:
-        lines[MOST_STATED - 1 : -1] = []
-    if len(unclear := parts.drop(clear.index).query("kind != 'unexplained'")):
-        names = joined((f"`{each}`" for each in unclear["variable"]), MOST_STATED)
-        lines.append(f"No clear part: {names}.")
-    if not (clear["kind"] == "unexplained").any():
-        lines.append(_part(next(parts.iloc[-1:].itertuples()), None, scale))
+    explained = clear[clear["kind"] != "unexplained"]
+    lines = [_part(row, means.loc[row.variable]) for row in explained[:MOST_STATED].itertuples()]
+    for label, rest in (
+        ("Smaller parts", explained[MOST_STATED:]),
+        ("No clear part", parts[:-1].drop(explained.index)),
+    ):
+        if len(rest):
+            lines.append(f"{label}: {joined((f'`{n}`' for n in rest['variable']), MOST_STATED)}.")
+    lines.append(f"Unexplained by the graph: {parts['amount'].iloc[-1]}.")
     value = settings.model.values.get(change.of, 0.0)
     moved = total["ci_low"] > 0 or total["ci_high"] < 0
-    worth = ""
-    if value and moved:
-        gain = value * total["difference"]
+    worth, gain = "", value * total["difference"]
+    if gain and moved:
         worth = (
-            f"That {'gains' if gain > 0 else 'costs'} {Scale().figure(abs(gain))} per "
+            f"The change {'gains' if gain > 0 else 'costs'} {Scale().figure(abs(gain))} per "
             f"{noun(settings).singular}."
         )
     tone = "firm" if not worth else "good" if gain > 0 else "bad"
@@ -132,15 +140,12 @@ def _lead(clear: pd.DataFrame, total: pd.Series, moved: bool) -> str:
     return f"{subject}, {extent} because of {joined(names, MOST_STATED)}."
 
 
-def _part(row: Any, means: Any, scale: Scale) -> str:
-    size = f"{scale.estimate(row.contribution, row.ci_low, row.ci_high)}{scale.symbol}"
-    if row.kind == "unexplained":
-        return f"Unexplained by the graph: {size}."
+def _part(row: Any, means: Any) -> str:
     if row.kind == "mechanism":
-        return f"`{row.variable}` changed, beyond what its own causes explain: {size}."
+        return f"`{row.variable}` changed, beyond what its own causes explain: {row.amount}."
     own = scale_of(means["type"])
     what = "its mean" if not own.points else f"the share of `{means['label']}`"
     return (
         f"`{row.variable}` shifted, with {what} going from {own.level(means['before'])} to "
-        f"{own.level(means['after'])}: {size}."
+        f"{own.level(means['after'])}: {row.amount}."
     )

@@ -7,6 +7,7 @@ import pandas as pd
 from whymake.report.blocks import Block, Callout, Details, Grid, Plot, Text, View
 from whymake.report.figures.plots import zero_line
 from whymake.report.figures.style import CONTROL, TREATED, panels
+from whymake.report.nouns import Noun, noun
 from whymake.report.scale import Scale, chance, exact
 from whymake.report.scenarios import paths, wording
 from whymake.report.scenarios.opening import opening
@@ -19,8 +20,8 @@ from whymake.spec.settings.scenarios import Scenario
 from whymake.spec.words import joined, number
 
 _KINDS = {
-    "counterfactual": "These rows (counterfactual)",
-    "intervention": "New rows (intervention)",
+    "counterfactual": "These {} (counterfactual)",
+    "intervention": "New {} (intervention)",
 }
 _AXES = {"set": "{} set to", "add": "Added to {}", "multiply": "{} multiplied by"}
 _MOST_CURVES = 6
@@ -29,7 +30,7 @@ _MOST_CURVES = 6
 def summary(view: View) -> Iterator[Block]:
     """The opening screen, for the whole run."""
     found = list(wording.statements(view.findings, view.settings))
-    return opening(found, wording.ASSUMPTION, wording.model_warnings(view.findings))
+    return opening(view, found, wording.ASSUMPTION)
 
 
 def section(view: View) -> Iterator[Block]:
@@ -49,28 +50,29 @@ def _one(name: str, scenario: Scenario, view: View) -> Iterator[Block]:
         yield Callout(
             "A check failed, so none of these numbers is an answer.", "bad", "Unreliable."
         )
-    yield Text(_moves(own))
-    yield _changes(own["scenarios"])
+    rows = noun(view.settings)
+    yield Text(_moves(own, rows))
+    yield _changes(own["scenarios"], rows)
     if "scenario_benefits" in own:
-        yield _benefits(own["scenario_benefits"], view.settings.model.values)
+        yield _benefits(own["scenario_benefits"], view.settings.model.values, rows)
     if "scenario_sweeps" in own:
         yield _sweep(name, scenario, own)
     yield from paths.explain(name, own)
 
 
-def _moves(own: Findings) -> str:
+def _moves(own: Findings, rows: Noun) -> str:
     first = own["scenarios"].iloc[0]
-    rows, changed = round(first["rows"]), round(first["rows_changed"])
+    size, changed = round(first["rows"]), round(first["rows_changed"])
     moves = joined(
         f"`{row.variable}` goes from {scale_of(row.type).level(row.observed)} to "
         f"{scale_of(row.type).level(row.predicted)}"
         for row in own["scenario_moves"].itertuples()
     )
-    whom = "all" if changed == rows else f"{changed:,} of the"
-    return f"The change applies to {whom} {rows:,} rows. On average over all rows, {moves}."
+    whom = "all" if changed == size else f"{changed:,} of the"
+    return f"The change applies to {whom} {rows.count(size)}. On average over them all, {moves}."
 
 
-def _changes(table: pd.DataFrame) -> Grid:
+def _changes(table: pd.DataFrame, rows: Noun) -> Grid:
     new = table[table["kind"] == "intervention"]
     lines = []
     for row, other in zip(counterfactual(table).itertuples(), new.itertuples(), strict=True):
@@ -91,15 +93,15 @@ def _changes(table: pd.DataFrame) -> Grid:
     points = " Shares change in percentage points (pp)." * shares
     return Grid.of(
         lines,
-        f"Means per row, with {confidence()} intervals. The last two columns give the change as a "
-        f"share of the observed mean, and summed over all rows.{points}",
+        f"Means per {rows.singular}, with {confidence()} intervals. The last two columns give the "
+        f"change as a share of the observed mean, and summed over all {rows.plural}.{points}",
     )
 
 
-def _benefits(table: pd.DataFrame, values: Mapping[str, float]) -> Grid:
+def _benefits(table: pd.DataFrame, values: Mapping[str, float], rows: Noun) -> Grid:
     lines = [
         {
-            "For": _KINDS[row.kind],
+            "For": _KINDS[row.kind].format(rows.plural),
             "Worth of the changes": number(row.gain),
             "Cost": row.cost,
             "Net benefit": Scale().estimate(row.net, row.ci_low, row.ci_high),

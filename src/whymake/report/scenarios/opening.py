@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 
-from whymake.report.blocks import Block, Bullets, Callout, Heading, Text
+from whymake.report.blocks import Block, Bullets, Callout, Heading, View
 from whymake.report.scenarios.statement import Statement
 
 
-def opening(
-    statements: Sequence[Statement], assumption: str, doubts: Sequence[str] = ()
-) -> Iterator[Block]:
-    for each in statements:
+def opening(view: View, statements: Sequence[Statement], assumption: str) -> Iterator[Block]:
+    """The same parts as a question's decision, which outranks these if there is one."""
+    for place, each in enumerate(statements):
         if statements[1:]:
             yield Heading(f"`{each.name}`", 4)
-        yield Callout(each.veto or each.worth, each.tone, each.lead)
-        yield Text(each.headline)
+        text = f"{each.headline} {each.veto}".strip()
+        yield Callout(text, each.tone, each.lead, lead=not (view.answers or place))
         if each.details:
             yield Bullets(each.details)
-        yield from (Callout(message, "warn", "Warning.") for message in each.warnings)
-    if any(not each.veto for each in statements):
-        yield from (Callout(message, "warn", "Warning.") for message in doubts)
-        yield Callout(assumption, "plain", "Main risk.")
+        if each.worth:
+            yield Callout(each.worth, "plain", "What it is worth.")
+        yield from (Callout(message, "warn", title) for title, message in each.risks)
+    if sound := [each for each in statements if not each.veto]:
+        title = "An assumption." if any(each.risks for each in sound) else "Main risk."
+        yield Callout(assumption, "plain", title)

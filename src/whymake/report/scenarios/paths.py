@@ -68,7 +68,7 @@ def _table(paths: pd.DataFrame, scale: Scale) -> Grid:
     return Grid.of(
         table,
         f"Each path's part of the change{scale.within}, with a {confidence()} interval if it has "
-        "any noise. What two paths do only together is counted in the lower of their rows.",
+        "any noise. Where two paths interact, the interaction counts towards the one listed later.",
     )
 
 

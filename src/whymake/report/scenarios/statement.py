@@ -31,9 +31,14 @@ class Statement:
     """Why it is unreliable, if it is. The details are then the checks' messages."""
 
     @property
+    def risks(self) -> list[tuple[str, str]]:
+        """Each warning, after its title."""
+        return [("Warning." if at else "Main risk.", each) for at, each in enumerate(self.warnings)]
+
+    @property
     def sentences(self) -> tuple[str, str]:
         lines = [self.headline, self.veto, self.worth, *(f"- {each}" for each in self.details)]
-        lines += [f"Warning: {message}" for message in self.warnings]
+        lines += [" ".join(risk) for risk in self.risks]
         return f"`{self.name}`: {self.lead}", "\n".join(filter(None, lines))
 
 

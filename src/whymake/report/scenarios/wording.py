@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from math import isfinite
+from math import ceil, isfinite
 from typing import TYPE_CHECKING, Any
 
 from whymake.report.changes import wording as moved
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from whymake.spec.findings import Findings
 
 MOST_STATED = 6
+THIN = 0.2
+"""A gain that is within this share of its cost leaves little room for error."""
 ASSUMPTION = (
     "The answer takes the graph as right, with no common cause left out, and the change as "
     "leaving every other mechanism alone. The data cannot confirm that."
@@ -38,7 +40,9 @@ def statements(findings: Findings, settings: Settings) -> Iterator[Statement]:
         for name in settings.scenarios
         if "scenario_outcomes" in (own := of_scenario(findings, name))
     )
-    return iter(sorted(found, key=lambda each: not each.veto))
+    doubts = _model_warnings(findings)
+    for each in sorted(found, key=lambda each: not each.veto):
+        yield each if each.veto else replace(each, warnings=[*each.warnings, *doubts])
 
 
 def _statement(name: str, own: Findings, settings: Settings) -> Statement:
@@ -58,22 +62,22 @@ def _statement(name: str, own: Findings, settings: Settings) -> Statement:
     benefit = counterfactual(own["scenario_benefits"]).iloc[0]
     lead, tone = _advice(scenario, benefit)
     worth = _worth(benefit, noun(settings).count(rows["rows"].iloc[0]))
-    return Statement(name, lead, tone, headline, worth, warnings=warnings(checks))
+    return Statement(
+        name, lead, tone, headline, worth, warnings=[*warnings(checks), *_margin(benefit)]
+    )
 
 
 def sentences(findings: Findings, settings: Settings) -> Iterator[tuple[str, str]]:
     """For each scenario and each change: its result, and what to make of it."""
-    doubts = model_warnings(findings)
-    for each in statements(findings, settings):
-        yield replace(each, warnings=[*each.warnings, *doubts]).sentences
-    yield from (each.sentences for each in moved.statements(findings, settings))
+    found = [*statements(findings, settings), *moved.statements(findings, settings)]
+    return (each.sentences for each in found)
 
 
 def of_scenario(findings: Findings, name: str) -> Findings:
     return findings.where(scenario=name, contrast=scenario_label(name))
 
 
-def model_warnings(findings: Findings) -> list[str]:
+def _model_warnings(findings: Findings) -> list[str]:
     checks = findings["checks"]
     doubted = (checks["check"] == NOISE_INDEPENDENCE.name) & (checks["status"] == "warn")
     return list(checks.loc[doubted, "message"])
@@ -148,6 +152,15 @@ def _advice(scenario: Scenario, benefit: pd.Series) -> tuple[str, Tone]:
     if benefit["ci_high"] < 0:
         return f"It does not pay to {action}.", "bad"
     return f"It is too close to call whether to {action}.", "warn"
+
+
+def _margin(benefit: pd.Series) -> Iterator[str]:
+    """The interval takes the graph, the values and the cost as known. A slight error could tell."""
+    gain, cost = benefit["gain"], benefit["cost"]
+    if min(gain, cost) > 0 and abs(off := cost / gain - 1) < THIN:
+        size = f"{ceil(100 * abs(off))}%"
+        turn = f"{size} larger, it would pay" if off > 0 else f"{size} smaller, it would not pay"
+        yield f"The margin is thin: were the effect or its value {turn}."
 
 
 def _worth(benefit: pd.Series, rows: str) -> str:

@@ -75,9 +75,12 @@ def _exact(repeats: Sequence[Worlds]) -> np.ndarray:
     def means(members: np.ndarray) -> np.ndarray:
         return np.array([each.mean(frozenset(compress(nodes, members))) for each in repeats])
 
-    gcm.config.disable_progress_bars()
     config = ShapleyConfig(ShapleyApproximationMethods.EXACT, n_jobs=1)
-    return estimate_shapley_values(means, len(nodes), config)
+    shown, gcm.config.show_progress_bars = gcm.config.show_progress_bars, False
+    try:
+        return estimate_shapley_values(means, len(nodes), config)
+    finally:
+        gcm.config.show_progress_bars = shown
 
 
 def _intervals(models: Models, changes: np.ndarray, shares: np.ndarray) -> list[BootstrapInterval]:
