@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from whymake.data.sample import Sample
 from whymake.estimators import lin, regression
-from whymake.estimators.base import Fit, Task
+from whymake.estimators.base import Fit, Refitter, Task
 from whymake.spec.settings.adjustment import Regression
 from whymake.spec.settings.base import NoOptions
 
@@ -28,3 +28,11 @@ def estimate(task: Task[Sample], options: NoOptions) -> Fit:
     estimand = fit.estimate.estimand if sample.dose else task.estimand
     result = replace(fit.estimate, estimand=estimand)
     return Fit(result, adjustment="none", means=fit.means, noise=fit.noise)
+
+
+def refitter(task: Task[Sample], options: NoOptions) -> Refitter | None:
+    sample = task.sample
+    if task.randomised or sample.selection is not None:
+        return None
+    refit = regression.refitter(replace(task, sample=replace(sample, covariates=())), Regression())
+    return refit and (lambda altered: refit(replace(altered, covariates=())))

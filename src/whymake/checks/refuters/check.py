@@ -41,7 +41,8 @@ class Refuter:
         budget, divisor = Budget.of(fitted, checks), _divisor(fitted)
         repetitions = budget.permutations if self.tests_effect else budget.repetitions
         refit = Refits(fitted, budget.sample)
-        refits = refit(self.alter(budget.sample), self.check.name, repetitions)
+        draw = self.alter(budget.sample)
+        refits = refit(draw, self.check.name, repetitions, outcome_only=self.tests_effect)
         # A refit is quicker than the real fit, and may have fewer rows: compare like with like.
         expected = np.zeros(1) if self.erases else refit.unaltered()["estimate"].to_numpy()
         error, estimates = refits["se"].median() / divisor, refits["estimate"].to_numpy()

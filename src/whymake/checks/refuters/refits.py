@@ -26,6 +26,7 @@ _FEWEST, _MOST = 5, 50
 _WIDE, _SCREENED = 100, 30
 """Of more covariates than the first, learners are refitted on the second number."""
 _BASELINES, _OUTCOMES = 5, 4
+_UNALTERED = "unaltered"
 
 
 @dataclass(frozen=True)
@@ -94,9 +95,15 @@ class Refits:
     fitted: FittedEstimator[Sample]
     sample: Sample
 
-    def __call__(self, draw: Draw, label: str, repetitions: int) -> pd.DataFrame:
-        """A draw can leave an arm too small to fit. A few such draws are passed over."""
-        task, shortcut = self.fitted.task, self._shortcut
+    def __call__(
+        self, draw: Draw, label: str, repetitions: int, *, outcome_only: bool = False
+    ) -> pd.DataFrame:
+        """A draw can leave an arm too small to fit. A few such draws are passed over.
+
+        Draws that alter the `outcome_only` share one propensity, that of the first unaltered refit.
+        """
+        shortcut, task = self._shortcut, self.fitted.task
+        fitted = replace(self.fitted, task=replace(task, memo={})) if outcome_only else self.fitted
         reasons: dict[int, str] = {}
 
         def fit(repetition: int) -> tuple[float, float]:
@@ -104,7 +111,8 @@ class Refits:
             try:
                 if shortcut:
                     return shortcut(altered)
-                refit = self.fitted.refit(altered, derive(task.seed, label, repetition))
+                labels = (_UNALTERED, 0) if outcome_only else (label, repetition)
+                refit = fitted.refit(altered, derive(task.seed, *labels))
             except NotApplicable as reason:
                 reasons[repetition] = f" {reason}"
                 return np.nan, np.nan
@@ -122,7 +130,7 @@ class Refits:
     def unaltered(self) -> pd.DataFrame:
         kept, rows = self.fitted.unaltered, len(self.sample)
         if rows not in kept:
-            kept[rows] = self(lambda _: self.sample, "unaltered", _BASELINES)
+            kept[rows] = self(lambda _: self.sample, _UNALTERED, _BASELINES)
         return kept[rows]
 
     @cached_property
