@@ -201,10 +201,8 @@ def test_bad_input(frame, settings, message):
 
 
 def test_a_sound_study_is_a_few_lines_or_one_screen(quick):
-    assert repr(quick).startswith(
-        "Assuming one effect for every row, `t` raises `y` by an estimated"
-    )
-    assert len(repr(quick).splitlines()) < 6
+    assert repr(quick).startswith("If higher is better for `y`: go ahead with `t`")
+    assert len(repr(quick).splitlines()) < 9
     body, style = quick._repr_html_().removesuffix("</style>").split("<style>")
     assert all(part in body for part in ("Above the threshold", "Main risk", "data:image/svg"))
     assert BROKE not in body

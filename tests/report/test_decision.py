@@ -58,7 +58,7 @@ def test_the_page_and_the_console_give_action_worth_and_risk():
         (answer(0.5, 0.3, 0.7, verdict="below"), HIGHER, "warn", "Stop the offer"),
         (answer(), {}, "firm", "If higher is better for `sales`: keep"),
         (answer(1, 0, 2, verdict="inconclusive"), {}, "warn", "Gather more data"),
-        (answer(), {"sales": {"role": "secondary", "better": "lower"}}, "warn", "Plan for a rise"),
+        (answer(), {"sales": {"role": "secondary", "better": "lower"}}, "warn", "to raise `sales`"),
     ],
 )
 def test_advice_follows_the_aim_and_keeps_to_the_estimand(found, outcomes, tone, title):

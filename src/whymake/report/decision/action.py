@@ -6,17 +6,15 @@ from whymake.report.blocks import Callout, View
 from whymake.report.decision.cost import against_cost
 from whymake.report.decision.orders import order, subject
 from whymake.report.decision.policy import Policy
+from whymake.report.decision.standings import Standings
 from whymake.report.decision.worth import worth
 from whymake.report.headline import headline, named, ruling, tally, the_threshold
 from whymake.report.scorecard import advice, precision_sentence
 from whymake.report.wording import BADGES, Tone
-from whymake.spec.aims import Aim
 from whymake.spec.results import Answer, verdict
 from whymake.spec.settings.study import Settings
-from whymake.spec.words import joined
 
 _HOLDS = {"worse": "it does harm", "short": "it gains too little"}
-_RANKS = ("better", "cleared", "above", "below", "inconclusive", "short", "worse", "breached")
 
 
 @dataclass(frozen=True)
@@ -36,54 +34,25 @@ def choose(view: View) -> Choice:
         action = _conditional(policy.action, policy.answer, "higher", view.settings)
         return Choice(action, policy.worth, view, policy.answer, policy)
     view = against_cost(view) or view
-    answer = min(view.answers, key=lambda each: _rank(view, each))
+    standings = Standings(view)
+    answer = standings.lead
     part = view.about(answer)
     if all(each.verdict == "unreliable" for each in view.answers):
         grounds = f"{headline(answer, view.settings)} {ruling(answer)[1]}"
         title = "Unreliable. Mend the study before acting on it."
         return Choice(Callout(grounds, "bad", title), "", view, answer)
     if "decisions" in view.findings:
-        action = _shipping(view, answer)
+        action = _shipping(standings)
     elif len(view.answers) == 1:
         action = _alone(part, answer)
     else:
-        action = _together(view, answer)
+        action = _together(standings)
     return Choice(action, worth(part, answer), view, answer)
 
 
 def weighs_cost(view: View) -> bool:
     """Whether a cost or a budget decides, in place of the scorecard."""
     return bool(Policy.deciding(view) or against_cost(view))
-
-
-def _rank(view: View, answer: Answer) -> tuple[bool, bool, bool, int, float]:
-    """Lowest for the reliable goal with the best news, in a variant that nothing blocks."""
-    standing = _standing(view, answer)
-    sound = standing != "unreliable"
-    return (
-        not sound,
-        answer.role != "goal",
-        bool(_obstacles(view, answer)),
-        _RANKS.index(standing) if sound else 0,
-        -Aim(better=answer.better).gain(answer.estimate or 0) if answer.better else 0,
-    )
-
-
-def _standing(view: View, answer: Answer) -> str:
-    """With the scorecard's allowance for the other comparisons."""
-    card = view.about(answer).findings["scorecard"]
-    return str(card["standing"].iloc[0]) if len(card) else answer.standing
-
-
-def _obstacles(view: View, lead: Answer) -> list[Answer]:
-    """The same variant's guardrails that are not cleared, and its other goals that are worse."""
-    others = (a for a in view.answers if a.contrast == lead.contrast and a.outcome != lead.outcome)
-    return [
-        each
-        for each in others
-        if (each.role == "guardrail" and _standing(view, each) != "cleared")
-        or (each.role == "goal" and _standing(view, each) == "worse")
-    ]
 
 
 def _assumed(answer: Answer, settings: Settings) -> bool:
@@ -149,19 +118,14 @@ def _more_data(view: View, answer: Answer) -> str:
     return f"{more or 'A longer history, or a control series,'} could narrow the interval."
 
 
-def _shipping(view: View, lead: Answer) -> Callout:
+def _shipping(standings: Standings) -> Callout:
     """An experiment's. Its variants are each shipped, held or stopped."""
-    words, standing = list(view.findings["decisions"]["decision"]), _standing(view, lead)
+    view, lead = standings.view, standings.lead
+    words, standing = list(view.findings["decisions"]["decision"]), standings.of(lead)
     tone: Tone = "bad" if "stop" in words or standing == "worse" else "warn"
     title, said = advice(view), [_grounds(view, lead)]
-    harms = [
-        each
-        for each in view.answers
-        if (each.contrast, each.role, _standing(view, each))
-        == (lead.contrast, "secondary", "worse")
-    ]
-    if blocked := [each for each in _obstacles(view, lead) + harms if each is not lead]:
-        said.append(_blocked(view, blocked))
+    if blocked := standings.obstacles(lead, secondary=True):
+        said.append(standings.objection(blocked))
     if words.count("ship") > 1:
         said.append("Each beats the control. They are not compared with each other.")
     if standing == "inconclusive" and "ship" not in words:
@@ -175,25 +139,16 @@ def _shipping(view: View, lead: Answer) -> Callout:
     return _conditional(action, lead, lead.better or "higher", view.settings)
 
 
-def _together(view: View, lead: Answer) -> Callout:
+def _together(standings: Standings) -> Callout:
     """Several comparisons that are not an experiment's."""
+    view, lead = standings.view, standings.lead
     what = subject(lead, view.settings)
     if lead.better is None:
         text = f"{tally(view.answers)} Say which way is good in `outcomes`, to be given advice."
         return Callout(text, "firm", f"Weigh the effects below before deciding on {what}.")
-    if not (blocked := _obstacles(view, lead)):
-        return _alone(view.about(lead), lead, _standing(view, lead))
-    text = f"{_grounds(view, lead)} {_blocked(view, blocked)}"
-    if any(_standing(view, each) == "breached" for each in blocked):
+    if not (blocked := standings.obstacles(lead)):
+        return _alone(view.about(lead), lead, standings.of(lead))
+    text = f"{_grounds(view, lead)} {standings.objection(blocked)}"
+    if any(standings.of(each) == "breached" for each in blocked):
         return Callout(text, "bad", f"{order(view.about(lead), lead, 'breached')}.")
     return Callout(text, "warn", f"Weigh the other outcomes before deciding on {what}.")
-
-
-def _blocked(view: View, obstacles: list[Answer]) -> str:
-    states = {"breached": "breaches the guardrail on", "worse": "is worse on"}
-    said = (
-        f"{states.get(_standing(view, each), 'may breach the guardrail on')} "
-        + named(each.outcome, view.settings)
-        for each in obstacles
-    )
-    return f"But it {joined(said, most=3)}."

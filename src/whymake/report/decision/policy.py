@@ -172,8 +172,8 @@ class Policy:
             verb = "loses" if row["gain"] < 0 else "gains only"
             doubt = ", so it may not pay" * (row["gain_high"] >= 0)
             text = (
-                f"Giving {self.blanket(row['arm'])} works, but at a cost of {exact(row['cost'])} it "
-                f"{verb} {size} per {self.view.noun.singular} ({interval}){doubt}."
+                f"Giving {self.blanket(row['arm'])} works, but at a cost of {exact(row['cost'])} "
+                f"it {verb} {size} per {self.view.noun.singular} ({interval}){doubt}."
             )
             found.append(
                 Callout(text, "warn", "Going beyond the rule." if self.targeted else "The cost.")
