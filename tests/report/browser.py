@@ -33,12 +33,15 @@ def measure(page, name, *arguments):
     return page.evaluate(f"given => {{ {_MEASURES}; return {name}(...given); }}", list(arguments))
 
 
-def faults(page, html):
-    """All that keeps a reader from the report, on a phone and at a desk."""
+def faults(page, html, boxes=3):
+    """All that keeps a reader from the report, on a phone and at a desk.
+
+    The first screen must hold so many boxes: what to do, what it is worth, and the main risk.
+    """
     page.set_content(html)
     found = measure(page, "crowdedFigures")
     for screen in (PHONE, DESK):
         page.set_viewport_size(screen)
-        for fault in measure(page, "layoutFaults", SMALLEST_TEXT):
+        for fault in measure(page, "layoutFaults", SMALLEST_TEXT, boxes):
             found.append(f"At {screen['width']} px, {fault}")
     return found

@@ -5,10 +5,10 @@ const box = (element) => element.getBoundingClientRect();
 const quoted = (element) => `"${element.textContent.slice(0, 50)}"`;
 const figures = () => all(".plot img, .drawing img");
 
-function layoutFaults(smallest) {
+function layoutFaults(smallest, boxes) {
   fold(false);
   scrollTo(0, 0);
-  const opening = [...openingScreen(), ...contents()];
+  const opening = [...openingScreen(boxes), ...contents()];
   fold(true);
   return [...opening, ...overflow(), ...smallText(smallest)];
 }
@@ -20,11 +20,10 @@ function fold(open) {
   }
 }
 
-function openingScreen() {
-  // What to do, what it is worth, and the main risk.
+function openingScreen(boxes) {
   const parts = [document.querySelector("main > aside")];
   if (!parts[0]) return ["there is no decision"];
-  while (parts.length < 3 && parts.at(-1).nextElementSibling?.matches("aside")) {
+  while (parts.length < boxes && parts.at(-1).nextElementSibling?.matches("aside")) {
     parts.push(parts.at(-1).nextElementSibling);
   }
   const late = parts.filter((part) => box(part).bottom > innerHeight);

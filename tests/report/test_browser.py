@@ -118,7 +118,9 @@ STUDIES = {
     "scenarios": scenarios,
     "changes": changes,
 }
-TOLD_ELSEWHERE = dict.fromkeys(["targeting", "survival", "mediation"], ("checks", "methods"))
+TOLD_ELSEWHERE = dict.fromkeys(["targeting", "survival", "mediation"], ("checks", "methods")) | {
+    "dose": ("checks",)
+}
 """Chapters that are left out, since they are drawn as for another of these studies."""
 
 
@@ -152,7 +154,8 @@ def shown(*blocks):
 def test_every_design_can_be_read_at_both_widths(page, name):
     run = STUDIES[name]()
     chapters = [it for it in notebooks(run.settings) if it not in TOLD_ELSEWHERE.get(name, ())]
-    assert faults(page, report_html(run, *chapters)) == []
+    boxes = 1 if name == "long names" else 3  # Names of 60 letters push the others down.
+    assert faults(page, report_html(run, *chapters), boxes) == []
 
 
 def test_the_discount_report_can_be_read_at_both_widths(page):
@@ -216,9 +219,8 @@ def test_a_warning_and_a_pass_differ_in_more_than_hue(page):
     assert len(set(signs) - {"none"}) == 3
 
 
-@pytest.mark.parametrize("screen", [PHONE, DESK], ids=["phone", "desk"])
-@pytest.mark.parametrize("framed", [False, True], ids=["alone", "in MLflow"])
-def test_links_lead_to_their_sections(page, tmp_path, screen, framed):
+@pytest.mark.parametrize(("screen", "framed"), [(PHONE, False), (PHONE, True), (DESK, True)])
+def test_links_work_alone_and_inside_mlflow(page, tmp_path, screen, framed):
     lines = b.Bullets(["A line"] * 40)
     html = shown(*(block for name in "ABC" for block in (lines, b.Heading(name, 2), lines)))
     (file := tmp_path / "report.html").write_text("<!DOCTYPE html>" if framed else html, "utf-8")

@@ -29,6 +29,7 @@ def fit(figure: Figure) -> None:
         for text in (*axes.texts, *_titles(axes)):
             text.set_fontsize(max(SIZE, float(text.get_fontsize())))
         _wrap_rows(axes.yaxis)
+        axes.spines[:].set_in_layout(False)  # Measuring one would place all the ticks again.
     if engine := figure.get_layout_engine():
         engine.execute(figure)
         changes = [_make_rows_tall_enough(figure), *map(_wrap_labels, figure.axes)]
