@@ -54,7 +54,10 @@ def shifted():
 
 @pytest.mark.parametrize(
     "world",
-    [worlds.interacting, worlds.yes_no, worlds.curved, worlds.mostly_zero, worlds.new_level],
+    [
+        *(worlds.interacting, worlds.yes_no, worlds.new_level),
+        *(pytest.param(w, marks=pytest.mark.slow) for w in (worlds.curved, worlds.mostly_zero)),
+    ],
 )
 def test_contributions_are_the_true_ones_and_add_up(world):
     frame = worlds.table(world, 0)

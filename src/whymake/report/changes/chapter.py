@@ -9,7 +9,7 @@ from matplotlib.patches import Patch
 from whymake.report.blocks import Block, Details, Grid, Plot, Text, View
 from whymake.report.changes import wording
 from whymake.report.figures.plots import height, zero_line
-from whymake.report.figures.style import CONTROL, INK, MUTED, PRIMARY, TREATED, canvas
+from whymake.report.figures.style import CONTROL, GRID, INK, MUTED, TREATED, canvas
 from whymake.report.nouns import noun
 from whymake.report.scale import Scale
 from whymake.report.scenarios.opening import opening
@@ -60,11 +60,13 @@ def _one(name: str, own: Findings, view: View) -> Iterator[Block]:
 def _table(parts: pd.DataFrame, means: pd.DataFrame, scale: Scale, sides: tuple[str, str]) -> Grid:
     """Without contributions, it has only what was observed."""
     means = means.set_index("variable").loc[parts["variable"]]
-    table = {"Variable": list(means["label"])}
+    levels = (label.removeprefix(name) for name, label in means["label"].items())
+    names = [n + f" (share of {v[3:]})" * bool(v) for n, v in zip(means.index, levels, strict=True)]
+    table = {"Variable": names}
     caption = "Each variable's mean or, for a category, the share of the level that moved most."
     for key, side in zip(("before", "after"), sides, strict=True):
-        levels = zip(means["type"], means[key], strict=True)
-        table[f"In {side}"] = [scale_of(kind).level(mean) for kind, mean in levels]
+        pairs = zip(means["type"], means[key], strict=True)
+        table[f"Mean, {side}"] = [scale_of(kind).level(mean) for kind, mean in pairs]
     if "contribution" in parts:
         table["Contribution"] = wording.sizes(parts, scale)
         table["Through its"] = [
@@ -91,7 +93,7 @@ def _waterfall(name: str, parts: pd.DataFrame, total: pd.Series, scale: Scale) -
     figure, axes = canvas(height(len(sizes) + 1))
     places = np.arange(len(sizes))
     axes.use_sticky_edges = False
-    axes.barh(places, sizes, 0.6, starts, color=[*bars["colour"], PRIMARY])
+    axes.barh(places, sizes, 0.6, starts, color=[*bars["colour"], GRID], edgecolor=MUTED, lw=0.4)
     axes.vlines((starts + sizes)[:-1], places[:-1] - 0.3, places[1:] + 0.3, MUTED, linewidth=0.6)
     axes.hlines(places, starts + ends[0], starts + ends[1], INK, linewidth=1.2)
     zero_line(axes, upright=True)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from whymake.report.nouns import noun
 from whymake.report.scale import Scale, places_for, to_places
 from whymake.report.scenarios.statement import Statement, scale_of, vetoed, warnings
+from whymake.report.wording import Tone
 from whymake.spec.contrasts import change_label
 from whymake.spec.level import confidence
 from whymake.spec.settings.changes import ObservedChange
@@ -97,7 +98,7 @@ def _statement(name: str, own: Findings, settings: Settings) -> Statement:
             f"The change {'gains' if gain > 0 else 'costs'} {Scale().figure(abs(gain))} per "
             f"{noun(settings).singular}."
         )
-    tone = "firm" if not worth else "good" if gain > 0 else "bad"
+    tone: Tone = "firm" if not worth else "good" if gain > 0 else "bad"
     return Statement(
         name,
         _lead(clear, total, moved),

@@ -82,7 +82,7 @@ class Overlap:
         ]
 
     def _beyond(self, side: int, inputs: np.ndarray) -> np.ndarray:
-        return (self._extents(side, inputs) > self._limits[side]).any(axis=1)
+        return (self._extents(side, inputs) - self._limits[side]).max(axis=1) > 0
 
     def _extents(self, side: int, inputs: np.ndarray) -> np.ndarray:
         numbers = inputs[:, self.sides[0].causes.numeric]

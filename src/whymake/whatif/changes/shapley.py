@@ -64,8 +64,9 @@ class Contributions:
             for k in range(REPEATS)
         ]
         change = np.diff(periods.means(periods.whole.weights))[0]
-        found = _intervals(models, np.array([change, *changes]), np.array([estimate, *rounds]))
-        return cls(found[:-2], *found[-2:], np.mean(within, axis=0))
+        draws = np.array([change, *changes]), np.array([estimate, *rounds])
+        *values, observed, unmodelled = _intervals(models, *draws)
+        return cls(values, observed, unmodelled, np.mean(within, axis=0))
 
 
 def _exact(repeats: Sequence[Worlds]) -> np.ndarray:
