@@ -56,28 +56,57 @@ def discount(folder):
     yield "`whymake check`", median(lambda: timed("whymake", "check", cwd=study)), "", ""
 
 
-def large(folder, sizes=(1_000_000, 10_000_000)):
-    for rows in sizes:
-        table, study = folder / f"{rows}.parquet", folder / str(rows)
-        tables.large(rows).to_parquet(table)
-        if rows == sizes[0]:
-            ours, peer = (
-                timed("python", "-m", "benchmarks._peers.estimates", tool, table, memory=True)
-                for tool in estimates.TOOLS
-            )
-            shown = (f"{cost}, {_interval(cost.output)}" for cost in (ours, peer))
-            yield f"`aipw` on {rows:,} × 20", *shown, faster(ours.seconds, peer.seconds)
-        timed("whymake", "init", study, "--example", "nhefs")
-        settings = {
-            "data": {"source": str(table)},
-            "question": {"treatment": "t", "outcome": "y"},
-            "confounders": [f"x{i}" for i in range(20)],
-        }
-        (study / "params.yaml").write_text(json.dumps(settings))
-        ours = timed("snakemake", cwd=study, memory=True)
-        megabytes = (study / "results" / "report.html").stat().st_size / 1e6
-        yield f"The whole study on {rows:,} × 20", f"{ours}, report {megabytes:.1f} MB", "", ""
-        shutil.rmtree(study)
+def study_of(folder, name, frame, outcomes=("y",), randomised=False):
+    """A default study, and what it costs from an empty store."""
+    table, study = folder / f"{name}.parquet", folder / name
+    frame.to_parquet(table)
+    others = list(frame.columns.drop(["t", *outcomes]))
+    del frame
+    settings = {
+        "data": {"source": str(table)},
+        "question": {"treatment": "t", "outcome": list(outcomes)},
+        **({"confounders": [], "covariates": others} if randomised else {"confounders": others}),
+    }
+    timed("whymake", "init", study, "--example", "nhefs")
+    (study / "params.yaml").write_text(json.dumps(settings))
+    return study, timed("snakemake", cwd=study, memory=True)
+
+
+def _with_report(study, cost):
+    return f"{cost}, report {(study / 'results' / 'report.html').stat().st_size / 1e6:.1f} MB"
+
+
+def million(folder):
+    study, whole = study_of(folder, "million", tables.large(1_000_000))
+    script = ("python", "-m", "benchmarks._peers.estimates")
+    table = study.with_suffix(".parquet")
+    ours, peer = (timed(*script, tool, table, memory=True) for tool in estimates.TOOLS)
+    shown = (f"{cost}, {_interval(cost.output)}" for cost in (ours, peer))
+    yield "`aipw` with its gates, on 1,000,000 × 20", *shown, faster(ours.seconds, peer.seconds)
+    fits = f"{whole.seconds / peer.seconds:.1f} fits"
+    yield "The whole study on that table", _with_report(study, whole), peer, fits
+
+
+def ten_million(folder):
+    study, whole = study_of(folder, "ten_million", tables.large(10_000_000))
+    found = _error(*_answer(study)[:3])
+    yield "The whole study on 10,000,000 × 20", f"{_with_report(study, whole)}, {found}", "", ""
+    shutil.rmtree(study)
+
+
+def outcomes(folder):
+    for kind, rows in (("an experiment", 100_000), ("an observational study", 20_000)):
+        costs, randomised = [], kind == "an experiment"
+        for count in (30, 3):
+            frame, names = tables.outcomes(rows, count, randomised=randomised)
+            costs.append(study_of(folder, f"{rows}-{count}", frame, names, randomised)[1])
+        times = f"{costs[0].seconds / costs[1].seconds:.1f} times"
+        yield f"30 outcomes against 3, in {kind} of {rows:,} × 10", *costs, times
+
+
+def _answer(study):
+    answer = json.loads((study / "metrics.json").read_text())
+    return [answer[key] for key in ("estimate", "ci_low", "ci_high", "verdict")]
 
 
 def _interval(output):
@@ -96,22 +125,13 @@ def refuter(folder):
 
 def whole_study(folder, name, frame, work):
     """A default study from an empty store, against one DoubleML fit. The true effect is 1."""
-    table, study = folder / f"{name}.parquet", folder / name
-    frame.to_parquet(table)
-    timed("whymake", "init", study, "--example", "nhefs")
-    settings = {
-        "data": {"source": str(table)},
-        "question": {"treatment": "t", "outcome": "y"},
-        "confounders": list(frame.columns.drop(["t", "y"])),
-    }
-    (study / "params.yaml").write_text(json.dumps(settings))
-    ours = timed("snakemake", cwd=study, memory=True)
+    study, ours = study_of(folder, name, frame)
+    table = study.with_suffix(".parquet")
     peer = timed("python", "-m", "benchmarks._peers.estimates", "DoubleML", table, memory=True)
-    answer = json.loads((study / "metrics.json").read_text())
-    found = _error(*(answer[key] for key in ("estimate", "ci_low", "ci_high")))
+    *interval, verdict = _answer(study)
     theirs = _error(*json.loads(peer.output.splitlines()[-1]))
     fits = f"{ours.seconds / peer.seconds:.1f} fits"
-    return work, f"{ours}, {found}, {answer['verdict']}", f"{peer}, {theirs}", fits
+    return work, f"{ours}, {_error(*interval)}, {verdict}", f"{peer}, {theirs}", fits
 
 
 def _error(estimate, low, high):
@@ -146,7 +166,9 @@ def accuracy(folder):
 
 PARTS = {
     "discount": discount,
-    "large": large,
+    "million": million,
+    "ten_million": ten_million,
+    "outcomes": outcomes,
     "wide": wide,
     "levels": levels,
     "refuters": refuter,

@@ -21,6 +21,18 @@ def large(rows, columns=20):
     return frame
 
 
+def outcomes(rows, count, *, randomised):
+    """Numbers, yes/no answers and mostly-zero amounts in turn, and their names."""
+    frame, rng = large(rows, 10).drop(columns="y"), np.random.default_rng(4)
+    x, made = frame.drop(columns="t").to_numpy(), {}
+    if randomised:
+        frame["t"] = rng.integers(2, size=rows)
+    for i in range(count):
+        y = rng.normal(x @ rng.normal(size=10) / 2 + np.abs(x[:, i % 10]) + 0.2 * frame["t"])
+        made[f"y{i}"] = (y, 1 * (y > 1), np.exp(y / 3) * (rng.random(rows) < 0.3))[i % 3]
+    return frame.assign(**made), list(made)
+
+
 def levels(rows=40_000, count=4_000):
     """Three categories, whose levels raise both the treatment and the outcome. The ATE is 1."""
     return _levels_world(rows, count)[0]

@@ -41,16 +41,16 @@ def learnt_rows(rows: int, columns: int) -> int:
 
 def encoded(encoder: Encoder, x: pd.DataFrame) -> np.ndarray:
     """The built-in models' matrix. It is not held, if they will learn from only a part of it."""
-    z = unstored(lambda rows: encoder(x.iloc[rows]), len(x))
-    return z if 1.2 * learnt_rows(*z.shape) < len(x) else encoder(x)
+    if len(x) <= 1.2 * learnt_rows(len(x), len(encoder.names)):
+        return encoder(x)
+    return unstored(lambda rows: encoder(x.iloc[rows]), len(x))
 
 
 def training(sample: Sample, z: np.ndarray, y: np.ndarray, *, arms: bool = False) -> Training:
     """The sample's rows with this target. With `arms`, models of it also see the treatment."""
     binary = bool(((y == 0) | (y == 1)).all())
     t = sample.t if arms else None
-    bins = Bins(z, t, np.arange(len(y), dtype=np.int32))
-    return Training(z, y, sample.w, binary, np.zeros(len(y), bool), bins, t)
+    return Training(z, y, sample.w, binary, np.zeros(len(y), bool), Bins.of(z, t), t)
 
 
 def cross_fit(
@@ -80,8 +80,11 @@ def cross_fit(
 
     def fit(job: FoldJob, group: list[int], threads: int) -> None:
         repetition, test, rows = job
-        own = replace(learnt, held_out=rows.held_out[at], threads=threads)
-        predict = learn({names[i]: candidates[names[i]] for i in group}, own.take(~test[at]))
+        own = replace(learnt, held_out=rows.held_out[at], threads=threads).take(~test[at])
+        if learnt is not data and len(jobs) == 2:  # They share no rows, so neither need wait.
+            own = replace(own, bins=Bins.of(own.z, own.t))
+        predict = learn({names[i]: candidates[names[i]] for i in group}, own)
+        del own
         for block in np.array_split(np.flatnonzero(test), 1 + len(test) // _BLOCK):
             predicted = predict(data.z[block], None if data.t is None else BOTH_ARMS)
             for index, values in zip(group, predicted.values(), strict=True):

@@ -34,6 +34,10 @@ class Bins:
     _tables: dict[bool, Any] = field(default_factory=dict)
     _lock: Any = field(default_factory=Lock)
 
+    @classmethod
+    def of(cls, z: np.ndarray, t: np.ndarray | None) -> Self:
+        return cls(z, t, np.arange(len(z), dtype=np.int32))
+
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, rows=self.rows[rows])
 
@@ -83,7 +87,7 @@ class Training:
             y=self.y[rows],
             weights=self.weights[rows],
             held_out=self.held_out[rows],
-            bins=self.bins.take(rows) if held else Bins(z, t, np.arange(len(z), dtype=np.int32)),
+            bins=self.bins.take(rows) if held else Bins.of(z, t),
             t=t,
         )
 
