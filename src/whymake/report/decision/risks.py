@@ -47,7 +47,7 @@ def warnings(view: View, answer: Answer, policy: Policy | None = None) -> Iterat
         if failed.empty and (note := own_row(view.findings, answer.estimator)["note"]):
             yield Callout(note, "bad", "No estimate.")
         return
-    found = [*(() if policy else dissent(view, answer)), *rivals(view, answer)]
+    found = [*(() if policy and policy.targeted else dissent(view, answer)), *rivals(view, answer)]
     yield from found
     titles = {COHORTS.name: "Cohorts disagree.", AGREEMENT.name: "Methods disagree."}
     checks = checks.sort_values("check", key=lambda c: c == ROBUSTNESS_VALUE.name, kind="stable")

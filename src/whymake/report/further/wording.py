@@ -111,7 +111,7 @@ def allowance(found: Sequence[Entry]) -> str:
     if len(found) == 1:
         return f"The {rests}"
     return (
-        f"Each {rests} The simultaneous intervals are wider, so that all {len(found)} hold "
+        f"Each {rests} The simultaneous intervals are wider, so that they all hold "
         "together (Bonferroni). Go by them for any answer that you pick out afterwards."
     )
 
