@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from importlib.resources import files
 
 from whymake.report import answer
 from whymake.report.blocks import Block, Bullets, Details, Heading, View
 from whymake.report.changes.chapter import summary as what_changed
 from whymake.report.further import chapter
 from whymake.report.headline import title
+from whymake.report.markup import stylesheet
 from whymake.report.notebook import Report
 from whymake.report.scenarios import changes
 from whymake.spec.folder import Run
@@ -54,6 +54,5 @@ def _section(view: View) -> Iterator[Block]:
 
 def _style() -> str:
     """The page's rules, nested in one. Those for `body`, `nav` and the like then match nothing."""
-    page = files("whymake.report").joinpath("page.css").read_text("utf-8")
-    style = _STYLE.format(page=page.replace(":root", "&"))
+    style = _STYLE.format(page=stylesheet().replace(":root", "&"))
     return re.sub(r"([\d.]+)rem\b", lambda size: f"{float(size[1]) * _PIXELS_PER_REM:g}px", style)

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.text import Text
 
 from whymake.report.figures.lettering import SIZE, width, wrapped
@@ -42,7 +42,9 @@ def fit(figure: Figure) -> None:
         _keep_in_sight(axes.xaxis.label, axes)
 
 
-def grow(figure: Figure, points: float) -> None:
+def grow(part: Figure | SubFigure, points: float) -> None:
+    figure = part.figure
+    assert isinstance(figure, Figure)
     figure.set_figheight(figure.get_figheight() + points / 72)
 
 
