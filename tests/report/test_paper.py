@@ -13,7 +13,7 @@ import whymake
 from whymake.report import paper
 from whymake.report.paper import flow
 from whymake.report.paper.markdown import code, finished, plain
-from whymake.spec.references import REFERENCES
+from whymake.spec.bibliography import REFERENCES
 
 ODD = "a`b <img src=x> [@lin2013] *z* [l](http://e.example)\n# h"
 QUICK = {"checks": {"self_test": False, "repetitions": 0}, "learners": {"folds": 3, "repeats": 1}}

@@ -1,8 +1,8 @@
 from whymake.spec import literature
 from whymake.spec.assets import PACKAGE
+from whymake.spec.bibliography import REFERENCES, cited, with_citations
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.checks import CHECKS
-from whymake.spec.references import REFERENCES, cited, with_citations
 
 
 def test_every_estimator_is_described_for_what_it_takes():

@@ -7,7 +7,7 @@ from whymake.spec.outcomes import DURATIONS, NUMBER, OutcomeKind
 
 @dataclass(frozen=True)
 class Description:
-    """Each text follows "The estimator was", and cites as `spec.references` describes."""
+    """Each text follows "The estimator was", and cites as `spec.bibliography` describes."""
 
     text: str
     for_doses: str = ""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from whymake.spec.references import cited, with_citations
+from whymake.spec.bibliography import cited, with_citations
 from whymake.spec.words import joined
 
 _HELD = "\0"

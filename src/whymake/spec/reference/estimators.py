@@ -1,11 +1,11 @@
 """The manual's page on every estimator, from the declarations."""
 
+from whymake.spec.bibliography import cited
 from whymake.spec.capabilities import ESTIMATORS, Method
 from whymake.spec.designs import DESIGNS
 from whymake.spec.literature import DESCRIPTIONS
 from whymake.spec.outcomes import DURATIONS
 from whymake.spec.reference.text import names
-from whymake.spec.references import cited
 from whymake.spec.words import joined
 
 INTRODUCTION = """\

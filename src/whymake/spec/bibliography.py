@@ -29,7 +29,7 @@ class Reference:
         return f"{joined(self.authors)} ({self.year}). {title} *{self.venue}*."
 
 
-_LISTED = tomllib.loads(files("whymake.spec").joinpath("references.toml").read_text("utf-8"))
+_LISTED = tomllib.loads(files("whymake.spec").joinpath("bibliography.toml").read_text("utf-8"))
 REFERENCES = {
     key: Reference(tuple(authors.split(", ")), *rest) for key, (authors, *rest) in _LISTED.items()
 }
