@@ -1,6 +1,6 @@
 """The effect by time since adoption and by cohort, and what a drift in trends would do to it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -75,7 +75,7 @@ def cohorts(view: View) -> Iterator[Block]:
     )
 
 
-def _dissent(table: pd.DataFrame, sides: list[str], overall: str) -> Iterator[Block]:
+def _dissent(table: pd.DataFrame, sides: Sequence[str], overall: str) -> Iterator[Block]:
     """Cohorts whose verdict is not the average's, though the check found no gap beyond chance."""
     for side in ("above", "below"):
         if side != overall and side in sides:
