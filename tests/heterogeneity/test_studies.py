@@ -191,7 +191,7 @@ def test_the_report_is_plain_when_the_effect_is_constant():
     run = run_of(frame, confounders=["a", "b", "<script>"], **settings, **QUICK)
     html = section_html(run, evidence.section, ranking.section, targeting.section)
     assert "no evidence that the effect varies" in text_of(html)
-    assert "Treating all does gain over treating none." in text_of(html)
+    assert "Give t to all rows." in text_of(html)
     assert "<script>" not in html
 
 
