@@ -15,6 +15,7 @@ from whymake.estimators.base import Refitter
 from whymake.spec.capabilities import ESTIMATORS
 from whymake.spec.errors import NotApplicable
 from whymake.spec.lazy import resolve
+from whymake.spec.outcomes import DURATIONS
 from whymake.spec.seeds import derive
 from whymake.spec.settings.checks import Checks
 from whymake.stats.threads import cores_for, spread
@@ -68,7 +69,7 @@ class Budget:
         ).width
         most = checks.rows or max(_LEARNT_ROWS if learnt else _ROWS, 5 * columns)
         rows = whole.draw_rows(most, fitted.task.rng("refuters"))
-        cost = (14 if learnt else 1) * (
+        cost = (14 if learnt else 5 if whole.kind in DURATIONS else 1) * (
             1 + len(rows) * (columns + 2) * (1 + columns / 100) / 40_000
         )
         if checks.repetitions is None and cost > 10 * _EFFORT:
