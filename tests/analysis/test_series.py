@@ -75,7 +75,7 @@ def test_the_example_finds_its_lift_and_draws_it():
     assert holds(found, launch.LIFT) and answer.ci_high - answer.ci_low < 0.06
     assert answer.baseline * (1 + answer.estimate) == approx(launch.table()["orders"][-56:].mean())
     view = View(found.findings, validate(settings | {"data": {"source": "frame"}}), answer)
-    for section in (chapter.actual_and_forecast, chapter.model, chapter.placebos):
+    for section in (chapter.description, chapter.actual_and_forecast, chapter.placebos):
         assert any(isinstance(block, Plot) for block in section(view))
 
 
