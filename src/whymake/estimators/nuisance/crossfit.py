@@ -25,7 +25,7 @@ _AMPLE_ROWS, _AMPLE_PER_COLUMN = 200_000, 1000
 FoldJob = tuple[int, np.ndarray, Training]
 """A repetition, the rows to predict, and all the rows with their own draw for stopping."""
 _NESTED = 0.1
-_REPEATED_CELLS = 600_000
+_REPEATED_CELLS = 1_500_000
 LARGE_CELLS = 200_000
 """From this size on, fits are dear enough, and one fold tells enough, to spare some of them."""
 _RACED_FOLDS, _RACED_ROWS = 4, 400
