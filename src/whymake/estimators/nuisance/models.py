@@ -151,8 +151,9 @@ def _learn(
     seed = derive(task.seed, "learner")
     z = encoder(x) if isinstance(choice, Learner) else encoded(encoder, x)
     z, candidates = learning(encoder, x, z, choice, arms=arms, seed=seed)
-    if arms and task.shared and task.shared.candidates:
-        candidates = {name: candidates[name] for name in task.shared.candidates}
+    if arms and task.shared:
+        chosen = {name: each for name, each in candidates.items() if name in task.shared.candidates}
+        candidates = chosen or candidates
     data = training(sample, z, y, arms=arms).less(offset)
     fit = cross_fit(sample, data, candidates, folds, task.rng("stopping", arms))
     return replace(fit, offset=offset) if offset.any() else fit
