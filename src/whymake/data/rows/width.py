@@ -21,12 +21,16 @@ def excess(columns: float, rows: int) -> str | None:
     return f"on {rows:,} rows the limit is {most:,}" if columns > most else None
 
 
+def width(column: pd.Series) -> int:
+    return _columns(column.dtype)
+
+
+def _columns(kind: Any) -> int:
+    return len(kind.categories) - 1 if isinstance(kind, pd.CategoricalDtype) else 1
+
+
 def _widths(kinds: Mapping[Any, Any] | pd.Series) -> pd.Series:
-    counts = {
-        name: len(kind.categories) - 1 if isinstance(kind, pd.CategoricalDtype) else 1
-        for name, kind in kinds.items()
-    }
-    return pd.Series(counts, dtype=int)
+    return pd.Series({name: _columns(kind) for name, kind in kinds.items()}, dtype=int)
 
 
 def crowded(kinds: Mapping[Any, Any] | pd.Series) -> list[str]:
