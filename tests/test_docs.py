@@ -41,8 +41,10 @@ OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
 
 STUDIES = {
     "ab-tests.md": ["checkout"],
+    "changes.md": ["call_centre"],
     "confounders.md": ["discount"],
     "cross-sections.md": [None],
+    "heterogeneity.md": ["email"],
     "natural-experiments.md": ["spend_threshold", None, None],
     "panels.md": ["store_rollout"],
     "promotions-and-prices.md": ["promotions"],
