@@ -155,9 +155,9 @@ DEPENDENCE = Check(
     gate=True,
 )
 """Looks in all columns for repeated units, duplicated rows, autocorrelation, and groups that adopt
-together. A design effect over 1.5 (p < 0.001) fails, or 1.15 for duplicates, and a smaller one
-widens the interval. It needs 6 units, and reads up to 1,000 columns. Set `data.cluster` or
-`data.time`, or exempt a column in `checks.not_units`."""
+together. A design effect over 1.5 (p < 0.001) fails, or 1.15 for duplicates, and otherwise one over
+1.15 widens the interval. Under `data.time`, a shared trend fails too. It needs 6 units, and reads
+up to 1,000 columns. Set `data.cluster` or `data.time`, or exempt a column in `checks.not_units`."""
 
 # The design
 
@@ -170,8 +170,8 @@ LEAKAGE = Check(
     gate=True,
 )
 """Fails if covariates all but reproduce the outcome: R² over 0.9995, or 0.99 for a yes/no outcome,
-which warns from 0.9. A noisy copy of a yes/no outcome cannot be told from an honest baseline, so
-find out when it was recorded."""
+which warns from 0.9, or fails if an experiment's arms differ in the column. A noisy copy of a
+yes/no outcome cannot be told from an honest baseline, so find out when it was recorded."""
 OVERLAP = Check(
     "overlap",
     "Overlap",
@@ -180,8 +180,9 @@ OVERLAP = Check(
     gate=True,
 )
 """Searches rules of up to three conditions, and the propensity's ends, for holes where an arm's
-rate is under 2%. Fails if those beyond chance hold `checks.hole_share` of the target population. A
-dose fails with under 10 rows near it, or if covariates explain 98% of its variance."""
+rate is under 2%. Fails if those beyond chance hold `checks.hole_share` of the target population, or
+the arms have almost no rows in common. A named dose fails with under 10 rows near it, or if that
+share had almost no chance of it. A slope fails if covariates explain 98% of the dose's variance."""
 GRAPH = Check(
     "graph",
     "Graph against the data",
@@ -225,7 +226,7 @@ NO_CONTROLS = Check(
     ),
     gate=True,
 )
-"""Fails if a third of the treated rows have no untreated row in their period."""
+"""Fails if over a third of the treated rows have no untreated row in their period or unit."""
 STRICT_EXOGENEITY = Check(
     "strict_exogeneity",
     "Timing of the treatment",
@@ -244,7 +245,7 @@ CARRYOVER = Check(
     gate=True,
 )
 """Widens the interval for an effect in the 8 or so periods after a spell, or of the last 4 doses,
-and gives the net effect. One that lasts longer fails."""
+and gives the net effect. An effect that lasts longer can fail."""
 VARYING_EFFECTS = Check(
     "varying_effects",
     "Effects that vary",
@@ -293,7 +294,8 @@ PRE_TRENDS = Check(
     ),
 )
 """Tests for a steady drift before adoption (1%), or a gap in any period (0.5%). Fails if the
-implied bias also exceeds `checks.panel.bias`. A drift at 2.5% extends the interval."""
+implied bias also exceeds the share `checks.panel.bias` of the estimate. A drift that is significant
+at 2.5% extends the interval."""
 PRE_FIT = _simple(
     "pre_fit", "Fit before treatment", "fit", "panel.synthetic:pre_fit", PANEL, *_SYNTHETIC
 )
@@ -302,8 +304,8 @@ donors, and the gap is not just noise."""
 PLACEBO_TIME = _simple(
     "placebo_time", "Placebo in time", "fit", "panel.synthetic:placebo_time", PANEL, *_SYNTHETIC
 )
-"""Fails if an effect that matters appears in the last third of the periods before adoption
-(1.5%)."""
+"""Fails if an effect that matters appears in the last third of the periods before adoption (1.5%),
+or a real drift there would change the verdict."""
 FEW_TREATED = Check(
     "few_treated",
     "Number of treated units",
@@ -319,7 +321,8 @@ GROUP_SHOCKS = Check(
     Procedure("fit", "checks.panel.individuals:group_shocks", PANEL, when=_of_individuals),
     gate=True,
 )
-"""Is not evaluated where too few groups and periods show how whole groups move."""
+"""Warns if groups and periods are too few for the interval to allow fully for shocks to a whole
+group. With one earlier period, it is named as not checked."""
 COMPOSITION = Check(
     "composition",
     "Mix of individuals",
@@ -373,7 +376,8 @@ ATTRITION = Check(
     gate=True,
 )
 """Fails if the arms lost different shares or kinds of rows (p < 0.001), enough to move the estimate
-by half a standard error. It cannot see like losses with unlike outcomes."""
+by half a standard error. Under `data.missing: impute` it only warns. It cannot see arms that lose
+rows alike in all but their outcomes."""
 FOLLOW_UP = Check(
     "follow_up", "Follow-up", "above", _survival("design", "follow_up:follow_up"), gate=True
 )
@@ -395,7 +399,7 @@ MANIPULATION = Check(
     gate=True,
 )
 """Fails if the score's density jumps by over 10% (p < 0.01), by both Cattaneo, Jansson and Ma's
-test and the counts beside the cutoff."""
+test and the counts beside the cutoff. If it doubles, the counts are enough."""
 COVARIATE_JUMPS = Check(
     "covariate_jumps",
     "Covariate jumps",
@@ -414,7 +418,8 @@ DENOMINATOR = Check(
     ),
     gate=True,
 )
-"""Fails if an arm's denominator is worth fewer than 5 equal rows."""
+"""Fails if an arm's denominator is worth fewer than 5 equal rows or clusters, and under half of the
+arm."""
 HORIZON = Check(
     "horizon",
     "Length of the past",
@@ -492,7 +497,7 @@ LINEAR_MODEL = Check(
     Procedure("threshold", "checks.models.linearity:linear_model", BACKDOOR, when=_models),
 )
 """Fails if the gap to the doubly robust estimate exceeds 2.58 standard errors, and either changes
-the verdict or exceeds a tenth of the effect."""
+the verdict or exceeds a tenth of the effect. With under 20 rows to a column it only warns."""
 CONVERGENCE = Check(
     "convergence", "Convergence", "below", Procedure("fit", "", BACKDOOR, ("bayes",))
 )
@@ -511,7 +516,8 @@ CONFOUNDING = Check(
     ),
     Procedure("fit", "checks.panel.fits:confounding", PANEL, ("pre_post",)),
 )
-"""Fails if an unadjusted difference is the answer in a confounded study."""
+"""Fails if an unadjusted difference is the answer in a confounded study, or if untreated units
+would clearly move `pre_post`'s estimate."""
 ROWS_LEFT_OUT = Check("rows_left_out", "Rows left out", "below")
 """Warns of target rows that strata or a caliper left out."""
 FEW_EVENTS = Check(
@@ -527,7 +533,8 @@ FEW_EVENTS = Check(
     _survival("design", "follow_up:few_events"),
     gate=True,
 )
-"""Fails with under 5 events on a side near the cutoff, or under 10 by a duration's horizon."""
+"""Fails with under 5 of the rarer outcome on a side near the cutoff, or under 10 by a duration's
+horizon."""
 WEAK_INSTRUMENT = Check(
     "weak_instrument",
     "Instrument strength",
@@ -564,7 +571,7 @@ MASS_POINTS = Check(
     "above",
     Procedure("fit", "checks.discontinuity.stability:mass_points", CUTOFF),
 )
-"""Warns of under 15 distinct scores on a side."""
+"""Warns of under 15 distinct scores on a side, within the bandwidth."""
 BANDWIDTH_SENSITIVITY = _simple(
     "bandwidth_sensitivity",
     "Bandwidth sensitivity",
@@ -634,7 +641,8 @@ HAUSMAN = _simple("hausman", "Hausman test", "fit", "panel.fits:hausman", PANEL,
 DONOR_RANGE = _simple(
     "donor_range", "Donor range", "fit", "panel.synthetic:donor_range", PANEL, *_SYNTHETIC
 )
-"""Asks whether the treated lie outside the donors' range, by more than noise."""
+"""Fails if the treated lie outside the donors' range, by more than noise and enough to matter. For
+`synthetic_did` it only warns."""
 PLACEBO_SPACE = _simple(
     "placebo_space",
     "Placebos on untreated units",
@@ -643,7 +651,7 @@ PLACEBO_SPACE = _simple(
     PANEL,
     *_SYNTHETIC,
 )
-"""Ranks the estimate among 19 or more placebo units."""
+"""Warns unless the estimate stands out (5%) among 19 or more placebo units."""
 LEAVE_ONE_DONOR_OUT = _simple(
     "leave_one_donor_out",
     "Leave one donor out",
@@ -690,7 +698,7 @@ INFLUENCE = Check(
 )
 """Refits without subtotals, and without up to 15 rows or clusters that lie 3 times as far out as
 all the rest. Fails if the estimate leaves the interval, or the verdict is clearly overturned. A
-series fails on a treated value 10 times any other. If they are right, set
+series fails on a treated value 10 times any other. If the values are right, set
 `checks.outliers_are_real`."""
 SELF_TEST = Check(
     "self_test",
@@ -717,7 +725,8 @@ SELF_TEST = Check(
 AGREEMENT = _simple(
     "agreement", "Agreement", "threshold", "models.agreement:agreement", BACKDOOR, when=_modelled
 )
-"""Warns of a gap between the primary and a method with the same target."""
+"""Warns of a gap beyond chance between the primary and another method: at `checks.alpha`, or at 5%
+if it is over a quarter of the estimate."""
 ROBUSTNESS_VALUE = Check(
     "robustness_value",
     "Robustness value",
@@ -752,7 +761,8 @@ E_VALUE = Check(
     ),
     outcomes=(BINARY, *DURATIONS),
 )
-"""Warns under 1.25, measured from the risk ratio that the threshold stands for."""
+"""For a conclusive answer, warns under 1.25, measured from the risk ratio that the threshold stands
+for."""
 DEPENDENT_CENSORING = Check(
     "dependent_censoring",
     "Dependent censoring",
@@ -804,7 +814,8 @@ SCENARIO_FIT = Check("scenario_fit", "Fit under the scenario", "below")
 """Vetoes a scenario if the rows nearest to the changed ones show a mechanism to be off (p < 0.001),
 by more than the interval's margin."""
 CHANGE_OVERLAP = Check("change_overlap", "Overlap of the two sides", "below")
-"""Vetoes a change if too many rows of one side have causes that the other hardly has."""
+"""Vetoes a change if over half of one side's rows have causes that the other hardly has. Warns from
+10%."""
 CHANGE_FIT = Check("change_fit", "Fit on both sides", "below")
 """Vetoes a change if a mechanism misfits the rows that are like the other side's."""
 CHANGE_GRAPH = Check("change_graph", "Missing arrows", "below")

@@ -13,7 +13,8 @@ INTRODUCTION = """\
 # Every check
 
 [How answers are checked](checks.md) says what gates do. A percentage in brackets is a test's \
-level. A name links to its code, which holds the remaining constants.
+level. A name links to its code, which holds the remaining constants. The \
+[refuters](checks.md#refuters) and the checks of [mediation](mediation.md) are described apart.
 """
 
 _HEADINGS = {
@@ -59,7 +60,7 @@ def _link(check: Check) -> str:
     functions = [procedure.function for procedure in check.procedures if procedure.function]
     if not functions:
         return f"`{check.name}`"
-    own = next((each for each in functions if each.endswith(f":{check.name}")), functions[0])
+    own = next((each for each in functions if check.name in each), functions[0])
     return f"[`{check.name}`](../src/whymake/{own.partition(':')[0].replace('.', '/')}.py)"
 
 
