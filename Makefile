@@ -45,15 +45,14 @@ lock: install
 	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.11 \
 		--generate-hashes --no-header --quiet --output-file requirements.lock
 
-# The report is tested in Chromium. Where Debian's cannot be installed, those tests skip and say so.
-APT := $(if $(filter 0,$(shell id -u)),,sudo -n) env DEBIAN_FRONTEND=noninteractive apt-get -qq
+# The report is tested in Chromium. Debian's is installed only for root, as in a container.
+APT := DEBIAN_FRONTEND=noninteractive apt-get -qq
 BROWSERS := chromium chromium-browser google-chrome
 
 browser:
 	@for name in $(BROWSERS); do command -v $$name > /dev/null && exit 0; done; \
-	echo "Installing Chromium with apt-get, for the tests of the report."; \
-	{ $(APT) update && $(APT) install --no-install-recommends chromium fonts-liberation; } > /dev/null \
-		|| echo "Chromium could not be installed, so the tests that need it will be skipped."
+	{ [ "$$(id -u)" = 0 ] && $(APT) update && $(APT) install --no-install-recommends chromium fonts-liberation; } > /dev/null \
+		|| echo "Chromium is not installed, so the tests that need it will be skipped."
 
 # The stamp is written last, and says what was installed and where: a .venv cannot be moved.
 STAMP := { pwd; cksum requirements.lock; }
