@@ -56,6 +56,7 @@ STUDIES = {
 RUN_BY = {
     "README.md": "pipeline/test_manual.py",
     "commands.md": "pipeline/test_manual.py",
+    "tracking.md": "pipeline/test_manual.py",
     "tutorial.md": "pipeline/test_tutorial.py",
     "experiments.md": "pipeline/test_dvc.py",
     "clusters.md": "slurm/check_slurm.py",
@@ -206,7 +207,7 @@ def test_every_command_is_one_that_a_test_runs():
     for page, test in RUN_BY.items():
         assert f'{page}"' in (ROOT / "tests" / test).read_text("utf-8")
     run = "".join(text for page in PAGES for text in snippets(page, "sh"))
-    run += "whymake ui, dvc repro"  # By test_manual.py and test_dvc.py.
+    run += "dvc repro"  # By test_dvc.py.
     for page in PAGES:
         assert {
             each for each in found(r"^((whymake|dvc|snakemake) .*)", page) if each not in run

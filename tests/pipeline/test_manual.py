@@ -83,7 +83,8 @@ def test_the_logged_runs_are_served(readme):
             connection.request("GET", "/api/2.0/mlflow/experiments/search?max_results=9")
             return b"stores" in connection.getresponse().read()
 
-    command = ["whymake", "ui", "--port", str(port)]
+    (line,) = lines("tracking.md")
+    command = [*line.split(), "--port", str(port)]
     with subprocess.Popen(command, cwd=home / "stores", env=shell.env, process_group=0) as server:
         try:
             wait_until(answers)
