@@ -41,7 +41,7 @@ def estimate(task: Task[Sample], options: Boosting) -> Fit:
         sample, 2 if refit else options.folds or (5 if len(sample) <= 50_000 else 2), rng
     )
     data = training(sample, encoded(encoder, x), sample.y, arms=True)
-    data = data.less(level_offset(task, x, sample.y, folds))
+    data = data.less(level_offset(task, x, sample.y))
     rows = stratified_exactly(sample.t, proportional(np.array(sample.arms), _TUNING_ROWS, 0.1), rng)
     pilot, pilot_data = sample.take(rows), data.take(rows)
     search = fitted = cross_fit(pilot, pilot_data, candidates, folds[None, rows], rng)

@@ -93,7 +93,7 @@ def _regressor(task: Task[Sample], folds: np.ndarray) -> Callable[..., CrossFit]
         seen, candidates = learning(encoder, x, seen, choice, arms=False, seed=seed)
         data = replace(training(sample, seen, y), weights=sample.w * rows)
         if name == "outcome":
-            data = data.less(level_offset(task, x, y, folds[0]))
+            data = data.less(level_offset(task, x, y))
         return cross_fit(sample, data, candidates, folds, task.rng("stopping", name))
 
     return regress

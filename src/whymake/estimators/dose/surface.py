@@ -50,7 +50,7 @@ def fit_surface(
     encoded, candidates = learning(
         encoder, columns, encoder(columns), choice, arms=False, seed=seed, dose=sample.treatment
     )
-    data = training(sample, encoded, sample.y).less(level_offset(task, columns, sample.y, folds[0]))
+    data = training(sample, encoded, sample.y).less(level_offset(task, columns, sample.y))
     nodes = np.union1d(np.quantile(sample.t, _LEVELS, method="nearest"), sample.doses or [])
     upper = np.searchsorted(nodes, sample.t).clip(1, len(nodes) - 1)
     along = (sample.t - nodes[upper - 1]) / (nodes[upper] - nodes[upper - 1])

@@ -19,6 +19,8 @@ from whymake.estimators.nuisance.crossfit import assign
 from whymake.stats.normal_equations import solve
 
 _MANY_LEVELS, _FEW_ROWS, _MOST_MEANS = 10, 50, 20
+_FOLDS = 10
+"""They are cheap, and a small level has few rows to spare."""
 
 
 def absorbs(task: Task[Sample]) -> bool:
@@ -52,10 +54,8 @@ def with_level_means(task: Task[Sample]) -> pd.DataFrame:
     return sample.x.drop(columns=gone).assign(**means) if means else sample.x
 
 
-def level_offset(
-    task: Task[Sample], x: pd.DataFrame, y: np.ndarray, folds: np.ndarray
-) -> np.ndarray:
-    """What absorbed levels add to `y` beyond `x` and the treatment, judged from the other folds.
+def level_offset(task: Task[Sample], x: pd.DataFrame, y: np.ndarray) -> np.ndarray:
+    """What absorbed levels add to `y` beyond `x` and the treatment, judged from other rows.
 
     Learners see more through less noise, so they are fitted to the rest. It is not added back to
     their predictions: it differs within a level, which the balance would not undo.
@@ -63,6 +63,7 @@ def level_offset(
     sample = task.sample
     if not absorbs(task):
         return np.zeros(len(sample))
+    folds = assign(sample, _FOLDS, task.rng("levels"))
     return _held_out(sample, x.assign(**{"\0": sample.t}), y, folds).sum(axis=0)
 
 
@@ -73,7 +74,7 @@ def as_effects(sample: Sample, folds: np.ndarray | None = None) -> Sample:
     x = without_levels(sample).x
     if sample.outcome != sample.treatment:
         x = x.assign(**{"\0": sample.t})
-    folds = assign(sample, 5, np.random.default_rng(0)) if folds is None else folds
+    folds = assign(sample, _FOLDS, np.random.default_rng(0)) if folds is None else folds
     effects = dict(zip(names, _held_out(sample, x, sample.y, folds), strict=True))
     return replace(sample, frame=sample.frame.assign(**effects))
 

@@ -144,7 +144,7 @@ def _learn(
     x, offset = sample.x, np.zeros(len(y))
     if arms:
         x = with_level_means(task)
-        offset = level_offset(task, x, y, folds[0])
+        offset = level_offset(task, x, y)
     elif absorbs(task):
         x = as_effects(sample, folds[0]).x
     encoder = Encoder.learn(x)
