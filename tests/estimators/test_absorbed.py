@@ -23,6 +23,17 @@ def test_confounding_through_absorbed_levels_is_removed():
     assert estimate(frame.select_dtypes("number")).estimate > 1.5
 
 
+def test_a_dose_that_follows_the_levels_passes_its_self_test():
+    frame, rng = levels(2000, 200), np.random.default_rng(0)
+    trait = rng.normal(size=200)[frame["shop"].cat.codes]
+    frame["t"] = rng.normal(trait)
+    frame["y"] = rng.normal(frame["t"] + 5 * trait)
+    confounders = ["x0", "shop", "product", "town"]
+    found = whymake.estimate(frame, confounders=confounders, estimator="regression", **QUESTION)
+    assert found.verdict != "unreliable"
+    assert abs(found.estimate - 1) < 3 * found.se < found.ci_high - found.ci_low < 0.15
+
+
 def test_levels_that_determine_the_treatment_give_no_answer():
     frame = levels(1200, 300)
     halves = [frame[name].cat.codes % 2 for name in ("shop", "town")]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from whymake.data.levels import without_levels
 from whymake.data.sample import Sample
 from whymake.estimators.nuisance.crossfit import stopping, training
 from whymake.estimators.nuisance.encoding import Encoder
@@ -89,8 +90,11 @@ def boosted(*, arms: bool, leaves: int | None = None) -> Recipe:
 
 
 def additive_fit(sample: Sample, *treatments: np.ndarray) -> np.ndarray:
-    """Mean outcomes under each of these treatments, from splines plus a constant effect."""
-    sample = as_effects(sample)
+    """Mean outcomes under each of these treatments, from splines plus a constant effect.
+
+    Absorbed levels are left in the residuals.
+    """
+    sample = without_levels(sample)
     encoder = Encoder.learn(sample.x)
     z, centre, spread = encoder(sample.x), sample.t.mean(), sample.t.std()
     data = replace(training(sample, z, sample.y), t=(sample.t - centre) / spread)
