@@ -10,15 +10,18 @@ from whymake.spec.contrasts import change_label
 from whymake.spec.findings import Findings
 from whymake.spec.results import verdict
 from whymake.whatif.changes.diagnostics import Diagnostics
+from whymake.whatif.changes.linear import Linearised
 from whymake.whatif.changes.periods import Periods
 from whymake.whatif.changes.shapley import Contributions
+from whymake.whatif.changes.widening import widened
 from whymake.whatif.changes.worlds import Models
 
 
 def attribute(periods: Periods) -> Findings:
     models = Models.of(periods)
-    found = Contributions.of(models)
-    diagnostics = Diagnostics(models, found)
+    linear = Linearised(models)
+    found = widened(Contributions.of(models), linear)
+    diagnostics = Diagnostics(models, linear, found)
     checks = diagnostics.checks()
     failed = ", ".join(check.check for check in checks if check.status == "fail")
     rows = []

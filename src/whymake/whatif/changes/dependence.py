@@ -18,7 +18,9 @@ from whymake.whatif.variables import Observed, Variable
 ALPHA, DESIGN_EFFECT = 0.001, 1.2
 """Rows count as dependent at this level, if that also raises a mean's variance by this factor."""
 FEWEST_GROUPS = 10
-_RUNS = (4, 16, 64)
+SHORT = 200
+"""A series with fewer rows a side is taken as dependent, since a test would often miss it."""
+_RUNS, _TIMES = (4, 16, 64), ("time", "date")
 
 
 def bootstrap(
@@ -37,9 +39,10 @@ def bootstrap(
     ):
         key = "cluster" if found.kind in ("label", "number") else "period"
         whole, noise = (replace(each, **{key: found.codes}) for each in (whole, noise))  # type: ignore[arg-type]
-        rows = f"Rows with the same `{found.name}`" if found.name else "Neighbouring rows"
+        rows = f"Rows with the same `{found.name}` are" if found.name else "Neighbouring rows are"
+        rows = f"Rows that are close in `{found.name}` may be" if found.kind in _TIMES else rows
         notices.append(
-            f"{rows} are alike, so the intervals of the changes resample them together. To choose "
+            f"{rows} alike, so the intervals of the changes resample them together. To choose "
             "otherwise, set `data.cluster` or `data.time`."
         )
     if whole.period is not None and whole.cluster is None:
@@ -71,17 +74,19 @@ def _found(
     tried = [
         (replace(each, codes=codes), codes)
         for each in layout.at(whole.positions).values()
-        if each.kind in ("label", "time", "date") or named_like_an_id(each.name)
+        if each.kind in ("label", *_TIMES) or named_like_an_id(each.name)
         if each.codes.min() >= 0 and (codes := np.unique(each.codes, return_inverse=True)[1]).any()
     ]
-    numbers = np.argsort(np.concatenate(sides))
+    numbers, fewest = np.argsort(np.concatenate(sides)), min(map(len, sides))
     in_order = not layout.counted and not any(
         is_sorted(whole[node].values[rows]) for node in nodes for rows in sides
     )
-    tried += [(Column("", "index", numbers), numbers // run) for run in _RUNS if in_order]
+    series = [c for c, codes in tried if c.kind in _TIMES and codes.max() == len(whole) - 1]
+    runs = (min(_RUNS[0], fewest // FEWEST_GROUPS), *_RUNS[1:]) if in_order else ()
+    tried += [(Column("", "index", numbers), numbers // run) for run in runs]
     effects = [_design_effect(units, noise, sides, len(tried)) for _, units in tried]
     if max(effects, default=0) < DESIGN_EFFECT:
-        return None
+        return series[0] if series and fewest < SHORT else None
     # A named column that shows nearly as much is the better account.
     return next(c for (c, _), e in zip(tried, effects, strict=True) if e >= 0.8 * max(effects))
 

@@ -13,13 +13,12 @@ from whymake.spec.check import CheckResult
 from whymake.spec.checks import CHANGE_FIT, CHANGE_GRAPH, CHANGE_OVERLAP
 from whymake.spec.errors import listing
 from whymake.spec.words import number
-from whymake.stats import normal_equations
 from whymake.stats.intervals import critical
+from whymake.whatif.changes.linear import Linearised
 from whymake.whatif.changes.shapley import Contributions
 from whymake.whatif.changes.worlds import Models
 from whymake.whatif.diagnostics import MOST, as_series
 from whymake.whatif.misfit import ALPHA, SLIGHT
-from whymake.whatif.variables import Observed
 
 SOME = 0.1
 """The share of a period's rows that may lack a counterpart without a warning."""
@@ -27,7 +26,6 @@ DOUBT = 0.01
 """At this level, an error widens the intervals that it bears on."""
 RELATED, ALIKE = 0.1, 0.995
 """Correlations: one that is worth a warning, and one at which two nodes are as one."""
-_MOST_TESTED = 10_000
 
 
 @dataclass(frozen=True)
@@ -43,6 +41,7 @@ class Error:
 @dataclass(frozen=True, eq=False)
 class Diagnostics:
     models: Models
+    linear: Linearised
     found: Contributions
 
     def checks(self) -> list[CheckResult]:
@@ -124,7 +123,7 @@ class Diagnostics:
         for cause, node, correlation in self._related():
             pair = f"`{cause}` and `{node}` go together (correlation {number(correlation, 2)})"
             if cause in self.models.upstream[node]:
-                error = Error(node, self._misplaced(cause, node), 0.0)
+                error = Error(node, self.linear.misplaced(cause, node), 0.0)
                 if (share := abs(error.size) / self._limit(error)) > 1:
                     message = (
                         f"{pair} in a way that the graph does not allow, which misplaces about "
@@ -179,80 +178,30 @@ class Diagnostics:
             odds = overlap.log_odds(side, choice.inputs)
             other = own * np.exp(odds - odds.max())
             gaps = (other / other.sum() - own) * (0.5 - side)
-            errors = gaps * self._residuals[node][side]
+            errors = gaps * self.linear.residuals[node][side]
             size += errors.sum()
             # A few heavy rows can agree by chance, so the variance is at least that of plain ones.
-            plain = (gaps @ gaps) * (own @ self._residuals[node][side] ** 2)
+            plain = (gaps @ gaps) * (own @ self.linear.residuals[node][side] ** 2)
             variance += max(np.sum(np.bincount(problem.resampling.groups, errors) ** 2), plain)
         return Error(node, size, np.sqrt(variance))
 
-    @cached_property
-    def _residuals(self) -> dict[str, list[np.ndarray]]:
-        """In the units of the target."""
-        found: dict[str, list[np.ndarray]] = {}
-        for node, both in self.models.choices.items():
-            found[node] = [
-                self._slopes(node)
-                @ (
-                    c.node.columns(c.node.values)
-                    - c.model.expected(c.inputs).T[bool(c.node.levels) :]
-                )
-                for c in both
-            ]
-        return found
-
-    def _slopes(self, node: str) -> np.ndarray:
-        """Of the target on each of this node's columns, with its causes held fixed."""
-        periods = self.models.periods
-        own, target = self._pooled[node], self._pooled[periods.target]
-        y = target.read(target.values, periods.change.of)
-        return self._coefficients(y, own.columns(own.values), periods.parents(node))[1:]
-
-    def _misplaced(self, cause: str, node: str) -> float:
-        """What one more arrow would take from the node's contribution, in a linear model."""
-        own, parents = self._pooled[node], self.models.periods.parents(node)
-        y, none = self._slopes(node) @ own.columns(own.values), np.empty((0, len(own.values)))
-        before, after = (self._coefficients(y, none, p)[0] for p in (parents, (*parents, cause)))
-        return float(before - after)
-
-    def _coefficients(self, y: np.ndarray, x: np.ndarray, held: tuple[str, ...]) -> np.ndarray:
-        """Of the period and of each row of `x`."""
-        rows, later = self._pooled, self._later
-        x = np.vstack([later, x - x.mean(axis=1, keepdims=True)])
-        design = np.vstack([x, np.ones(len(y)), *(rows[name].standardised() for name in held)])
-        return normal_equations.solve(design.T, y, rows.weights)[: len(x)]
-
-    @cached_property
-    def _rows(self) -> np.ndarray:
-        periods = self.models.periods
-        parts = (periods.rng("tested").permutation(r)[:_MOST_TESTED] for r in periods.rows)
-        return np.sort(np.concatenate(list(parts)))
-
-    @cached_property
-    def _pooled(self) -> Observed:
-        return self.models.periods.whole.take(self._rows)
-
-    @property
-    def _later(self) -> np.ndarray:
-        return 1.0 * self.models.periods.later[self._rows]
-
     def _related(self) -> Iterator[tuple[str, str, float]]:
         """Pairs that the graph says are independent, given the later one's causes, and are not."""
-        periods, rows = self.models.periods, self._pooled
+        periods, rows = self.models.periods, self.linear.pooled
         pairs = [(a, b) for a, b in combinations(periods.nodes, 2) if a not in periods.parents(b)]
-        groups = pd.factorize(periods.resampling.groups[self._rows])[0]
+        groups = pd.factorize(periods.resampling.groups[self.linear.rows])[0]
         for node in dict.fromkeys(node for _, node in pairs):
             if node in self.models.choices:
                 if all(each.deterministic for each in self.models.choices[node]):
                     continue
                 left = np.zeros(len(periods.later))
-                for side, residuals in zip(periods.rows, self._residuals[node], strict=True):
+                for side, residuals in zip(periods.rows, self.linear.residuals[node], strict=True):
                     left[side] = residuals
-                noise = pd.Series(left[self._rows])
+                noise = pd.Series(left[self.linear.rows])
             else:
                 noise = as_series(rows[node])
             held = {f"cause {name}": as_series(rows[name]) for name in periods.parents(node)}
-            frame = pd.DataFrame(held | {"side": self._later})
+            frame = pd.DataFrame(held | {"side": self.linear.later})
             given = Conditions(frame, rows.weights / rows.weights.mean(), groups)
             for cause in (a for a, b in pairs if b == node):
                 tested = given.test(as_series(rows[cause]), noise)

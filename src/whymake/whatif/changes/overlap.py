@@ -16,6 +16,8 @@ from whymake.whatif.selection import NodeModel
 
 STRAYS, STRAY_SHARE = 2, 0.001
 """So many rows of a period, or this share of them, can lie beyond what it is said to show."""
+ROUNDED = 0.1
+"""An error of this share of a node's spread can come of rounding the terms of a formula."""
 _MOST_ROWS = 5_000
 _FORMS = [form for form in FORMS if form.df <= 4 and form.cross_df < 2 and not form.raw]
 
@@ -63,14 +65,11 @@ class Overlap:
 
     @cached_property
     def one_formula(self) -> bool:
-        """Whether the node follows the same exact formula in both periods."""
-        if not all(side.deterministic for side in self.sides) or self.sides[0].node.levels:
-            return False
-        pairs = zip(self.sides, self.sides[::-1], strict=True)
-        return all(
-            np.std(own.node.values) * 1e-3
-            >= np.abs(other.model.expected(own.inputs)[:, 0] - own.node.values).mean()
-            for own, other in pairs
+        """Whether each period's mechanism gives the other's values, but for their rounding."""
+        return not self.sides[0].node.levels and all(
+            np.abs(other.model.expected(own.inputs)[:, 0] - own.node.values).mean()
+            <= ROUNDED * np.abs(own.node.values - np.median(own.node.values)).mean()
+            for own, other in zip(self.sides, self.sides[::-1], strict=True)
         )
 
     @cached_property
