@@ -68,11 +68,12 @@ def counterfactuals(task: Task[Sample], checks: Checks) -> Findings:
         return Findings()
     rows = []
     for estimand, group in _GROUPS.items():
-        members = np.ones(len(sample)) if group == "all" else sample.t == (group == "treated")
+        members = group == "all" or sample.t == (group == "treated")
         seen = infer(*weighted_mean(sample.y, sample.w * members), sample.cluster, estimand)
         rows.append((group, "observed", seen.estimate, seen.ci_low, seen.ci_high))
         predictions = shared.propensity.predictions, shared.outcome.predictions
         fit = doubly_robust(replace(task, estimand=estimand), *predictions)
+        fit = replace(fit, weights=None, noise=None)  # Or they would be held through the next.
         assert fit.means
         margins = critical(fit.estimate.dof) * np.sqrt(np.diag(fit.means.covariance))
         for state, mean, margin in zip(

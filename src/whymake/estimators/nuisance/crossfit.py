@@ -7,6 +7,7 @@ from math import isqrt
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from whymake.data.sample import Sample
 from whymake.estimators.nuisance.encoding import Encoder
@@ -106,6 +107,9 @@ def cross_fit(
         run(jobs[1:], [i for i in everyone if i not in kept])
     else:
         run(jobs, everyone)
+    if learnt is not data:  # Make room for the stack. Threads' heaps keep what they have freed.
+        learnt = replace(learnt, z=learnt.z[:0].copy(), bins=data.bins)
+        pa.system_memory_pool().release_unused()
     return stack(learnt, names, predictions, sample.cluster, at)
 
 

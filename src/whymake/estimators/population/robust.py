@@ -62,9 +62,10 @@ def _over_splits(
     )
     values = np.array([each.values for each in means])
     spread = np.mean([each.covariance for each in means], axis=0) + np.cov(values.T, ddof=0)
-    weights = sample.w * balancing_weights(sample.t, propensities.mean(axis=0), estimand)
+    weights = sample.w * balancing_weights(sample.t, _mean(list(propensities)), estimand)
     noise = Noise(
-        *np.mean([(each.noise.loadings, each.noise.residuals) for each in scores], axis=0)
+        _mean([each.noise.loadings for each in scores]),
+        _mean([each.noise.residuals for each in scores]),
     )
     return Fit(
         rebuilt(result),
@@ -73,6 +74,11 @@ def _over_splits(
         means=Means(values.mean(axis=0), spread),
         noise=noise,
     )
+
+
+def _mean(splits: list[np.ndarray]) -> np.ndarray:
+    """A tall table has one split, which is not copied."""
+    return np.mean(splits, axis=0) if splits[1:] else splits[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,15 +97,15 @@ class Augmented:
         outcomes: np.ndarray,
         balancer: Balancer | None,
     ) -> Self:
-        sample, estimand, arm = task.sample, task.estimand, task.sample.t.astype(int)
+        sample, estimand, arm = task.sample, task.estimand, task.sample.t.astype(np.int8)
         loadings = arm_shares(sample, sample.w * balancing_weights(sample.t, propensity, estimand))
         if balancer:
             population = sample.w * target(sample.t, propensity, estimand)
             balanced = balancer(loadings, population, sample.y - np.choose(arm, outcomes))
             outcomes = outcomes + balanced.shift
+        means, influence = augmented_means(sample, propensity, outcomes, estimand)
         residuals = sample.y - np.choose(arm, outcomes)
         residuals -= (loadings @ residuals)[arm]
-        means, influence = augmented_means(sample, propensity, outcomes, estimand)
         if balancer:
             influence += len(sample) * ((balanced.inflated - loadings) * residuals).T
             loadings = balanced.loadings

@@ -41,8 +41,9 @@ def weighted_mean(values: np.ndarray, weights: np.ndarray) -> tuple[float, np.nd
 
 def arm_shares(sample: Sample, weights: np.ndarray) -> np.ndarray:
     """For each arm, a row of weights that add up to 1 over it."""
-    arms = np.array([weights * (sample.t == arm) for arm in (0, 1)])
-    return arms / arms.sum(axis=1, keepdims=True)
+    arms = np.multiply(weights, [sample.t == arm for arm in (0, 1)], dtype=float)
+    arms /= arms.sum(axis=1, keepdims=True)
+    return arms
 
 
 def arm_means(
@@ -57,7 +58,11 @@ def arm_influence(
     sample: Sample, weights: np.ndarray, values: np.ndarray, means: np.ndarray
 ) -> np.ndarray:
     """A column of influence values for each arm's weighted mean."""
-    return (len(sample) * arm_shares(sample, weights) * (values - means[:, None])).T
+    influence = arm_shares(sample, weights)
+    influence *= len(sample)
+    for arm, mean in enumerate(means):
+        influence[arm] *= values - mean
+    return influence.T
 
 
 def augmented_means(
@@ -68,10 +73,12 @@ def augmented_means(
     Each is the mean prediction over the target population, plus that arm's weighted residuals.
     `outcomes` has a row of predictions for each arm.
     """
+    means, influence = arm_means(
+        sample,
+        sample.w * balancing_weights(sample.t, propensity, estimand),
+        sample.y - np.where(sample.t == 1, outcomes[1], outcomes[0]),
+    )
     population = sample.w * target(sample.t, propensity, estimand)
-    weights = sample.w * balancing_weights(sample.t, propensity, estimand)
-    residuals = sample.y - np.where(sample.t == 1, outcomes[1], outcomes[0])
-    means, influence = arm_means(sample, weights, residuals)
     for arm in (0, 1):
         predicted, part = weighted_mean(outcomes[arm], population)
         means[arm] += predicted

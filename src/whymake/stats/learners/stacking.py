@@ -73,6 +73,7 @@ def stack(
     table["binary"] = data.binary
     if len(names) == 1:
         return CrossFit(predictions[0], names[0], predictions[0], table)
+    del factual
     stacked = np.tensordot(weights, predictions, axes=1)
     return CrossFit(stacked, names[best], predictions[best].copy(), table)
 
