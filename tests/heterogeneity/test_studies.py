@@ -189,7 +189,7 @@ def test_the_report_is_plain_when_the_effect_is_constant():
     block = {"by": "<script>", "cost": 1}
     settings = {"question": QUESTION, "estimators": ["aipw"], "heterogeneity": block}
     run = run_of(frame, confounders=["a", "b", "<script>"], **settings, **QUICK)
-    html = section_html(run, evidence.section, ranking.section, targeting.section)
+    html = section_html(run, evidence.section, ranking.section, targeting.variants)
     assert "no evidence that the effect varies" in text_of(html)
     assert "Give t to all rows." in text_of(html)
     assert "<script>" not in html
@@ -211,7 +211,7 @@ def test_no_advice_is_given_about_rows_that_were_never_treated():
     frame.loc[frame["b"] > 0.7, "t"] = 0
     settings = {"question": QUESTION | {"estimand": "att"}, "heterogeneity": {"cost": 2}}
     run = run_of(frame, confounders=X, estimators=["standardization"], **settings, **QUICK)
-    text = text_of(section_html(run, evidence.section, targeting.section))
+    text = text_of(section_html(run, evidence.section, targeting.variants))
     assert run.answers[0].verdict != "unreliable"
     assert "Some rows have no counterparts." in text
     assert "pays" not in text

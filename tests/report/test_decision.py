@@ -162,6 +162,46 @@ def test_only_what_is_shown_to_pay_is_advised(blanket, varies, title):
         assert "loses 1.30 per customer" in found.risks[0].text
 
 
+def test_a_threshold_still_counts_beside_a_cost():
+    short = answer(threshold=9.0, verdict="below")
+    action = decision(targeted(short, 0.9, varies=False)).action
+    assert action.title == "Hold the offer." and "falls short of its cost of 9" in action.text
+    ruled = decision(targeted(short, -1.3))
+    assert ruled.action.title.startswith("Follow")
+    assert ruled.risks[0].title == "Main risk: the threshold."
+
+
+@pytest.mark.parametrize(("times", "words"), [(1.04, "it is as strong"), (300, "Explains 40%.")])
+def test_hidden_confounding_is_told_on_a_useful_scale_and_before_the_cost(times, words):
+    checks = [("aipw", "robustness_value", "pass", "Explains 40%.")]
+    marks = pd.DataFrame({"covariate": ["visits"], "times": [times]})
+    plain = study(answer(), checks=checks, benchmarks=marks)
+    assert words in decision(plain).risks[0].text
+    costly = study(answer(), {"heterogeneity": {"cost": 1}}, checks=checks, benchmarks=marks)
+    assert "leaves out the cost" in decision(costly).risks[0].text
+
+
+def test_a_tolerated_loss_is_neither_a_gain_nor_a_cost():
+    lower = {"outcomes": {"sales": {"better": "lower"}}}
+    found = decision(study(answer(0.5, 0.3, 0.7, verdict="below", **TOTAL), lower, totals=TOTALS))
+    assert found.action.title.endswith("if it has other benefits.") and found.action.tone == "firm"
+    assert "tolerates a rise" in found.action.text and "net of" not in found.worth.text
+
+
+@pytest.mark.parametrize(("confounders", "title"), [([], "Ship"), (["visits"], "Weigh the other")])
+def test_goals_that_pull_apart_are_both_told(confounders, title):
+    outcomes = HIGHER | {"joy": {"better": "higher"}}
+    run = made.experiment({"sales": [9], "joy": [-9]}, outcomes, 0, confounders=confounders)
+    action = decision(run).action
+    assert action.title.startswith(title) and action.tone == "warn"
+    assert "raises `sales`" in action.text and "is worse on `joy`" in action.text
+
+
+def test_a_total_explains_why_it_is_not_the_answer_times_its_rows():
+    found = answer(estimand="ate", **TOTAL | {"total": 900.0})
+    assert "whose own effect is 1.8" in decision(study(found, totals=TOTALS)).worth.text
+
+
 def test_a_variant_that_may_not_repay_its_cost_does_not_ship():
     run = made.experiment({"sales": [9, 9]}, HIGHER, 0)
     rows = [row for _, row in run.estimates.assign(dof=float("inf")).iterrows()]
@@ -174,7 +214,7 @@ def test_a_variant_that_may_not_repay_its_cost_does_not_ship():
 def test_an_unreliable_answer_claims_nothing():
     run = targeted(answer(verdict="unreliable", failed=["overlap"]), -1.3)
     assert decision(run).worth is None and decision(run).action.tone == "bad"
-    sections = (evidence.section, subgroups.section, targeting.section, targeting.segments)
+    sections = (evidence.section, subgroups.section, targeting.section, targeting.variants)
     text = " ".join([text_of(section_html(run, *sections)), *decision(run).lines])
     assert not any(map(str.isdigit, text.replace("from seed 0", "")))
 

@@ -35,7 +35,7 @@ def backdoor(task: Task[Sample]) -> Assumed:
         yield "Randomisation: the treatment really was assigned at random.", checks.BALANCE
         yield "The arms have the sizes that were planned.", checks.ALLOCATION
         if not sample.dose:
-            yield "Each unit met only one arm.", checks.CROSSOVER
+            yield "Nobody met more than one arm.", checks.CROSSOVER
             yield "Any rows that dropped out are alike in both arms.", checks.ATTRITION
     else:
         hidden = f"No hidden confounder: nothing left out affects both {treatment} and {outcome}."

@@ -51,7 +51,9 @@ def _glossary(view: View) -> Iterator[Block]:
     """The detail keeps the columns' own names, where the answer used labels."""
     nodes, labels = set(view.findings["nodes"]["node"]), view.settings.report.labels
     pairs = [
-        f"`{n}` stands for {label}" for n, label in labels.items() if n in nodes and n != label
+        f"`{name}` stands for {label}"
+        for name, label in labels.items()
+        if name in nodes and name.replace("_", " ") != label.removeprefix("the ")
     ]
     if pairs:
         yield Text(f"Among the table's columns, {joined(pairs)}.", "small")

@@ -61,13 +61,19 @@ def as_told(run: Run) -> Findings:
         if name in _CHECKS:
             claims &= table["check"].isin([check.name for check in CLAIMING_CHECKS])
         tables[name] = table[~claims]
+    return in_words(Findings(tables, validate=False), run.settings)
+
+
+def in_words(findings: Findings, settings: Settings) -> Findings:
+    """With the study's nouns in each of whymake's sentences."""
+    tables = dict(findings.tables)
     for name, column in (each for each in _SENTENCES if each[0] in findings):
         table = tables[name]
         literal = [name == "notices"] * len(table)
         if name in _CHECKS:
             literal = list(table["check"].isin(_OF_THE_TABLE))
         told = [
-            in_nouns(text, run.settings, rows=not kept)
+            in_nouns(text, settings, rows=not kept)
             for text, kept in zip(table[column].fillna(""), literal, strict=True)
         ]
         tables[name] = table.assign(**{column: told})

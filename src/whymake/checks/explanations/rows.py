@@ -135,7 +135,8 @@ def _bins(column: pd.Series) -> tuple[np.ndarray, list[str]]:
         return np.searchsorted(distinct, values), [show(float(value)) for value in distinct]
     shares = np.linspace(0, 1, int(np.clip(len(values) // 40, 2, 15)) + 1)[1:-1]
     edges = _quantiles(values, shares)
-    return sum((values > edge).view(np.int8) for edge in edges), [""] * (len(edges) + 1)
+    passed = ((values > edge).view(np.int8) for edge in edges)
+    return sum(passed, np.zeros(len(values), np.int8)), [""] * (len(edges) + 1)
 
 
 def _quantiles(values: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ from whymake.data.rows.indicators import BLANK, flag_of, unfilled
 from whymake.data.sample import Sample
 from whymake.spec.findings import Findings
 from whymake.spec.settings.checks import Checks
+from whymake.spec.tables import TABLES, TAGS
 
 
 def of_rows(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
@@ -99,7 +100,9 @@ def of_series(fitted: FittedEstimator[Series], checks: Checks) -> Findings:
 
 
 def _recorded(record: dict[str, int]) -> Findings:
-    return Findings.of(analysed=pd.DataFrame([record], dtype=float))
+    """A count that the design does not have is blank."""
+    blank = dict.fromkeys(name for name in TABLES["analysed"].columns if name not in TAGS)
+    return Findings.of(analysed=pd.DataFrame([blank | record], dtype=float))
 
 
 def _imputed(fitted: FittedEstimator[Sample], names: list[str]) -> pd.DataFrame:

@@ -47,14 +47,17 @@ def agreement(decision: Decision, checks: Checks) -> Findings:
     strict = critical(level=1 - checks.alpha / len(others))
     limits = errors * np.where(large, min(critical(level=USUAL), strict), strict)
     limits += 1e-9 * abs(primary["estimate"]) + 1e-300
-    name = (gaps / limits).idxmax()
+    beyond = gaps > limits
+    name = (gaps[beyond] if beyond.any() else gaps).idxmax()
     other = others.loc[name]
+    status: Status = "warn" if beyond.any() else "pass"
+    title = f"“{ESTIMATORS[str(name)].about(decision.kind).title}”"
+    if status == "pass" and len(others) > 1:
+        title = f"Of the methods that estimate the same effect, {title} is furthest off. It"
     message = (
-        f"The method that disagrees most is “{ESTIMATORS[str(name)].about(decision.kind).title}”, "
-        f"with {amount(decision, other['estimate'], unit=False)} against the answer's "
+        f"{title} gives {amount(decision, other['estimate'], unit=False)}, against the answer's "
         f"{amount(decision, primary['estimate'])}. "
     )
-    status: Status = "pass" if gaps[name] <= limits[name] else "warn"
     if status == "pass":
         message += within_chance(primary, other)
     elif other["estimand"] != primary["estimand"]:

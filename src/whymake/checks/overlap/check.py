@@ -134,7 +134,7 @@ def _judge(
     if table["real"].any():
         return "pass", (
             f"{table['hole'][table['real']].iloc[0]}. The answer is about {population.name}, so "
-            "it stands, but it says nothing about them."
+            "it stands, but it does not extend to such rows."
         )
     return "pass", f"No sizeable part of {population.name} lacks counterparts in the other arm."
 

@@ -33,7 +33,7 @@ def on_fewer_rows_first(
             with suppress(NotApplicable):
                 part = _on_part(fitted, size * most)
                 if not flawed(found := test(part)):
-                    return found, f" (in {len(part.task.sample):,} of the {len(sample):,})"
+                    return found, f" (on a sample of {len(part.task.sample):,} rows)"
     return test(fitted), ""
 
 

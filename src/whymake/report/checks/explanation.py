@@ -71,7 +71,7 @@ def _sentence(row: pd.Series, view: View) -> str:
     else:
         by = f"by {number(abs(row['difference']))} on average"
         how = f"have {'higher' if more else 'lower'} {name} ({by}), and more of it"
-    return f"{who} {how} goes with {goes} {named(answer.outcome, view.settings)}. {push}"
+    return f"{who} {how} goes with a {goes} outcome. {push}"
 
 
 def _waterfall(parts: pd.DataFrame, final: float | None, scale: Scale) -> Plot:

@@ -7,7 +7,7 @@ from whymake.report.decision.cost import against_cost
 from whymake.report.decision.orders import order, subject
 from whymake.report.decision.policy import Policy
 from whymake.report.decision.standings import Standings
-from whymake.report.decision.worth import worth
+from whymake.report.decision.worth import tolerates, worth
 from whymake.report.headline import headline, named, ruling, tally, the_threshold
 from whymake.report.scorecard import advice, precision_sentence
 from whymake.report.wording import BADGES, Tone
@@ -80,13 +80,15 @@ def _alone(view: View, answer: Answer, standing: str = "") -> Callout:
         tone = "firm" if _assumed(answer, settings) else BADGES[answer.standing][1]
         tone = "warn" if tone == "bad" else tone
         text = f"{grounds} This is a side effect, and does not alone settle the choice."
-        return Callout(text, tone, f"Plan for {what} to {change} {name}.")
+        return Callout(text, tone, f"Expect {what} to {change} {name}, and plan for that.")
     rises = answer.threshold > 0 or (answer.threshold == 0 and answer.verdict == "above")
     better = answer.better or ("higher" if rises else "lower")
     standing = replace(answer, better=better).standing
     title = order(view, answer, standing)
     if answer.role == "guardrail" and standing == "cleared":
         title = f"Do not hold back {what} on account of {name}"
+    elif standing == "cleared":
+        title += ", if it has other benefits"
     tone = BADGES[standing][1] if standing != "cleared" else "firm"
     return _conditional(Callout(grounds, tone, f"{title}."), answer, better, settings)
 
@@ -106,6 +108,9 @@ def _grounds(view: View, answer: Answer) -> str:
         return said
     if answer.verdict == "inconclusive":
         return f"{said} It could lie on either side of {limit}."
+    if answer.role == "goal" and tolerates(answer):
+        loss, gain = ("rise", "fall") if answer.threshold > 0 else ("fall", "rise")
+        limit += f", which tolerates a {loss}. To require a {gain} of that size, change its sign"
     return f"{said} The effect is {answer.verdict} {limit}."
 
 
@@ -133,7 +138,9 @@ def _shipping(standings: Standings) -> Callout:
         said += ["Gather more data.", _more_data(view.about(lead), lead)]
     elif words == ["hold"] and standing in _HOLDS:
         title = f"{title[:-1]}: {_HOLDS[standing]}."
-    action = Callout(" ".join(said), "good" if "ship" in words else tone, title)
+    if "ship" in words:
+        tone = "warn" if blocked else "firm" if standing == "cleared" else "good"
+    action = Callout(" ".join(said), tone, title)
     if standing in ("inconclusive", "above", "below") or lead.role != "goal":
         return action
     return _conditional(action, lead, lead.better or "higher", view.settings)

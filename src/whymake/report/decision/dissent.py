@@ -24,7 +24,7 @@ def dissent(view: View, answer: Answer) -> Iterator[Callout]:
     further = view.findings["analyses"]
     alike = further["verdict"].ne("unreliable") & further["scale"].eq(answer.scale)
     kinds = (
-        ("Cohorts disagree.", own["cohort_gaps"], "For the {rows} that began in `{cohort}`"),
+        ("Cohorts disagree.", own["cohort_gaps"], "For the {rows} first treated in `{cohort}`"),
         ("Subgroups disagree.", own["subgroups"], "For {rows} whose `{column}` is `{level}`"),
         ("Further analyses disagree.", further[alike], "In `{analysis}`"),
     )

@@ -1,16 +1,17 @@
 """What a cost or a budget makes of the arms: the rule, one arm for all, or nothing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import pandas as pd
 
 from whymake.report.blocks import Callout, View
-from whymake.report.headline import treatment
+from whymake.report.headline import the_threshold, treatment
 from whymake.report.heterogeneity.doubts import guessed, ranks
 from whymake.report.scale import Scale, exact
 from whymake.report.wording import opening
+from whymake.spec.aims import Aim, Better
 from whymake.spec.contrasts import INDICATOR
 from whymake.spec.level import confidence
 from whymake.spec.results import Answer
@@ -61,12 +62,31 @@ class Policy:
 
     @cached_property
     def best(self) -> pd.Series | None:
-        """What is shown to pay. A rule must beat any arm that pays by itself."""
+        """What is shown to pay. A rule must beat any arm that will do by itself."""
         paying = self.blankets[self.blankets["family_low"] > 0]
+        paying = paying[~paying["arm"].isin(list(self.short))]
         proven = ranks(self.view) and self.rule["gain_low"] > 0 and self.rule["share"] > 0
         if proven and (paying["lead_low"] > 0).all():
             return self.rule
         return paying.iloc[0] if len(paying) else None
+
+    @cached_property
+    def short(self) -> dict[str, Answer]:
+        """The answers that are not shown to beat a threshold. Their arms cannot go to all."""
+        better: Better = "higher" if self.rule["value"] > 0 else "lower"
+        return {
+            answer.contrast: answer
+            for answer in self.view.answers
+            if Aim(better=better).gain(answer.threshold) > 0
+            and replace(answer, better=better).standing != "better"
+        }
+
+    def _shortfall(self, answer: Answer) -> str:
+        side = "is not shown to beat" if answer.verdict == "inconclusive" else "falls short of"
+        return (
+            f"average effect of {self.name(answer.contrast)} {side} "
+            f"{the_threshold(answer, self.view.settings)}"
+        )
 
     @cached_property
     def targeted(self) -> bool:
@@ -114,6 +134,13 @@ class Policy:
             text = f"It {pays}. {unproven} do better."
             return Callout(text, "good", f"Give {self.blanket(self.best['arm'])}.")
         what = treatment(self.view.settings)
+        if first["family_low"] > 0:
+            text = (
+                f"It {'repays its cost' if self.costs else 'works'}, but the "
+                f"{self._shortfall(self.short[first['arm']])}. If that should not decide, remove "
+                "`question.threshold`."
+            )
+            return Callout(text, "warn", f"Hold {what}.")
         if (self.blankets["gain_high"] < 0).all():
             loss = "costs more than it brings in" if self.costs else "does harm"
             title = f"Do not go ahead with {what}{' at this cost' * self.costs}."
@@ -161,8 +188,11 @@ class Policy:
         return Scale().pair(sign * row["gain"], *ends)
 
     def reversals(self) -> list[Callout]:
-        """Arms that work, and yet are not shown to repay their cost if all get them."""
+        """Arms that work, and yet are not shown to be worth giving to all."""
         found = []
+        if short := [self.short[arm] for arm in self.used if arm in self.short]:
+            text = f"The rule weighs the cost alone. The {self._shortfall(short[0])}."
+            found.append(Callout(text, "warn", "The threshold."))
         for _, row in self.blankets.iterrows():
             answer = next(a for a in self.view.answers if a.contrast == row["arm"])
             low, high = (row["value"] * end for end in answer.ends)

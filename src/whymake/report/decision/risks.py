@@ -17,6 +17,9 @@ from whymake.spec.results import Answer
 from whymake.spec.words import joined, number
 
 _HIDDEN = "Hidden confounding."
+_BEFORE_COST = " That leaves out the cost, so a weaker one could be enough to change the advice."
+_FAR = 10
+"""A benchmark that must be multiplied by more than this is too weak to give a sense of scale."""
 
 
 def risks(choice: Choice) -> list[Callout]:
@@ -33,6 +36,8 @@ def risks(choice: Choice) -> list[Callout]:
     said = found[1:] or any(risk.title == _HIDDEN for risk in found)
     if lead.verdict != "unreliable" and not said:
         found.append(_assumption(view.about(lead), lead))
+    if view.settings.heterogeneity and view.settings.heterogeneity.cost:
+        found = [replace(r, text=r.text + _BEFORE_COST * (r.title == _HIDDEN)) for r in found]
     return sorted(found, key=lambda risk: risk.tone != "bad")
 
 
@@ -87,7 +92,9 @@ def _hidden(view: View, answer: Answer) -> str:
     if table.empty or answer.verdict == "inconclusive":
         return ""
     name, times = table.sort_values("times", kind="stable")[["covariate", "times"]].iloc[0]
-    strength = f"{number(float(f'{times:.2g}'), 2)} times as strong" if times > 1 else "as strong"
+    if (times := float(f"{times:.2g}")) > _FAR:
+        return ""
+    strength = f"{number(times, 2)} times as strong" if times > 1 else "as strong"
     return (
         f"Something unmeasured may drive both {treatment(view.settings)} and "
         f"{named(answer.outcome, view.settings)}. It could undo the answer if it is {strength} as "

@@ -29,13 +29,16 @@ class Standings:
 
     @cached_property
     def lead(self) -> Answer:
-        """The reliable goal with the best news, in a variant that nothing blocks."""
+        """The reliable goal with the best news, in a variant that ships or that nothing blocks."""
+        shipped = set(self.view.findings["decisions"].query("decision == 'ship'")["contrast"])
+        blocked = {each.contrast for each in self.view.answers if self.obstacles(each)}
 
-        def rank(answer: Answer) -> tuple[bool, bool, bool, int, float]:
+        def rank(answer: Answer) -> tuple[bool, bool, bool, bool, int, float]:
             sound = self.of(answer) != "unreliable"
             gain = Aim(better=answer.better).gain(answer.estimate or 0) if answer.better else 0
             place = _RANKS.index(self.of(answer)) if sound else 0
-            return not sound, answer.role != "goal", bool(self.obstacles(answer)), place, -gain
+            held, barred = answer.contrast not in shipped, answer.contrast in blocked
+            return not sound, answer.role != "goal", held, barred, place, -gain
 
         return min(self.view.answers, key=rank)
 

@@ -5,6 +5,7 @@ from math import inf, isfinite
 from whymake.report.blocks import View
 from whymake.report.headline import named, threshold_name
 from whymake.report.scale import Scale
+from whymake.spec.aims import Aim
 from whymake.spec.level import confidence
 from whymake.spec.outcomes import DURATIONS, RATIO
 from whymake.spec.results import Answer
@@ -12,6 +13,8 @@ from whymake.spec.words import count, number, value_of
 
 _PER = 1000
 """The rows for which an effect that has no total is added up."""
+_ALIKE = 0.02
+"""A total that is further than this share from the answer times its rows needs explaining."""
 
 
 def worth(view: View, answer: Answer) -> str:
@@ -29,6 +32,11 @@ def worth(view: View, answer: Answer) -> str:
     return _sentence(view, answer, over, (effect, low, high), net)
 
 
+def tolerates(answer: Answer) -> bool:
+    """Whether the threshold is a loss that can be borne, and not a cost to be repaid."""
+    return bool(answer.better) and Aim(better=answer.better).gain(answer.threshold) < 0
+
+
 def total(view: View, answer: Answer) -> str:
     """A sentence, or nothing if the answer has no total."""
     if answer.total is None:
@@ -40,6 +48,10 @@ def total(view: View, answer: Answer) -> str:
         over = f"Over the treated {rows}' {number(exposure)} `{defined.denominator}`"
     elif weights := settings.data.weights:
         over = f"Over the treated {rows}, whose `{weights}` adds up to {number(exposure)}"
+    elif answer.scale != "relative" and answer.estimand != "att":
+        own = answer.total / exposure
+        if abs(own - (answer.estimate or 0)) > _ALIKE * abs(own):
+            over += f", whose own effect is {view.scale.amount(own)}"
     low = -inf if answer.total_low is None else answer.total_low
     high = inf if answer.total_high is None else answer.total_high
     said = _sentence(view, answer, over, (answer.total, low, high), answer.net_total)
@@ -67,7 +79,7 @@ def _sentence(
     if answer.kind.probability:
         finding = f"that makes {size} {'more' if sign > 0 else 'fewer'} cases of {name}"
     said = f"{over}, {finding} ({confidence(answer.level)} interval {interval})"
-    if answer.threshold and net is not None and answer.role == "goal":
+    if answer.threshold and net is not None and answer.role == "goal" and not tolerates(answer):
         less = threshold_name(answer, view.settings)
         said += f", or {Scale().pair(sign * net, *ends)[0]} net of {less}"
     return f"{said}."

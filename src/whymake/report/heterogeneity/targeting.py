@@ -21,7 +21,7 @@ _SEGMENTS = {
 
 
 @shows("policy_values")
-def section(view: View, values: pd.DataFrame) -> Iterator[Block]:
+def variants(view: View, values: pd.DataFrame) -> Iterator[Block]:
     """For one outcome, across its arms."""
     policy, noun = Policy(view), view.noun
     if not policy.sound:
@@ -83,11 +83,11 @@ def _values(policy: Policy, values: pd.DataFrame) -> Grid:
 
 
 @shows("segments")
-def segments(view: View, table: pd.DataFrame) -> Iterator[Block]:
-    """For one arm against the control."""
+def section(view: View, table: pd.DataFrame) -> Iterator[Block]:
+    """The segments of one arm against the control."""
     if not Policy(view).sound:
         return
-    table, scale, noun = table[table["share"] > 0], view.units, view.noun
+    table, scale, noun = table[table["share"] >= 0.005], view.units, view.noun
     grid = Grid.of(
         {
             "Segment": [f"{s.capitalize()}: {_SEGMENTS[s]}" for s in table["segment"]],

@@ -114,22 +114,23 @@ def estimand(subject: Subject) -> Iterator[str]:
 
 def identification(subject: Subject) -> Iterator[str]:
     settings, found, adjusted = subject.settings, subject.findings, subject.answer.adjusted_for
+    identified = "The effect was identified" if subject.reliable else "Identification was sought"
     if subject.strategy in ("instrument", "frontdoor"):
         column = "instruments" if subject.strategy == "instrument" else "mediators"
         names = plain(found["identification"][column].iloc[0])
         route = "an instrumental variable" if column == "instruments" else "the front door"
-        yield f"The effect was identified from a causal graph by {route}, through {names}."
+        yield f"{identified} from a causal graph by {route}, through {names}."
     elif subject.answer.estimand == "association":
         yield "The primary estimator does not identify the effect."
     elif settings.randomised:
-        yield "Randomisation identified the effect."
+        yield f"{identified} by randomisation."
     elif subject.strategy == "backdoor" and settings.graph is not None:
         yield (
-            "The effect was identified from a causal graph by the generalised adjustment criterion "
+            f"{identified} from a causal graph by the generalised adjustment criterion "
             "[@perkovic2018]."
         )
     elif subject.strategy == "backdoor":
-        yield "The effect was identified by adjusting for a list of confounders, with no graph."
+        yield f"{identified} by adjusting for a list of confounders, with no graph."
     name = "control series were" if subject.strategy == "series" else "adjustment set was"
     yield (f"The {name} {codes(adjusted)}." if adjusted else "Nothing was adjusted for.")
     if len(bad := bad_controls(found)) and subject.strategy == "backdoor":

@@ -33,14 +33,16 @@ def heterogeneity(subject: Subject) -> Iterator[str]:
     found = subject.everyones
     if len(subgroups := found["subgroups"]):
         yield f"Effects were estimated within subgroups of {codes(subgroups['column'].unique())}."
-    if len(found["variation"]):
-        yield "Tests of whether the effect varies were adjusted for their number."
+    if len(found["variation"]) > 1:
+        yield "The p-values for whether the effect varies were adjusted by Holm's method."
     fitted = found["effect_learners"]["learner"]
     if learners := [EFFECT_LEARNERS[name] for name in fitted if name in EFFECT_LEARNERS]:
         yield f"Conditional average effects were modelled by a stack of {joined(learners)}."
     if len(found["policy_values"]):
         yield "A rule for whom to treat was learnt from them, and valued on held-out rows."
-    yield from (f"Not done: {plain(each)}" for each in found["heterogeneity_gaps"]["reason"])
+    for part, reason in found["heterogeneity_gaps"][["part", "reason"]].to_numpy():
+        what = "Conditional average" if part == "rows" else "Subgroup"
+        yield f"{what} effects were not estimated. {plain(reason)}"
 
 
 def multiplicity(run: Run) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """`methods.md`: what was run, from the results."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from whymake.report.headline import title
@@ -8,7 +9,9 @@ from whymake.report.paper import checks, design, estimation, extras, sample
 from whymake.report.paper.flow import Flows
 from whymake.report.paper.markdown import code, finished, plain
 from whymake.report.paper.subject import Subject, subjects
+from whymake.report.telling import in_words
 from whymake.report.wording import check_names
+from whymake.spec.findings import Findings
 from whymake.spec.folder import Run
 from whymake.spec.words import joined
 
@@ -44,7 +47,9 @@ def _sections(run: Run, flows: Flows) -> dict[str, tuple[Paragraph, ...]]:
 
 
 def methods(run: Run, flows: Flows) -> str:
-    everyone = subjects(run)
+    # The estimates' words are quoted as `estimates.csv` has them.
+    told = {**in_words(run.findings, run.settings).tables, "estimates": run.estimates}
+    everyone = subjects(replace(run, findings=Findings(told, validate=False)))
     blocks = [f"# Methods: {plain(title(run.settings))}", *_paragraphs(_veto, everyone)]
     sections = {
         heading: [text for each in paragraphs for text in _paragraphs(each, everyone)]
