@@ -77,6 +77,7 @@ def test_the_parts_add_up_to_the_answer_and_reach_every_reader(jobs):
     ]
     total, direct, indirect = run.mediation["estimate"]
     assert total == answer.estimate == pytest.approx(direct + indirect)
+    assert {"split_overlap", "split_total"} <= set(run.checks["check"])
     assert headline(run)["indirect.estimate"] == indirect
     said = dict(Ending.of(run).findings)
     (detail,) = (text for lead, text in said.items() if "through `job_seek`" in lead)
@@ -143,6 +144,67 @@ def test_a_mediator_that_the_treatment_determines_is_vetoed():
         found = split(rows, **LISTED)
         assert list(parts(found)["verdict"]) == ["above", "unreliable", "unreliable"]
         assert "mediation_shares" not in found
+
+
+def said(found, status="fail"):
+    checks = found["checks"]
+    return list(checks["check"][checks["status"] == status])
+
+
+def wiped(frame, kept):
+    """A yes/no mediator that only so many treated rows keep."""
+    m = (frame["b"] > 1) & ((frame["t"] == 0) | (((frame["b"] > 1) * frame["t"]).cumsum() <= kept))
+    return frame.assign(m=1 * m, y=frame["y"] + 2 * m)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "check"),
+    [
+        (lambda f: f.assign(m=f["y"] + 0.03 * f["b"]), "split_leakage"),
+        (lambda f: f.assign(y=1 * (f["m"] > 0)), "split_leakage"),
+        (lambda f: f.assign(m=f["m"].where(f.index % 2 == 0, 9999)), "split_codes"),
+        (lambda f: wiped(f, 1), "split_rows"),
+        (lambda f: f.assign(m=1), "split_rows"),
+    ],
+    ids=["copy", "cut", "code", "wiped", "constant"],
+)
+def test_a_veto_is_a_check_that_spares_the_answer_and_claims_nothing(spoil, check):
+    frame = spoil(drawn())
+    found = split(frame, confounders=["a"], **QUICK)
+    assert check in said(found)
+    assert list(parts(found)["verdict"]) == ["above", "unreliable", "unreliable"]
+    assert "mediation_shares" not in found
+
+
+def test_a_stray_value_is_named_and_swamps_nothing():
+    frame = drawn()
+    clean = split(frame, **LISTED)
+    frame.loc[frame["t"].idxmin(), "m"] = 4321.5
+    found = split(frame, **LISTED)
+    assert (said(found), said(found, "warn")) == ([], ["split_codes"])
+    for table, column in (("mediation_fits", "estimate"), ("mediation_sensitivity", "value")):
+        assert list(found[table][column]) == pytest.approx(list(clean[table][column]), abs=0.02)
+
+
+def test_a_noisy_answer_is_no_ground_for_a_veto():
+    rng = np.random.default_rng(0)
+    t, (a, e, noise) = rng.integers(2, size=600), rng.normal(size=(3, 600))
+    frame = pd.DataFrame({"t": t, "a": a, "m": t + e, "y": t + e + 20 * a + noise})
+    found = split(frame, confounders=[], covariates=["a"], estimators=["naive"], **QUICK)
+    own = found["mediation_fits"].query("part == 'total'").iloc[0]
+    assert not own["ci_low"] < parts(found)["estimate"]["total"] < own["ci_high"]
+    assert not said(found)
+
+
+def test_dropping_rows_by_their_outcome_is_vetoed():
+    frame = drawn().assign(m=lambda f: f["m"].where(f["y"] < 0.8))
+    assert "split_total" in said(split(frame, data={"missing": "drop"}, **LISTED))
+
+
+def test_a_mediator_is_not_imputed_for_a_whole_arm():
+    frame = drawn(n=80).assign(m=lambda f: f["m"].where(f["t"] == 1))
+    with pytest.raises(StudyError, match=r"recorded in 0 of \d+ control rows"):
+        inspected(frame, confounders=["a"], data={"missing": "impute"})
 
 
 def test_the_robustness_value_is_the_strength_that_made_a_false_path():

@@ -806,6 +806,26 @@ COHORTS = Check(
 )
 """Warns if adoption cohorts differ beyond chance, and get different verdicts."""
 
+# The split by a mediator. A failure vetoes the parts, and never the answer that they add up to.
+
+SPLIT_OVERLAP = Check("split_overlap", "Overlap of the mediator", "below")
+"""Vetoes the split by a mediator if 40% of its shift starts from values that treated rows almost
+never have. Warns from 25%."""
+SPLIT_ROWS = Check("split_rows", "Rows for the split", "above")
+"""Vetoes the split if it cannot be fitted, if under 10 treated rows have the rarer outcome, or if
+under 5 have a value of the mediator that matters among the controls."""
+SPLIT_LEAKAGE = Check("split_leakage", "Leakage in the mediator", "below")
+"""Vetoes the split if the mediators reproduce the outcome, as `leakage` judges that, or explain 99%
+of what the covariates leave. Warns from 95%."""
+SPLIT_CODES = Check("split_codes", "Codes in the mediator", "below")
+"""Warns of values such as 9999, and vetoes the split if they could move it by a standard error."""
+SPLIT_GROUPS = Check("split_groups", "Groups behind the mediator", "below")
+"""Vetoes the split if the mediator's slope within blocks or clusters is not that between them
+(0.5%), which moves the indirect part by a standard error."""
+SPLIT_TOTAL = Check("split_total", "Total of the split", "below")
+"""Vetoes the split if its own total and the answer differ beyond chance (0.5%)."""
+SPLIT = (SPLIT_OVERLAP, SPLIT_ROWS, SPLIT_LEAKAGE, SPLIT_CODES, SPLIT_GROUPS, SPLIT_TOTAL)
+
 # Scenarios and changes, whose own step makes their checks
 
 SCENARIO_RANGE = Check("scenario_range", "Scenario within the data", "below")

@@ -90,7 +90,6 @@ TABLES: Mapping[str, Schema] = {
     **_group(_PER_OUTCOME, mediation_basis="assumption:str"),
     **_group(
         _PER_CONTRAST,
-        mediation_checks="check:str status:str message:str value limit",
         mediation_fits=f"method:str part:str {_ESTIMATE} n:int estimand:str",
         mediation_sensitivity="value to_interval covariate:str strength",
         mediation_shares=f"estimate {_CI}",

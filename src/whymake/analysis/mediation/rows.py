@@ -19,6 +19,7 @@ from whymake.spec.findings import Findings
 
 _MOST_BLOCKS, _ROWS_EACH = 200, 10
 """So many blocks, with so many rows on average, can be adjusted for."""
+_FEWEST_RECORDED = 10
 
 
 def select(table: Table, request: Request, main: Prepared, *, fit: bool) -> Prepared:
@@ -36,8 +37,11 @@ def select(table: Table, request: Request, main: Prepared, *, fit: bool) -> Prep
             reasons[outcome] = str(reason)
     if not found:
         raise StudyError("\n".join(dict.fromkeys(reasons.values())))
-    own = adjustment.prepare(expanded(table, request.study.data), request, fit=fit, found=found)
     mediators, comparisons = request.question.mediator, []
+    try:
+        own = adjustment.prepare(expanded(table, request.study.data), request, fit=fit, found=found)
+    except StudyError as error:
+        raise StudyError(f"In the split by {listing(mediators)} alone: {error}") from None
     for each in own.comparisons:
         samples = tuple(_mediated(sample, request) for sample in each.samples["backdoor"])
         comparisons.append(replace(each, samples={"backdoor": samples}))
@@ -80,11 +84,24 @@ def _routes(dag: Dag | None, request: Request, outcome: str) -> Routes:
 def _mediated(sample: Sample, request: Request) -> Sample:
     """Weights make the arms alike within blocks, but a block may still confound a mediator."""
     mediators = request.question.mediator
+    _require_recorded(sample, mediators)
     covariates = tuple(name for name in sample.covariates if name not in mediators)
     sample = replace(sample, covariates=covariates, mediators=mediators)
     if sample.blocks is None:
         return sample
     return adjusting(sample, request.study.blocks, min(len(sample) / _ROWS_EACH, _MOST_BLOCKS))
+
+
+def _require_recorded(sample: Sample, mediators: tuple[str, ...]) -> None:
+    """An imputation would make up the very shift that is to be measured."""
+    for arm, word in enumerate(("control", "treated")):
+        for name, column in sample.frame.loc[sample.t == arm, list(mediators)].items():
+            if column.count() < min(_FEWEST_RECORDED, len(column) / 2):
+                raise StudyError(
+                    f"The mediator `{name}` is recorded in {column.count()} of {len(column):,} "
+                    f"{word} rows, so nothing shows how the treatment moves it. If an empty cell "
+                    "means none, write 0 there."
+                )
 
 
 def _assumption(sample: Sample, request: Request) -> str:

@@ -8,7 +8,8 @@ import pandas as pd
 
 from whymake.analysis.designs.base import Prepared, Request, Shared
 from whymake.analysis.mediation.rows import select
-from whymake.checks.mediation import gates, sensitivity
+from whymake.checks.mediation.gates import gates
+from whymake.checks.mediation.sensitivity import sensitivity
 from whymake.data.sample import Sample
 from whymake.data.table import Table
 from whymake.estimators.base import Fit, Task
@@ -18,7 +19,7 @@ from whymake.estimators.inference.widening import widened
 from whymake.estimators.mediation.product import Product
 from whymake.estimators.mediation.robust import Natural
 from whymake.estimators.nuisance.models import fit_nuisances
-from whymake.spec.check import CheckResult
+from whymake.spec.checks import SPLIT_ROWS
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.results import Estimate
@@ -49,8 +50,8 @@ def mediation(
         try:
             found = _split(_with_fits(task, main, options) for task in tasks)
         except NotApplicable as reason:
-            failure = CheckResult("estimate", "fail", str(reason))
-            found = Findings.of(mediation_checks=pd.DataFrame([failure]))
+            failure = SPLIT_ROWS.result("fail", f"The effect cannot be split. {reason}")
+            found = Findings.of(failure).tag(estimator="")
         parts.append(found.tag(**comparison.labels))
     return Findings.merge(parts)
 
@@ -82,9 +83,8 @@ def _split(tasks: Iterator[Task[Sample]]) -> Findings:
         pooled[method, part] = fit.estimate
         rows.append({"method": method, "part": part, **asdict(on_scale(fit, sample))})
     total, direct, indirect = (pooled["robust", part] for part in ("total", "direct", "indirect"))
-    return Findings.of(
+    return Findings.of(*gates(*first, indirect)).tag(estimator="") + Findings.of(
         mediation_fits=pd.DataFrame(rows).drop(columns=["interval", "note", "dof"]),
-        mediation_checks=pd.DataFrame(gates(*first, indirect)),
         mediation_sensitivity=sensitivity(*first, indirect),
         mediation_shares=_share(total, direct, indirect),
     )

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from whymake.data.features import controls, one_hot
+from whymake.data.features import Codes, controls
 from whymake.data.sample import Sample
 from whymake.spec.errors import NotApplicable, listing
 from whymake.stats.least_squares import LeastSquares
@@ -26,7 +26,8 @@ class Product:
     def of(cls, sample: Sample) -> Self:
         base = np.column_stack([sample.t, controls(sample).values])
         base = base[:, independent(base)]
-        x = np.hstack([base, one_hot(sample.frame[list(sample.mediators)]).values])
+        own = sample.frame[list(sample.mediators)]
+        x = np.hstack([base, Codes.of(own).columns(own).values])
         x, k = x[:, independent(x)], base.shape[1]
         if x.shape[1] == k:
             raise NotApplicable(

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from scipy.special import logit
 
-from whymake.data.features import one_hot
+from whymake.data.features import Codes
 from whymake.data.sample import Sample
 from whymake.estimators.base import Fit, Means, Noise, Task
 from whymake.estimators.nuisance.balancing import Balancer, balanced_columns
@@ -115,8 +115,8 @@ def largest_ratio(sample: Sample) -> float:
 def _columns(sample: Sample) -> np.ndarray:
     """Those that the treated rows can fit: the mediators', and the covariates' if there is room."""
     treated = sample.t == 1
-    own = one_hot(sample.frame[list(sample.mediators)]).values
-    for x in (balanced_columns(sample), own):
+    own = sample.frame[list(sample.mediators)]
+    for x in (balanced_columns(sample), Codes.of(own).columns(own).values):
         kept = independent(x[treated])
         if 0 < len(kept) < treated.sum() / 2:
             return x[:, kept]

@@ -6,6 +6,7 @@ from whymake.report.blocks import FEW
 from whymake.report.headline import named
 from whymake.report.scale import Scale, to_places
 from whymake.report.wording import comparison
+from whymake.spec.checks import SPLIT
 from whymake.spec.findings import Findings
 from whymake.spec.level import confidence
 from whymake.spec.results import Answer
@@ -34,8 +35,9 @@ def unreliable(findings: Findings) -> bool:
 
 
 def messages(findings: Findings, status: str) -> list[str]:
-    checks = findings["mediation_checks"]
-    return list(checks["message"][checks["status"] == status])
+    checks = findings["checks"]
+    own = checks["check"].isin([check.name for check in SPLIT])
+    return list(checks["message"][own & (checks["status"] == status)])
 
 
 def assumption(findings: Findings) -> list[str]:

@@ -22,11 +22,9 @@ def mediation(subject: Subject) -> Iterator[str]:
             "[@tchetgentchetgen2012; @farbmacher2022]. The product of coefficients was fitted for "
             "comparison [@baron1986]."
         )
-    reliable = not parts["verdict"].eq("unreliable").any()
-    if not reliable:
+    if parts["verdict"].eq("unreliable").any():
         yield "**The split is unreliable, and supports no conclusion.**"
     yield from map(plain, found["mediation_basis"]["assumption"])
-    yield "Its checks were these.\n\n" + outcomes(found["mediation_checks"], reliable=reliable)
 
 
 def heterogeneity(subject: Subject) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""Whether an effect can be split by a mediator."""
