@@ -69,7 +69,8 @@ def cross_fit(
     names = list(candidates)
     shape = (len(names), len(splits), *([] if data.t is None else [2]), len(sample))
     predictions = np.zeros(shape)
-    learnt, at = data, np.s_[:]
+    learnt = data
+    at: np.ndarray | slice = np.s_[:]
     if not is_stored(data.z):
         learnt, at = data.thinned(learnt_rows(*data.z.shape))
     jobs, threads = fold_jobs(sample, data, splits, rng), cores_for(data.z.size)
