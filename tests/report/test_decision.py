@@ -108,6 +108,8 @@ def test_a_method_that_tells_another_story_is_raised_unless_it_failed():
     other = [{"estimator": "regression", "estimate": -1.04, "ci_low": -1.1, "ci_high": -0.98}]
     risk = decision(study(found, others=other)).risks[0]
     assert "gives −1.04, where the answer is −0.60" in risk.text
+    noisy = [other[0] | {"estimate": -1.5, "ci_low": -3.0, "ci_high": 0.0}]
+    assert "gives" not in decision(study(found, others=noisy)).risks[0].text
     failed = [("regression", "linear_model", "fail", "Curved.")]
     assert "gives" not in decision(study(found, others=other, checks=failed)).risks[0].text
 

@@ -14,6 +14,7 @@ from whymake.spec.checks import CONTROL_JUMPS, NEGATIVE_CONTROL
 from whymake.spec.errors import NotApplicable, listing
 from whymake.spec.findings import Findings
 from whymake.spec.level import USUAL, at_level
+from whymake.spec.outcomes import written
 from whymake.spec.settings.checks import Checks
 from whymake.spec.words import number
 
@@ -54,8 +55,8 @@ def control_jumps(fitted: FittedEstimator[Series], checks: Checks) -> Findings:
     message = (
         f"The control series left their own forecast at the launch, and {names} moved most. If the "
         "treatment moved any, the estimate is biased. Without them it would be "
-        f"{number(other.estimate)}, which the interval allows for. Remove from `covariates` any "
-        "that it can affect, and list the rest in `design.unaffected`."
+        f"{written(other.estimate, kind=series.kind)}, which the interval allows for. Remove from "
+        "`covariates` any that it can affect, and list the rest in `design.unaffected`."
     )
     result = fitted.fit.estimate
     beyond = _ATTENUATION * (result.estimate - other.estimate)

@@ -16,9 +16,10 @@ from whymake.spec.checks import EARLY_EFFECT, SELF_TEST
 from whymake.spec.errors import NotApplicable
 from whymake.spec.findings import Findings
 from whymake.spec.level import USUAL, confidence
+from whymake.spec.outcomes import written
 from whymake.spec.results import Estimate
 from whymake.spec.settings.checks import Checks
-from whymake.spec.words import count, number
+from whymake.spec.words import count
 from whymake.stats.intervals import critical, usual_margin
 
 _DATES, _DRAWS, _FEWEST = 10, 1000, 8
@@ -80,10 +81,11 @@ def early_effect(fitted: FittedEstimator[Series], checks: Checks) -> Findings:
     shorter = replace(fitted.task, sample=replace(series, origin=origin), shared=None)
     other, lead = fitted.fit_to(shorter).estimate, series.origin - origin
     shift, margin = abs(other.estimate - result.estimate), usual_margin(other)
+    early = written(abs(found[origin].value), kind=series.kind)
     message = (
         f"In the last {count(lead, 'period')} before the launch, the outcome was already "
-        f"{number(abs(found[origin].value))} {'above' if found[origin].value > 0 else 'below'} its "
-        f"forecast. From before then, the estimate would be {number(other.estimate)}"
+        f"{early} {'above' if found[origin].value > 0 else 'below'} its forecast. From before "
+        f"then, the estimate would be {written(other.estimate, kind=series.kind)}"
     )
     remedy = (
         "If the effect began early, correct the treatment's date or set `design.anticipation: "

@@ -56,7 +56,8 @@ def measured(name: str, value: float, limit: float, scale: Scale) -> tuple[str, 
     check = c.CHECKS.get(name)  # Stored results may hold a check that is no longer made.
     unit = next((unit for unit, checks in _UNITS.items() if check in checks), "")
     factor = 100 if unit == "%" else 1
-    if check in _EFFECTS:
+    # A series is checked in the outcome's own units, even where its answer is a lift.
+    if check in _EFFECTS or (check is c.EARLY_EFFECT and not scale.relative):
         factor, unit = scale.factor, scale.symbol
     for digits in range(3, 8):
         shown, bar = (_figure(factor * each, digits) for each in (value, limit))

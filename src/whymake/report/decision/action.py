@@ -8,7 +8,7 @@ from whymake.report.decision.orders import order, subject
 from whymake.report.decision.policy import Policy
 from whymake.report.decision.standings import Standings
 from whymake.report.decision.worth import tolerates, worth
-from whymake.report.headline import headline, named, ruling, tally, the_threshold
+from whymake.report.headline import headline, named, ruling, tally, the_threshold, treatment
 from whymake.report.scorecard import advice, precision_sentence
 from whymake.report.wording import BADGES, Tone
 from whymake.spec.results import Answer, verdict
@@ -151,8 +151,12 @@ def _together(standings: Standings) -> Callout:
     view, lead = standings.view, standings.lead
     what = subject(lead, view.settings)
     if lead.better is None:
-        text = f"{tally(view.answers)} Say which way is good in `outcomes`, to be given advice."
-        return Callout(text, "firm", f"Weigh the effects below before deciding on {what}.")
+        text = (
+            f"{_grounds(view, lead)} {tally(view.answers)} Say which way is good in `outcomes`, to "
+            "be given advice."
+        )
+        whole = treatment(view.settings)
+        return Callout(text, "firm", f"Weigh the effects below before deciding on {whole}.")
     if not (blocked := standings.obstacles(lead)):
         return _alone(view.about(lead), lead, standings.of(lead))
     text = f"{_grounds(view, lead)} {standings.objection(blocked)}"

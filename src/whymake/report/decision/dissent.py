@@ -38,7 +38,10 @@ def dissent(view: View, answer: Answer) -> Iterator[Callout]:
                 f"{the_threshold(answer, view.settings)}."
             )
             also = joined((each[0].lower() + each[1:] for each in rest), most=2)
-            yield Callout(text + f" Likewise {also}." * bool(also), "warn", title)
+            text += f" Likewise {also}." * bool(also)
+            if "cohort" in table:
+                text += " Cohorts also differ in how long they have been treated."
+            yield Callout(text, "warn", title)
 
 
 def _opposed(table: pd.DataFrame, answer: Answer) -> list[dict[Any, Any]]:
@@ -64,9 +67,8 @@ def rivals(view: View, answer: Answer) -> Iterator[Callout]:
         & rows["estimator"].ne(answer.estimator)
     ]
     gaps = (rows["estimate"] - mine).abs()
-    outside = ~rows["estimate"].between(*answer.ends) | ~(
-        rows["ci_low"].le(mine) & rows["ci_high"].ge(mine)
-    )
+    # A noisy method is often far off, and has nothing against the answer while it allows for it.
+    outside = rows["ci_low"].gt(mine) | rows["ci_high"].lt(mine)
     large = gaps > _APART * rows["estimate"].abs().clip(lower=abs(mine))
     opposed = rows["estimator"].isin([row["estimator"] for row in _opposed(rows, answer)])
     rows = rows[opposed | (outside & large)]

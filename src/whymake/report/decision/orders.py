@@ -17,6 +17,8 @@ _ORDERS = {
 
 
 def subject(answer: Answer, settings: Settings) -> str:
+    if settings.kind == "discontinuity" and not (settings.question and settings.question.treatment):
+        return "the treatment"
     if answer.compared.per_unit or answer.compared == INDICATOR or not settings.declared.named_arms:
         return treatment(settings)
     control, treated = answer.compared.names
