@@ -17,8 +17,11 @@ from whymake.data.table import Table
 from whymake.pipeline.ending import Ending
 from whymake.pipeline.metrics import headline
 from whymake.report.blocks import Callout, Plot, View
+from whymake.report.decision.risks import warnings
 from whymake.report.mediation import chapter
+from whymake.spec.checks import SPLIT_CODES
 from whymake.spec.errors import StudyError
+from whymake.spec.findings import Findings
 
 QUICK = {"learners": {"folds": 2, "repeats": 1}}
 LISTED = {"confounders": ["a", "b"], **QUICK}
@@ -97,6 +100,15 @@ def test_the_answers_veto_carries_over(jobs):
     assert isinstance(block, Callout)
 
 
+def test_a_veto_of_the_split_is_no_risk_to_the_decision(jobs):
+    run, (answer,) = jobs[1], jobs[1].answers
+    labels = {"outcome": answer.outcome, "contrast": answer.contrast, "estimator": ""}
+    found = run.findings + Findings.of(SPLIT_CODES.result("fail", "Coded.")).tag(**labels)
+    view = View(found, run.settings, answer, run.answers)
+    assert chapter.concerning(view)
+    assert all(each.text != "Coded." for each in warnings(view, answer))
+
+
 def test_it_matches_the_saturated_formula_and_its_bootstrap():
     frame = drawn("yes/no", 3000)[["t", "m", "y"]]
     row = split(frame, confounders=[])["mediation_fits"].set_index(["method", "part"])
@@ -113,7 +125,7 @@ def test_it_matches_the_saturated_formula_and_its_bootstrap():
     assert found["se"] == pytest.approx(error, rel=0.05)
 
 
-@pytest.mark.parametrize("estimand", ["att", "atc"])
+@pytest.mark.parametrize("estimand", ["att", pytest.param("atc", marks=pytest.mark.slow)])
 def test_the_parts_describe_the_population_that_is_asked_for(estimand):
     rng = np.random.default_rng(0)
     a = rng.integers(2, size=3000)
@@ -129,6 +141,7 @@ def test_the_parts_describe_the_population_that_is_asked_for(estimand):
     assert 0.5 < low < high < 1.6
 
 
+@pytest.mark.slow
 def test_a_lift_is_split_into_lifts():
     frame = drawn().eval("y = y + 10")
     plain = parts(split(frame, **LISTED))
@@ -137,6 +150,7 @@ def test_a_lift_is_split_into_lifts():
     assert list(ratios) == pytest.approx([0.1] * 3, rel=0.03)
 
 
+@pytest.mark.slow
 def test_a_mediator_that_the_treatment_determines_is_vetoed():
     frame = drawn("determined")
     floored = drawn().assign(m=lambda f: f["m"].clip(lower=-9 + 9 * f["t"]))
@@ -164,9 +178,10 @@ def wiped(frame, kept):
         (lambda f: f.assign(y=1 * (f["m"] > 0)), "split_leakage"),
         (lambda f: f.assign(m=f["m"].where(f.index % 2 == 0, 9999)), "split_codes"),
         (lambda f: wiped(f, 1), "split_rows"),
+        (lambda f: f.assign(m=f["m"] + 4 * f["t"]), "split_overlap"),
         (lambda f: f.assign(m=1), "split_rows"),
     ],
-    ids=["copy", "cut", "code", "wiped", "constant"],
+    ids=["copy", "cut", "code", "wiped", "apart", "constant"],
 )
 def test_a_veto_is_a_check_that_spares_the_answer_and_claims_nothing(spoil, check):
     frame = spoil(drawn())
@@ -216,7 +231,7 @@ def test_the_robustness_value_is_the_strength_that_made_a_false_path():
     assert found["mediation_sensitivity"]["value"].item() == pytest.approx(1 / 3, abs=0.04)
 
 
-@pytest.mark.parametrize("missing", ["drop", "impute"])
+@pytest.mark.parametrize("missing", ["drop", pytest.param("impute", marks=pytest.mark.slow)])
 def test_gaps_in_the_mediator_leave_the_answer_alone(missing):
     frame = drawn()
     whole = split(frame, **LISTED)["mediation"]

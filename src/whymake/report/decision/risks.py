@@ -12,7 +12,7 @@ from whymake.report.headline import named, treatment
 from whymake.report.reading import checks_on, own_row
 from whymake.report.wording import check_names, check_title, comparison
 from whymake.spec.capabilities import ESTIMATORS
-from whymake.spec.checks import AGREEMENT, COHORTS, ROBUSTNESS_VALUE
+from whymake.spec.checks import AGREEMENT, COHORTS, ROBUSTNESS_VALUE, SPLIT
 from whymake.spec.results import Answer
 from whymake.spec.words import joined, number
 
@@ -44,6 +44,8 @@ def risks(choice: Choice) -> list[Callout]:
 def warnings(view: View, answer: Answer, policy: Policy | None = None) -> Iterator[Callout]:
     """Failed gates, or else all that dissents and every warning. A rule allows for subgroups."""
     checks = checks_on(view.findings, answer.estimator)
+    # A mediator's checks bear on its own chapter, and not on the decision.
+    checks = checks[~checks["check"].isin([check.name for check in SPLIT])]
     checks = checks.sort_values("gate", ascending=False, kind="stable")
     if answer.verdict == "unreliable":
         failed = checks[checks["gate"] & checks["status"].eq("fail")]
