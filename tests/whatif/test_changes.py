@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from dowhy import gcm
 from pytest import approx
+from scipy.signal import lfilter
 
 from benchmarks import changes as worlds
 from benchmarks.changes import CHANGE, GRAPH, NODES
@@ -15,8 +16,9 @@ from tests.support import row, study
 from tests.whatif.test_report import MANIFEST
 from whymake.pipeline import metrics
 from whymake.pipeline.ending import Ending
-from whymake.report.changes import chapter
+from whymake.report.changes import chapter, wording
 from whymake.spec.errors import StudyError
+from whymake.spec.findings import Findings
 from whymake.spec.folder import load, save
 
 ROWS = 1_000
@@ -201,6 +203,13 @@ def test_dependent_rows_widen_the_intervals_whether_declared_or_not():
     assert "notices" not in explain(pd.DataFrame(columns).assign(period=PERIOD).sort_values("y"))
 
 
+def test_the_days_of_two_weeks_are_resampled_whole():
+    columns, rng = shifted(), np.random.default_rng(1)
+    days = rng.integers(0, 7, 2 * ROWS) + 7 * LATER
+    dated = {"y": columns["y"] + rng.normal(size=14)[days], "day": pd.to_datetime(days, unit="D")}
+    assert error(part(explain(columns | dated), "y")) > 0.3
+
+
 def test_weights_and_gaps():
     columns = shifted()
     weights = np.exp(0.5 * columns["x"] * LATER)
@@ -208,6 +217,78 @@ def test_weights_and_gaps():
     columns["x"][-100:] = np.nan
     notices = explain(columns, data={"missing": "drop"})["notices"]["message"]
     assert any("0.0% of the rows of `before` and 10.0% of those of `after`" in n for n in notices)
+
+
+@pytest.mark.parametrize("node", ["x", "y"])
+def test_a_small_side_without_events_is_no_fall(node):
+    """None in 200 is likely enough at a rate of 1%. Wilson's upper limit for it is 1.88%."""
+    rows = np.arange(ROWS + 200)
+    events = (rows % 100 == 0) & (rows < ROWS)
+    frame = pd.DataFrame({"x": rows % 3 == 0, "y": events, "period": PERIOD[rows]})
+    found = explain(frame.assign(**{node: events}))
+    assert part(found, node)["verdict"] == "inconclusive"
+    assert 0.0088 < found["change_totals"]["ci_high"].item() < 0.015
+
+
+def daily(columns, graph):
+    days = pd.date_range("2024-11-01", periods=60)
+    frame = pd.DataFrame(columns | {"period": days})
+    return explain(frame, graph, change={"from": "2024-11", "to": "2024-12"})
+
+
+@pytest.mark.slow
+def test_a_month_of_persistent_days():
+    """The difference of two such months' means has a standard deviation of about 0.8."""
+    rng = np.random.default_rng(0)
+    dated, undated = [], []
+    for x, noise in rng.normal(size=(6, 2, 60)):
+        columns = {"x": x, "y": x + lfilter([1], [1, -0.7], noise)}
+        dated.append(error(part(daily(columns, "x -> y"), "y")))
+        frame = pd.DataFrame(columns | {"period": PERIOD[ROWS - 30 : ROWS + 30]})
+        undated.append(error(part(explain(frame), "y")))
+    assert [np.mean(dated), np.mean(undated)] == approx([0.8, 0.8], rel=0.4)
+
+
+def test_a_rounded_product_needs_no_overlap():
+    later = np.repeat([0, 1], 30)
+    a, b, c = np.random.default_rng(0).normal([[1000], [5], [20]], [[30], [0.1], [0.5]], (3, 60))
+    a += 500 * later
+    found = daily({"a": a, "b": b, "c": c.round(1), "y": a * b * c}, "a, b, c -> y")
+    assert part(found, "a")["verdict"] == "above"
+    assert part(found, "a")["contribution"] == approx(50_000, rel=0.05)
+    assert abs(part(found, "y")["contribution"]) < 200
+
+
+def test_blanks_that_hide_the_change_are_vetoed():
+    """Only buyers have a basket, and it is their share that fell."""
+    (a, b), drop = noises(), {"missing": "drop"}
+    buys, basket = a > 0.5 + 0.5 * LATER, np.exp(b)
+    found = explain({"x": np.where(buys, basket, np.nan), "y": buys * basket}, data=drop)
+    assert part(found, "y")["failed"] == "change_blanks"
+    found = explain({"x": np.where(a > 0, b, np.nan), "y": b + b[::-1]}, data=drop)
+    assert row(found["checks"], check="change_blanks")["status"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("size", "lead"),
+    [(1.1, "`y` did not clearly change."), (2, "`y` did not clearly change, though `x0` pushed")],
+)
+def test_one_marginal_part_of_many_makes_no_headline(size, lead):
+    a, b = np.tile(noises()[:, :ROWS], 2)
+    run = run_of(
+        pd.DataFrame({"x0": a, "y": a + b, "period": PERIOD}),
+        graph="x0 -> y",
+        changes={"c": CHANGE},
+        model={"resamples": 20},
+    )
+    parts = run.findings["changes"].assign(
+        contribution=[size, 0], verdict=["above", "inconclusive"]
+    )
+    parts = parts.assign(ci_low=parts["contribution"] - 1, ci_high=parts["contribution"] + 1)
+    tables = {key: run.findings[key] for key in ("checks", "change_means", "change_totals")}
+    (said,) = wording.statements(Findings.of(changes=parts, **tables), run.settings)
+    assert said.lead.startswith(lead)
+    assert ("by chance" in said.details[0]) == (size < 2)
 
 
 def test_many_nodes():

@@ -840,6 +840,9 @@ CHANGE_FIT = Check("change_fit", "Fit on both sides", "below")
 """Vetoes a change if a mechanism misfits the rows that are like the other side's."""
 CHANGE_GRAPH = Check("change_graph", "Missing arrows", "below")
 """Vetoes a change if a missing arrow, or two causes that are nearly one, would alter the split."""
+CHANGE_BLANKS = Check("change_blanks", "Rows dropped for blanks", "below")
+"""Vetoes a change if the rows dropped for a blank cause are unlike the rest, and are over half of
+the rows or alter the change by over half. Warns from 10%."""
 NOISE_INDEPENDENCE = Check("noise_independence", "Independent noise", "below")
 """Warns if a node's noise goes with one of its causes."""
 COLLINEAR_PARENTS = Check("collinear_parents", "Collinear causes", "below")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 from whymake.report.nouns import noun
@@ -10,7 +11,7 @@ from whymake.report.scale import Scale, places_for, to_places
 from whymake.report.scenarios.statement import Statement, scale_of, vetoed, warnings
 from whymake.report.wording import Tone
 from whymake.spec.contrasts import change_label
-from whymake.spec.level import confidence
+from whymake.spec.level import confidence, tails
 from whymake.spec.settings.changes import ObservedChange
 from whymake.spec.settings.study import Settings
 from whymake.spec.words import joined
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from whymake.spec.findings import Findings
 
 MOST_STATED = 4
+_OUTSIDE = "reasons outside the graph"
 ASSUMPTION = (
     "The split takes the graph as right. A cause that is left out of it is counted with the "
     "variable that it acts on."
@@ -79,10 +81,15 @@ def _statement(name: str, own: Findings, settings: Settings) -> Statement:
     if veto := vetoed(name, own["checks"], "The split", f"{headline} This study cannot say why."):
         return veto
     parts = parts.assign(amount=[each + scale.symbol for each in sizes(parts, scale)])
+    parts = parts.assign(firm=_beyond_chance(parts))
     clear = parts[parts["verdict"] != "inconclusive"]
     means = own["change_means"].set_index("variable")
     explained = clear[clear["kind"] != "unexplained"]
-    lines = [_part(row, means.loc[row.variable]) for row in explained[:MOST_STATED].itertuples()]
+    doubt = f" With {len(parts)} parts, one as clear as this can arise by chance."
+    lines = [
+        _part(row, means.loc[row.variable]) + doubt * (not row.firm)
+        for row in explained[:MOST_STATED].itertuples()
+    ]
     for label, rest in (
         ("Smaller parts", explained[MOST_STATED:]),
         ("No clear part", parts[:-1].drop(explained.index)),
@@ -102,7 +109,7 @@ def _statement(name: str, own: Findings, settings: Settings) -> Statement:
     return Statement(
         name,
         _lead(clear, total, moved),
-        tone if len(clear) else "warn",
+        tone if clear["firm"].any() else "warn",
         headline,
         worth,
         lines,
@@ -124,21 +131,40 @@ def _lead(clear: pd.DataFrame, total: pd.Series, moved: bool) -> str:
     """It names a main cause only if that one's interval is clear of the next one's."""
     subject, sign = f"`{total['variable']}`", 1 if total["difference"] > 0 else -1
     if not moved:
-        offset = ", but its causes did" if (clear["kind"] != "unexplained").any() else ""
-        return f"{subject} did not clearly change{offset}."
+        firm = clear[clear["firm"]]
+        ways = {
+            "pushed it up": firm["contribution"] > 0,
+            "pulled it down": firm["contribution"] < 0,
+        }
+        forces = [f"{_names(firm[rows])} {verb}" for verb, rows in ways.items() if rows.any()]
+        return (
+            f"{subject} did not clearly change{', though ' * bool(forces)}{' and '.join(forces)}."
+        )
     subject += " rose" if sign > 0 else " fell"
     same = clear[sign * clear["contribution"] > 0]
-    if same.empty:
+    if not same["firm"].any():
         return f"{subject}, with no clear cause."
     ends = sign * same[["ci_low", "ci_high"]]
     leaders = same[ends.max(axis=1) >= ends.min(axis=1).max()]
     most = sign * leaders["contribution"].sum() > abs(total["difference"]) / 2
     extent = "mainly" if most else "partly"
-    names = [f"`{each}`" for each in leaders.loc[leaders["kind"] != "unexplained", "variable"]]
-    if not names:
-        return f"{subject}, {extent} for reasons outside the graph."
-    names += ["reasons outside the graph"] * (len(names) < len(leaders))
-    return f"{subject}, {extent} because of {joined(names, MOST_STATED)}."
+    if (leaders["kind"] == "unexplained").all():
+        return f"{subject}, {extent} for {_OUTSIDE}."
+    return f"{subject}, {extent} because of {_names(leaders)}."
+
+
+def _names(parts: pd.DataFrame) -> str:
+    pairs = zip(parts["variable"], parts["kind"], strict=True)
+    return joined([_OUTSIDE if k == "unexplained" else f"`{n}`" for n, k in pairs], MOST_STATED)
+
+
+def _beyond_chance(parts: pd.DataFrame) -> pd.Series:
+    """Whether each interval would leave out 0 even after Bonferroni's correction for them all."""
+    tail, normal = tails()[0], NormalDist()
+    stretch = normal.inv_cdf(tail / len(parts)) / normal.inv_cdf(tail)
+    size = parts["contribution"]
+    inner = parts["ci_low"].where(size > 0, parts["ci_high"])
+    return size.abs() > stretch * (size - inner).abs()
 
 
 def _part(row: Any, means: Any) -> str:

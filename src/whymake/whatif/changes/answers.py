@@ -9,6 +9,7 @@ import pandas as pd
 from whymake.spec.contrasts import change_label
 from whymake.spec.findings import Findings
 from whymake.spec.results import verdict
+from whymake.whatif.changes.blanks import blanks
 from whymake.whatif.changes.diagnostics import Diagnostics
 from whymake.whatif.changes.linear import Linearised
 from whymake.whatif.changes.periods import Periods
@@ -22,7 +23,7 @@ def attribute(periods: Periods) -> Findings:
     linear = Linearised(models)
     found = widened(Contributions.of(models), linear)
     diagnostics = Diagnostics(models, linear, found)
-    checks = diagnostics.checks()
+    checks = [*blanks(periods), *diagnostics.checks()]
     failed = ", ".join(check.check for check in checks if check.status == "fail")
     rows = []
     for node, each, reach in zip(periods.nodes, found.values, diagnostics.reach(), strict=True):

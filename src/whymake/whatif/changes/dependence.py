@@ -5,21 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from whymake.data.layout import Column, Layout, is_sorted
 from whymake.data.rows.kinds import named_like_an_id
 from whymake.data.table import Table
 from whymake.stats import normal_equations
 from whymake.stats.dependence import Pairs
-from whymake.whatif.resampling import ROUNDING, BayesianBootstrap, block_length
+from whymake.whatif.resampling import FEWEST_UNITS, ROUNDING, BayesianBootstrap, block_length
 from whymake.whatif.structure import Structure
 from whymake.whatif.variables import Observed, Variable
 
 ALPHA, DESIGN_EFFECT = 0.001, 1.2
 """Rows count as dependent at this level, if that also raises a mean's variance by this factor."""
 FEWEST_GROUPS = 10
-SHORT = 200
-"""A series with fewer rows a side is taken as dependent, since a test would often miss it."""
+"""Of runs, or of groups that both sides have, whose shocks mostly cancel in a difference."""
+SHORT, SHORT_ALPHA = 200, 0.01
+"""Fewer rows a side are a series if each has its own date, or if neighbours agree at this level."""
 _RUNS, _TIMES = (4, 16, 64), ("time", "date")
 
 
@@ -49,6 +51,13 @@ def bootstrap(
         # Taken within each side, since a step between them is no autocorrelation.
         block = block or max(block_length(noise.take(rows)) for rows in sides)
     return whole, BayesianBootstrap.of(whole, block), notices
+
+
+def lag_one(series: list[np.ndarray]) -> float:
+    """The correlation of neighbours, about each series' own mean."""
+    centred = [each - each.mean() for each in series]
+    squares = sum(each @ each for each in centred)
+    return float(sum(each[1:] @ each[:-1] for each in centred) / squares) if squares else 0.0
 
 
 def _noises(
@@ -82,21 +91,31 @@ def _found(
         is_sorted(whole[node].values[rows]) for node in nodes for rows in sides
     )
     series = [c for c, codes in tried if c.kind in _TIMES and codes.max() == len(whole) - 1]
-    runs = (min(_RUNS[0], fewest // FEWEST_GROUPS), *_RUNS[1:]) if in_order else ()
-    tried += [(Column("", "index", numbers), numbers // run) for run in runs]
-    effects = [_design_effect(units, noise, sides, len(tried)) for _, units in tried]
+    if in_order:
+        tried += [(Column("", "index", numbers), numbers // run) for run in _RUNS]
+        rhos = [lag_one([each.values[rows] for rows in sides]) for each in noise.variables.values()]
+        if max(rhos, default=0) * len(whole) ** 0.5 > ndtri(1 - SHORT_ALPHA / len(nodes)):
+            series.append(tried[-1][0])
+    effects = [
+        _design_effect(units, noise, sides, len(tried)) if _enough(column, units, sides) else 1.0
+        for column, units in tried
+    ]
     if max(effects, default=0) < DESIGN_EFFECT:
         return series[0] if series and fewest < SHORT else None
     # A named column that shows nearly as much is the better account.
     return next(c for (c, _), e in zip(tried, effects, strict=True) if e >= 0.8 * max(effects))
 
 
+def _enough(column: Column, units: np.ndarray, sides: tuple[np.ndarray, ...]) -> bool:
+    first, second = (np.unique(units[rows]) for rows in sides)
+    apart = column.name and not np.isin(first, second).any()
+    return min(len(first), len(second)) >= (FEWEST_UNITS if apart else FEWEST_GROUPS)
+
+
 def _design_effect(
     units: np.ndarray, noise: Observed, sides: tuple[np.ndarray, ...], tries: int
 ) -> float:
     effects = [1.0]
-    if min(len(np.unique(units[rows])) for rows in sides) < FEWEST_GROUPS:
-        return 1.0
     for rows in sides:
         pairs = Pairs(pd.factorize(units[rows])[0])
         for values in (each.values[rows] for each in noise.variables.values()):

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from whymake.whatif.basis import FORMS, Predictors
+from whymake.whatif.changes.formulas import reproduces
 from whymake.whatif.changes.periods import Periods
 from whymake.whatif.forms import FormSelection, TrainingRows
 from whymake.whatif.regressions import Classifier, Glm
@@ -16,8 +17,6 @@ from whymake.whatif.selection import NodeModel
 
 STRAYS, STRAY_SHARE = 2, 0.001
 """So many rows of a period, or this share of them, can lie beyond what it is said to show."""
-ROUNDED = 0.1
-"""An error of this share of a node's spread can come of rounding the terms of a formula."""
 _MOST_ROWS = 5_000
 _FORMS = [form for form in FORMS if form.df <= 4 and form.cross_df < 2 and not form.raw]
 
@@ -65,12 +64,8 @@ class Overlap:
 
     @cached_property
     def one_formula(self) -> bool:
-        """Whether each period's mechanism gives the other's values, but for their rounding."""
-        return not self.sides[0].node.levels and all(
-            np.abs(other.model.expected(own.inputs)[:, 0] - own.node.values).mean()
-            <= ROUNDED * np.abs(own.node.values - np.median(own.node.values)).mean()
-            for own, other in zip(self.sides, self.sides[::-1], strict=True)
-        )
+        """Whether the node follows the same formula in both periods."""
+        return all(map(reproduces, self.sides, self.sides[::-1]))
 
     @cached_property
     def _constants(self) -> list[dict[int, float]]:

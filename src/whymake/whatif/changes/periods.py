@@ -37,6 +37,8 @@ class Periods:
     structure: Structure
     """Of the target and its ancestors, since nothing else can have moved it."""
     whole: Observed
+    known: Sequence[Observed]
+    """Each period's rows that have the target, even if a cause is blank. Empty if none can be."""
     later: np.ndarray
     """Whether each row is in the second period."""
     resampling: BayesianBootstrap
@@ -65,9 +67,9 @@ class Periods:
                     f"`{change.by}` is `{show(side)}`", whole.take(np.flatnonzero(rows)), structure
                 )
             whole, resampling, notices = bootstrap(table, structure, whole, later, model.block)
-            made = cls(
-                name, change, structure, whole, later, resampling, model, study.seed, findings
-            )
+            known = _known(both, structure, model, second) if study.data.missing != "stop" else ()
+            shared = resampling, model, study.seed, findings
+            made = cls(name, change, structure, whole, known, later, *shared)
             made._check()
         except StudyError as error:
             raise StudyError(f"In `changes.{name}`: {error}") from None
@@ -127,7 +129,8 @@ class Periods:
 
     def _check(self) -> None:
         if self.change.of not in (labels := self.whole[self.target].labels):
-            raise StudyError(f"`{self.change.of}` has no mean. Make `of` one of {listing(labels)}.")
+            choice = "one of " * bool(labels[1:]) + listing(labels)
+            raise StudyError(f"`of` cannot be `{self.change.of}`. Make it {choice}.")
         for label, units in zip(self.labels, self.units, strict=True):
             if units < FEWEST_UNITS:
                 raise StudyError(
@@ -183,6 +186,16 @@ def _upstream(structure: Structure, change: ObservedChange, table: Table) -> Str
                 f"remove `{cause}` from the graph, which leaves its part unexplained."
             )
     return upstream
+
+
+def _known(
+    table: Table, structure: Structure, model: CausalModel, second: np.ndarray
+) -> list[Observed]:
+    ends = [node for node, effects in structure.arrows.out_degree if not effects]
+    alone = replace(structure, arrows=structure.arrows.subgraph(ends))
+    rows, _ = observe(table, alone, model, alone=False)
+    later = np.isin(rows.positions, second)
+    return [rows.take(np.flatnonzero(side)) for side in (~later, later)]
 
 
 def _is(change: ObservedChange, level: object) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from whymake.stats.intervals import critical
+from whymake.whatif.changes.dependence import lag_one
 from whymake.whatif.changes.linear import Linearised
 from whymake.whatif.changes.periods import Periods
 from whymake.whatif.changes.shapley import Contributions
@@ -76,10 +77,7 @@ def _persistence(periods: Periods, values: list[np.ndarray]) -> float:
         return 1.0
     units, block = [each.resampling.units for each in periods.problems], periods.resampling.block
     series = [np.bincount(u, v) / np.bincount(u) for u, v in zip(units, values, strict=True)]
-    series, n = [each - each.mean() for each in series], min(map(len, series))
-    if not (squares := sum(each @ each for each in series)):
-        return 1.0
-    rho = sum(each[1:] @ each[:-1] for each in series) / squares
+    rho, n = lag_one(series), min(map(len, series))
     rho = np.clip(rho + (1 + 4 * rho) * 2 / sum(map(len, series)), 0, MOST_PERSISTENT)
     lags = np.abs(np.arange(1 - n, n))
     pairs = (1 - lags / n) / n

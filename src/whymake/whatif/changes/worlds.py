@@ -8,6 +8,7 @@ from typing import Self
 import networkx as nx
 import numpy as np
 
+from whymake.whatif.changes.formulas import or_product
 from whymake.whatif.changes.overlap import Overlap
 from whymake.whatif.changes.periods import Periods
 from whymake.whatif.mechanisms import Mechanism, stratum_means
@@ -31,7 +32,7 @@ class Models:
     def of(cls, periods: Periods) -> Self:
         sides = [(each, each.resampling.folds(periods.rng("folds"))) for each in periods.problems]
         choices = {
-            node: [NodeModel.of(equation, *side, whole=False) for side in sides]
+            node: [or_product(NodeModel.of(equation, *side, whole=False), *side) for side in sides]
             for node in periods.nodes
             if (equation := periods.structure.equation(node)).inputs
         }
