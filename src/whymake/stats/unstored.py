@@ -28,8 +28,7 @@ class _Unstored(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **more: Any) -> Any:
         if ufunc is np.matmul and not more:
-            left, right = inputs
-            return times(left, right) if left is self else crossed(right, left)
+            return times(*inputs) if inputs[0] is self else crossed(*inputs[::-1])
         arrays = (np.asarray(each) if each is self else each for each in inputs)
         return getattr(ufunc, method)(*arrays, **more)
 
