@@ -259,8 +259,8 @@ class Settings(Study):
                 "was measured beforehand in `covariates`."
             )
         if self.graph is None:
-            asked = (key for key in ("scenarios", "changes") if getattr(self, key))
-            problems += [f"`{key}` need a `graph`." for key in asked]
+            modelled = (key for key in ("scenarios", "changes") if getattr(self, key))
+            problems += [f"`{key}` need a `graph`." for key in modelled]
         if self.model.lags and self.question:
             problems.append("`model.lags` are for `scenarios` alone. Ask the `question` elsewhere.")
         if self.covariates and self.graph is not None:
