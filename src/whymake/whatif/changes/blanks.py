@@ -44,5 +44,5 @@ def blanks(periods: Periods) -> Iterator[CheckResult]:
         f"went from {number(means[0], 3)} to {number(means[1], 3)}. Fill in the blanks, as with 0 "
         "or `unknown`, or take those causes out of the graph."
     )
-    status, limit = ("fail", MOST) if share > MOST else ("warn", SOME)
-    yield CHANGE_BLANKS.result(status, message, share, limit)
+    fails = share > MOST
+    yield CHANGE_BLANKS.result("fail" if fails else "warn", message, share, MOST if fails else SOME)
