@@ -8,6 +8,7 @@ import whymake
 from benchmarks.experiments import blocked, users
 from tests.simulate import at_a_cutoff
 from tests.support import row, study
+from whymake.commands.init.draft import Basis
 from whymake.commands.init.own_table import from_table
 from whymake.spec.errors import StudyError
 from whymake.spec.load import read_settings
@@ -115,13 +116,16 @@ def test_a_pair_that_loses_one_outcome_counts_as_one_loss():
 
 def test_init_asks_for_the_split_or_takes_it(tmp_path):
     plain(50).replace({"t": {0: "off", 1: "on"}}).to_csv(path := tmp_path / "t.csv", index=False)
-    given = tmp_path, str(path), ASKED | {"control": "off"}, []
-    assert "`{off: 1, on: 1}`" in from_table(*given, "").todo[0].replace('"', "")
-    (tmp_path / "params.yaml").write_text(from_table(*given, "off=90%, on: 10").params)
+
+    def drafted(split):
+        return from_table(tmp_path, str(path), ASKED | {"control": "off"}, Basis([], split, {}))
+
+    assert "`{off: 1, on: 1}`" in drafted("").todo[0].replace('"', "")
+    (tmp_path / "params.yaml").write_text(drafted("off=90%, on: 10").params)
     settings = read_settings(tmp_path / "params.yaml")
     assert settings.randomised and settings.checks.allocation == {"off": 90, "on": 10}
     with pytest.raises(StudyError, match="`off=1,on=1`"):
-        from_table(*given, "50/50")
+        drafted("50/50")
 
 
 def test_blocks_with_their_own_shares_count_by_their_size():
