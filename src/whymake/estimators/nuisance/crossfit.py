@@ -26,10 +26,14 @@ _AMPLE_ROWS, _AMPLE_PER_COLUMN = 200_000, 1000
 FoldJob = tuple[int, np.ndarray, Training]
 """A repetition, the rows to predict, and all the rows with their own draw for stopping."""
 _NESTED = 0.1
-_REPEATED_CELLS = 1_500_000
+_SMALL_ROWS, _REPEATED_CELLS = 2_000, 1_500_000
 LARGE_CELLS = 200_000
 """From this size on, fits are dear enough, and one fold tells enough, to spare some of them."""
 _RACED_FOLDS, _RACED_ROWS = 4, 400
+
+
+def is_large(sample: Sample) -> bool:
+    return len(sample) > _SMALL_ROWS and len(sample) * sample.width >= LARGE_CELLS
 
 
 def learnt_rows(rows: int, columns: int) -> int:
@@ -63,8 +67,8 @@ def cross_fit(
 ) -> CrossFit:
     """Predict each fold from the others, and blend the candidates.
 
-    On a large table an outcome's candidates race. A treatment's do not, since methods that use
-    one model of it choose among them.
+    On a large table an outcome's candidates race, over the first fold and then the first split.
+    A treatment's do not, since methods that use one model of it choose among them.
     """
     names = list(candidates)
     shape = (len(names), len(splits), *([] if data.t is None else [2]), len(sample))
@@ -92,6 +96,10 @@ def cross_fit(
             for index, values in zip(group, predicted.values(), strict=True):
                 predictions[index, repetition][..., block] = values
 
+    def blend(kept: list[int], repetitions: int) -> CrossFit:
+        own = predictions[kept, :repetitions]
+        return stack(data, [names[i] for i in kept], own, sample.cluster)
+
     everyone, first = list(range(len(names))), np.flatnonzero(jobs[0][1])
     large = data.z.size >= LARGE_CELLS and len(first) >= _RACED_ROWS and learnt is data
     if large and data.t is not None and len(names) > 1 and len(jobs) >= _RACED_FOLDS:
@@ -99,15 +107,19 @@ def cross_fit(
         run(jobs[:1], *([i for i in everyone if starts[i] == s] for s in dict.fromkeys(starts)))
         fold = data.take(first)
         heat = stack(fold, names, predictions[:, :1], sample.cluster, first)
-        losses = heat.table["loss"].to_numpy()
-        kept = survivors(fold, predictions[:, :1, ..., first], losses, len(sample))
-        run(jobs[1:], kept)
-        final = stack(data, [names[i] for i in kept], predictions[kept], sample.cluster)
-        if not disappoints(final, heat):
-            return with_dropped(final, heat)
-        run(jobs[1:], [i for i in everyone if i not in kept])
-    else:
-        run(jobs, everyone)
+        kept = survivors(fold, predictions[:, :1, ..., first], heat, len(sample))
+        once = len(np.unique(splits[0]))
+        run(jobs[1:once], kept)
+        standing = blend(kept, 1)
+        if disappoints(standing, heat):
+            run(jobs[1:once], [i for i in everyone if i not in kept])
+            standing, kept = blend(everyone, 1), everyone
+        if len(splits) == 1:
+            return with_dropped(standing, heat)
+        kept = [kept[i] for i in survivors(data, predictions[kept, :1], standing, len(sample))]
+        run(jobs[once:], kept)
+        return with_dropped(blend(kept, len(splits)), with_dropped(standing, heat))
+    run(jobs, everyone)
     if learnt is not data:  # Make room for the stack. Threads' heaps keep what they have freed.
         learnt = replace(learnt, z=learnt.z[:0].copy(), bins=data.bins)
         pa.system_memory_pool().release_unused()
@@ -150,7 +162,9 @@ def splits(sample: Sample, learners: Learners, rng: np.random.Generator) -> np.n
     n = len(sample)
     folds = learners.folds or (5 if n <= 50_000 else 3 if n <= 200_000 else 2)
     affordable = max(_REPEATED_CELLS // max(n * sample.width, 1), 1)
-    repeats = learners.repeats or min(5 if n <= 2_000 else 3 if n <= 10_000 else 1, affordable)
+    repeats = learners.repeats or min(
+        5 if n <= _SMALL_ROWS else 3 if n <= 10_000 else 1, affordable
+    )
     folds = min(folds, int(_units(sample).max()) + 1)
     return np.array([assign(sample, folds, rng) for _ in range(repeats)])
 

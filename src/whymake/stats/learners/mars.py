@@ -20,7 +20,9 @@ _REACH = 5.0
 _MOST_ATOMS, _MOST_CELLS = 2400, 20_000_000
 _FEWEST_ROWS = 10
 _MOST_FACTORS = 3
-_PASSES, _SHORTLIST, _TERMS_PER_PASS = 30, 150, 3
+_MOST_TERMS, _SHORTLIST, _TERMS_PER_PASS = 90, 150, 3
+_DEAR_ROWS, _DEAR_CELLS, _HASTY_TERMS = 2000, 1_000_000, 10
+"""A pass reads every atom. From this size on, each adds more terms, so that fewer are needed."""
 
 Term = tuple[int, ...]
 """The atoms that are multiplied together."""
@@ -36,28 +38,36 @@ class _Atoms:
 
     @classmethod
     def of(cls, z: np.ndarray) -> Self:
-        z = z.clip(-_REACH, _REACH)
+        z = np.asfortranarray(z).clip(-_REACH, _REACH)
         lowest, highest = z.min(axis=0), z.max(axis=0)
         two_valued = ((z == lowest) | (z == highest)).all(axis=0)
         each = int(np.clip(_MOST_ATOMS / 2 / max((~two_valued).sum(), 1), 1, 19))
-        levels = np.linspace(0, 1, each + 2)[1:-1]
+        ranks = ((len(z) - 1) * np.linspace(0, 1, each + 2)[1:-1]).astype(int)
         atoms: list[tuple[int, int, float]] = []
         for index, (column, high) in enumerate(zip(z.T, highest, strict=True)):
             if two_valued[index]:
                 atoms.append((index, _STEP, lowest[index]))
                 continue
-            knots = np.unique(np.quantile(column, levels, method="lower"))
+            knots = np.unique(np.sort(column)[ranks])
             atoms += [(index, _LINE, 0.0), (index, _SQUARE, 0.0)]
             atoms += [(index, s, knot) for knot in knots[knots < high] for s in (_HINGE, _STEP)]
         return cls(*map(np.array, zip(*atoms, strict=True)))
 
-    def __call__(self, z: np.ndarray, atom: int) -> np.ndarray:
-        beyond = z[:, self.columns[atom]].clip(-_REACH, _REACH) - self.knots[atom]
-        if self.shapes[atom] == _STEP:
-            return 1.0 * (beyond > 0)
-        if self.shapes[atom] == _HINGE:
-            return beyond.clip(min=0)
-        return beyond**2 if self.shapes[atom] == _SQUARE else beyond
+    def __call__(self, z: np.ndarray, atoms: np.ndarray) -> np.ndarray:
+        """A row of values for each of these atoms."""
+        used, places = np.unique(self.columns[atoms], return_inverse=True)
+        columns = np.ascontiguousarray(z.T[used]).clip(-_REACH, _REACH)
+        table, knots = np.empty((len(atoms), len(z)), z.dtype), self.knots[atoms].astype(z.dtype)
+        for row, place, shape, knot in zip(table, places, self.shapes[atoms], knots, strict=True):
+            if shape == _STEP:
+                row[:] = columns[place] > knot
+                continue
+            np.subtract(columns[place], knot, out=row)
+            if shape == _HINGE:
+                row *= row > 0
+            elif shape == _SQUARE:
+                row *= row
+        return table
 
 
 def mars_stage(data: Training, offset: np.ndarray) -> Score:
@@ -69,21 +79,29 @@ def mars_stage(data: Training, offset: np.ndarray) -> Score:
     rows = systematic(len(z) * max(len(atoms.knots), 200), _MOST_CELLS)
     fitted = expit(offset) if data.binary else offset
     given: list[Term] = [] if data.t is None else [(len(atoms.knots) - 1,)]
-    some = np.asfortranarray(z[rows])
-    table = np.array([atoms(some, atom) for atom in range(len(atoms.knots))], np.float32)
-    terms = _select(table, (data.y - fitted)[rows], data.weights[rows], given)
+    some = z[rows]
+    table = atoms(some, np.arange(len(atoms.knots))).astype(np.float32, copy=False)
+    hasty = len(some) > _DEAR_ROWS and table.size > _DEAR_CELLS
+    each = _HASTY_TERMS if hasty else _TERMS_PER_PASS
+    terms = _select(table, (data.y - fitted)[rows], data.weights[rows], given, each)
+    used = np.array(sorted({atom for term in terms for atom in term}), int)
 
     def raw(z: np.ndarray) -> np.ndarray:
-        values = {atom: atoms(z, atom) for term in terms for atom in term}
+        values = dict(zip(used, atoms(z, used).astype(float), strict=True))
         products = [np.prod([values[atom] for atom in term], axis=0) for term in terms]
         return np.reshape(products, (len(terms), len(z))).T
 
-    spread = raw(some).std(axis=0)
-    score = ridge_stage(lambda z: raw(z) / spread)(replace(data, z=z), offset)
+    spread, low, high = raw(some).std(axis=0), -np.inf, np.inf
+    if hasty:  # Haste admits wilder products, so each is held to the range that either arm gives.
+        seen = raw(with_arm(some[:, :-1], np.ones(len(some))) if given else some)
+        low, high = seen.min(axis=0, initial=0), seen.max(axis=0, initial=0)
+    score = ridge_stage(lambda z: raw(z).clip(low, high) / spread)(replace(data, z=z), offset)
     return arm_last(lambda z: score(z, z[:, -1] if given else None), data)
 
 
-def _select(atoms: np.ndarray, y: np.ndarray, weights: np.ndarray, given: list[Term]) -> list[Term]:
+def _select(
+    atoms: np.ndarray, y: np.ndarray, weights: np.ndarray, given: list[Term], each: int
+) -> list[Term]:
     """Add products of a chosen term and an atom, for as long as one beats chance.
 
     `atoms` has a row of values for each. Single precision is enough to choose among them.
@@ -102,18 +120,20 @@ def _select(atoms: np.ndarray, y: np.ndarray, weights: np.ndarray, given: list[T
     squares, parents = atoms**2, list[Term]()
     values, spreads = atoms[:0], np.empty((0, len(atoms)), np.float32)
     fresh = chosen
-    for _ in range(_PASSES):
-        if fresh := [term for term in fresh if len(term) < _MOST_FACTORS + len(given)]:
-            added = np.array([product(term) for term in fresh], np.float32)
-            parents += fresh
-            values = np.vstack([values, added])
-            spreads = np.vstack([spreads, _spread(added, atoms, squares)])
+    for _ in range(_MOST_TERMS // each):
+        fresh = [term for term in fresh if len(term) < _MOST_FACTORS + len(given)]
+        added = np.array([product(term) for term in fresh], np.float32).reshape(-1, len(y))
+        parents += fresh
+        values, mass = np.vstack([values, added]), added**2
+        # Reading the atoms is the cost, so one product serves two ends.
+        sums, signal = np.split(np.vstack([mass, values * residual]) @ atoms.T, [len(mass)])
+        spreads = np.vstack([spreads, _spread(mass, sums, squares)])
         # Roughly what each parent times each atom would explain, beyond the parent alone.
-        promise = ((values * residual) @ atoms.T) ** 2 / spreads
+        promise = signal**2 / spreads
         parent, atom = np.divmod(_shortlist(promise.ravel()), len(atoms))
         # About the largest gain that chance gives among so many candidates.
         bar = 1.4 * np.log(promise.size) + 2
-        picks, span, residual = _pick(values[parent] * atoms[atom], span, residual, bar)
+        picks, span, residual = _pick(values[parent] * atoms[atom], span, residual, bar, each)
         if not picks:
             break
         fresh = [(*parents[parent[pick]], atom[pick]) for pick in picks]
@@ -128,21 +148,23 @@ def _shortlist(promise: np.ndarray) -> np.ndarray:
     return high[np.argsort(-promise[high], kind="stable")[:last]]
 
 
-def _spread(parents: np.ndarray, atoms: np.ndarray, squares: np.ndarray) -> np.ndarray:
-    """The sum of squares of each parent times each atom, beyond the parent's own."""
-    mass = parents**2
-    spread = mass @ squares.T - (mass @ atoms.T) ** 2 / mass.sum(axis=1, keepdims=True)
+def _spread(mass: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """The sum of squares of each parent times each atom, beyond the parent's own.
+
+    `mass` is each parent's square, and `sums` its products with the atoms.
+    """
+    spread = mass @ squares.T - sums**2 / mass.sum(axis=1, keepdims=True)
     return spread.clip(min=0) + 0.01 * mass.shape[1] ** 0.5
 
 
 def _pick(
-    columns: np.ndarray, span: np.ndarray, residual: np.ndarray, bar: float
+    columns: np.ndarray, span: np.ndarray, residual: np.ndarray, bar: float, most: int
 ) -> tuple[list[int], np.ndarray, np.ndarray]:
     """The few columns that gain more than `bar`, and the span and the residual with them."""
     sizes, inside = np.einsum("ij,ij->i", columns, columns), columns @ span.T
     outside = (sizes - np.einsum("ij,ij->i", inside, inside)).clip(min=0) + 1e-3 * sizes + 1e-9
     picks: list[int] = []
-    while len(picks) < _TERMS_PER_PASS:
+    while len(picks) < most:
         signal = (columns @ residual) ** 2
         gain = signal / outside
         worthy = np.count_nonzero(gain > bar * max(residual.var(), 1e-6))

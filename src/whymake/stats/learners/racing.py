@@ -1,4 +1,4 @@
-"""Racing (Maron and Moore 1994): what adds nothing on a first fold is not fitted again."""
+"""Racing (Maron and Moore 1994): what adds nothing on the first folds is not fitted again."""
 
 from dataclasses import replace
 
@@ -13,14 +13,14 @@ _SURPRISE = 1.2
 """Survivors that end up this much worse than the best of the others began were chosen wrongly."""
 
 
-def survivors(data: Training, predictions: np.ndarray, losses: np.ndarray, rows: int) -> list[int]:
+def survivors(data: Training, predictions: np.ndarray, heat: CrossFit, rows: int) -> list[int]:
     """Drop candidates, the worst first, while the blend of the rest is all but as good.
 
-    `data`, `predictions` and `losses` are the first fold's, of so many `rows` in all.
+    `data` and `predictions` are those that the `heat` was scored on, of so many `rows` in all.
     """
     kept = list(range(len(predictions)))
     limit = blended_loss(data, predictions) * (1 + _SPARED_ROWS / rows)
-    for worst in np.argsort(-losses, kind="stable")[:-1]:
+    for worst in np.argsort(-heat.table["loss"].to_numpy(), kind="stable")[:-1]:
         if blended_loss(data, predictions[fewer := [i for i in kept if i != worst]]) <= limit:
             kept = fewer
     return kept
