@@ -13,6 +13,7 @@ from tests.support import public, reference, row, study
 from whymake.data.sample import Sample
 from whymake.estimators import ipw, standardization
 from whymake.estimators.base import Task
+from whymake.estimators.nuisance import crossfit
 from whymake.estimators.nuisance.crossfit import assign
 from whymake.estimators.nuisance.models import fit_nuisances
 from whymake.spec.settings.adjustment import Ipw
@@ -236,3 +237,21 @@ def test_boosting_draws_the_curve_that_made_the_data():
     truth = 0.5 * curve["value"] + 1.5 * curve["value"].abs()
     assert np.corrcoef(curve["untreated"], truth)[0, 1] > 0.98
     assert (curve["treated"] - curve["untreated"]).mean() == pytest.approx(2, abs=0.2)
+
+
+def test_a_large_table_spares_fits_unless_repeats_are_asked_for(monkeypatch):
+    monkeypatch.setattr(crossfit, "LARGE_CELLS", 0)
+    frame, _ = confounded(2100, curved=True)
+    task = Task(Sample(frame.astype(float), "t", "y", tuple(X)))
+    spared, asked = (fit_nuisances(task, Learners(folds=2, repeats=n)) for n in (None, 3))
+    assert np.ptp(spared.propensity.predictions, axis=0).max() == 0
+    assert np.ptp(asked.propensity.predictions, axis=0).min() > 0
+    # Every split of the outcome is fitted, and the models that left the race are still listed.
+    errors = frame.y.to_numpy() - np.where(
+        frame.t, *spared.outcome.predictions.swapaxes(0, 1)[::-1]
+    )
+    losses, table = (errors**2).mean(axis=1), spared.outcome.table
+    assert len(set(losses)) == 3
+    assert losses == pytest.approx(table["loss"].min(), rel=0.1)
+    assert len(table) == 5
+    assert table["weight"].sum() == pytest.approx(1)

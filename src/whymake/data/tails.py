@@ -1,8 +1,10 @@
 """Covariates for a model that should suit their tails: far-out values, and long tails."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from functools import lru_cache
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -26,6 +28,19 @@ class Tails:
 
     @classmethod
     def of(cls, x: pd.DataFrame) -> Self:
+        """Every model of a study asks about the same numbers, so recent answers are kept."""
+        if len(x) > _LEARNT_ROWS:
+            return cls._learn(x)
+        numbers = [(name, column) for name, column in x.items() if column.dtype != "category"]
+        digest = hashlib.sha256(repr([(name, column.dtype) for name, column in numbers]).encode())
+        for _, column in numbers:
+            digest.update(column.to_numpy(float).tobytes())
+        if not (kept := _slot(digest.digest())):
+            kept.append(cls._learn(x))
+        return kept[0]
+
+    @classmethod
+    def _learn(cls, x: pd.DataFrame) -> Self:
         """A column that is not needed costs such a model little, so weak evidence will do."""
         numbers = x.iloc[systematic(len(x), _LEARNT_ROWS)].select_dtypes("number")
         scores = {}
@@ -46,6 +61,11 @@ class Tails:
         ]
         names = tuple(f"normal score of {name}" for name in self.scores)
         return columns + Columns(np.transpose(values), names, tuple(self.scores))
+
+
+@lru_cache(8)
+def _slot(digest: bytes) -> list[Any]:
+    return []
 
 
 def _normal_scores(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
