@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from whymake.pipeline.console import Styled, columns, say, table
-from whymake.report.telling import as_told
 
 if TYPE_CHECKING:
     from whymake.report.blocks import Scorecard, View
@@ -39,6 +38,7 @@ class Ending:
         from whymake.report.mediation.wording import sentences as splits
         from whymake.report.scenarios.wording import sentences
         from whymake.report.scorecard import has_scorecard, scorecard
+        from whymake.report.telling import as_told
 
         notices = list(run.findings["notices"]["message"])
         errors = []
