@@ -18,7 +18,7 @@ from whymake.spec.inventory import INVENTORY, read_inventory, write_inventory
 _SUMMARY = "summary.json"
 """It leaves first and arrives last, so a folder that has one holds a whole run."""
 _DRAFT, _READY = ".whymake-draft", ".whymake-ready"
-_OPTIONAL = ("effects.parquet", "posterior.nc", "scenarios.csv", "changes.csv")
+_OPTIONAL = ("effects.parquet", "posterior.nc", "scenarios.csv", "changes.csv", "mediation.csv")
 """Not every run writes these, and a reader would take them for the latest one's."""
 
 
