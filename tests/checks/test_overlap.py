@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks._rough.absorbed import sellers_who_never_take_part
 from tests.checks.support import CHECKS, copied, only, task_of
 from tests.simulate import X, confounded
 from whymake.checks.overlap.check import overlap
@@ -135,3 +136,11 @@ def test_a_pool_of_mostly_ineligible_controls_leaves_the_att_standing():
     frame["t"] *= frame["eligible"]
     assert judged(frame, "att", shared=False).status == "pass"
     assert judged(frame, "ate", shared=False).status == "fail"
+
+
+def test_small_levels_with_no_chance_of_an_arm_are_a_hole():
+    frame, _, truth = sellers_who_never_take_part(np.random.default_rng(0))
+    check = judged(frame, shared=True)
+    assert check.status == "fail" and "`seller`" in check.message
+    assert check.value == pytest.approx(truth - 1, abs=0.06)
+    assert judged(frame, "att").status != "fail"

@@ -3,6 +3,7 @@ import pytest
 
 import whymake
 from benchmarks._peers.tables import levels
+from benchmarks._rough.absorbed import CASES
 
 QUESTION = {"treatment": "t", "outcome": "y", "learners": {"folds": 2, "repeats": 1}}
 
@@ -40,3 +41,15 @@ def test_levels_that_determine_the_treatment_give_no_answer():
     frame["t"] = np.add(*halves) + 0.0
     with pytest.raises(whymake.StudyError, match="determine `t`"):
         estimate(frame, estimator="aipw", data={"numeric": ["t"]})
+
+
+@pytest.mark.parametrize("case", ["sellers_of_one_listing", "small_sellers_gain_more"])
+def test_levels_of_very_unequal_size_leave_no_bias(case):
+    errors = []
+    for seed in range(3):
+        frame, _, truth = CASES[case].draw(np.random.default_rng(seed))
+        found = estimate(frame)
+        assert found.verdict != "unreliable"
+        assert any("only one arm" in warning for warning in found.warnings)
+        errors.append((found.estimate - truth) / found.se)
+    assert abs(np.mean(errors)) < 2 / np.sqrt(len(errors))

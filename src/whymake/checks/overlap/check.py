@@ -8,8 +8,11 @@ import pandas as pd
 from whymake.checks.arms.weights import ARMS
 from whymake.checks.overlap.doses import dose_overlap
 from whymake.checks.overlap.holes import Hole, HoleSearch, scaled
+from whymake.checks.overlap.levels import Lacking
+from whymake.data.levels import absorbed
 from whymake.data.sample import Sample
 from whymake.estimators.base import Task
+from whymake.estimators.nuisance.levels import small_levels
 from whymake.estimators.nuisance.models import bounded
 from whymake.estimators.population.tilting import balancing_weights
 from whymake.spec.check import Status
@@ -82,6 +85,9 @@ def overlap(task: Task[Sample], checks: Checks) -> Findings:
     elif propensity is not None and (strain := _strain(population, propensity, checks.hole_share)):
         status, message = "warn", strain
     value = float(table["share"] @ table["real"])
+    if status != "fail" and (levels := _judge_levels(population, checks)):
+        message = levels[1] if "fail" in levels or status == "pass" else f"{message} {levels[1]}"
+        status, value = levels[0], max(value, levels[2])
     table = table[table["real"] | (table["share"] >= checks.hole_share)]
     check = OVERLAP.result(status, message, value, checks.hole_share)
     if propensity is None or task.randomised:
@@ -137,6 +143,27 @@ def _judge(
             "it stands, but it does not extend to such rows."
         )
     return "pass", f"No sizeable part of {population.name} lacks counterparts in the other arm."
+
+
+def _judge_levels(population: _Population, checks: Checks) -> tuple[Status, str, float] | None:
+    """Of the category that strands the most, with the share that chance does not explain."""
+    task, sample, found = population.task, population.task.sample, []
+    names = () if task.randomised else dict.fromkeys([*absorbed(sample), *small_levels(sample)])
+    for name in names:
+        arms = {arm: Lacking.of(sample, name, arm, checks.alpha) for arm in population.needs}
+        barred = {arm: population.share(each.barred, arm) for arm, each in arms.items()}
+        share = sum(population.share(each.rows, arm) for arm, each in arms.items())
+        found.append((sum(barred.values()), share, name, {ARMS[a] for a in arms if barred[a]}))
+    real, share, name, lacking = max(found, key=lambda each: each[:2], default=(0, 0, "", set()))
+    if not share or share < checks.hole_share:
+        return None
+    seen = f"{share:.1%} of {population.name} are in levels of `{name}` that have only one arm"
+    remedy = _remedy(task.estimand, lacking)
+    if real >= checks.hole_share:
+        cause = f"About {real:.0%} had all but no chance of the other, so the data cannot show"
+        return "fail", f"{seen}. {cause} their effect. {remedy}", real
+    risk = "The answer is off if theirs differs, as that of small levels may."
+    return "warn", f"{seen}, so their effect is taken from the other levels. {risk}", real
 
 
 def _remedy(estimand: str, lacking: set[str]) -> str:

@@ -48,8 +48,8 @@ class Balancer:
     """On the treatment's own columns, and then on the covariates'."""
     own: np.ndarray
     """Those own columns, as they were before any levels were absorbed."""
-    modifier: np.ndarray | None = None
-    """If given, the last column is this times the arm, and each arm is balanced on it alone."""
+    modifiers: tuple[np.ndarray, ...] = ()
+    """The last columns are these times the arm, and each arm is balanced on them alone."""
 
     @staticmethod
     def is_needed(task: Task[Sample]) -> bool:
@@ -86,7 +86,8 @@ class Balancer:
 
         Common slopes make the arms resemble each other, but not the target population, which
         matters if the effect varies. They stray from it along the linear propensity score,
-        so that score gets a slope in each arm.
+        so that score gets a slope in each arm. A small absorbed level also counts for less than
+        its share, and a lone row for nothing, so what its level leaves of a row gets one too.
         """
         t = task.sample.t
         if (pooled := cls.of(task, t[:, None])) is None:
@@ -98,15 +99,19 @@ class Balancer:
         direction = model.loadings(np.eye(1, model.x.shape[1])[0])
         left = direction / np.where(model.weights > 0, model.weights, np.inf)
         score = t - left / (left @ direction)
-        model = replace(model, x=np.column_stack([model.x, levels.left(t * score)]))
-        return cls(model, pooled.own, score) if _can_fit(model) else pooled
+        found = pooled
+        for modifier in (score, levels.room()) if levels.codes else (score,):
+            wider = replace(model, x=np.column_stack([found.model.x, levels.left(t * modifier)]))
+            if _can_fit(wider):
+                found = cls(wider, pooled.own, (*found.modifiers, modifier))
+        return found
 
     @property
     def dof(self) -> float:
         """Those of the treatment's mean effect, which few clusters or many columns lower."""
         contrast = np.eye(1, self.model.x.shape[1])[0]
-        if self.modifier is not None:
-            contrast[-1] = self.modifier.mean()
+        for at, modifier in enumerate(self.modifiers, -len(self.modifiers)):
+            contrast[at] = modifier.mean()
         return self.model.infer(contrast, "").dof
 
     def __call__(
@@ -120,10 +125,10 @@ class Balancer:
         # Projected on all the columns, the gaps would move the treatment's own too.
         undone = np.zeros((len(loadings), model.x.shape[1]))
         undone[:, :count] = -gaps @ self.own
-        if self.modifier is not None:
-            by_arm = (np.array([[0], [1]]) - self.own[:, 0]) * self.modifier
-            undone[:, -1] = by_arm @ share
-            shift += fit.coefficients[-1] * by_arm
+        for at, modifier in enumerate(self.modifiers, -len(self.modifiers)):
+            by_arm = (np.array([[0], [1]]) - self.own[:, 0]) * modifier
+            undone[:, at] = by_arm @ share
+            shift += fit.coefficients[at] * by_arm
         w = model.weights
         left = [w * model.of(gap / np.where(w > 0, w, np.inf)).residuals for gap in gaps]
         balanced = share - np.array(left) + model.loadings(undone)

@@ -19,6 +19,9 @@ from whymake.estimators.nuisance.crossfit import assign
 from whymake.stats.normal_equations import solve
 
 _MANY_LEVELS, _FEW_ROWS, _MOST_MEANS = 10, 50, 20
+_PRIOR_ROWS = 4
+"""A level's treated share is shrunk by so many rows. That of a lone row would be its own arm, and
+its outcome in the other arm would be predicted from where no row lies."""
 _FOLDS = 10
 """They are cheap, and a small level has few rows to spare."""
 
@@ -51,6 +54,10 @@ def with_level_means(task: Task[Sample]) -> pd.DataFrame:
             mean = np.bincount(codes, sample.w * column)[codes] / sizes
             if index == 0 or not np.allclose(mean, column):
                 means[f"\0{name} {index}"] = mean
+        if name in gone and not sample.dose:
+            rows, share = np.bincount(codes)[codes], np.average(sample.t, weights=sample.w)
+            own = means[f"\0{name} 0"]
+            means[f"\0{name} 0"] = share + (own - share) * rows / (rows + _PRIOR_ROWS)
     return sample.x.drop(columns=gone).assign(**means) if means else sample.x
 
 
