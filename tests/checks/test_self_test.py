@@ -11,13 +11,14 @@ from benchmarks._shared import gated
 from tests.checks.support import only
 from tests.simulate import X, confounded
 from tests.support import row
-from whymake.checks.self_test import judgement
+from whymake.checks.self_test import judgement, subsample
 from whymake.estimators import naive
 from whymake.estimators.base import Means
 from whymake.estimators.inference.ratios import ratios
 from whymake.estimators.nuisance import levels
 from whymake.estimators.nuisance.balancing import Balancer
 from whymake.stats.intervals import rebuilt, wald
+from whymake.stats.learners import stages
 
 NAMES = {"treatment": "t", "outcome": "y"}
 RESULT = wald(1.0, 0.5, n=100, estimand="ate", interval="")
@@ -113,3 +114,22 @@ def test_noise_that_the_rival_fits_in_a_long_tail_is_no_ground_for_a_veto():
     check, found = tried(frame, confounders=["before"], estimators=["regression"])
     assert check.value > judgement.HOPELESS and check.status == "warn"
     assert found.answers[0].ci_low < 0 < found.answers[0].ci_high
+
+
+def test_a_lasting_bias_is_not_lost_in_the_noise_of_a_part(monkeypatch):
+    monkeypatch.setattr(subsample, "_ROWS", 2000)
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, 38_000))
+    t = rng.binomial(1, expit(0.5 * a + 0.3 * a * b))
+    frame = pd.DataFrame({"a": a, "b": b, "t": t, "y": rng.normal(t + a + 0.05 * a * b)})
+    found = whymake.estimate(frame, confounders=["a", "b"], estimator="regression", **NAMES)
+    assert any("standard errors too high" in warning for warning in found.warnings)
+
+
+def test_a_dose_is_self_tested_where_splines_learn_from_a_part(monkeypatch):
+    monkeypatch.setattr(stages, "RIDGE_ROWS", 400)
+    rng = np.random.default_rng(0)
+    t = rng.normal(a := rng.normal(size=600))
+    frame = pd.DataFrame({"a": a, "t": t, "y": rng.normal(t + a)})
+    found = whymake.estimate(frame, confounders=["a"], estimator="regression", **NAMES)
+    assert "self_test" not in found.unchecked

@@ -26,7 +26,10 @@ def test_a_notebook_runs_on_this_runs_results_until_a_cell_fails(tmp_path):
     (tmp_path / "helper.py").write_text("WORD = 'imported'")
     cells = [
         new_markdown_cell("# Mine\n## A part"),
-        new_code_cell("import helper, os\n%time print(helper.WORD, os.path.getsize(rows) > 0)"),
+        new_code_cell(
+            "import helper, logging, os\n%time print(helper.WORD, os.path.getsize(rows) > 0)\n"
+            "assert logging.getLogger('whymake.progress').level > logging.INFO"
+        ),
         new_code_cell("print(open('../results/summary.json').read(), settings['question'])"),
         new_code_cell("import matplotlib.pyplot as plt\nplt.plot([1, 2])"),
         new_code_cell("# Oops\n1 / 0"),

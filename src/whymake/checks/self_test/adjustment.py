@@ -61,7 +61,14 @@ def self_test(fitted: Fitted, checks: Checks) -> Findings:
         return judgement.by_coverage(result, excesses, problems, remedy)
     weighting = method.singly_robust and BALANCE in method.gates
     test = _redrawn_treatments if weighting else _redrawn_outcomes
-    errors, rows = on_fewer_rows_first(fitted, test, judgement.is_biased)
+
+    def lasting(part: Fitted) -> np.ndarray:
+        """A fixed model's bias outlasts the noise, so it is counted in the whole's errors."""
+        return test(part) * part.fit.estimate.se / result.se
+
+    errors, rows = on_fewer_rows_first(
+        fitted, test if method.shared or weighting else lasting, judgement.is_biased
+    )
     remedy = "Use `primary: aipw` with its default models."
     if fitted.options == Aipw():
         remedy = "Compare `regression`, adjust for fewer columns, or ask for `estimand: ato`."

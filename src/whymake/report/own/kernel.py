@@ -104,8 +104,9 @@ def _manager(home: Path, importable: list[Path]) -> type[AsyncKernelManager]:
         *("-P", "-m", "ipykernel_launcher", "-f", "{connection_file}"),
         "--HistoryManager.enabled=False",
         # At the end of the path, so that no file of the study's stands in for a package.
-        "--IPKernelApp.code_to_run=import os, sys; "
-        "sys.path += os.environ['WHYMAKE_FOLDERS'].split(os.pathsep); del os, sys",
+        "--IPKernelApp.code_to_run=import logging, os, sys; "
+        "logging.getLogger('whymake.progress').setLevel('WARNING'); "  # Its lines hold times.
+        "sys.path += os.environ['WHYMAKE_FOLDERS'].split(os.pathsep); del logging, os, sys",
     ]
     environment = {
         "IPYTHONDIR": str(home / "ipython"),  # The user's start-up files would be in no key.

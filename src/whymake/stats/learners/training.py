@@ -93,7 +93,8 @@ class Training:
 
     def thinned(self, most: int) -> tuple[Self, np.ndarray]:
         """A weighted random subset, and its positions. It keeps all of a rare arm or outcome."""
-        cell = (2 * (0 if self.t is None else self.t) + self.binary * self.y).astype(int)
+        # `t` may be centred, or a dose.
+        cell = (2 * (0 if self.t is None else self.t > 0) + self.binary * self.y).astype(int)
         quota = most / np.count_nonzero(np.bincount(cell))
         drawn, chance = stratified(cell, quota, np.random.default_rng(len(cell)))
         rows = np.flatnonzero(drawn)
