@@ -20,9 +20,7 @@ _REACH = 5.0
 _MOST_ATOMS, _MOST_CELLS = 2400, 20_000_000
 _FEWEST_ROWS = 10
 _MOST_FACTORS = 3
-_MOST_TERMS, _SHORTLIST, _TERMS_PER_PASS = 90, 150, 3
-_DEAR_ROWS, _DEAR_CELLS, _HASTY_TERMS = 2000, 1_000_000, 10
-"""A pass reads every atom. From this size on, each adds more terms, so that fewer are needed."""
+_PASSES, _SHORTLIST, _TERMS_PER_PASS = 30, 150, 3
 
 Term = tuple[int, ...]
 """The atoms that are multiplied together."""
@@ -81,9 +79,7 @@ def mars_stage(data: Training, offset: np.ndarray) -> Score:
     given: list[Term] = [] if data.t is None else [(len(atoms.knots) - 1,)]
     some = z[rows]
     table = atoms(some, np.arange(len(atoms.knots))).astype(np.float32, copy=False)
-    hasty = len(some) > _DEAR_ROWS and table.size > _DEAR_CELLS
-    each = _HASTY_TERMS if hasty else _TERMS_PER_PASS
-    terms = _select(table, (data.y - fitted)[rows], data.weights[rows], given, each)
+    terms = _select(table, (data.y - fitted)[rows], data.weights[rows], given)
     used = np.array(sorted({atom for term in terms for atom in term}), int)
 
     def raw(z: np.ndarray) -> np.ndarray:
@@ -91,17 +87,12 @@ def mars_stage(data: Training, offset: np.ndarray) -> Score:
         products = [np.prod([values[atom] for atom in term], axis=0) for term in terms]
         return np.reshape(products, (len(terms), len(z))).T
 
-    spread, low, high = raw(some).std(axis=0), -np.inf, np.inf
-    if hasty:  # Haste admits wilder products, so each is held to the range that either arm gives.
-        seen = raw(with_arm(some[:, :-1], np.ones(len(some))) if given else some)
-        low, high = seen.min(axis=0, initial=0), seen.max(axis=0, initial=0)
-    score = ridge_stage(lambda z: raw(z).clip(low, high) / spread)(replace(data, z=z), offset)
+    spread = raw(some).std(axis=0)
+    score = ridge_stage(lambda z: raw(z) / spread)(replace(data, z=z), offset)
     return arm_last(lambda z: score(z, z[:, -1] if given else None), data)
 
 
-def _select(
-    atoms: np.ndarray, y: np.ndarray, weights: np.ndarray, given: list[Term], each: int
-) -> list[Term]:
+def _select(atoms: np.ndarray, y: np.ndarray, weights: np.ndarray, given: list[Term]) -> list[Term]:
     """Add products of a chosen term and an atom, for as long as one beats chance.
 
     `atoms` has a row of values for each. Single precision is enough to choose among them.
@@ -120,7 +111,7 @@ def _select(
     squares, parents = atoms**2, list[Term]()
     values, spreads = atoms[:0], np.empty((0, len(atoms)), np.float32)
     fresh = chosen
-    for _ in range(_MOST_TERMS // each):
+    for _ in range(_PASSES):
         fresh = [term for term in fresh if len(term) < _MOST_FACTORS + len(given)]
         added = np.array([product(term) for term in fresh], np.float32).reshape(-1, len(y))
         parents += fresh
@@ -133,7 +124,7 @@ def _select(
         parent, atom = np.divmod(_shortlist(promise.ravel()), len(atoms))
         # About the largest gain that chance gives among so many candidates.
         bar = 1.4 * np.log(promise.size) + 2
-        picks, span, residual = _pick(values[parent] * atoms[atom], span, residual, bar, each)
+        picks, span, residual = _pick(values[parent] * atoms[atom], span, residual, bar)
         if not picks:
             break
         fresh = [(*parents[parent[pick]], atom[pick]) for pick in picks]
@@ -158,13 +149,13 @@ def _spread(mass: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> np.ndarr
 
 
 def _pick(
-    columns: np.ndarray, span: np.ndarray, residual: np.ndarray, bar: float, most: int
+    columns: np.ndarray, span: np.ndarray, residual: np.ndarray, bar: float
 ) -> tuple[list[int], np.ndarray, np.ndarray]:
     """The few columns that gain more than `bar`, and the span and the residual with them."""
     sizes, inside = np.einsum("ij,ij->i", columns, columns), columns @ span.T
     outside = (sizes - np.einsum("ij,ij->i", inside, inside)).clip(min=0) + 1e-3 * sizes + 1e-9
     picks: list[int] = []
-    while len(picks) < most:
+    while len(picks) < _TERMS_PER_PASS:
         signal = (columns @ residual) ** 2
         gain = signal / outside
         worthy = np.count_nonzero(gain > bar * max(residual.var(), 1e-6))
