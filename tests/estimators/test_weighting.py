@@ -239,14 +239,11 @@ def test_boosting_draws_the_curve_that_made_the_data():
     assert (curve["treated"] - curve["untreated"]).mean() == pytest.approx(2, abs=0.2)
 
 
-def test_a_large_table_spares_fits_unless_repeats_are_asked_for(monkeypatch):
+def test_a_race_fits_every_split_and_lists_every_model(monkeypatch):
     monkeypatch.setattr(crossfit, "LARGE_CELLS", 0)
     frame, _ = confounded(2100, curved=True)
     task = Task(Sample(frame.astype(float), "t", "y", tuple(X)))
-    spared, asked = (fit_nuisances(task, Learners(folds=2, repeats=n)) for n in (None, 3))
-    assert np.ptp(spared.propensity.predictions, axis=0).max() == 0
-    assert np.ptp(asked.propensity.predictions, axis=0).min() > 0
-    # Every split of the outcome is fitted, and the models that left the race are still listed.
+    spared = fit_nuisances(task, Learners(folds=2))
     errors = frame.y.to_numpy() - np.where(
         frame.t, *spared.outcome.predictions.swapaxes(0, 1)[::-1]
     )

@@ -105,7 +105,7 @@ TABLES: Mapping[str, Schema] = {
     **_group(
         _PER_ESTIMATOR,
         analysed="control_rows treated_rows clusters folds repeats units treated_units periods "
-        "cohorts absorbed propensity_repeats",
+        "cohorts absorbed",
     ),
     # Further analyses
     "analyses": Schema(

@@ -28,8 +28,6 @@ def of_rows(fitted: FittedEstimator[Sample], checks: Checks) -> Findings:
     record["absorbed"] = len(absorbed(sample))
     if (splits := getattr(task.shared, "splits", None)) is not None:
         record |= {"folds": splits.max() + 1, "repeats": len(splits)}
-    if propensity := getattr(task.shared, "propensity", None):
-        record["propensity_repeats"] = len(propensity.best_predictions)
     if sample.dose:
         groups = Groups(*halves(sample.t, sample.treatment), sample.w)
     else:

@@ -26,14 +26,10 @@ _AMPLE_ROWS, _AMPLE_PER_COLUMN = 200_000, 1000
 FoldJob = tuple[int, np.ndarray, Training]
 """A repetition, the rows to predict, and all the rows with their own draw for stopping."""
 _NESTED = 0.1
-_SMALL_ROWS, _REPEATED_CELLS = 2_000, 1_500_000
+_REPEATED_CELLS = 1_500_000
 LARGE_CELLS = 200_000
 """From this size on, fits are dear enough, and one fold tells enough, to spare some of them."""
 _RACED_FOLDS, _RACED_ROWS = 4, 400
-
-
-def is_large(sample: Sample) -> bool:
-    return len(sample) > _SMALL_ROWS and len(sample) * sample.width >= LARGE_CELLS
 
 
 def learnt_rows(rows: int, columns: int) -> int:
@@ -162,9 +158,7 @@ def splits(sample: Sample, learners: Learners, rng: np.random.Generator) -> np.n
     n = len(sample)
     folds = learners.folds or (5 if n <= 50_000 else 3 if n <= 200_000 else 2)
     affordable = max(_REPEATED_CELLS // max(n * sample.width, 1), 1)
-    repeats = learners.repeats or min(
-        5 if n <= _SMALL_ROWS else 3 if n <= 10_000 else 1, affordable
-    )
+    repeats = learners.repeats or min(5 if n <= 2_000 else 3 if n <= 10_000 else 1, affordable)
     folds = min(folds, int(_units(sample).max()) + 1)
     return np.array([assign(sample, folds, rng) for _ in range(repeats)])
 

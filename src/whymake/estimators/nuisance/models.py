@@ -9,7 +9,7 @@ import pandas as pd
 from whymake.data.sample import Sample
 from whymake.estimators.arms import require_arms
 from whymake.estimators.base import Task, for_all_outcomes
-from whymake.estimators.nuisance.crossfit import cross_fit, encoded, is_large, splits, training
+from whymake.estimators.nuisance.crossfit import cross_fit, encoded, splits, training
 from whymake.estimators.nuisance.encoding import Encoder
 from whymake.estimators.nuisance.learners import learning
 from whymake.estimators.nuisance.levels import absorbs, as_effects, level_offset, with_level_means
@@ -122,11 +122,7 @@ def _propensity(task: Task[Sample], choice: str | Learner, learners: Learners) -
         if task.randomised or not sample.covariates:
             share = np.average(sample.t, weights=sample.w)
             return _constant(np.full((len(folds), len(sample)), share))
-        if learners.repeats or not is_large(sample):
-            return _learn(task, choice, folds, sample.t, arms=False)
-        # Here the split hardly moves the weights, so one serves each of the outcome's.
-        once = _learn(task, choice, folds[:1], sample.t, arms=False)
-        return replace(once, predictions=once.predictions.repeat(len(folds), axis=0))
+        return _learn(task, choice, folds, sample.t, arms=False)
 
     if isinstance(choice, Learner):  # Two of the user's objects may go by one name.
         task = replace(task, memo=None)

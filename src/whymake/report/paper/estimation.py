@@ -69,8 +69,6 @@ def _models(subject: Subject) -> Iterator[str]:
     if learnt and (folds := subject.analysed("folds")):
         repeats = subject.analysed("repeats")
         splits = f"repeated over {repeats} random splits" if repeats > 1 else "in one random split"
-        if repeats > subject.analysed("propensity_repeats") == 1:
-            splits += " for the outcome and in one for the propensity"
         each = " of each imputation" * ("imputed" in found and len(found["imputed"]) > 0)
         use = "Cross-fitting" if name == "aipw" else "Cross-validation"
         yield f"{use} used {folds} folds, {splits}{each}."
