@@ -54,7 +54,7 @@ def with_level_means(task: Task[Sample]) -> pd.DataFrame:
             mean = np.bincount(codes, sample.w * column)[codes] / sizes
             if index == 0 or not np.allclose(mean, column):
                 means[f"\0{name} {index}"] = mean
-        if name in gone and not sample.dose:
+        if not (sample.dose or task.randomised):
             rows, share = np.bincount(codes)[codes], np.average(sample.t, weights=sample.w)
             own = means[f"\0{name} 0"]
             means[f"\0{name} 0"] = share + (own - share) * rows / (rows + _PRIOR_ROWS)
