@@ -31,6 +31,7 @@ question:
   estimand: att
   threshold: 1.0
   level: 0.95
+  mediator: []
 graph: |
   visits -> discount -> sales
   visits -> sales
@@ -39,7 +40,19 @@ confounders:
 covariates: []
 blocks: []
 design:
-outcomes: {}
+outcomes:
+  sales:
+    scale:
+    numerator:
+    denominator:
+    cap:
+    time:
+    event:
+    horizon:
+    competing:
+    measure: risk
+    better: higher
+    role:
 estimators:
   naive: {}
   regression:
@@ -105,6 +118,7 @@ checks:
     pre_fit: 3.0
 heterogeneity:
 scenarios: {}
+changes: {}
 model:
   outcomes: []
   values: {}
@@ -118,7 +132,12 @@ analyses: {}
 for_each:
 report:
   title:
-  labels: {}
-  units: {}
+  rows: customers
+  threshold: the discount's cost
+  labels:
+    discount: the discount
+    sales: sales
+  units:
+    sales: euros
   full: false
   notebooks: []
