@@ -45,6 +45,7 @@ STUDIES = {
     "confounders.md": ["discount"],
     "cross-sections.md": [None],
     "heterogeneity.md": ["email"],
+    "mediation.md": [None],
     "natural-experiments.md": ["spend_threshold", None, None],
     "panels.md": ["store_rollout"],
     "promotions-and-prices.md": ["promotions"],
@@ -160,6 +161,13 @@ def with_noise(rows=600):
         | {"age": 40 + 9 * b, "education": 12 + c, "person_weight": np.exp(d / 4)}
         | {"near_college": a > 0, "region": state, "schooling": 12 + a + b, "wage": b + c}
         | {"advert": d > 0, "visits": d + a, "sales": d + a + c}
+        | {
+            "treat": d > 0,
+            "job_seek": d + a,
+            "depress2": a + c,
+            "econ_hard": year,
+            "sex": state < 6,
+        }
     )
 
 

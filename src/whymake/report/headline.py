@@ -69,11 +69,14 @@ def threshold_name(answer: Answer, settings: Settings | None) -> str:
     return (given.get(answer.outcome) if isinstance(given, dict) else given) or "the threshold"
 
 
-def the_threshold(answer: Answer, settings: Settings | None = None) -> str:
+def threshold_size(answer: Answer, settings: Settings | None) -> str:
     scale = Scale.of(answer, settings)
     size = scale.threshold(answer.threshold)
-    size += singular(scale.unit) if size.lstrip("−") == "1" else scale.unit
-    return f"{threshold_name(answer, settings)} of {size}"
+    return size + (singular(scale.unit) if size.lstrip("−") == "1" else scale.unit)
+
+
+def the_threshold(answer: Answer, settings: Settings | None = None) -> str:
+    return f"{threshold_name(answer, settings)} of {threshold_size(answer, settings)}"
 
 
 def tally(answers: Sequence[Answer]) -> str:

@@ -182,7 +182,8 @@ OVERLAP = Check(
 """Searches rules of up to three conditions, and the propensity's ends, for holes where an arm's
 rate is under 2%. Fails if those beyond chance hold `checks.hole_share` of the target population, or
 the arms have almost no rows in common. A named dose fails with under 10 rows near it, or if that
-share had almost no chance of it. A slope fails if covariates explain 98% of the dose's variance."""
+share had almost no chance of it. A slope fails if covariates explain 98% of the dose's variance.
+Small levels with one arm warn, and fail if that is beyond chance."""
 GRAPH = Check(
     "graph",
     "Graph against the data",

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from whymake.report.headline import threshold_size
 from whymake.report.paper.markdown import code, codes, plain
 from whymake.report.paper.subject import Subject
 from whymake.report.reading import bad_controls
-from whymake.report.scale import Scale, exact
+from whymake.report.scale import exact
 from whymake.spec.outcomes import BINARY, RATIO, RISK
 from whymake.spec.results import Answer
 from whymake.spec.words import count, joined
@@ -107,8 +108,7 @@ def estimand(subject: Subject) -> Iterator[str]:
     )
     if given.cap:
         yield f"The outcome was winsorised at its {given.cap:g} quantile over all arms."
-    units = Scale.of(answer, subject.settings)
-    threshold = plain(units.threshold(answer.threshold) + units.unit)
+    threshold = plain(threshold_size(answer, subject.settings))
     yield f"Its interval was compared with a threshold of {threshold}."
 
 
