@@ -166,7 +166,7 @@ def with_noise(rows=600):
             "job_seek": d + a,
             "depress2": a + c,
             "econ_hard": year,
-            "sex": state < 6,
+            "sex": b > 0,
         }
     )
 
