@@ -57,7 +57,7 @@ STUDIES = {
 RUN_BY = {
     "README.md": "pipeline/test_manual.py",
     "commands.md": "pipeline/test_manual.py",
-    "tracking.md": "pipeline/test_manual.py",
+    "tracking.md": "pipeline/test_tracking.py",
     "tutorial.md": "pipeline/test_tutorial.py",
     "experiments.md": "pipeline/test_dvc.py",
     "clusters.md": "slurm/check_slurm.py",
@@ -141,7 +141,8 @@ def test_yaml_snippets_are_valid_changes_to_some_example(page):
         snippet, problems = parse(text, page.name).values, set()
         if "graph" in snippet:
             read_graph(snippet["graph"])
-        for example in EXAMPLES.values():
+        whole = "source" in snippet.get("data", {}) and {"question", "graph"} & snippet.keys()
+        for example in [{"data": {}}] if whole else EXAMPLES.values():
             try:
                 validate(laid_over(example, snippet))
                 break

@@ -39,6 +39,7 @@ def test_with_several_arms_the_ate_is_still_that_on_everyone(treated):
     assert row(estimates, estimator="naive")["estimate"] == pytest.approx(means["b"] - means["a"])
 
 
+@pytest.mark.slow
 def test_rows_that_never_get_either_arm_make_the_ate_unreliable():
     question = NAMES | {"control": "a"}
     found = study(

@@ -48,6 +48,7 @@ def quick():
     return whymake.run(table(), **QUICK)
 
 
+@pytest.mark.slow
 def test_the_pipeline_gives_what_was_saved_byte_for_byte(tmp_path):
     frame, folder = mixed(), tmp_path / "study"
     study = whymake.run(

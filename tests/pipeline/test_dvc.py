@@ -15,6 +15,8 @@ from whymake.commands.diff.revisions import find
 from whymake.spec.errors import StudyError
 from whymake.spec.folder import load
 
+pytestmark = pytest.mark.slow
+
 INIT = "whymake init study --data t.csv --treatment t --outcome '[/y] (€)' --confounders visits"
 RULES = """
 rule all:

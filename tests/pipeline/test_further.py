@@ -14,6 +14,7 @@ from whymake.pipeline.layout import Layout
 from whymake.pipeline.request import Request
 
 
+@pytest.mark.slow
 def test_analyses_are_jobs_and_runs_and_one_that_is_killed_fails_alone(
     rerunnable, finished, capsys
 ):

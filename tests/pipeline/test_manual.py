@@ -1,18 +1,13 @@
 """The commands of the README and of docs/commands.md, as written, on a new user's tables."""
 
-import os
-import signal
-import socket
 import subprocess
-from contextlib import closing, suppress
-from http.client import HTTPConnection
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from tests.pipeline.shell import Shell, blocks
-from tests.pipeline.support import UNTRACKED, add_rules, edit, wait_until
+from tests.pipeline.support import UNTRACKED, add_rules, edit
 from tests.support import ROOT
 from whymake.data.examples import discount
 from whymake.spec.folder import load
@@ -70,26 +65,6 @@ def test_the_readme_leads_from_a_spreadsheet_to_a_report(readme, study, estimato
     assert (answer.estimator, answer.verdict) == (estimator, "above")
     assert answer.estimate == pytest.approx(EFFECT, abs=0.75)
     assert (home / study / "results" / "report.html").exists()
-
-
-@pytest.mark.slow
-def test_the_logged_runs_are_served(readme):
-    shell, home = readme
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-
-    def answers():
-        with suppress(OSError), closing(HTTPConnection("127.0.0.1", port)) as connection:
-            connection.request("GET", "/api/2.0/mlflow/experiments/search?max_results=9")
-            return b"stores" in connection.getresponse().read()
-
-    (line,) = lines("tracking.md")
-    command = [*line.split(), "--port", str(port)]
-    with subprocess.Popen(command, cwd=home / "stores", env=shell.env, process_group=0) as server:
-        try:
-            wait_until(answers)
-        finally:
-            os.killpg(server.pid, signal.SIGTERM)
 
 
 @pytest.mark.skipif(not (ROOT / ".venv/stamp").exists(), reason="make would install it all")

@@ -252,6 +252,7 @@ def test_a_kill_between_any_two_operations_mixes_no_runs_and_is_mended(new, old,
 
 
 @pytest.mark.parametrize("moment", ["_read_parquet", "_read_csv", "read_settings"])
+@pytest.mark.slow
 def test_a_reader_is_never_handed_parts_of_two_runs(tmp_path, monkeypatch, moment):
     layout = Layout(tmp_path)
     for seed in (1, 2):

@@ -140,6 +140,7 @@ def test_touch_does_not_mark_the_results_as_stale(rerunnable):
     assert not (rerunnable / MARKER).exists()
 
 
+@pytest.mark.slow
 def test_a_long_tmpdir_and_braces_in_the_path(rerunnable, tmp_path):
     study, long = rerunnable.rename(tmp_path / "{2024}"), tmp_path / ("t" * 100)
     long.mkdir()
@@ -149,6 +150,7 @@ def test_a_long_tmpdir_and_braces_in_the_path(rerunnable, tmp_path):
     assert "Rename that folder" in snakemake(study, "--dry-run", ok=False).stdout
 
 
+@pytest.mark.slow
 def test_a_damaged_store_is_mended(rerunnable, finished):
     for job in ("report", "tables", "conclude", "check-naive"):
         for path in (rerunnable / ".whymake" / "store" / job).glob("*/files/*.*"):
@@ -158,6 +160,7 @@ def test_a_damaged_store_is_mended(rerunnable, finished):
     assert contents(rerunnable / "results") == contents(finished / "results")
 
 
+@pytest.mark.slow
 def test_a_failed_report_leaves_the_earlier_results_and_is_rebuilt(rerunnable, finished):
     """Run as the repository's own study is, on a copy of the code."""
     for name in ("src", "workflow", "notebooks"):
@@ -209,6 +212,7 @@ def alive(pid):
     ],
     ids=["kill -9", "kill", "Ctrl+C"],
 )
+@pytest.mark.slow
 def test_a_stopped_run_takes_its_jobs_with_it(moody, finished, stop):
     (moody / "stall").touch()
     with running(moody) as run:
@@ -227,6 +231,7 @@ def test_a_stopped_run_takes_its_jobs_with_it(moody, finished, stop):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 @pytest.mark.parametrize("fetching", [False, True], ids=["loading", "fetching"])
+@pytest.mark.slow
 def test_a_run_that_is_stopped_before_its_first_job_says_so(rerunnable, number, fetching):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         silent.settimeout(300)
@@ -241,6 +246,7 @@ def test_a_run_that_is_stopped_before_its_first_job_says_so(rerunnable, number, 
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
+@pytest.mark.slow
 def test_a_job_that_is_stopped_while_its_packages_load_does_not_run(rerunnable, send):
     edit(rerunnable, seed=1)
     before = set(rerunnable.glob(".whymake/store/*/*/seal.json"))
@@ -252,6 +258,7 @@ def test_a_job_that_is_stopped_while_its_packages_load_does_not_run(rerunnable, 
     assert set(rerunnable.glob(".whymake/store/*/*/seal.json")) == before
 
 
+@pytest.mark.slow
 def test_neither_an_edit_nor_a_second_run_disturbs_a_run(moody):
     (moody / "stall").touch()
     with running(moody) as run:
@@ -274,6 +281,7 @@ def test_neither_an_edit_nor_a_second_run_disturbs_a_run(moody):
     assert "params.yaml was edited during the run" in output
 
 
+@pytest.mark.slow
 def test_a_passing_fault_is_published_as_a_failure_and_tried_again(moody):
     for fault, cause in [("die-once", "`estimate-ipw` was killed"), ("starve", "MemoryError")]:
         (moody / fault).touch()
@@ -304,6 +312,7 @@ def test_checks_whose_job_died_count_as_not_evaluated(rerunnable):
     assert "It was killed." in set(found["notices"]["message"])
 
 
+@pytest.mark.slow
 def test_a_full_disk_loses_nothing(rerunnable, finished, tmp_path):
     """On a small file system that only this test can see."""
     edit(rerunnable, question={"threshold": 9})
@@ -327,6 +336,7 @@ def test_a_full_disk_loses_nothing(rerunnable, finished, tmp_path):
     assert answer(tmp_path / "results-after").verdict == "below"
 
 
+@pytest.mark.slow
 def test_verify_recomputes_and_touches_nothing(rerunnable, capfd, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", environment()["PYTHONPATH"])
     shutil.rmtree(rerunnable / "profiles")

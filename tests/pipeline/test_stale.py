@@ -283,6 +283,7 @@ rule draw:
 """
 
 
+@pytest.mark.slow
 def test_rules_above_the_study_make_several_sources_a_folder_and_the_graph(tmp_path):
     study = make_study(tmp_path, confounders=None, graph="build/graph.txt")
     add_rules(study, "", above=SEVERAL)

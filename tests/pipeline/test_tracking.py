@@ -11,6 +11,7 @@ import pytest
 import requests
 
 from tests.pipeline.runs import ODD, make_run, odd_run
+from tests.pipeline.shell import blocks
 from tests.pipeline.stores import older_database, runs
 from tests.pipeline.support import environment
 from whymake.commands.ui import serve
@@ -115,6 +116,7 @@ def test_one_parent_and_a_child_for_each_estimator(study):
     assert files(client, parent, "figures") == {"figures/forest.svg"}
 
 
+@pytest.mark.slow
 def test_parallel_first_runs_log_once_and_a_rerun_loads_nothing(study):
     study = study.rename(study.with_name("why?"))
     racers = [in_new_process(study) for _ in range(3)]
@@ -136,6 +138,7 @@ def test_a_moved_folder_keeps_its_files_and_logs_nothing_twice(study):
 
 
 @pytest.mark.parametrize("lost", ["mlflow.db", "mlruns"])
+@pytest.mark.slow
 def test_a_deleted_store_is_filled_again(study, lost):
     logged(study)
     (study / lost).rename(study.parent / lost)
@@ -147,6 +150,7 @@ def test_a_deleted_store_is_filled_again(study, lost):
 
 
 @pytest.mark.parametrize("step", ["log_batch", "log_artifact", "set_terminated"])
+@pytest.mark.slow
 def test_a_logging_that_was_cut_short_is_completed_with_nothing_deleted(study, monkeypatch, step):
     with monkeypatch.context() as patch:
         patch.setattr(f"mlflow.MlflowClient.{step}", lambda *_, **__: 1 / 0)
@@ -194,6 +198,7 @@ def test_runs_are_remembered_until_another_program_changes_the_database(study):
     assert len(runs(store.uri)[0]) == 1 and store.holds("key") and not store.holds("other")
 
 
+@pytest.mark.slow
 def test_the_experiment_can_be_given_by_its_id(study, tmp_path, monkeypatch):
     logged(study)
     uri = TrackingStore.of(study).uri
@@ -209,6 +214,7 @@ def test_the_experiment_can_be_given_by_its_id(study, tmp_path, monkeypatch):
         assert "Correct MLFLOW_EXPERIMENT_ID" in track(study, study / "results", "key")
 
 
+@pytest.mark.slow
 def test_studies_that_share_a_database_keep_their_own_files(study, tmp_path, monkeypatch):
     """With an option in its URI, a SQLite file stands for any other database."""
     logged(study)
@@ -263,6 +269,7 @@ def test_a_database_that_whymake_did_not_make_is_not_migrated(
     assert (study / name).read_bytes() == before
 
 
+@pytest.mark.slow
 def test_the_studys_own_database_is_upgraded_with_its_runs(study, older):
     with_runs(older, study / "mlflow.db", "whymake")
     logged(study)
@@ -285,6 +292,7 @@ def test_a_database_of_another_program_is_left_alone(study, script):
     assert (study / "mlflow.db").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_a_database_elsewhere_keeps_its_files_beside_it(study, tmp_path, monkeypatch):
     before = set(study.iterdir())
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///../team/runs.db")
@@ -313,6 +321,7 @@ def test_an_experiment_in_a_copy_logs_to_the_study_itself(tmp_path, monkeypatch)
     assert TrackingStore.of(tmp_path / "inner").home == tmp_path / "inner"
 
 
+@pytest.mark.slow
 def test_a_server_that_is_down_and_then_up(study, tmp_path, monkeypatch, capfd):
     logged(study)
     port = free_port()
@@ -343,12 +352,14 @@ def test_a_damaged_database_is_reported_and_left_alone(study, tmp_path, kept):
     assert (moved / "mlflow.db").read_bytes() == damaged
 
 
+@pytest.mark.slow
 def test_the_ui_serves_the_report_with_telemetry_off(study, monkeypatch):
     logged(study)
     (parent,), _, _ = runs(TrackingStore.of(study).uri)
     moved, port = study.rename(study.with_name("moved")), free_port()
     monkeypatch.delenv("MLFLOW_DISABLE_TELEMETRY")
-    with serving(["whymake", "ui", "--port", str(port)], port, moved) as uri:
+    (command,) = blocks("tracking.md", "sh")
+    with serving([*command.split(), "--port", str(port)], port, moved) as uri:
         asked = {"run_uuid": parent.info.run_id, "path": "report.html"}
         assert requests.get(f"{uri}/get-artifact", asked, timeout=120).text == "<p>The report</p>"
         telemetry = requests.get(f"{uri}/ajax-api/3.0/mlflow/ui-telemetry", timeout=120).json()

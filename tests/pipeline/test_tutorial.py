@@ -49,6 +49,7 @@ def test_the_first_run_is_whole_and_right(followed):
     assert tracked(first) == 1
 
 
+@pytest.mark.slow
 def test_other_workers_and_threads_and_a_warm_compile_cache_give_the_same_bytes(followed):
     shell, _, first = followed
     again = make_study(first.with_name("again"))
