@@ -11,6 +11,7 @@ from whymake.analysis.api import analyse
 from whymake.commands.score import ScoreWarning
 from whymake.data.source import fetch
 from whymake.data.table import Table
+from whymake.spec import progress
 from whymake.spec.folder import Run, save
 from whymake.spec.load import validate
 
@@ -48,6 +49,12 @@ def test_new_rows_are_scored_alike_from_a_frame_and_a_file(folder, tmp_path):
     assert scores["segment"].iloc[-1] == "persuadables"
     NEW[["c", "b", "a"]].to_csv(tmp_path / "new.csv", sep=";", decimal=",", index=False)
     pd.testing.assert_frame_equal(whymake.score(folder / "results", tmp_path / "new.csv"), scores)
+
+
+def test_long_scoring_shows_its_progress(folder, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "pause", lambda elapsed: 0.01)
+    whymake.score(folder, NEW)
+    assert progress.PREFIX in capsys.readouterr().err
 
 
 def test_what_the_study_never_saw_is_flagged(folder):

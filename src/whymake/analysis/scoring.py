@@ -18,6 +18,7 @@ from whymake.heterogeneity.segments import SEGMENTS, Segmenter
 from whymake.heterogeneity.stack import Stack
 from whymake.spec.errors import NotApplicable, StudyError, listing
 from whymake.spec.plan import SOURCE, plan
+from whymake.spec.progress import counted
 from whymake.spec.seeds import derive
 from whymake.spec.settings.study import Settings
 from whymake.spec.words import count
@@ -38,7 +39,7 @@ class Scorer:
         prepared = steps["prepare"].run({SOURCE: table}.__getitem__)
         shared = steps["share"].run({"prepare": prepared}.__getitem__)
         models: list[tuple[Comparison, Stack]] = []
-        for comparison in prepared.comparisons:
+        for comparison in counted(prepared.comparisons, "comparison"):
             task = next(prepared.tasks(comparison, "backdoor", shared))
             earlier = _stacks([each for each in models if each[0].outcome == comparison.outcome])
             try:

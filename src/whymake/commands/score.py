@@ -21,6 +21,7 @@ from whymake.report.blocks import View
 from whymake.report.heterogeneity.doubts import guessed, ranks
 from whymake.spec.errors import StudyError
 from whymake.spec.folder import Run, load, write_csv
+from whymake.spec.progress import reported
 from whymake.spec.settings.data import Data
 
 _READING = {"encoding", "blanks"}
@@ -40,7 +41,7 @@ def score(folder: str | os.PathLike[str], table: AnyFrame | str | os.PathLike[st
     run, study = load(folder), Path(folder)
     if (study / "summary.json").exists():
         study = study.resolve().parent
-    with TemporaryDirectory() as scratch, Layout(study).importable():
+    with reported(), TemporaryDirectory() as scratch, Layout(study).importable():
         if not isinstance(table, str | os.PathLike):
             new = Table.of(table)
         else:
