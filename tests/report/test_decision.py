@@ -9,7 +9,7 @@ from tests.report import made
 from tests.report.made import answer
 from tests.report.support import section_html, text_of
 from whymake.analysis.decisions import decide, unpaid
-from whymake.data.rows.unused import unused_notice, without_column
+from whymake.data.rows.unused import unused_notice, without_columns
 from whymake.pipeline.ending import Ending
 from whymake.report.answer import section
 from whymake.report.decision import decision
@@ -229,4 +229,4 @@ def test_nouns_have_their_singulars():
 
 def test_the_column_of_for_each_is_not_unused():
     notices = pd.DataFrame({"message": map(unused_notice, (["id", "region"], ["region"]))})
-    assert list(without_column(notices, "region")["message"]) == ["Unused columns: `id`."]
+    assert list(without_columns(notices, ["region"])["message"]) == ["Unused columns: `id`."]

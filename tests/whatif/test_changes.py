@@ -71,6 +71,15 @@ def test_contributions_are_the_true_ones_and_add_up(world):
     assert not found["changes"]["failed"].any()
 
 
+def test_beside_a_question_the_column_of_the_sides_is_not_called_unused():
+    a, b = noises()
+    frame = pd.DataFrame({"period": PERIOD, "t": 1 * (a > 0), "y": (a > 0) + b, "spare": a})
+    given = {"changes": {"c": CHANGE}, "model": {"resamples": 30}, "checks": {"repetitions": 0}}
+    question = {"treatment": "t", "outcome": "y"}
+    found = study(frame, graph="t -> y", question=question, estimators=["regression"], **given)
+    assert "Unused columns: `spare`." in list(found.findings["notices"]["message"])
+
+
 def test_against_dowhy():
     frame, graph = worlds.table(worlds.linear, 0), [("a", "m"), ("a", "y"), ("b", "m"), ("m", "y")]
     gcm.util.general.set_random_seed(0)

@@ -15,6 +15,7 @@ from whymake.analysis.estimation import Fitted, primary_row
 from whymake.analysis.mediation.parts import with_parts
 from whymake.analysis.totals import widened_alike, with_totals
 from whymake.checks.decision import Decision
+from whymake.data.rows.unused import without_columns
 from whymake.spec.aims import Aim
 from whymake.spec.capabilities import ESTIMATORS, gates_of, is_own_estimator
 from whymake.spec.check import Check, Status, Subject
@@ -40,6 +41,7 @@ def conclude(
     only: Collection[Check] = CHECKS.values(),
     scales: Mapping[str, str] | None = None,
     aims: Mapping[str, Aim] | None = None,
+    sides: Sequence[str] = (),
 ) -> Conclusion:
     """The `informed` estimators have a prior on the effect, and keep the interval that it gives."""
     findings = Findings.merge(
@@ -87,8 +89,10 @@ def conclude(
     findings = Findings.merge([findings, *weighed, decided])
     if (question := prepared.study.question) and question.mediator:
         findings = with_parts(findings, answers, question.mediator)
-    stored = Findings({**findings.tables, "estimates": findings["estimates"].drop(columns="dof")})
-    return Conclusion(answers, _cause_first(stored))
+    stored = {**findings.tables, "estimates": findings["estimates"].drop(columns="dof")}
+    if "notices" in stored:
+        stored["notices"] = without_columns(stored["notices"], sides).reset_index(drop=True)
+    return Conclusion(answers, _cause_first(Findings(stored)))
 
 
 def _cause_first(findings: Findings) -> Findings:

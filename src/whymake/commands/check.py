@@ -10,7 +10,7 @@ from whymake.analysis.designs.base import Comparison, Prepared
 from whymake.analysis.further.segments import segments
 from whymake.analysis.preparation import refusals, why_not
 from whymake.commands.run import make_missing
-from whymake.data.rows.unused import without_column
+from whymake.data.rows.unused import without_columns
 from whymake.data.source import fetch
 from whymake.data.table import Table
 from whymake.graph.adjustment import judge
@@ -80,7 +80,7 @@ def check(study: Path, adjust: Sequence[str] | None = None) -> bool:
     if own:
         heading("Notebooks")
         table([notebook.path, count(len(notebook.cells), "cell")] for notebook in own.values())
-    said = without_column(prepared.findings["notices"], settings.for_each)
+    said = without_columns(prepared.findings["notices"], [settings.for_each, *settings.sides])
     if notices := dict.fromkeys(said["message"]):
         heading("Notes")
         table(["-", notice] for notice in notices)

@@ -97,6 +97,7 @@ def plan(settings: Settings) -> list[Step]:
             "informed": _informed(settings),
             "aims": settings.aims,
             "scales": settings.scales,
+            "sides": settings.sides,
         },
         {"prepared": "prepare", "parts": parts},
     )

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from whymake.analysis.further.answer import KEPT, Analysed
-from whymake.data.rows.unused import without_column
+from whymake.data.rows.unused import without_columns
 from whymake.spec.analyses import Analysis
 from whymake.spec.findings import Conclusion, Findings
 from whymake.spec.plan import Failure
@@ -44,7 +44,7 @@ def gather(
         found.append(Findings.of(analysis_differences=pd.DataFrame(_differences(table))))
     tables = dict(Findings.merge(found).tables)
     for name in {"notices", "analysis_notices"} & set(tables):
-        tables[name] = without_column(tables[name], for_each)
+        tables[name] = without_columns(tables[name], [for_each])
     return replace(main, findings=Findings.merge([Findings(tables)]), further=answers)
 
 

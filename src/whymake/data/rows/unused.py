@@ -1,6 +1,8 @@
 """The notice of the columns that a study leaves out."""
 
 import re
+from collections.abc import Iterable
+from functools import reduce
 
 import pandas as pd
 
@@ -14,19 +16,20 @@ def unused_notice(names: list[str]) -> str:
     return f"{_UNUSED}{listing(names, _MOST)}."
 
 
-def without_column(notices: pd.DataFrame, used: str | None) -> pd.DataFrame:
-    """The notices, less any claim that this column is unused.
+def without_columns(notices: pd.DataFrame, used: Iterable[str | None]) -> pd.DataFrame:
+    """The notices, less any claim that these columns are unused.
 
-    The rows are prepared in ignorance of `for_each`, so that adding it refits nothing.
+    The rows are prepared in ignorance of `for_each` and `changes`, so adding them refits nothing.
     """
+    names = list(filter(None, used))
+    messages = notices["message"].map(lambda message: reduce(_without, names, message))
+    return notices.assign(message=messages)[messages != ""]
 
-    def mended(message: str) -> str:
-        if not (used and message.startswith(_UNUSED) and f"`{used}`" in message):
-            return message
-        if message.endswith(" more."):
-            return re.sub(rf"`{re.escape(used)}`, |, `{re.escape(used)}`", "", message, count=1)
-        names = [name for name in re.findall("`([^`]*)`", message) if name != used]
-        return unused_notice(names) if names else ""
 
-    notices = notices.assign(message=notices["message"].map(mended))
-    return notices[notices["message"] != ""]
+def _without(message: str, used: str) -> str:
+    if not (message.startswith(_UNUSED) and f"`{used}`" in message):
+        return message
+    if message.endswith(" more."):
+        return re.sub(rf"`{re.escape(used)}`, |, `{re.escape(used)}`", "", message, count=1)
+    names = [name for name in re.findall("`([^`]*)`", message) if name != used]
+    return unused_notice(names) if names else ""

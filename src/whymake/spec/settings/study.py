@@ -114,6 +114,11 @@ class Settings(Study):
         return bool(self.analyses or self.for_each)
 
     @property
+    def sides(self) -> list[str]:
+        """The columns that say which side of a change a row is on."""
+        return [each.by for each in self.changes.values()]
+
+    @property
     def chosen(self) -> dict[str, Model]:
         """The estimators to run and their options, in the order of the capability table."""
         if self.question is None:
