@@ -74,9 +74,8 @@ class Groups:
 
     def _number(self, column: pd.Series) -> Iterator[Row]:
         x = column.to_numpy(float)
-        known = x[~np.isnan(x)]
-        ends = (known.min(), known.max()) if len(known) else (np.nan, np.nan)
-        two_valued = bool(((known == ends[0]) | (known == ends[1])).all())
+        ends = np.fmin.reduce(x, initial=np.nan), np.fmax.reduce(x, initial=np.nan)
+        two_valued = not ((ends[0] < x) & (x < ends[1])).any()
         if two_valued and ends == (0, 1):
             codes = np.nan_to_num(x, nan=-1).astype(np.int8)
             yield list(self._levels(codes, ["0", "1"]))[1]
@@ -84,12 +83,14 @@ class Groups:
         # For each weighting and arm: the mean, the variance and Bessel's factor.
         found, n = np.full((len(self._weightings), 3, 2, 1), np.nan), np.zeros(2)
         for arm, rows in enumerate(self._members):
-            rows = rows if len(known) == len(x) else rows[~np.isnan(x[rows])]
+            rows = rows[~np.isnan(x[rows])] if column.hasnans else rows
             own, copies = x[rows] - ends[0], 1 if self.copies is None else self.copies[rows]
             n[arm] = len(rows) if self.copies is None else np.sum(copies)
             for place, weights in enumerate(self._weightings):
-                if total := (shares := weights[rows]).sum():
-                    mean = (shares := shares / total) @ own
+                shares = weights[rows].astype(float, copy=False)
+                if total := shares.sum():
+                    shares /= total
+                    mean = shares @ own
                     bessel = 1 / max(1 - shares @ (shares / copies), 0.5)
                     found[place, :, arm, 0] = mean, shares @ (own - mean) ** 2, bessel
         # As for a proportion, the difference of a two-valued column takes no Bessel's factor.
