@@ -86,7 +86,7 @@ def read(name, rows, folder):
     table = Table.open(fetch(data, folder, folder / "snapshots"), data)
     loaded = table.load(table.columns)
     seconds = time.perf_counter() - start
-    assert np.allclose(loaded["y"], frame["y"])
+    assert np.allclose(np.sort(loaded["y"]), np.sort(frame["y"]))  # A query shuffles its rows.
     return seconds, None
 
 
