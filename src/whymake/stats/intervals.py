@@ -115,7 +115,8 @@ def effective_dof(influence: np.ndarray, cluster: np.ndarray | None) -> float:
     squares = unit_sums(influence, cluster) ** 2
     if not squares.any():
         return inf
-    spread = np.var(squares / squares.mean())
+    squares /= squares.mean()
+    spread = np.var(squares)
     return float(2 * len(squares) / spread) if spread else inf
 
 

@@ -79,11 +79,11 @@ def allow_for_skew(fit: Fit, sample: Sample) -> Fit:
     if noise is None:
         return fit
     noise, rows = _by_unit(noise, sample)
-    copies = np.ones(len(rows)) if sample.counts is None else sample.counts
-    squares = noise.residuals**2
-    if not (pooled := np.average(squares, weights=copies * rows**2)):
+    copies = np.broadcast_to(1.0 if sample.counts is None else sample.counts, len(rows))
+    if not (pooled := np.average(noise.residuals**2, weights=copies * rows**2)):
         return fit
-    skewness = np.average(squares * noise.residuals, weights=copies * rows**2 * rows) / pooled**1.5
+    third = np.average(noise.residuals**2 * noise.residuals, weights=copies * rows**2 * rows)
+    skewness = third / pooled**1.5
     loadings = noise.loadings / copies
     parts, z = loadings * noise.residuals, critical()
     margins = np.array([result.estimate - result.ci_low, result.ci_high - result.estimate])
@@ -115,7 +115,7 @@ def allow_for_skew(fit: Fit, sample: Sample) -> Fit:
 def _by_unit(noise: Noise, sample: Sample) -> tuple[Noise, np.ndarray]:
     """With a cluster's rows in each arm taken as one, and the number of rows in each such unit."""
     if sample.cluster is None:
-        return noise, np.ones(len(sample))
+        return noise, np.broadcast_to(1.0, len(sample))
     units = np.unique(2 * sample.groups + (noise.loadings > 0), return_inverse=True)[1]
     loadings = np.bincount(units, noise.loadings)
     parts = np.bincount(units, noise.loadings * noise.residuals)
