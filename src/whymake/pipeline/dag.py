@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
+import snakemake.api  # First, or it and the next import each other half made.
 import snakemake.workflow
 from snakemake.dag import DAG
 from snakemake.exceptions import ChildIOException
