@@ -216,7 +216,7 @@ def test_every_command_is_one_that_a_test_runs():
     for page, test in RUN_BY.items():
         assert f'{page}"' in (ROOT / "tests" / test).read_text("utf-8")
     run = "".join(text for page in PAGES for text in snippets(page, "sh"))
-    run += "dvc repro"  # By test_dvc.py.
+    run += "dvc repro\nwhymake --help"  # By test_dvc.py and test_cli.py.
     for page in PAGES:
         assert {
             each for each in found(r"^((whymake|dvc|snakemake) .*)", page) if each not in run
