@@ -86,7 +86,8 @@ def read(name, rows, folder):
     table = Table.open(fetch(data, folder, folder / "snapshots"), data)
     loaded = table.load(table.columns)
     seconds = time.perf_counter() - start
-    assert np.allclose(np.sort(loaded["y"]), np.sort(frame["y"]))  # A query shuffles its rows.
+    ordered = np.sort if data.query else np.asarray  # A query shuffles its rows.
+    assert np.allclose(ordered(loaded["y"]), ordered(frame["y"]))
     return seconds, None
 
 
