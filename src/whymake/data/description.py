@@ -82,8 +82,9 @@ class Groups:
             return
         # For each weighting and arm: the mean, the variance and Bessel's factor.
         found, n = np.full((len(self._weightings), 3, 2, 1), np.nan), np.zeros(2)
+        has_blanks = np.isnan(x).any()
         for arm, rows in enumerate(self._members):
-            rows = rows[~np.isnan(x[rows])] if column.hasnans else rows
+            rows = rows[~np.isnan(x[rows])] if has_blanks else rows
             own, copies = x[rows] - ends[0], 1 if self.copies is None else self.copies[rows]
             n[arm] = len(rows) if self.copies is None else np.sum(copies)
             for place, weights in enumerate(self._weightings):
